@@ -1,0 +1,54 @@
+#pragma once
+
+#include <optional>
+#include <variant>
+
+#include "libconsistency/spec/read.hpp"
+
+namespace consistency::app {
+
+struct SeedRange {
+  Seed first;
+  std::uint64_t count;
+};
+
+struct CheckArguments {
+  std::string program;
+  Names specs;
+  Overrides overrides;
+  std::optional<SeedRange> seeds;  ///< From the command line or the environment.
+  std::optional<std::size_t> matrix_case;
+  bool json = false;
+  std::optional<std::string> report;
+  unsigned jobs = 1;
+  int repeats = 1;
+  bool fail_fast = false;
+  bool require_gpu = false;
+};
+
+struct ValidateArguments {
+  Names specs;
+  Overrides overrides;
+};
+
+struct InitArguments {
+  std::string op;
+};
+
+struct OpsArguments {
+  Names ops;
+};
+
+struct ContextsArguments {};
+
+/// --help or --version, which leave only this to print.
+struct Message {
+  std::string text;
+};
+
+using Arguments = std::variant<Message, CheckArguments, ValidateArguments, InitArguments, OpsArguments, ContextsArguments>;
+
+/// Throws BadInput.
+Arguments parse_arguments(int argc, const char* const* argv);
+
+}  // namespace consistency::app

@@ -1,0 +1,31 @@
+#include "apps/console.hpp"
+
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <cstdlib>
+#include <system_error>
+
+#include "libconsistency/core/error.hpp"
+#include "libconsistency/core/text.hpp"
+
+namespace consistency::app {
+
+void print(std::string_view text) {
+  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
+    throw BadInput("standard output cannot be written: " + std::generic_category().message(errno) + ".");
+  }
+}
+
+void notify(std::string_view message) {
+  std::fputs(("consistency-check: " + printable(message) + "\n").c_str(), stderr);
+}
+
+bool wants_colour() {
+  const char* const terminal = std::getenv("TERM");
+  return isatty(STDOUT_FILENO) != 0 && std::getenv("NO_COLOR") == nullptr &&
+         (terminal == nullptr || std::string_view(terminal) != "dumb");
+}
+
+}  // namespace consistency::app

@@ -1,0 +1,53 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "apps/commands.hpp"
+#include "apps/console.hpp"
+
+namespace consistency::app {
+namespace {
+
+std::string default_text(const Attribute& attribute) {
+  if (attribute.required) return "required";
+  return std::visit(
+      []<class T>(const T& value) -> std::string {
+        if constexpr (std::is_same_v<T, std::monostate>) {
+          return "null";
+        } else if constexpr (std::is_same_v<T, Pair>) {
+          return std::to_string(value.h);
+        } else {
+          return fmt::format("{}", value);
+        }
+      },
+      attribute.fallback);
+}
+
+std::string describe(const Operator& op) {
+  std::string text = fmt::format("{}\n  {}\n", op.name, op.summary);
+  for (const Port& port : op.inputs) {
+    text += fmt::format("  input   {:<16} {}{}{}\n", port.name, port.layout, port.optional ? ", optional" : "",
+                        port.differentiable || op.is_optimizer ? "" : ", no gradient");
+  }
+  for (const Attribute& attribute : op.attributes) {
+    const std::string choices = attribute.choices.empty() ? "" : listed(attribute.choices, "or") + ": ";
+    text += fmt::format("  attr    {:<16} {:<9} {}{}\n", attribute.name, default_text(attribute), choices, attribute.help);
+  }
+  return text + fmt::format("  result  {}\n", fmt::join(op.results, ", "));
+}
+
+}  // namespace
+
+Status run(const OpsArguments& arguments, const Catalogue& catalogue) {
+  Names names = arguments.ops;
+  if (names.empty()) {
+    names = names_of(catalogue.operators);
+    std::ranges::sort(names);
+  }
+  Names descriptions;
+  for (const std::string& name : names) descriptions.push_back(describe(catalogue.require_operator(name)));
+  print(fmt::format("{}", fmt::join(descriptions, "\n")));
+  return Status::pass;
+}
+
+}  // namespace consistency::app

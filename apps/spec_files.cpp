@@ -1,0 +1,46 @@
+#include "apps/spec_files.hpp"
+
+#include <iostream>
+#include <iterator>
+#include <set>
+
+#include "libconsistency/io/bytes.hpp"
+
+namespace consistency::app {
+namespace {
+
+std::set<std::string> specs_below(const std::string& folder) {
+  std::set<std::string> files;
+  try {
+    for (const auto& entry : std::filesystem::recursive_directory_iterator(folder)) {
+      if (entry.path().extension() == ".json" && !entry.is_directory()) files.insert(entry.path().string());
+    }
+  } catch (const std::filesystem::filesystem_error& error) {
+    io::reject(folder, "cannot be read: " + error.code().message());
+  }
+  if (files.empty()) io::reject(folder, "holds no .json file, so nothing would be checked");
+  return files;
+}
+
+}  // namespace
+
+Names find_spec_files(const Names& arguments) {
+  if (arguments.empty()) throw BadInput("name a spec to check. `consistency-check init linear` prints one; see --help.");
+  Names files;
+  for (const std::string& argument : arguments) {
+    std::error_code ignored;
+    const bool is_folder = std::filesystem::is_directory(argument, ignored);
+    for (const std::string& file : is_folder ? specs_below(argument) : std::set{argument}) {
+      if (!contains(files, file)) files.push_back(file);
+    }
+  }
+  return files;
+}
+
+std::vector<Spec> load_spec_file(const std::string& file, const Catalogue& catalogue, const Overrides& overrides) {
+  if (file != "-") return read_specs(io::read_file(file), file, catalogue, overrides);
+  const std::string text(std::istreambuf_iterator<char>(std::cin), {});
+  return read_specs(text, "<stdin>", catalogue, overrides);
+}
+
+}  // namespace consistency::app

@@ -1,0 +1,25 @@
+# Builds one kernel source for the simulator and, where there is nvcc, for the device.
+function(add_cuda_source target source)
+  set(wrapper ${CMAKE_CURRENT_BINARY_DIR}/${source}.sim.cpp)
+  file(CONFIGURE OUTPUT ${wrapper} CONTENT
+    "#include \"${CMAKE_CURRENT_SOURCE_DIR}/${source}\"  // NOLINT(bugprone-suspicious-include)\n")
+  target_sources(${target} PRIVATE ${wrapper})
+  # g++ fuses multiply-adds only when it optimises, and some tunings hold it back in loops.
+  set_source_files_properties(${wrapper} PROPERTIES COMPILE_OPTIONS
+    "-O2;-ffp-contract=fast;$<$<CXX_COMPILER_ID:GNU>:--param=avoid-fma-max-bits=0>")
+  if(CONSISTENCY_HAS_NVCC)
+    target_sources(${target} PRIVATE ${source})
+  endif()
+endfunction()
+
+add_library(consistency_cuda sim/device.cpp sim/fiber.cpp sim/scheduler.cpp)
+add_cuda_source(consistency_cuda kernels/blocks.cu)
+target_link_libraries(consistency_cuda PUBLIC consistency PRIVATE Boost::context)
+
+if(CONSISTENCY_HAS_NVCC)
+  find_package(CUDAToolkit REQUIRED)
+  target_sources(consistency_cuda PRIVATE device/check.cpp device/device.cpp)
+  target_link_libraries(consistency_cuda PRIVATE CUDA::cudart_static)
+else()
+  target_sources(consistency_cuda PRIVATE device/absent.cpp)
+endif()

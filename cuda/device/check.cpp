@@ -1,0 +1,49 @@
+#include "cuda/device/check.hpp"
+
+#include <fmt/core.h>
+
+#include <boost/core/demangle.hpp>
+
+#include "libconsistency/core/error.hpp"
+
+namespace consistency::cuda::device {
+namespace {
+
+bool is_kernel_fault(cudaError_t status) {
+  switch (status) {
+    case cudaErrorAssert:
+    case cudaErrorHardwareStackError:
+    case cudaErrorIllegalAddress:
+    case cudaErrorIllegalInstruction:
+    case cudaErrorInvalidAddressSpace:
+    case cudaErrorInvalidConfiguration:
+    case cudaErrorInvalidPc:
+    case cudaErrorInvalidValue:
+    case cudaErrorLaunchFailure:
+    case cudaErrorLaunchOutOfResources:
+    case cudaErrorLaunchTimeout:
+    case cudaErrorMisalignedAddress: return true;
+    default: return false;
+  }
+}
+
+}  // namespace
+
+void check(cudaError_t status, std::string_view action) {
+  if (status == cudaSuccess) return;
+  cudaGetLastError();  // Clears it, or the next launch would be blamed.
+  const std::string message = fmt::format("{} failed: {} ({})", action, cudaGetErrorString(status),
+                                          cudaGetErrorName(status));
+  if (is_kernel_fault(status)) throw KernelFault(message);
+  throw CannotTest(message);
+}
+
+void check_launch(const void* kernel) {
+  const cudaError_t status = cudaGetLastError();
+  if (status == cudaSuccess) return;
+  const char* name = nullptr;
+  const bool named = cudaFuncGetName(&name, kernel) == cudaSuccess;
+  check(status, "launching " + (named ? boost::core::demangle(name) : "a kernel"));
+}
+
+}  // namespace consistency::cuda::device

@@ -1,0 +1,52 @@
+#pragma once
+
+// The part of the CUDA language that the built-in kernels use, in plain C++.
+
+#include <math.h>  // NOLINT(modernize-deprecated-headers): kernels call these without std::
+
+#include <cstdint>
+#include <cstring>
+
+#include "cuda/sim/scheduler.hpp"
+
+// NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming): CUDA's own names
+#define __global__
+#define __device__
+#define __host__
+// A host thread runs one block at a time.
+#define __shared__ static thread_local
+
+using dim3 = consistency::cuda::sim::Dim3;
+using consistency::cuda::sim::blockDim;
+using consistency::cuda::sim::blockIdx;
+using consistency::cuda::sim::gridDim;
+using consistency::cuda::sim::threadIdx;
+
+inline void __syncthreads() { consistency::cuda::sim::wait_for_block(); }
+
+/// The value that lane `source` of this warp passes.
+template <class T>
+T __shfl_sync(unsigned mask, T value, int source) {
+  std::uint64_t bits = 0;
+  std::memcpy(&bits, &value, sizeof value);
+  bits = consistency::cuda::sim::exchange_in_warp(mask, bits, source & 31);
+  std::memcpy(&value, &bits, sizeof value);
+  return value;
+}
+
+template <class T>
+T __shfl_down_sync(unsigned mask, T value, int distance) {
+  const int lane = consistency::cuda::sim::current_lane();
+  return __shfl_sync(mask, value, lane + distance < 32 ? lane + distance : lane);
+}
+
+/// Threads switch only at barriers and shuffles, so this cannot be interrupted.
+template <class T>
+T atomicAdd(T* address, T value) {
+  // A device rounds the value before it reaches memory: keep it out of a fused multiply-add.
+  asm("" : "+g"(value));
+  const T old = *address;
+  *address = old + value;
+  return old;
+}
+// NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)

@@ -1,0 +1,16 @@
+#pragma once
+
+// One kernel source builds under nvcc for the device, and as plain C++ for the simulator. Each
+// build has its own namespace, or the linker would silently keep one copy of every template.
+#ifdef __CUDACC__
+#define CONSISTENCY_CUDA_TARGET device
+#include "cuda/device/target.cuh"
+#else
+#define CONSISTENCY_CUDA_TARGET sim
+#include "cuda/sim/target.hpp"
+#endif
+
+namespace consistency {
+/// `gpu::launch`, `gpu::In` and so on mean this build's own.
+namespace gpu = cuda::CONSISTENCY_CUDA_TARGET;
+}  // namespace consistency

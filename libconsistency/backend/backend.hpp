@@ -1,0 +1,65 @@
+#pragma once
+
+#include <memory>
+
+#include "libconsistency/graph/precision.hpp"
+#include "libconsistency/random/stream.hpp"
+
+namespace consistency {
+
+/// One way of computing a program, as the spec names it.
+struct Context {
+  std::string backend;
+  Precision precision;
+  bool optional = false;  ///< Skipped where it cannot run.
+  Tensors recording = {};  ///< For `recorded`: the tensors that its file holds.
+};
+
+/// A kernel's breach of its contract, whatever values it computed.
+struct Breach {
+  enum class Kind { input_modified, unwritten, out_of_bounds, null_written, add_overwrote };
+
+  Kind kind;
+  int step;
+  std::string tensor;
+  Shape shape;
+  Index first;  ///< The first element concerned; outside the tensor for `out_of_bounds`.
+  Index count;
+  double before = 0;  ///< For `input_modified`, what the first element held before and after.
+  double after = 0;
+};
+
+/// What one pass on one context produced.
+struct Trace {
+  Tensors tensors;  ///< The sources, the results, and whatever intermediates the context shows.
+  std::vector<Breach> breaches = {};
+};
+
+/// Runs one program on one context, seed after seed. Each thread has its own.
+class Runner {
+ public:
+  virtual ~Runner() = default;
+
+  /// `sources` hold values that the context can store, perhaps in a narrower type.
+  /// `schedule` seeds the order of threads, where that can be chosen. May throw KernelFault.
+  virtual Trace run(const Tensors& sources, Phase phase, Seed schedule) = 0;
+};
+
+struct Availability {
+  bool available = true;
+  std::string detail;  ///< What it runs on, or why it cannot run.
+};
+
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  virtual std::string name() const = 0;
+  virtual Availability availability() const = 0;
+  /// The backend that really runs, for one that stands for a choice between others.
+  virtual const Backend& resolved() const { return *this; }
+  /// Throws CannotTest where the backend lacks something that the program needs.
+  virtual std::unique_ptr<Runner> prepare(const Program& program, const Context& context) const = 0;
+};
+
+}  // namespace consistency

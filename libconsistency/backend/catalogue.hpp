@@ -1,0 +1,25 @@
+#pragma once
+
+#include <memory>
+
+#include "libconsistency/backend/backend.hpp"
+
+namespace consistency {
+namespace reference {
+class Definitions;
+}
+
+/// Everything that a spec can name. The checker itself knows no operator.
+struct Catalogue {
+  Operators operators;
+  std::shared_ptr<const reference::Definitions> definitions;
+  std::vector<std::unique_ptr<Backend>> backends;
+
+  /// Throws BadInput for an unknown name, suggesting the nearest.
+  const Operator& require_operator(std::string_view name) const;
+  /// Null for an unknown name.
+  const Backend* find_backend(std::string_view name) const;
+  Names backend_names() const;
+};
+
+}  // namespace consistency

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <functional>
+#include <span>
+
+#include "libconsistency/random/stream.hpp"
+
+namespace consistency {
+
+/// Where kernels run. Each runner has its own.
+class Device {
+ public:
+  using Work = std::function<void(std::byte* memory)>;
+
+  virtual ~Device() = default;
+
+  /// Calls `work` with the device's copy of `memory`, waits for it, and brings the bytes back.
+  virtual void execute(std::span<std::byte> memory, Seed schedule, const Work& work) = 0;
+};
+
+class HostDevice final : public Device {
+ public:
+  void execute(std::span<std::byte> memory, Seed /*schedule*/, const Work& work) override {
+    work(memory.data());
+  }
+};
+
+}  // namespace consistency

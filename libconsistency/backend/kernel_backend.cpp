@@ -1,0 +1,124 @@
+#include "libconsistency/backend/kernel_backend.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "libconsistency/backend/call_plan.hpp"
+
+namespace consistency {
+namespace {
+
+class KernelRunner final : public Runner {
+ public:
+  KernelRunner(const Program& program, const Precision& precision,
+               const KernelBackend::Parts& backend)
+      : program_(program),
+        dtypes_(storage_dtypes(program, precision)),
+        device_(backend.open_device()),
+        tensor_count_(static_cast<TensorId>(program.tensors.size())) {
+    std::vector<TensorId> first_saved;
+    for (const Node& node : program.nodes) {
+      kernels_.push_back(backend.kernels.create(node, precision.accumulate));
+      if (!kernels_.back()) {
+        throw CannotTest(fmt::format("{} has no kernel for {}", backend.name, node.op->name));
+      }
+      first_saved.push_back(tensor_count_);
+      tensor_count_ += static_cast<TensorId>(
+          std::ranges::count(kernels_.back()->contract().buffers, Buffer::Use::saved, &Buffer::use));
+    }
+    for (const Step& step : program.steps) {
+      std::optional<CallPlan>& plan = plans_.emplace_back();
+      if (step.kind == Step::Kind::join) continue;
+      plan.emplace(program, step, kernels_[step.node]->contract(), dtypes_, first_saved[step.node]);
+    }
+  }
+
+  Trace run(const Tensors& sources, Phase phase, Seed schedule) override {
+    Trace trace{sources};
+    trace.tensors.resize(tensor_count_);
+    const std::span steps = program_.steps_of(phase);
+    for (std::size_t i = 0; i < steps.size(); ++i) {
+      if (steps[i].kind == Step::Kind::join) {
+        join(steps[i], trace.tensors);
+      } else {
+        call(static_cast<int>(i), phase, schedule * program_.steps.size() + i, trace);
+      }
+    }
+    trace.tensors.resize(program_.tensors.size());
+    return trace;
+  }
+
+ private:
+  void call(int index, Phase phase, Seed schedule, Trace& trace) {
+    const Step& step = program_.steps[index];
+    const CallPlan& plan = *plans_[index];
+    const std::span memory = thread_memory(plan.bytes());
+    const auto fill = [&] {
+      for (const Operand& operand : plan.operands()) operand.fill(memory.data(), trace.tensors);
+    };
+    const auto execute = [&] {
+      device_->execute(memory, schedule, [&](std::byte* on_device) {
+        const Kernel& kernel = *kernels_[step.node];
+        const Call call = plan.call(on_device, phase);
+        step.kind == Step::Kind::forward ? kernel.forward(call) : kernel.backward(call);
+      });
+    };
+
+    if (std::ranges::count(plan.operands(), Operand::Duty::add_to, &Operand::duty) > 0) {
+      fill();
+      for (const Operand& operand : plan.operands()) operand.start_probe(memory.data());
+      execute();
+      for (const Operand& operand : plan.operands()) operand.inspect_probe(memory.data(), index, trace);
+    }
+    fill();
+    execute();
+    for (const Operand& operand : plan.operands()) {
+      operand.inspect(memory.data(), index, trace);
+      if (operand.stored_to == no_tensor) continue;
+      const bool is_buffer = operand.stored_to >= std::ssize(program_.tensors);
+      Tensor result(operand.dtype,
+                    is_buffer ? operand.shape : program_.tensors[operand.stored_to].shape);
+      convert(operand.view(memory.data()), result.view());
+      trace.tensors[operand.stored_to] = share(std::move(result));
+    }
+  }
+
+  /// As a framework's autograd engine would: one addition, rounded to the storage type.
+  void join(const Step& step, Tensors& tensors) const {
+    const Tensor& earlier = *tensors[step.reads[0]];
+    const Tensor& later = *tensors[step.reads[1]];
+    Tensor total(dtypes_[step.writes[0]], later.shape());
+    for (Index i = 0; i < total.size(); ++i) total.set(i, earlier.at(i) + later.at(i));
+    tensors[step.writes[0]] = share(std::move(total));
+  }
+
+  /// A thread runs one call at a time, so all of its runners share one block.
+  static std::span<std::byte> thread_memory(std::size_t bytes) {
+    struct alignas(Operand::guard_bytes) Chunk {
+      std::array<std::byte, Operand::guard_bytes> bytes;
+    };
+    thread_local std::vector<Chunk> chunks;
+    if (const std::size_t needed = bytes / sizeof(Chunk); chunks.size() < needed) {
+      chunks = std::vector<Chunk>();
+      chunks.resize(needed);
+    }
+    return std::as_writable_bytes(std::span(chunks)).first(bytes);
+  }
+
+  const Program& program_;
+  std::vector<DType> dtypes_;
+  std::unique_ptr<Device> device_;
+  TensorId tensor_count_;                         ///< The program's, then the saved buffers.
+  std::vector<std::unique_ptr<Kernel>> kernels_;  ///< By node.
+  std::vector<std::optional<CallPlan>> plans_;    ///< By step.
+};
+
+}  // namespace
+
+std::unique_ptr<Runner> KernelBackend::prepare(const Program& program,
+                                               const Context& context) const {
+  return std::make_unique<KernelRunner>(program, context.precision, parts_);
+}
+
+}  // namespace consistency

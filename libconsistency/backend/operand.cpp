@@ -1,0 +1,105 @@
+#include "libconsistency/backend/operand.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <functional>
+
+namespace consistency {
+namespace {
+
+/// Calls `body` with the bits of a signalling NaN of `dtype`. Arithmetic never yields one, so an
+/// element that still holds it was not written, and one computed from it is an ordinary NaN.
+template <class Body>
+void with_poison(DType dtype, Body body) {
+  switch (dtype) {
+    case DType::f64: return body(std::uint64_t{0xfff5a5a5a5a5a5a5});
+    case DType::f32: return body(std::uint32_t{0xffa5a5a5});
+    case DType::f16: return body(std::uint16_t{0xfda5});
+    case DType::bf16: return body(std::uint16_t{0xffa5});
+  }
+}
+
+/// The elements in some ranges that meet a condition.
+struct Hits {
+  Index first = 0;
+  Index count = 0;
+
+  template <class Condition>
+  Hits& scan(Index begin, Index end, Condition condition) {
+    // Counting first keeps the usual case, no hit, a loop that vectorises.
+    Index found = 0;
+    for (Index i = begin; i < end; ++i) found += condition(i) ? 1 : 0;
+    if (count == 0 && found > 0) {
+      for (first = begin; !condition(first);) ++first;
+    }
+    count += found;
+    return *this;
+  }
+};
+
+}  // namespace
+
+std::size_t Operand::end() const {
+  const std::size_t bytes = static_cast<std::size_t>(element_count(shape)) * size_of(dtype);
+  return offset + (bytes + guard_bytes - 1) / guard_bytes * guard_bytes + guard_bytes;
+}
+
+void Operand::fill(std::byte* memory, const Tensors& tensors) const {
+  const View elements = view(memory);
+  with_poison(dtype, [&]<class Bits>(Bits poison) {
+    Bits* const first = elements.as<Bits>();
+    std::fill(first - guard_bytes / sizeof(Bits), first, poison);
+    std::fill(first + elements.size, first + (end() - offset) / sizeof(Bits), poison);
+    if (start != Start::loaded) std::fill_n(first, elements.size, start == Start::zeroed ? 0 : poison);
+  });
+  if (start == Start::loaded) convert(tensors[loaded_from]->view(), elements);
+}
+
+void Operand::start_probe(std::byte* memory) const {
+  if (duty != Duty::add_to) return;
+  const View elements = view(memory);
+  with_type(dtype, [&]<class T>(T) { std::fill_n(elements.as<T>(), elements.size, T(NAN)); });
+}
+
+void Operand::inspect_probe(std::byte* memory, int step, Trace& trace) const {
+  if (duty != Duty::add_to) return;
+  const View elements = view(memory);
+  const Hits lost = with_type(dtype, [&]<class T>(T) {
+    return Hits().scan(0, elements.size, [&](Index i) { return !std::isnan(static_cast<double>(elements.as<T>()[i])); });
+  });
+  if (lost.count > 0) trace.breaches.push_back({Breach::Kind::add_overwrote, step, name, shape, lost.first, lost.count});
+}
+
+void Operand::inspect(std::byte* memory, int step, Trace& trace) const {
+  const View elements = view(memory);
+  const auto report = [&](Breach::Kind kind, const Hits& hits) {
+    if (hits.count > 0) trace.breaches.push_back({kind, step, name, shape, hits.first, hits.count});
+  };
+  with_poison(dtype, [&]<class Bits>(Bits poison) {
+    const Bits* const bits = elements.as<Bits>();
+    const auto written = [&](Index i) { return bits[i] != poison; };
+    const auto guard_size = static_cast<Index>(guard_bytes / sizeof(Bits));
+    const auto padded_size = static_cast<Index>((end() - offset) / sizeof(Bits));
+    report(Breach::Kind::out_of_bounds,
+           Hits().scan(elements.size, padded_size, written).scan(-guard_size, 0, written));
+
+    if (duty == Duty::leave_unwritten) {
+      report(Breach::Kind::null_written, Hits().scan(0, elements.size, written));
+    } else if (duty == Duty::write_all) {
+      report(Breach::Kind::unwritten, Hits().scan(0, elements.size, std::not_fn(written)));
+    } else if (duty == Duty::keep) {
+      const SharedTensor original = stored_as(trace.tensors[loaded_from], dtype);
+      if (std::memcmp(bits, original->view().data, elements.bytes()) == 0) return;
+      const Bits* const original_bits = original->view().as<Bits>();
+      const Hits changed =
+          Hits().scan(0, elements.size, [&](Index i) { return bits[i] != original_bits[i]; });
+      report(Breach::Kind::input_modified, changed);
+      trace.breaches.back().before = original->at(changed.first);
+      trace.breaches.back().after = with_type(
+          dtype, [&]<class T>(T) { return static_cast<double>(elements.as<T>()[changed.first]); });
+    }
+  });
+}
+
+}  // namespace consistency

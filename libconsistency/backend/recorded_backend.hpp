@@ -1,0 +1,37 @@
+#pragma once
+
+#include "libconsistency/backend/backend.hpp"
+
+namespace consistency {
+
+/// Results computed elsewhere. A recording stands for the training pass alone.
+class RecordedBackend final : public Backend {
+ public:
+  static constexpr const char* backend_name = "recorded";
+
+  std::string name() const override { return backend_name; }
+  Availability availability() const override { return {true, "results computed elsewhere, read from a tensor file"}; }
+
+  std::unique_ptr<Runner> prepare(const Program& /*program*/, const Context& context) const override {
+    return std::make_unique<Replay>(context.recording);
+  }
+
+ private:
+  class Replay final : public Runner {
+   public:
+    explicit Replay(const Tensors& recording) : recording_(recording) {}
+
+    Trace run(const Tensors& sources, Phase phase, Seed /*schedule*/) override {
+      Trace trace{sources};
+      for (std::size_t id = 0; phase == Phase::train && id < sources.size(); ++id) {
+        if (recording_[id]) trace.tensors[id] = recording_[id];
+      }
+      return trace;
+    }
+
+   private:
+    const Tensors& recording_;
+  };
+};
+
+}  // namespace consistency

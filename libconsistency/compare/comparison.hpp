@@ -1,0 +1,44 @@
+#pragma once
+
+#include "libconsistency/compare/tolerance.hpp"
+#include "libconsistency/core/tensor.hpp"
+
+namespace consistency {
+
+/// The errors of a tensor's elements, each as a multiple of what is allowed there.
+struct Comparison {
+  double error = 0;  ///< The largest. Above 1 fails.
+  Index worst = 0;   ///< The first element with that error.
+  Index failed = 0;
+
+  void add(Index element, double element_error) {
+    if (element_error > 1) ++failed;
+    if (element_error > error) {
+      error = element_error;
+      worst = element;
+    }
+  }
+};
+
+/// What passing a comparison is worth.
+struct Coverage {
+  Index elements = 0;
+  Index zeros = 0;        ///< Elements whose expected value is zero.
+  Index undecidable = 0;  ///< Elements where any value would pass.
+  Index too_fine = 0;     ///< Elements where the next value that the dtype can store would fail.
+  bool rejects_zeros = false;  ///< An answer of all zeros would fail.
+};
+
+/// |a - b| / allowed. Zero for equal values, whatever is allowed. NaN matches only NaN, and an
+/// infinity only itself; any other pair with one of those is infinitely wrong.
+double error_ratio(double a, double b, double allowed);
+
+/// `b` has a's dtype and shape.
+Comparison compare(const Tensor& a, const Tensor& b, const Allowance& allowance);
+
+Coverage coverage_of(const Tensor& b, const Allowance& allowance);
+
+/// How many steps of `dtype` lie from one value to the other. Infinite where one is NaN.
+double ulp_distance(double a, double b, DType dtype);
+
+}  // namespace consistency

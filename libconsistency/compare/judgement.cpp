@@ -1,0 +1,86 @@
+#include "libconsistency/compare/judgement.hpp"
+
+#include <algorithm>
+
+namespace consistency {
+namespace {
+
+bool same_basis(const Outcome& a, const Outcome& b) {
+  return a.basis.precision == b.basis.precision && a.basis.given == b.basis.given;
+}
+
+void judge_overall(std::span<const Outcome> outcomes, std::size_t first, std::vector<Judgement>& judgements) {
+  const Program& program = *outcomes[first].basis.program;
+  std::vector<Claim> claims;
+  std::vector<std::pair<Verdict*, std::size_t>> claim_of;
+  for (std::size_t o = first; o < outcomes.size(); ++o) {
+    if (!same_basis(outcomes[o], outcomes[first])) continue;
+    for (const Phase phase : program.phases()) {
+      for (const TensorId id : program.compared(phase)) {
+        const Tensor* const values = outcomes[o].tensor(phase, id).get();
+        if (values == nullptr) continue;
+        const auto twin = std::ranges::find_if(claims, [&](const Claim& claim) {
+          return claim.tensor == id && identical(*claim.values, *values);
+        });
+        claim_of.emplace_back(&judgements[o].overall[{phase, id}], twin - claims.begin());
+        if (twin == claims.end()) claims.push_back({id, values});
+      }
+    }
+  }
+  const std::vector<Verdict> verdicts = judge(outcomes[first].basis, claims);
+  for (const auto& [verdict, claim] : claim_of) *verdict = verdicts[claim];
+}
+
+void judge_by_node(const Outcome& outcome, Judgement& judgement) {
+  std::vector<Claim> claims;
+  bool shows_intermediates = false;
+  for (const Step& step : outcome.basis.program->steps) {
+    for (const TensorId id : step.reads) {
+      shows_intermediates |= !outcome.basis.given[id] && outcome.tensor(Phase::train, id);
+    }
+    for (const TensorId id : step.writes) {
+      if (const SharedTensor values = outcome.tensor(Phase::train, id)) claims.push_back({id, values.get()});
+    }
+  }
+  if (!shows_intermediates) return;
+  std::vector<Verdict> verdicts = judge(outcome.node_basis(), claims);
+  for (std::size_t c = 0; c < claims.size(); ++c) judgement.by_node[claims[c].tensor] = std::move(verdicts[c]);
+}
+
+}  // namespace
+
+Basis Outcome::node_basis() const {
+  Basis with_intermediates = basis;
+  with_intermediates.given = trace(Phase::train).tensors;
+  return with_intermediates;
+}
+
+TensorId Judgement::first_wrong(const Outcome& outcome, Phase phase, TensorId id) const {
+  if (!identical(*outcome.tensor(phase, id), *outcome.tensor(Phase::train, id))) return no_tensor;
+  const Program& program = *outcome.basis.program;
+  // Tensors are numbered in the order in which they are computed.
+  for (const TensorId earlier : program.leading_to(id)) {
+    const auto verdict = by_node.find(earlier);
+    if (verdict != by_node.end() && verdict->second.is_wrong()) return earlier;
+  }
+  return no_tensor;
+}
+
+bool Judgement::is_wrong(const Outcome& outcome, Phase phase, TensorId id) const {
+  const auto verdict = overall.find({phase, id});
+  return (verdict != overall.end() && verdict->second.is_wrong()) ||
+         (outcome.tensor(phase, id) && first_wrong(outcome, phase, id) != no_tensor);
+}
+
+std::vector<Judgement> judge(std::span<const Outcome> outcomes) {
+  std::vector<Judgement> judgements(outcomes.size());
+  for (std::size_t o = 0; o < outcomes.size(); ++o) {
+    const bool is_first = std::ranges::none_of(
+        outcomes.first(o), [&](const Outcome& earlier) { return same_basis(earlier, outcomes[o]); });
+    if (is_first) judge_overall(outcomes, o, judgements);
+    judge_by_node(outcomes[o], judgements[o]);
+  }
+  return judgements;
+}
+
+}  // namespace consistency

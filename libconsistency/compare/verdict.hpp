@@ -1,0 +1,29 @@
+#pragma once
+
+#include <span>
+
+#include "libconsistency/compare/basis.hpp"
+#include "libconsistency/compare/bound.hpp"
+#include "libconsistency/compare/comparison.hpp"
+
+namespace consistency {
+
+/// What a context says that one tensor is.
+struct Claim {
+  TensorId tensor;
+  const Tensor* values;
+};
+
+/// A claim held against its derived bounds.
+struct Verdict {
+  Comparison comparison;
+  Coverage coverage;
+  std::vector<bool> wrong_elements = {};  ///< Empty where none is.
+
+  bool is_wrong() const { return comparison.failed > 0; }
+};
+
+/// One verdict for each claim, from one evaluation of the references.
+std::vector<Verdict> judge(const Basis& basis, std::span<const Claim> claims);
+
+}  // namespace consistency

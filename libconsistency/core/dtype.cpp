@@ -1,0 +1,36 @@
+#include "libconsistency/core/dtype.hpp"
+
+#include <algorithm>
+#include <string>
+
+#include "libconsistency/core/text.hpp"
+
+namespace consistency {
+namespace {
+
+/// In the order of DType. The first spelling is the project's own.
+constexpr std::array<std::array<std::string_view, 4>, all_dtypes.size()> spellings{{
+    {"f64", "float64", "fp64", "double"},
+    {"f32", "float32", "fp32", "float"},
+    {"f16", "float16", "fp16", "half"},
+    {"bf16", "bfloat16", "bfp16", "bfloat"},
+}};
+
+const auto& spellings_of(DType dtype) { return spellings.at(static_cast<std::size_t>(dtype)); }
+
+}  // namespace
+
+std::string_view name_of(DType dtype) { return spellings_of(dtype).front(); }
+
+std::optional<DType> parse_dtype(std::string_view text) {
+  std::string word = lowercase(trim(text));
+  for (const std::string_view library : {"np.", "numpy.", "torch.", "jnp."}) {
+    if (word.starts_with(library)) word.erase(0, library.size());
+  }
+  for (const DType dtype : all_dtypes) {
+    if (std::ranges::count(spellings_of(dtype), word) > 0) return dtype;
+  }
+  return std::nullopt;
+}
+
+}  // namespace consistency

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <compare>
+#include <concepts>
+#include <limits>
+
+#include "libconsistency/core/dtype.hpp"
+
+namespace consistency {
+
+inline double power_of_two(int exponent) {
+  if (exponent < -1022) return std::ldexp(1.0, exponent);
+  return std::bit_cast<double>(static_cast<std::uint64_t>(exponent + 1023) << 52);
+}
+
+/// The set of values that a binary floating-point type can hold.
+struct FloatFormat {
+  int digits;        ///< Significant bits, the hidden one included.
+  int min_exponent;  ///< The smallest normal value is 2 to this power.
+  int max_exponent;  ///< The largest finite value is just under twice 2 to this power.
+
+  auto operator<=>(const FloatFormat&) const = default;
+
+  /// Half the distance from 1 to the next value.
+  double unit_roundoff() const { return power_of_two(-digits); }
+  double smallest_normal() const { return power_of_two(min_exponent); }
+  double largest() const { return (2 - 2 * unit_roundoff()) * power_of_two(max_exponent); }
+
+  /// The spacing of values at `value`.
+  template <std::floating_point Real>
+  Real ulp(Real value) const {
+    int exponent = max_exponent;
+    if constexpr (std::is_same_v<Real, double>) {
+      exponent = static_cast<int>(std::bit_cast<std::uint64_t>(value) >> 52 & 0x7ff) - 1023;
+    } else if (std::isfinite(value)) {
+      exponent = std::ilogb(value);
+    }
+    return power_of_two(std::clamp(exponent, min_exponent, max_exponent) + 1 - digits);
+  }
+
+  /// To nearest, ties to even, with overflow to infinity.
+  template <std::floating_point Real>
+  Real round(Real value) const {
+    if (!std::isfinite(value)) return value;
+    const Real spacing = ulp(value);
+    const Real rounded = std::rint(value / spacing) * spacing;
+    if (std::abs(rounded) <= largest()) return rounded;
+    return std::copysign(std::numeric_limits<Real>::infinity(), value);
+  }
+};
+
+constexpr FloatFormat format_of(DType dtype) {
+  switch (dtype) {
+    case DType::f64: return {53, -1022, 1023};
+    case DType::f32: return {24, -126, 127};
+    case DType::f16: return {11, -14, 15};
+    default: return {8, -126, 127};
+  }
+}
+
+/// Whether `dtype` stores `value` unchanged.
+inline bool holds(DType dtype, double value) {
+  return with_type(dtype, [value]<class T>(T) { return static_cast<double>(static_cast<T>(value)) == value; });
+}
+
+/// The values that both formats hold. For f16 and bf16 that is neither one of them.
+constexpr FloatFormat common_format(const FloatFormat& a, const FloatFormat& b) {
+  return {std::min(a.digits, b.digits), std::max(a.min_exponent, b.min_exponent),
+          std::min(a.max_exponent, b.max_exponent)};
+}
+
+}  // namespace consistency

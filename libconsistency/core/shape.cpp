@@ -1,0 +1,34 @@
+#include "libconsistency/core/shape.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace consistency {
+
+Index element_count(const Shape& shape) {
+  if (std::ranges::find(shape, 0) != shape.end()) return 0;
+  Index count = 1;
+  for (const Index size : shape) {
+    if (size > max_elements / count) return max_elements + 1;
+    count *= size;
+  }
+  return count;
+}
+
+Shape unravel(Index offset, const Shape& shape) {
+  Shape location(shape.size());
+  for (std::size_t axis = shape.size(); axis-- > 0;) {
+    location[axis] = offset % shape[axis];
+    offset /= shape[axis];
+  }
+  return location;
+}
+
+std::string shape_text(const Shape& shape) { return fmt::format("[{}]", fmt::join(shape, ", ")); }
+
+std::string location_text(const Shape& location) {
+  return fmt::format("({}{})", fmt::join(location, ", "), location.size() == 1 ? "," : "");
+}
+
+}  // namespace consistency

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "libconsistency/core/view.hpp"
+
+namespace consistency {
+
+/// A row-major array on the host that owns its elements.
+class Tensor {
+ public:
+  /// The elements are left unset.
+  Tensor(DType dtype, Shape shape);
+  Tensor(DType dtype, Shape shape, std::span<const double> values);
+
+  DType dtype() const { return dtype_; }
+  const Shape& shape() const { return shape_; }
+  Index size() const { return size_; }
+  View view() const { return {bytes_.get(), dtype_, size_}; }
+
+  double at(Index i) const {
+    return with_type(dtype_, [&]<class T>(T) { return static_cast<double>(view().as<T>()[i]); });
+  }
+
+  void set(Index i, double value) {
+    with_type(dtype_, [&]<class T>(T) { view().as<T>()[i] = static_cast<T>(value); });
+  }
+
+ private:
+  DType dtype_;
+  Shape shape_;
+  Index size_;
+  std::unique_ptr<std::byte[]> bytes_;
+};
+
+using SharedTensor = std::shared_ptr<const Tensor>;
+
+inline SharedTensor share(Tensor tensor) { return std::make_shared<Tensor>(std::move(tensor)); }
+
+/// The tensor rounded to `dtype`; the same tensor where it has that type already.
+SharedTensor stored_as(const SharedTensor& tensor, DType dtype);
+
+/// Whether the two hold the same type and the same bits.
+bool identical(const Tensor& a, const Tensor& b);
+
+}  // namespace consistency

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace consistency {
+
+using Names = std::vector<std::string>;
+
+/// The `name` of each item.
+template <class Items>
+Names names_of(const Items& items) {
+  Names names;
+  for (const auto& item : items) names.emplace_back(item.name);
+  return names;
+}
+
+bool contains(const Names& names, std::string_view name);
+
+std::string_view trim(std::string_view text);
+std::string lowercase(std::string_view text);
+
+/// "a", "a and b", "a, b and c".
+std::string listed(const Names& names, std::string_view conjunction = "and");
+
+/// "1 seed", "2 seeds".
+std::string counted(std::uint64_t count, std::string_view noun);
+
+/// The remedy for an unknown word: the nearest known one, or else all of them.
+std::string suggest(std::string_view word, const Names& known);
+
+/// The text with control characters escaped, so that a terminal shows it and does not obey it.
+std::string printable(std::string_view text);
+
+/// The text as one word of a POSIX shell.
+std::string shell_word(std::string_view text);
+
+}  // namespace consistency

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <optional>
+
+#include "libconsistency/compare/tolerance.hpp"
+#include "libconsistency/core/text.hpp"
+
+namespace consistency {
+
+/// In all but a defect, every context is right.
+enum class Cause { rounding, cancellation, amplification, discontinuity, range, defect };
+
+/// How far one context's value is from the true one.
+struct Distance {
+  int context;
+  double value;
+  double ulps;
+  double sigmas;
+};
+
+struct NodeName {
+  int position;
+  std::string op;
+  bool backward;
+};
+
+/// Why a comparison failed: the evidence as data, and the same in sentences.
+struct Explanation {
+  Cause cause = Cause::defect;
+  std::vector<int> wrong_contexts = {};
+  Names sentences = {};
+
+  std::optional<double> truth = {};
+  std::vector<Distance> distances = {};
+  /// The first wrong node, or the one that amplified an error or held the branch.
+  std::optional<NodeName> node = {};
+  std::optional<double> condition = {};
+  Names patterns = {};
+  /// For noise, the least fixed tolerance that holds on these inputs. None where none can.
+  std::optional<Allowance> sufficient_tolerance = {};
+};
+
+}  // namespace consistency

@@ -1,0 +1,190 @@
+#include "libconsistency/explain/noise.hpp"
+
+#include <fmt/core.h>
+
+#include "libconsistency/core/float_format.hpp"
+#include "libconsistency/explain/wording.hpp"
+#include "libconsistency/reference/tracker.hpp"
+
+namespace consistency {
+namespace {
+
+using reference::Doubt;
+
+/// Losing a decimal digit or more is what makes a sum or a node worth naming.
+constexpr double notable_growth = 10;
+/// Within this many steps, two values need no other reason than rounding.
+constexpr double few_ulps = 4;
+
+double rounded_up_to_two_digits(double value) {
+  if (!std::isnormal(value)) return value;
+  const double unit = std::pow(10, std::floor(std::log10(value)) - 1);
+  return std::stod(fmt::format("{:.1e}", (std::floor(value / unit) + 1) * unit));
+}
+
+class NoiseExplainer {
+ public:
+  NoiseExplainer(const Disagreement& disagreement, Explanation& explanation)
+      : d_(disagreement),
+        explanation_(explanation),
+        program_(*d_.a.basis.program),
+        bound_(d_.examination.bound),
+        format_(format_of(bound_.dtype)),
+        a_values_(*d_.a.tensor(d_.spot.phase, d_.spot.tensor)),
+        b_values_(*d_.b.tensor(d_.spot.phase, d_.spot.tensor)),
+        a_(a_values_.at(d_.spot.element)),
+        b_(b_values_.at(d_.spot.element)) {}
+
+  void explain() {
+    const bool jumped = bound_.estimate.swing &&
+                        (bound_.is_undecidable() || !(std::abs(a_ - b_) <= 2 * bound_.radius(bound_.estimate.value)));
+    const Doubt::Kind kind = d_.examination.doubt ? d_.examination.doubt->kind : Doubt::Kind::branch;
+    const bool out_of_range = !std::isfinite(format_.round(a_)) || !std::isfinite(format_.round(b_));
+    if (jumped && kind == Doubt::Kind::singular) return singularity();
+    if (out_of_range || (jumped && kind == Doubt::Kind::overflow)) return overflow();
+    if (jumped) return discontinuity();
+    smooth_cause();
+    suggest_tolerance();
+  }
+
+ private:
+  void conclude(Cause cause, const std::string& sentence) {
+    explanation_.cause = cause;
+    explanation_.sentences.push_back(sentence);
+  }
+
+  void no_tolerance_can(const std::string& remedy) {
+    explanation_.sentences.push_back("No fixed tolerance can allow for that and still test anything: " + remedy + ".");
+  }
+
+  std::string name_step(int index) {
+    explanation_.node = node_name(program_, program_.steps[index]);
+    return step_text(program_, program_.steps[index]);
+  }
+
+  void singularity() {
+    conclude(Cause::cancellation,
+             fmt::format("In {}, a divisor or the argument of a root is {:.2g}, which is within its own rounding error of zero.",
+                         name_step(d_.examination.doubt->step), d_.examination.doubt->value));
+    no_tolerance_can("use inputs that keep it away from zero, or the derived tolerance");
+  }
+
+  void overflow() {
+    const std::optional<Doubt>& doubt = d_.examination.doubt;
+    const bool inside = doubt && doubt->kind == Doubt::Kind::overflow;
+    conclude(Cause::range,
+             fmt::format("{} reaches {:.4g}, at or past the largest that the narrower side can hold.",
+                         inside ? "A value in " + name_step(doubt->step) : "The result",
+                         inside ? doubt->value : bound_.estimate.value));
+    no_tolerance_can("scale the inputs down, or use the derived tolerance");
+  }
+
+  void discontinuity() {
+    conclude(Cause::discontinuity, d_.examination.doubt ? branch_sentence(*d_.examination.doubt)
+                                                        : "Rounding tips one of the operator's branches, and the result jumps there.");
+    no_tolerance_can(R"(use "tolerance": "derived", which accepts either side)");
+  }
+
+  std::string branch_sentence(const Doubt& doubt) {
+    const bool a_tipped = std::abs(a_ - bound_.estimate.value) >= std::abs(b_ - bound_.estimate.value);
+    const Outcome& tipped = a_tipped ? d_.a : d_.b;
+    const Outcome& faithful = a_tipped ? d_.b : d_.a;
+    const bool by_dtype = d_.a.basis.precision.dtype != d_.b.basis.precision.dtype;
+    const auto name = [&](const Outcome& side) {
+      return by_dtype ? std::string(name_of(side.basis.precision.dtype)) : context_text(side.context);
+    };
+
+    const bool is_short = doubt.value < doubt.threshold;
+    const bool rounds_onto = format_of(tipped.basis.precision.accumulate).round(doubt.value) == doubt.threshold;
+    const char* const true_side = is_short ? "just short of" : doubt.value == doubt.threshold ? "on" : "just past";
+    const char* const other_side = !is_short ? "to the other side of" : rounds_onto ? "on" : "on or past";
+    const std::string where = name_step(doubt.step);
+    return fmt::format("{} puts {} {} {} in {} and {} it in {}{}, and the result jumps there.", culprit(doubt),
+                       doubt.site.subject, other_side, doubt.site.boundary, name(tipped), true_side, name(faithful),
+                       program_.nodes.size() > 1 ? ", at " + where : "");
+  }
+
+  std::string culprit(const Doubt& doubt) const {
+    const TensorId id = program_.nodes[program_.steps[doubt.step].node].inputs[doubt.site.port];
+    const TensorInfo& input = program_.tensors[id];
+    if (doubt.site.element == reference::Site::no_single_element) return input.name;
+    const std::string element = element_text(input.name, input.shape, doubt.site.element);
+    // Where rounding the input is what reached the boundary, only the wider side shows the cause.
+    std::string value;
+    for (const Outcome* side : {&d_.a, &d_.b}) {
+      const SharedTensor held = side->tensor(Phase::train, id);
+      if (held && value.size() < 6) value = value_text(held->at(doubt.site.element), wider(held->dtype(), DType::f32));
+    }
+    return value.empty() ? element : element + " = " + value;
+  }
+
+  void smooth_cause() {
+    const double truth = std::abs(bound_.estimate.value);
+    const double ulps = ulp_distance(a_, format_.round(b_), bound_.dtype);
+    reference::Lineage lineage = d_.examination.lineage;
+    const double condition = lineage.condition;
+    const bool is_inherited = lineage.entry > 0;
+    lineage.leave(d_.examination.step, bound_.estimate.sigma / truth);
+
+    if (lineage.from_underflow || (truth > 0 && truth < format_.smallest_normal())) {
+      conclude(Cause::range, fmt::format("{} is below {:.2g}, where {} has only subnormal numbers and loses digits.",
+                                         lineage.from_underflow ? "A value that it is computed from" : "The result",
+                                         format_.smallest_normal(), name_of(bound_.dtype)));
+    } else if (ulps > few_ulps && program_.nodes.size() > 1 && lineage.gain >= notable_growth &&
+               (is_inherited || lineage.gain > condition)) {
+      conclude(Cause::amplification,
+               fmt::format("The difference is rounding from earlier in the graph, amplified most by {}, which {}.",
+                           name_step(lineage.gain_step),
+                           lineage.gain > 1e30 ? "cancels the value and leaves the error"
+                                               : "multiplies its relative size by " + rough_text(lineage.gain)));
+    } else if (ulps > few_ulps && condition >= notable_growth) {
+      explanation_.condition = condition;
+      conclude(Cause::cancellation,
+               fmt::format("It comes from a sum whose terms cancel, with {}, so the terms' own rounding shows.",
+                           condition > 1e30 ? "an infinite condition number" : "condition number " + rough_text(condition)));
+    } else {
+      const bool too_fine = d_.allowance.atol + d_.allowance.rtol * truth < format_.ulp(truth);
+      conclude(Cause::rounding, fmt::format("They differ by {} ULP of ordinary rounding{}.", rough_text(ulps),
+                                            too_fine ? fmt::format(", and this tolerance is finer than {} can store", name_of(bound_.dtype)) : ""));
+    }
+  }
+
+  /// Keeps rtol, unless it is under one step, and finds the atol that covers every element's bound.
+  void suggest_tolerance() {
+    const double step = 2 * format_.unit_roundoff();
+    const double rtol = d_.allowance.rtol >= step ? d_.allowance.rtol : rounded_up_to_two_digits(step);
+    const bool both_err = d_.a.basis.precision.accumulate == d_.b.basis.precision.accumulate &&
+                          d_.a.basis.precision.dtype == d_.b.basis.precision.dtype;
+    double atol = 0;
+    for (Index i = 0; i < a_values_.size(); ++i) {
+      const Bound bound = d_.examination.bound_at(i);
+      const double b = format_.round(b_values_.at(i));
+      const double spread = reference::sigmas_allowed * bound.estimate.sigma * (both_err ? std::sqrt(2) : 1);
+      const double needed = std::max(spread + format_.ulp(b), std::abs(a_values_.at(i) - b));
+      if (std::isfinite(needed)) atol = std::max(atol, needed - rtol * std::abs(b));
+    }
+    const Allowance sufficient{rtol, rounded_up_to_two_digits(atol)};
+    explanation_.sufficient_tolerance = sufficient;
+    explanation_.sentences.push_back(fmt::format(
+        "On these inputs the smallest fixed tolerance that holds for any correct kernel is rtol={:g}, atol={:g}; the derived one needs no tuning.",
+        sufficient.rtol, sufficient.atol));
+  }
+
+  const Disagreement& d_;
+  Explanation& explanation_;
+  const Program& program_;
+  const Bound& bound_;
+  FloatFormat format_;
+  const Tensor& a_values_;
+  const Tensor& b_values_;
+  double a_;
+  double b_;
+};
+
+}  // namespace
+
+void describe_noise(const Disagreement& disagreement, Explanation& explanation) {
+  NoiseExplainer(disagreement, explanation).explain();
+}
+
+}  // namespace consistency

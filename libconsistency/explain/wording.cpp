@@ -1,0 +1,57 @@
+#include "libconsistency/explain/wording.hpp"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <cctype>
+#include <cmath>
+
+namespace consistency {
+
+std::string_view name_of(Cause cause) {
+  constexpr std::array names{"rounding", "cancellation", "amplification", "discontinuity", "range", "defect"};
+  return names.at(static_cast<std::size_t>(cause));
+}
+
+std::string context_text(int context) {
+  return context == reference_context ? "ref" : fmt::format("ctx {}", context);
+}
+
+std::string value_text(double value, DType dtype) {
+  if (std::isnan(value)) return "nan";
+  if (dtype == DType::f64) return fmt::format("{}", value);
+  return fmt::format("{:.{}g}", value, dtype == DType::f32 ? 9 : 5);
+}
+
+std::string rough_text(double number) {
+  if (number >= 9.95 && number < 1e5) return fmt::format("{:.0f}", number);
+  return fmt::format("{:.2g}", number);
+}
+
+std::string element_text(const std::string& tensor, const Shape& shape, Index element) {
+  return shape.empty() ? tensor : tensor + location_text(unravel(element, shape));
+}
+
+NodeName node_name(const Program& program, const Step& step) {
+  const Node& node = program.nodes[step.node];
+  return {node.position, node.op->name, step.kind != Step::Kind::forward};
+}
+
+std::string step_text(const Program& program, const Step& step) {
+  if (step.kind == Step::Kind::join) {
+    const TensorId of = program.tensors[step.writes[0]].gradient_of;
+    return fmt::format("the sum of the parts of {}'s gradient", program.tensors[of].name);
+  }
+  const NodeName name = node_name(program, step);
+  const char* const direction = name.backward ? "backward" : "forward";
+  if (program.nodes.back().position > 0) return fmt::format("node {} ({}, {})", name.position, name.op, direction);
+  if (program.nodes.size() > 1) return fmt::format("step {} of {}", step.node + 1, name.op);
+  return fmt::format("the {} pass of {}", direction, name.op);
+}
+
+std::string sentence_case(std::string text) {
+  if (!text.empty() && !text.starts_with("ctx")) text[0] = static_cast<char>(std::toupper(text[0]));
+  return text;
+}
+
+}  // namespace consistency

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "libconsistency/explain/explanation.hpp"
+#include "libconsistency/graph/program.hpp"
+
+// Phrases that explanations and reports share.
+namespace consistency {
+
+/// The number of the reference, where it stands as one side of a comparison.
+inline constexpr int reference_context = -1;
+
+std::string_view name_of(Cause cause);
+
+/// "ctx 1", or "ref".
+std::string context_text(int context);
+
+/// With enough digits to tell it from its neighbours in `dtype`.
+std::string value_text(double value, DType dtype);
+
+/// A count or a ratio, to about two digits: "0.31", "1540", "2.3e+07".
+std::string rough_text(double number);
+
+/// "offset(0, 10, 0, 1)".
+std::string element_text(const std::string& tensor, const Shape& shape, Index element);
+
+NodeName node_name(const Program& program, const Step& step);
+
+/// "node 3 (linear, backward)" in a graph, "linear's backward pass" alone.
+std::string step_text(const Program& program, const Step& step);
+
+/// The text with a capital first letter, unless that would misspell a name.
+std::string sentence_case(std::string text);
+
+}  // namespace consistency

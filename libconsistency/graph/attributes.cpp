@@ -1,0 +1,42 @@
+#include "libconsistency/graph/attributes.hpp"
+
+namespace consistency {
+
+Attribute Attribute::flag(std::string name, bool fallback, std::string help) {
+  return {std::move(name), AttributeKind::flag, std::move(help), fallback};
+}
+
+Attribute Attribute::integer(std::string name, Index fallback, std::string help) {
+  return {std::move(name), AttributeKind::integer, std::move(help), fallback};
+}
+
+Attribute Attribute::pair(std::string name, std::optional<Index> fallback, std::string help) {
+  Attribute attribute{std::move(name), AttributeKind::pair, std::move(help)};
+  if (fallback) attribute.fallback = Pair{*fallback, *fallback};
+  attribute.required = !fallback;
+  return attribute;
+}
+
+Attribute Attribute::real(std::string name, std::optional<double> fallback, std::string help) {
+  Attribute attribute{std::move(name), AttributeKind::real, std::move(help)};
+  if (fallback) attribute.fallback = *fallback;
+  return attribute;
+}
+
+Attribute Attribute::choice(std::string name, Names choices, std::string help) {
+  Attribute attribute{std::move(name), AttributeKind::choice, std::move(help), choices.front()};
+  attribute.choices = std::move(choices);
+  return attribute;
+}
+
+Attribute Attribute::at_least(double least) && {
+  minimum = least;
+  return std::move(*this);
+}
+
+Attribute Attribute::at_most(double most) && {
+  maximum = most;
+  return std::move(*this);
+}
+
+}  // namespace consistency

@@ -1,0 +1,137 @@
+#include "libconsistency/graph/backward.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+namespace consistency {
+namespace {
+
+using TensorSet = std::set<TensorId>;
+
+bool any_in(const std::vector<TensorId>& ids, const TensorSet& set) {
+  return std::ranges::any_of(ids, [&](TensorId id) { return set.contains(id); });
+}
+
+std::vector<TensorId> differentiable_operands(const Node& node) {
+  std::vector<TensorId> ids;
+  for (std::size_t port = 0; port < node.inputs.size(); ++port) {
+    if (node.inputs[port] != no_tensor && node.op->inputs[port].differentiable) {
+      ids.push_back(node.inputs[port]);
+    }
+  }
+  return ids;
+}
+
+class BackwardBuilder {
+ public:
+  BackwardBuilder(Program& program, const std::map<TensorId, GradReq>& requests)
+      : program_(program), requests_(requests) {
+    for (const auto& [input, req] : requests) {
+      if (req != GradReq::null) needed_.insert(input);
+    }
+    for (const Node& node : program.nodes) {
+      if (any_in(differentiable_operands(node), needed_)) {
+        needed_.insert(node.results.begin(), node.results.end());
+      }
+    }
+  }
+
+  void build(bool outputs_are_head_grads) {
+    for (const TensorId output : program_.outputs) {
+      if (!needed_.contains(output)) continue;
+      gradients_[output] = outputs_are_head_grads ? output : add_gradient(output, "");
+      if (!outputs_are_head_grads) program_.head_grads.push_back(gradients_[output]);
+    }
+    for (int node = static_cast<int>(program_.nodes.size()); node-- > 0;) add_node(node);
+    name_totals();
+  }
+
+ private:
+  TensorId add_gradient(TensorId of, const std::string& suffix) {
+    const TensorInfo& value = program_.tensors[of];
+    return program_.add_tensor({.name = value.name + ".grad" + suffix,
+                                .shape = value.shape,
+                                .gradient_of = of,
+                                .stored_like = of});
+  }
+
+  TensorId gradient_so_far(TensorId of) const {
+    const auto found = gradients_.find(of);
+    return found == gradients_.end() ? no_tensor : found->second;
+  }
+
+  void add_node(int index) {
+    const Node& node = program_.nodes[index];
+    Step step{Step::Kind::backward, index, program_.steps[index].reads, {}};
+    for (const TensorId result : node.results) {
+      step.result_grads.push_back(gradient_so_far(result));
+      if (step.result_grads.back() != no_tensor) step.reads.push_back(step.result_grads.back());
+    }
+    if (step.reads.size() == program_.steps[index].reads.size()) return;
+
+    std::vector<Step> joins;
+    step.input_grads.resize(node.inputs.size());
+    for (std::size_t port = 0; port < node.inputs.size(); ++port) {
+      const TensorId input = node.inputs[port];
+      if (input == no_tensor || !node.op->inputs[port].differentiable) continue;
+      if (!needed_.contains(input)) continue;
+
+      const std::string part = fmt::format("@{}.{}", node.position, node.op->inputs[port].name);
+      GradientSlot& slot = step.input_grads[port];
+      slot = {add_gradient(input, part), GradReq::write};
+      step.writes.push_back(slot.tensor);
+      if (const TensorId earlier = gradient_so_far(input); earlier != no_tensor) {
+        gradients_[input] = add_gradient(input, part + ".joined");
+        joins.push_back({Step::Kind::join, index, {earlier, slot.tensor}, {gradients_[input]}});
+        continue;
+      }
+      gradients_[input] = slot.tensor;
+      if (requests_.contains(input) && requests_.at(input) == GradReq::add) {
+        slot.req = GradReq::add;
+        slot.initial = program_.initial_grads.emplace_back(add_gradient(input, ".initial"));
+        step.reads.push_back(slot.initial);
+      }
+    }
+    program_.steps.push_back(std::move(step));
+    program_.steps.insert(program_.steps.end(), joins.begin(), joins.end());
+  }
+
+  /// The whole gradient of `x` is `x.grad`, unless that name is an output's head gradient.
+  void name_totals() {
+    for (const auto& [of, total] : gradients_) {
+      if (std::ranges::count(program_.outputs, of) == 0) {
+        program_.tensors[total].name = program_.tensors[of].name + ".grad";
+      }
+      if (requests_.contains(of)) program_.input_grads.push_back(total);
+    }
+  }
+
+  Program& program_;
+  const std::map<TensorId, GradReq>& requests_;
+  TensorSet needed_;
+  std::map<TensorId, TensorId> gradients_;
+};
+
+}  // namespace
+
+std::vector<TensorId> differentiable_inputs(const Program& program) {
+  TensorSet reached(program.outputs.begin(), program.outputs.end());
+  for (auto node = program.nodes.rbegin(); node != program.nodes.rend(); ++node) {
+    if (!any_in(node->results, reached)) continue;
+    for (const TensorId operand : differentiable_operands(*node)) reached.insert(operand);
+  }
+  std::vector<TensorId> inputs;
+  std::ranges::copy_if(program.inputs, std::back_inserter(inputs), [&](TensorId id) {
+    return reached.contains(id) && !program.tensors[id].literal;
+  });
+  return inputs;
+}
+
+void add_backward(Program& program, const std::map<TensorId, GradReq>& requests,
+                  bool outputs_are_head_grads) {
+  BackwardBuilder(program, requests).build(outputs_are_head_grads);
+}
+
+}  // namespace consistency

@@ -1,0 +1,52 @@
+#include "libconsistency/graph/program.hpp"
+
+#include <algorithm>
+
+namespace consistency {
+
+std::string_view name_of(Phase phase) { return phase == Phase::predict ? "predict" : "train"; }
+
+TensorId Program::add_tensor(TensorInfo info) {
+  tensors.push_back(std::move(info));
+  return static_cast<TensorId>(tensors.size()) - 1;
+}
+
+std::vector<TensorId> Program::sources() const {
+  std::vector<TensorId> ids = inputs;
+  ids.insert(ids.end(), head_grads.begin(), head_grads.end());
+  ids.insert(ids.end(), initial_grads.begin(), initial_grads.end());
+  return ids;
+}
+
+std::vector<Phase> Program::phases() const {
+  if (std::ranges::any_of(nodes, [](const Node& node) { return node.op->is_optimizer; })) {
+    return {Phase::train};
+  }
+  return {Phase::predict, Phase::train};
+}
+
+std::vector<TensorId> Program::compared(Phase phase) const {
+  std::vector<TensorId> ids = outputs;
+  if (phase == Phase::train) ids.insert(ids.end(), input_grads.begin(), input_grads.end());
+  return ids;
+}
+
+const Step& Program::producer(TensorId id) const {
+  return *std::ranges::find_if(steps, [id](const Step& step) { return std::ranges::count(step.writes, id) > 0; });
+}
+
+std::set<TensorId> Program::leading_to(TensorId id) const {
+  std::set<TensorId> found{id};
+  for (auto step = steps.rbegin(); step != steps.rend(); ++step) {
+    if (std::ranges::any_of(step->writes, [&](TensorId written) { return found.contains(written); })) {
+      found.insert(step->reads.begin(), step->reads.end());
+    }
+  }
+  return found;
+}
+
+std::span<const Step> Program::steps_of(Phase phase) const {
+  return {steps.data(), phase == Phase::train ? steps.size() : nodes.size()};
+}
+
+}  // namespace consistency

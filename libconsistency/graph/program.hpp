@@ -1,0 +1,79 @@
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "libconsistency/graph/node.hpp"
+
+namespace consistency {
+
+enum class GradReq { write, add, null };
+enum class Phase { predict, train };
+
+std::string_view name_of(Phase phase);
+
+struct TensorInfo {
+  std::string name;
+  Shape shape;
+  /// The tensor that this is the gradient of, or a part of the gradient of.
+  TensorId gradient_of = no_tensor;
+  /// An earlier tensor whose dtype this one takes: a gradient's input, a state's last value.
+  TensorId stored_like = no_tensor;
+  bool full_precision = false;  ///< At least f32 under any context.
+  bool literal = false;         ///< A number written in a graph, which has no gradient.
+};
+
+/// Where a backward step leaves one input's gradient.
+struct GradientSlot {
+  TensorId tensor = no_tensor;
+  GradReq req = GradReq::null;
+  TensorId initial = no_tensor;  ///< What `add` starts from.
+};
+
+struct Step {
+  enum class Kind {
+    forward,
+    backward,
+    join,  ///< Adds two parts of the gradient of a tensor that is used more than once.
+  };
+
+  Kind kind;
+  int node;  ///< For a join, the node that gave the later part.
+  std::vector<TensorId> reads;
+  std::vector<TensorId> writes;
+  std::vector<TensorId> result_grads = {};     ///< Backward: one for each result port.
+  std::vector<GradientSlot> input_grads = {};  ///< Backward: one for each input port.
+};
+
+/// A graph with its backward pass spelt out as steps, each of which writes new tensors.
+/// Kernels and references walk the same steps, so differentiation is written once.
+struct Program {
+  std::vector<TensorInfo> tensors;
+  std::vector<Node> nodes;
+  std::vector<Step> steps;  ///< The forward steps come first.
+
+  std::vector<TensorId> inputs;
+  std::vector<TensorId> head_grads;     ///< Drawn like inputs, but for `head_grad: output`.
+  std::vector<TensorId> initial_grads;  ///< Drawn like inputs, for `grad_req: add`.
+  std::vector<TensorId> outputs;
+  std::vector<TensorId> input_grads;
+
+  TensorId add_tensor(TensorInfo info);
+
+  /// Every tensor that is drawn, not computed.
+  std::vector<TensorId> sources() const;
+  /// The passes to run. An optimizer has no inference pass.
+  std::vector<Phase> phases() const;
+  /// The tensors that a pass is judged by.
+  std::vector<TensorId> compared(Phase phase) const;
+  std::span<const Step> steps_of(Phase phase) const;
+  /// The step that writes a computed tensor.
+  const Step& producer(TensorId id) const;
+  /// `id` and every tensor that it is computed from.
+  std::set<TensorId> leading_to(TensorId id) const;
+};
+
+/// A value for each tensor of a program, or null where there is none.
+using Tensors = std::vector<SharedTensor>;
+
+}  // namespace consistency

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "libconsistency/core/shape.hpp"
+#include "libconsistency/core/text.hpp"
+
+namespace consistency {
+
+/// Where a value was written.
+struct Place {
+  std::shared_ptr<const std::string> file;
+  int line = 0;  ///< Zero for the command line.
+  std::string path = {};
+
+  /// Throws BadInput: "spec.json:7: attrs.stride: `message`".
+  [[noreturn]] void fail(std::string_view message) const;
+};
+
+/// A JSON value that knows its place. Each reader throws BadInput for a value of the wrong sort.
+struct Json {
+  enum class Kind { null, flag, number, text, list, object };
+
+  Kind kind = Kind::null;
+  std::string literal = {};      ///< A text, or how a number or flag was written.
+  double number = 0;
+  std::vector<Json> items = {};  ///< A list's elements, or an object's members in their order.
+  std::string key = {};          ///< Its name, in an object.
+  Place place = {};
+
+  bool is(Kind other) const { return kind == other; }
+  [[noreturn]] void fail(std::string_view message) const { place.fail(message); }
+  /// "expected `what`, but found 2.7."
+  [[noreturn]] void expected(std::string_view what) const;
+
+  bool as_flag() const;
+  double as_real() const;
+  /// Also takes "nan", "inf" and "-inf".
+  double as_element() const;
+  Index as_integer(Index least = -max_exact, Index most = max_exact) const;
+  std::uint64_t as_unsigned() const;
+  const std::string& as_text() const;
+  /// One of `choices`, in any letter case. `what` names the sort in an error.
+  std::string as_choice(const Names& choices, std::string_view what) const;
+  Shape as_shape() const;
+  const std::vector<Json>& as_list() const;
+  const std::vector<Json>& members() const;
+
+  Names keys() const;
+  /// Null where the key is missing or null, which both mean the default.
+  const Json* find(std::string_view name) const;
+  const Json& require(std::string_view name, std::string_view remedy) const;
+  /// Fails on any other key, suggesting the nearest.
+  void allow_only(const Names& known, std::string_view what = "key") const;
+  /// Replaces or adds a member.
+  Json& set(const std::string& name, Json value);
+
+  /// On one line.
+  std::string text() const;
+
+  static constexpr Index max_exact = Index{1} << 53;
+};
+
+/// Comments are allowed; a repeated key is not. With `numbered` off, errors give no line.
+Json parse_json(std::string_view text, const std::string& file, bool numbered = true);
+
+}  // namespace consistency

@@ -1,0 +1,112 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <charconv>
+#include <map>
+
+#include "libconsistency/io/bytes.hpp"
+#include "libconsistency/io/encoding.hpp"
+#include "libconsistency/io/formats.hpp"
+
+namespace consistency::io {
+namespace {
+
+/// A header is a Python dict: {'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), }
+class Header {
+ public:
+  Header(std::string_view text, const std::string& source) : text_(text), source_(source) {}
+
+  Encoding encoding() const {
+    Encoding encoding{shape()};
+    encoding.column_major = after_key("fortran_order").starts_with("True");
+    const std::string_view quoted = after_key("descr");
+    if (!quoted.starts_with('\'') && !quoted.starts_with('"')) {
+      reject(source_, "holds a structured array. Save each field as an array of its own");
+    }
+    const std::string_view type = quoted.substr(1, quoted.find(quoted[0], 1) - 1);
+    const bool is_number = type.size() == 3 && std::string_view("fiub").find(type[1]) != std::string::npos &&
+                           std::string_view("1248").find(type[2]) != std::string::npos &&
+                           type.substr(1) != "f1";
+    if (!is_number) {
+      reject(source_, fmt::format("has the NumPy type '{}', which is no float, integer or boolean. "
+                                  "For bf16, which NumPy lacks, use .safetensors", type));
+    }
+    encoding.big_endian = type[0] == '>';
+    encoding.is_signed = type[1] == 'i';
+    encoding.element_bytes = type[2] - '0';
+    if (type[1] == 'f') encoding.dtype = type[2] == '8' ? DType::f64 : type[2] == '4' ? DType::f32 : DType::f16;
+    return encoding;
+  }
+
+ private:
+  std::string_view after_key(std::string_view key) const {
+    const std::size_t colon = text_.find(':', text_.find(key));
+    if (colon == std::string_view::npos) reject(source_, fmt::format("has no '{}' in its header", key));
+    return trim(text_.substr(colon + 1));
+  }
+
+  Shape shape() const {
+    std::string_view rest = after_key("shape");
+    if (!rest.starts_with('(')) reject(source_, "has a malformed shape in its header");
+    Shape shape;
+    rest.remove_prefix(1);
+    while (!(rest = trim(rest)).starts_with(')')) {
+      Index size = -1;
+      const char* const end = std::from_chars(rest.data(), rest.data() + rest.size(), size).ptr;
+      if (size < 0) reject(source_, "has a malformed shape in its header");
+      shape.push_back(size);
+      rest.remove_prefix(std::min(rest.size(), rest.find_first_not_of("L ,", end - rest.data())));
+    }
+    return shape;
+  }
+
+  std::string_view text_;
+  const std::string& source_;
+};
+
+class NpyFiles final : public TensorFile {
+ public:
+  explicit NpyFiles(std::map<std::string, std::filesystem::path> paths) : paths_(std::move(paths)) {}
+
+  Names names() const override {
+    Names names;
+    for (const auto& [name, path] : paths_) names.push_back(name);
+    return names;
+  }
+
+  SharedTensor read(const std::string& name) override {
+    return parse_npy(read_file(paths_.at(name)), paths_.at(name).string());
+  }
+
+ private:
+  std::map<std::string, std::filesystem::path> paths_;
+};
+
+}  // namespace
+
+SharedTensor parse_npy(std::string_view bytes, const std::string& source) {
+  constexpr std::string_view magic = "\x93NUMPY";
+  if (!magic.starts_with(bytes.substr(0, magic.size()))) reject(source, "is not in the .npy format");
+  if (bytes.size() < 12) reject(source, "is cut off within its header");
+  const std::size_t length_bytes = bytes[6] == 1 ? 2 : 4;
+  const std::size_t header_length = little_endian(bytes.substr(8, length_bytes));
+  bytes.remove_prefix(8 + length_bytes);
+  if (bytes.size() < header_length) reject(source, "is cut off within its header");
+  return decode(bytes.substr(header_length), Header(bytes.substr(0, header_length), source).encoding(), source);
+}
+
+std::unique_ptr<TensorFile> open_npy(const std::filesystem::path& path) {
+  return std::make_unique<NpyFiles>(std::map<std::string, std::filesystem::path>{{"", path}});
+}
+
+std::unique_ptr<TensorFile> open_npy_folder(const std::filesystem::path& path) {
+  std::map<std::string, std::filesystem::path> paths;
+  std::error_code error;
+  for (const auto& entry : std::filesystem::directory_iterator(path, error)) {
+    if (entry.path().extension() == ".npy") paths[entry.path().stem().string()] = entry.path();
+  }
+  if (error) reject(path.string(), "cannot be read: " + error.message());
+  return std::make_unique<NpyFiles>(std::move(paths));
+}
+
+}  // namespace consistency::io

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <array>
+#include <string_view>
+
+#include "libconsistency/random/stream.hpp"
+
+namespace consistency {
+
+/// Philox4x32-10, keyed by the seed, counting within a range that the tensor's name picks.
+/// Elements 2k and 2k + 1 depend on nothing but the seed, the name and k.
+class CounterStream final : public RandomStream {
+ public:
+  CounterStream(Seed seed, std::string_view name);
+
+  void normal(std::span<double> values) override;
+  void uniform(std::span<double> values) override;
+  void integer(std::span<double> values, std::uint64_t count) override;
+
+ private:
+  using Block = std::array<std::uint64_t, 2>;
+
+  Block next_block();
+
+  template <class Transform>
+  void fill(std::span<double> values, Transform pair_from_block);
+
+  Seed seed_;
+  std::uint64_t name_hash_;
+  std::uint64_t counter_ = 0;
+};
+
+}  // namespace consistency

@@ -1,0 +1,70 @@
+#include "libconsistency/random/distribution.hpp"
+
+#include <algorithm>
+
+namespace consistency {
+namespace {
+
+void fill(const Normal& normal, std::span<double> values, RandomStream& stream) {
+  stream.normal(values);
+  for (double& value : values) value = normal.mean + normal.deviation * value;
+}
+
+void fill(const Uniform& uniform, std::span<double> values, RandomStream& stream) {
+  stream.uniform(values);
+  for (double& value : values) value = uniform.low + (uniform.high - uniform.low) * value;
+}
+
+void fill(const Integer& integer, std::span<double> values, RandomStream& stream) {
+  stream.integer(values, integer.high - integer.low);
+  for (double& value : values) value += static_cast<double>(integer.low);
+}
+
+void fill(const Arange& arange, std::span<double> values, RandomStream& /*stream*/) {
+  double steps = 0;
+  for (double& value : values) value = arange.start + arange.step * steps++;
+}
+
+void fill(const Constant& constant, std::span<double> values, RandomStream& /*stream*/) {
+  std::ranges::fill(values, constant.value);
+}
+
+void fill(const Boxes& boxes, std::span<double> values, RandomStream& stream) {
+  for (std::size_t first = 0; first < values.size(); first += 5) {
+    const std::span box = values.subspan(first, 5);
+    stream.integer(box.first(1), boxes.images);
+    stream.uniform(box.last(4));
+    const double x = box[1] * boxes.width;
+    const double y = box[2] * boxes.height;
+    const double half_width = box[3] * boxes.width / 2;
+    const double half_height = box[4] * boxes.height / 2;
+    box[1] = x - half_width;
+    box[2] = y - half_height;
+    box[3] = x + half_width;
+    box[4] = y + half_height;
+  }
+}
+
+}  // namespace
+
+bool is_random(const Distribution& distribution) {
+  return !std::holds_alternative<Arange>(distribution) &&
+         !std::holds_alternative<Constant>(distribution) &&
+         !std::holds_alternative<Given>(distribution);
+}
+
+SharedTensor draw(const Distribution& distribution, const Shape& shape, RandomStream& stream) {
+  return std::visit(
+      [&]<class Kind>(const Kind& kind) {
+        if constexpr (std::is_same_v<Kind, Given>) {
+          return kind.tensor;
+        } else {
+          Tensor tensor(DType::f64, shape);
+          fill(kind, {tensor.view().as<double>(), static_cast<std::size_t>(tensor.size())}, stream);
+          return share(std::move(tensor));
+        }
+      },
+      distribution);
+}
+
+}  // namespace consistency

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <variant>
+
+#include "libconsistency/core/tensor.hpp"
+#include "libconsistency/random/stream.hpp"
+
+namespace consistency {
+
+struct Normal {
+  double mean = 0;
+  double deviation = 1;
+};
+
+struct Uniform {
+  double low = 0;
+  double high = 1;
+};
+
+/// Whole numbers from `low` up to, not including, `high`.
+struct Integer {
+  Index low = 0;
+  Index high = 10;
+};
+
+struct Arange {
+  double start = 0;
+  double step = 1;
+};
+
+struct Constant {
+  double value = 0;
+};
+
+/// Rows of (image, x1, y1, x2, y2). Centres and sizes are uniform, so boxes overhang the border.
+struct Boxes {
+  Index images = 1;
+  double height = 1;
+  double width = 1;
+};
+
+/// Values that the spec or a file holds.
+struct Given {
+  SharedTensor tensor;
+};
+
+using Distribution = std::variant<Normal, Uniform, Integer, Arange, Constant, Boxes, Given>;
+
+/// Whether a draw depends on the seed.
+bool is_random(const Distribution& distribution);
+
+/// One draw, in f64 unless the values were given in another type.
+SharedTensor draw(const Distribution& distribution, const Shape& shape, RandomStream& stream);
+
+}  // namespace consistency

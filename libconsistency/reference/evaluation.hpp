@@ -1,0 +1,112 @@
+#pragma once
+
+#include <memory>
+
+#include "libconsistency/graph/program.hpp"
+#include "libconsistency/reference/definitions.hpp"
+
+namespace consistency::reference {
+
+template <class N>
+struct Element {
+  TensorId tensor;
+  Index index;
+  const N& number;
+  double addend;  ///< What `grad_req: add` added to the existing gradient.
+  Index slice;
+};
+
+/// Runs a program's references, a step at a time and in order, on the number type N.
+///
+/// A step reads a tensor from `given` where it is there, even if an earlier step computed it. So
+/// with a context's intermediates given, each node runs on the inputs that it really got.
+template <class N>
+class Evaluation {
+ public:
+  using Observer = std::function<void(const Element<N>&)>;
+
+  /// Plans the steps that lead to `targets`.
+  Evaluation(const Definitions& definitions, const Program& program, const Tensors& given,
+             const std::vector<DType>& dtypes, const std::vector<TensorId>& targets)
+      : definitions_(definitions),
+        program_(program),
+        given_(given),
+        dtypes_(dtypes),
+        last_reader_(program.tensors.size()),
+        columns_(program.tensors.size()) {
+    for (auto step = program.steps.rbegin(); step != program.steps.rend(); ++step) {
+      const bool writes_target = std::ranges::find_first_of(step->writes, targets) != step->writes.end();
+      if (!writes_target && !feeds_later_steps(*step)) continue;
+      steps_.push_back(&*step);
+      for (const TensorId id : step->reads) {
+        if (last_reader_[id] == nullptr) last_reader_[id] = &*step;
+      }
+    }
+    std::ranges::reverse(steps_);
+  }
+
+  /// To be run in this order.
+  const std::vector<const Step*>& steps() const { return steps_; }
+
+  /// Whether later steps read what this one computes, so that all of it must run.
+  bool feeds_later_steps(const Step& step) const {
+    return std::ranges::any_of(step.writes, [&](TensorId id) { return is_kept(id); });
+  }
+
+  /// Shows `observe` each element that the step computes, in `slices` or else in all of them.
+  void run(const Step& step, const Observer& observe, const std::set<Index>* slices = nullptr) {
+    SliceCursor cursor(slices);
+    Scope<N> scope{program_.nodes[step.node], cursor};
+    const auto writer_of = [&](TensorId id) { return writer(id, observe, cursor); };
+    for (const TensorId id : scope.node.inputs) scope.inputs.push_back(reader(id));
+
+    if (step.kind == Step::Kind::forward) {
+      for (const TensorId id : scope.node.results) scope.results.push_back(writer_of(id));
+      definitions_.of<N>(*scope.node.op).forward(scope);
+    } else if (step.kind == Step::Kind::backward) {
+      for (const TensorId id : step.result_grads) scope.result_grads.push_back(reader(id));
+      for (const GradientSlot& slot : step.input_grads) {
+        scope.input_grads.emplace_back(writer_of(slot.tensor)).initial = reader(slot.initial);
+      }
+      definitions_.of<N>(*scope.node.op).backward(scope);
+    } else {
+      const Reader<N> earlier = reader(step.reads[0]);
+      const Reader<N> later = reader(step.reads[1]);
+      const Writer<N> total = writer_of(step.writes[0]);
+      scope.elements(size(step.writes[0]), [&](Index i) { total.set(i, earlier[i] + later[i]); });
+    }
+
+    for (const TensorId id : step.reads) {
+      if (last_reader_[id] == &step) columns_[id].reset();
+    }
+  }
+
+ private:
+  Index size(TensorId id) const { return element_count(program_.tensors[id].shape); }
+  bool is_kept(TensorId id) const { return last_reader_[id] != nullptr && !given_[id]; }
+
+  Reader<N> reader(TensorId id) const {
+    if (id == no_tensor) return {};
+    return {given_[id].get(), columns_[id].get(), dtypes_[id]};
+  }
+
+  Writer<N> writer(TensorId id, const Observer& observe, const SliceCursor& cursor) {
+    if (id == no_tensor) return {};
+    if (is_kept(id)) columns_[id] = std::make_unique<Column<N>>(size(id), dtypes_[id]);
+    Column<N>* const column = columns_[id].get();
+    return {[id, column, &observe, &cursor](Index i, const N& number, double addend) {
+      observe({id, i, number, addend, cursor.current()});
+      if (column != nullptr) column->set(i, number, addend);
+    }};
+  }
+
+  const Definitions& definitions_;
+  const Program& program_;
+  const Tensors& given_;
+  const std::vector<DType>& dtypes_;
+  std::vector<const Step*> steps_;
+  std::vector<const Step*> last_reader_;
+  std::vector<std::unique_ptr<Column<N>>> columns_;
+};
+
+}  // namespace consistency::reference

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <tuple>
+
+#include "libconsistency/reference/precise.hpp"
+#include "libconsistency/reference/tracked_column.hpp"
+#include "libconsistency/reference/tracked_sum.hpp"
+
+// A reference is a template over its number type N, and uses only these:
+//
+//   + - * / sqrt               arithmetic; whole numbers mix in
+//   N::constant(0.9)           a real attribute or literal
+//   N::spaced(a, b, count, i)  the i-th of evenly spaced values, however a kernel steps them
+//   product(a, b)              a product inside a contraction, where TF32 may round the operands
+//   Sum<N>                     a sum in any order
+//   stored(x)                  a value that good kernels keep in the storage type
+//   rounded_to(x, dtype)       a rounding that is part of the definition
+//   choice.hpp                 branches: N has no comparisons of its own
+namespace consistency::reference {
+
+/// Every reference is compiled for each of these.
+template <template <class> class Each>
+using ForEachNumber = std::tuple<Each<Precise>, Each<Quick>, Each<QuickWide>, Each<Thorough>>;
+
+}  // namespace consistency::reference

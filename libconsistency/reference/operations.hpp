@@ -1,0 +1,74 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+
+#include "libconsistency/reference/tracker.hpp"
+
+// What a tracked number needs to know about each arithmetic operation.
+namespace consistency::reference {
+
+/// Of one rounding in the accumulate type: uniform within half a unit, and no finer than the
+/// spacing of subnormal numbers.
+template <class Real>
+Real rounding_variance(Real value, const Tracker& tracker) {
+  const Real size = tracker.unit_roundoff * std::max<Real>(std::abs(value), tracker.smallest_normal);
+  return size * size / 3;
+}
+
+/// An operation's value and its partial derivatives.
+template <class Real>
+struct Linearised {
+  Real value;
+  Real along_a;
+  Real along_b;
+  bool multiplies_errors = false;
+
+  /// An exact operand adds nothing, even where the slope is infinite.
+  Real variance(Real of_a, Real of_b) const {
+    return (of_a == 0 ? 0 : along_a * along_a * of_a) + (of_b == 0 ? 0 : along_b * along_b * of_b) +
+           (multiplies_errors ? of_a * of_b : 0);
+  }
+};
+
+// `is_exact(a, b, result)` says whether every correct kernel gets exactly that result.
+
+struct Add {
+  template <class Real>
+  static Linearised<Real> at(Real a, Real b) {
+    return {a + b, 1, 1};
+  }
+  static bool is_exact(double a, double b, double sum) { return sum - a == b && sum - b == a; }
+};
+
+struct Multiply {
+  template <class Real>
+  static Linearised<Real> at(Real a, Real b) {
+    return {a * b, b, a, true};
+  }
+  static bool is_exact(double a, double b, double product) { return std::fma(a, b, -product) == 0; }
+};
+
+struct Divide {
+  template <class Real>
+  static Linearised<Real> at(Real a, Real b) {
+    return {a / b, 1 / b, -a / b / b};
+  }
+  /// Kernels multiply by a reciprocal, which is exact only for a power of two.
+  static bool is_exact(double /*a*/, double b, double /*quotient*/) {
+    int exponent = 0;
+    return std::abs(std::frexp(b, &exponent)) == 0.5;
+  }
+};
+
+struct Root {
+  template <class Real>
+  static Linearised<Real> at(Real a, Real /*unused*/) {
+    const Real root = std::sqrt(a);
+    return {root, 1 / (2 * root), 0};
+  }
+  /// Kernels go through an approximate reciprocal root.
+  static bool is_exact(double /*a*/, double /*unused*/, double /*root*/) { return false; }
+};
+
+}  // namespace consistency::reference

@@ -1,0 +1,340 @@
+#include "libconsistency/reference/tracked.hpp"
+
+#include <algorithm>
+#include <limits>
+
+#include "libconsistency/reference/operations.hpp"
+
+namespace consistency::reference {
+namespace {
+
+template <class Real>
+constexpr Real infinity = std::numeric_limits<Real>::infinity();
+
+constexpr FloatFormat tf32_format{11, -126, 127};
+
+}  // namespace
+
+template <class Real, bool Detailed>
+Real Tracked<Real, Detailed>::sigma() const {
+  if constexpr (Detailed) return std::max<Real>(std::sqrt(variance_), detail_.mean_square_root());
+  return std::sqrt(variance_);
+}
+
+template <class Real, bool Detailed>
+Estimate Tracked<Real, Detailed>::estimate() const {
+  Estimate estimate{static_cast<double>(value_), 0, static_cast<double>(sigma()),
+                    {static_cast<double>(swing_.low), static_cast<double>(swing_.high), swing_.doubt, swing_.gap}};
+  if constexpr (!std::is_same_v<Real, double>) {
+    constexpr double largest = std::numeric_limits<double>::max();
+    if (std::isfinite(estimate.value)) estimate.residual = static_cast<double>(value_ - estimate.value);
+    if (variance_ > 0) estimate.sigma = std::clamp(estimate.sigma, std::numeric_limits<double>::denorm_min(), largest);
+    // Just past f64's range, a correct kernel may still have landed inside it.
+    if (std::isinf(estimate.value) && std::abs(value_) - sigmas_allowed * sigma() < largest) {
+      estimate.value = std::copysign(largest, estimate.value);
+      (value_ > 0 ? estimate.swing.low : estimate.swing.high) = estimate.value;
+    }
+  }
+  return estimate;
+}
+
+template <class Real, bool Detailed>
+Real Tracked<Real, Detailed>::largest_finite() const {
+  const auto finite = [](Real x) { return std::isfinite(x) ? std::abs(x) : 0; };
+  return swing_ ? std::max({finite(value_), finite(swing_.low), finite(swing_.high)}) : finite(value_);
+}
+
+// Rounding
+
+template <class Real, bool Detailed>
+void Tracked<Real, Detailed>::add_error(Real variance, bool from_underflow) {
+  if constexpr (Detailed) {
+    detail_.add_rounding(static_cast<double>(value_), static_cast<double>(std::sqrt(variance)));
+    if (variance > variance_) detail_.lineage = {.from_underflow = from_underflow};
+  }
+  variance_ += variance;
+}
+
+template <class Real, bool Detailed>
+void Tracked<Real, Detailed>::round_on_entry() {
+  if (std::isnan(value_)) return;
+  const Tracker& tracker = Tracker::current();
+  add_error(rounding_variance(value_, tracker), std::abs(value_) < tracker.smallest_normal);
+  allow_overflow(tracker.largest);
+}
+
+template <class Real, bool Detailed>
+auto Tracked<Real, Detailed>::rounded_in(const FloatFormat& format) const -> Tracked {
+  if (!swing_ && !std::isfinite(value_)) return *this;
+  if (is_exact() && format.round(value_) == value_) return *this;
+  const auto magnitude = static_cast<double>(largest_finite());
+  const Real spacing = format.ulp(magnitude);
+  Tracked rounded = *this;
+  rounded.add_error(spacing * spacing / 12, magnitude < format.smallest_normal());
+  rounded.allow_overflow(format.largest());
+  return rounded;
+}
+
+template <class Real, bool Detailed>
+auto Tracked<Real, Detailed>::stored_in(DType dtype) const -> Tracked {
+  if (dtype == Tracker::current().model.accumulate || dtype == DType::f64) return *this;
+  return rounded_in(format_of(dtype));
+}
+
+template <class Real, bool Detailed>
+auto Tracked<Real, Detailed>::cast_to(DType dtype) const -> Tracked {
+  if (!is_exact()) return stored_in(dtype);
+  return constant(static_cast<double>(format_of(dtype).round(value_)));
+}
+
+template <class Real, bool Detailed>
+auto Tracked<Real, Detailed>::as_tf32() const -> Tracked {
+  return rounded_in(tf32_format);
+}
+
+/// Kernels step from either end or scale afterwards, so the error is that of two roundings at the
+/// ends' magnitude, even where the value itself is small or representable.
+template <class Real, bool Detailed>
+auto Tracked<Real, Detailed>::spaced(const Tracked& first, const Tracked& last, Index count, Index i) -> Tracked {
+  Tracked number;
+  number.value_ = first.value_ + (last.value_ - first.value_) * static_cast<Real>(i) / static_cast<Real>(count - 1);
+  const Real extent = std::max(std::abs(first.value_), std::abs(last.value_));
+  number.add_error(std::max(first.variance_, last.variance_) + 2 * rounding_variance(extent, Tracker::current()), false);
+  if constexpr (Detailed) number.detail_.lineage.add_up(0, static_cast<double>(extent), static_cast<double>(number.value_));
+  return number;
+}
+
+// Arithmetic
+
+template <class Real, bool Detailed>
+template <class Operation>
+auto Tracked<Real, Detailed>::apply(const Tracked& a, const Tracked& b) -> Tracked {
+  const Tracker& tracker = Tracker::current();
+  const Linearised<Real> at = Operation::at(a.value_, b.value_);
+  Tracked result;
+  result.value_ = at.value;
+
+  if (std::isfinite(at.value)) {
+    result.variance_ = at.variance(a.variance_, b.variance_);
+    if constexpr (Detailed) {
+      if (a.variance_ > 0) result.detail_.add_scaled(static_cast<double>(at.along_a), a.detail_);
+      if (b.variance_ > 0) result.detail_.add_scaled(static_cast<double>(at.along_b), b.detail_);
+      const Tracked& leading = at.variance(a.variance_, 0) >= at.variance(0, b.variance_) ? a : b;
+      result.detail_.lineage = leading.detail_.lineage;
+      if constexpr (std::is_same_v<Operation, Add>) {
+        result.detail_.lineage.add_up(static_cast<double>(std::abs(leading.value_)),
+                                      static_cast<double>(std::abs(a.value_) + std::abs(b.value_)),
+                                      static_cast<double>(at.value));
+      }
+    }
+    const auto nearest = static_cast<double>(at.value);
+    const bool exact = result.variance_ == 0 && nearest == at.value && holds(tracker.model.accumulate, nearest) &&
+                       Operation::is_exact(static_cast<double>(a.value_), static_cast<double>(b.value_), nearest);
+    if (!exact && at.value != 0) {
+      result.add_error(rounding_variance(at.value, tracker), std::abs(at.value) < tracker.smallest_normal);
+    }
+  }
+  if (a.swing_ || b.swing_) result.template swing_with<Operation>(a, b);
+  if (result.swing_ || std::abs(at.value) > tracker.largest / 2) result.allow_overflow(tracker.largest);
+  return result;
+}
+
+template <class Real, bool Detailed>
+auto Tracked<Real, Detailed>::negated() const -> Tracked {
+  Tracked negative = with_error_scaled(-1);
+  negative.value_ = -value_;
+  negative.swing_.low = -swing_.high;
+  negative.swing_.high = -swing_.low;
+  return negative;
+}
+
+template <class Real, bool Detailed>
+auto Tracked<Real, Detailed>::with_error_scaled(Real factor) const -> Tracked {
+  Tracked scaled = *this;
+  scaled.variance_ *= factor * factor;
+  if constexpr (Detailed) {
+    for (double& sample : scaled.detail_.samples) sample *= static_cast<double>(factor);
+  }
+  return scaled;
+}
+
+template <class Real, bool Detailed>
+auto Tracked<Real, Detailed>::plus(const Tracked& b) const -> Tracked {
+  if (b.value_ == 0 && b.is_exact()) return *this;
+  if (value_ == 0 && is_exact()) return b;
+  return apply<Add>(*this, b);
+}
+
+template <class Real, bool Detailed>
+auto Tracked<Real, Detailed>::times(const Tracked& b) const -> Tracked {
+  if (std::abs(b.value_) == 1 && b.is_exact()) return b.value_ > 0 ? *this : negated();
+  if (std::abs(value_) == 1 && is_exact()) return value_ > 0 ? b : b.negated();
+  Tracked result = apply<Multiply>(*this, b);
+  if (std::isinf(value_) == std::isinf(b.value_)) return result;
+
+  // Infinity takes its sign from the other factor, and is NaN where that is zero.
+  const Tracked& finite = std::isinf(value_) ? b : *this;
+  const auto [low, high] = finite.reach();
+  return low < high && low <= 0 && high >= 0 ? result.undecidable(finite.raise(Doubt::Kind::singular)) : result;
+}
+
+// Near zero the slopes of 1/x and of the root change fast, so these two use the secant to the
+// nearest value that a kernel could hold.
+
+template <class Real, bool Detailed>
+auto Tracked<Real, Detailed>::over(const Tracked& b) const -> Tracked {
+  if (b.is_exact()) return apply<Divide>(*this, b);
+  const auto [low, high] = b.reach();
+  if (low <= 0 && high >= 0) return apply<Divide>(*this, b).undecidable(b.raise(Doubt::Kind::singular));
+  const Real steeper = 1 + sigmas_allowed * b.sigma() / std::min(std::abs(low), std::abs(high));
+  return apply<Divide>(with_error_scaled(steeper), b.with_error_scaled(steeper));
+}
+
+template <class Real, bool Detailed>
+auto Tracked<Real, Detailed>::root() const -> Tracked {
+  const auto [low, high] = reach();
+  if (is_exact() || !(high >= 0) || std::isinf(lowest())) return apply<Root>(*this, {});
+  if (low <= 0) return apply<Root>(*this, {}).undecidable(raise(Doubt::Kind::singular));
+  return apply<Root>(with_error_scaled(2 / (1 + std::sqrt(low / lowest()))), {});
+}
+
+// Doubts
+
+template <class Real, bool Detailed>
+DoubtId Tracked<Real, Detailed>::raise(Doubt::Kind kind) const {
+  if (swing_.is_undecidable()) return swing_.doubt;
+  return Tracker::current().raise({kind, static_cast<double>(value_)}, Detailed);
+}
+
+template <class Real, bool Detailed>
+DoubtId Tracked<Real, Detailed>::doubt_at(Real threshold, const Site& site) const {
+  return Tracker::current().raise(
+      {Doubt::Kind::branch, static_cast<double>(value_), static_cast<double>(threshold), site}, Detailed);
+}
+
+template <class Real, bool Detailed>
+auto Tracked<Real, Detailed>::undecidable(DoubtId doubt) const -> Tracked {
+  Tracked number;
+  number.value_ = value_;
+  number.swing_ = {-infinity<Real>, infinity<Real>, doubt};
+  return number;
+}
+
+/// Repeats the operation at the operands' other outcomes. One doubt moves both operands together.
+template <class Real, bool Detailed>
+template <class Operation>
+void Tracked<Real, Detailed>::swing_with(const Tracked& a, const Tracked& b) {
+  const bool one_doubt = (!a.swing_ || a.swing_.gap) && (!b.swing_ || b.swing_.gap) &&
+                         (!a.swing_ || !b.swing_ || a.swing_.doubt == b.swing_.doubt);
+  swing_ = {value_, value_, 0, one_doubt};
+  bool any_nan = std::isnan(value_);
+  bool all_nan = any_nan;
+  Real farthest = -1;
+  const auto include = [&](Real x, Real y, DoubtId doubt) {
+    const Linearised<Real> at = Operation::at(x, y);
+    any_nan |= std::isnan(at.value);
+    all_nan &= std::isnan(at.value);
+    swing_.low = std::min(swing_.low, at.value);
+    swing_.high = std::max(swing_.high, at.value);
+    if (std::isfinite(at.value) && std::isfinite(x) && std::isfinite(y)) {
+      const Real rounding = at.value == 0 ? 0 : rounding_variance(at.value, Tracker::current());
+      variance_ = std::max(variance_, at.variance(a.variance_, b.variance_) + rounding);
+    }
+    if (doubt != 0 && !(std::abs(at.value - value_) <= farthest)) {
+      farthest = std::abs(at.value - value_);
+      swing_.doubt = doubt;
+    }
+  };
+
+  if (one_doubt) {
+    include(a.other(), b.other(), std::max(a.swing_.doubt, b.swing_.doubt));
+  } else {
+    for (const Real x : {a.lowest(), a.highest()}) {
+      include(x, b.value_, a.swing_.doubt);
+      for (const Real y : {b.lowest(), b.highest()}) include(x, y, 0);
+    }
+    for (const Real y : {b.lowest(), b.highest()}) include(a.value_, y, b.swing_.doubt);
+  }
+
+  if (a.swing_.is_undecidable() || b.swing_.is_undecidable()) {
+    *this = undecidable((a.swing_.is_undecidable() ? a : b).swing_.doubt);
+  } else if (all_nan) {
+    swing_ = {};
+  } else if (any_nan) {
+    *this = undecidable(swing_.doubt);
+  } else {
+    settle();
+  }
+}
+
+template <class Real, bool Detailed>
+auto Tracked<Real, Detailed>::either(const Tracked& taken, const Tracked& other, DoubtId doubt) -> Tracked {
+  if (taken.swing_.is_undecidable()) return taken;
+  if (other.swing_.is_undecidable()) return taken.undecidable(other.swing_.doubt);
+  if (std::isnan(taken.value_) != std::isnan(other.value_)) return taken.undecidable(doubt);
+  if (std::isnan(taken.value_)) return taken;
+
+  Tracked merged = taken;
+  const Real other_sigma = other.sigma();
+  if (other_sigma * other_sigma > taken.variance_) {
+    merged.variance_ = other_sigma * other_sigma;
+    if constexpr (Detailed) merged.detail_.lineage = other.detail_.lineage;
+  }
+  merged.swing_ = {std::min(taken.lowest(), other.lowest()), std::max(taken.highest(), other.highest()),
+                   doubt, !taken.swing_ && !other.swing_};
+  Real widest = std::abs(taken.value_ - other.value_);
+  for (const Tracked* side : {&taken, &other}) {
+    if (side->highest() - side->lowest() > widest) {
+      widest = side->highest() - side->lowest();
+      merged.swing_.doubt = side->swing_.doubt;
+    }
+  }
+  merged.settle();
+  return merged;
+}
+
+template <class Real, bool Detailed>
+auto Tracked<Real, Detailed>::between(const Tracked& taken, const Tracked& other, DoubtId doubt) -> Tracked {
+  Tracked merged = either(taken, other, doubt);
+  merged.swing_.gap = false;
+  return merged;
+}
+
+/// A swing no wider than the rounding error joins it. That is how a branch across which the
+/// function is continuous ends up costing nothing.
+template <class Real, bool Detailed>
+void Tracked<Real, Detailed>::settle() {
+  if (swing_.low == swing_.high) {
+    swing_ = {};
+    return;
+  }
+  const Real needed = std::max(swing_.high - value_, value_ - swing_.low) / sigmas_allowed;
+  const Real own = sigma();
+  if (!(needed <= own)) return;
+  variance_ = (own + needed) * (own + needed);
+  swing_ = {};
+}
+
+/// A kernel may overflow here, or may work in a wider type and not.
+template <class Real, bool Detailed>
+void Tracked<Real, Detailed>::allow_overflow(double largest) {
+  if (!std::isfinite(value_) || swing_.is_undecidable()) return;
+  if (!std::isfinite(variance_)) {
+    *this = undecidable(raise(Doubt::Kind::overflow));
+    return;
+  }
+  const auto [low, high] = reach();
+  const bool upward = high > largest && !std::isinf(highest());
+  const bool downward = low < -largest && !std::isinf(lowest());
+  if (!upward && !downward) return;
+  Tracked overflowed;
+  overflowed.value_ = upward ? infinity<Real> : -infinity<Real>;
+  const DoubtId doubt = raise(Doubt::Kind::overflow);
+  *this = upward && downward ? undecidable(doubt) : either(*this, overflowed, doubt);
+}
+
+template class Tracked<double, false>;
+template class Tracked<long double, false>;
+template class Tracked<long double, true>;
+
+}  // namespace consistency::reference

@@ -1,0 +1,129 @@
+#pragma once
+
+#include <concepts>
+#include <utility>
+#include <variant>
+
+#include "libconsistency/reference/aggregates.hpp"
+#include "libconsistency/reference/error_detail.hpp"
+#include "libconsistency/reference/estimate.hpp"
+#include "libconsistency/reference/tracker.hpp"
+
+namespace consistency::reference {
+
+/// A true value that carries the error which a correct kernel could have made in reaching it:
+/// a variance for rounding, and a swing for branches that rounding could tip. docs/bounds.md has
+/// the rules. `Detailed` adds signed error samples, which only ever widen the result.
+template <class Real, bool Detailed>
+class Tracked {
+ public:
+  static constexpr bool tracks_error = true;
+
+  Tracked() = default;
+  // NOLINTNEXTLINE(google-explicit-constructor): whole numbers mix into formulas
+  Tracked(std::integral auto whole) : value_(static_cast<Real>(whole)) {
+    if (std::abs(value_) > always_exact) enter();
+  }
+
+  static Tracked constant(double value) {
+    Tracked number;
+    number.value_ = value;
+    number.enter();
+    return number;
+  }
+
+  static Tracked given(double value, DType dtype) {
+    return Tracker::current().model.rounds_inputs ? constant(value).stored_in(dtype) : constant(value);
+  }
+
+  static Tracked spaced(const Tracked& first, const Tracked& last, Index count, Index i);
+
+  Real value() const { return value_; }
+  Real sigma() const;
+  Estimate estimate() const;
+  const Lineage& lineage() const requires Detailed { return detail_.lineage; }
+
+  friend Tracked operator-(Tracked a) { return a.negated(); }
+  friend Tracked operator+(const Tracked& a, const Tracked& b) { return a.plus(b); }
+  friend Tracked operator-(const Tracked& a, const Tracked& b) { return a.plus(b.negated()); }
+  friend Tracked operator*(const Tracked& a, const Tracked& b) { return a.times(b); }
+  friend Tracked operator/(const Tracked& a, const Tracked& b) { return a.over(b); }
+  friend Tracked sqrt(const Tracked& a) { return a.root(); }
+  friend Tracked stored(const Tracked& a) { return a.stored_in(Tracker::current().model.storage); }
+  friend Tracked rounded_to(const Tracked& a, DType dtype) { return a.cast_to(dtype); }
+  friend Tracked product(const Tracked& a, const Tracked& b) {
+    return Tracker::current().model.tf32 ? a.as_tf32().times(b.as_tf32()) : a.times(b);
+  }
+
+  // For choice.hpp:
+
+  /// The least and the most that a correct kernel could hold.
+  std::pair<Real, Real> reach() const {
+    if (is_exact()) return {value_, value_};
+    const Real margin = sigmas_allowed * sigma();
+    return {lowest() - margin, highest() + margin};
+  }
+
+  DoubtId doubt_at(Real threshold, const Site& site) const;
+  /// `taken`, or `other` should the doubt fall the other way.
+  static Tracked either(const Tracked& taken, const Tracked& other, DoubtId doubt);
+  /// `taken`, `other`, or anything in between.
+  static Tracked between(const Tracked& taken, const Tracked& other, DoubtId doubt);
+  /// The same value, about which nothing can be required.
+  Tracked undecidable(DoubtId doubt) const;
+
+ private:
+  friend class Sum<Tracked>;
+  friend class Column<Tracked>;
+
+  /// Every type holds the whole numbers up to this.
+  static constexpr Real always_exact = 256;
+
+  bool is_exact() const { return variance_ == 0 && !swing_; }
+  Real lowest() const { return swing_ ? swing_.low : value_; }
+  Real highest() const { return swing_ ? swing_.high : value_; }
+  /// For a swing with a gap, the end that is not the value.
+  Real other() const { return value_ == lowest() ? highest() : lowest(); }
+  Real largest_finite() const;
+
+  /// A value reaches the kernel's arithmetic, rounded if the accumulate type cannot hold it.
+  void enter() {
+    if (!holds(Tracker::current().model.accumulate, static_cast<double>(value_))) round_on_entry();
+  }
+  void round_on_entry();
+
+  Tracked negated() const;
+  Tracked plus(const Tracked& b) const;
+  Tracked times(const Tracked& b) const;
+  Tracked over(const Tracked& b) const;
+  Tracked root() const;
+  Tracked cast_to(DType dtype) const;
+  Tracked as_tf32() const;
+  Tracked stored_in(DType dtype) const;
+  Tracked rounded_in(const FloatFormat& format) const;
+  Tracked with_error_scaled(Real factor) const;
+
+  template <class Operation>
+  static Tracked apply(const Tracked& a, const Tracked& b);
+  template <class Operation>
+  void swing_with(const Tracked& a, const Tracked& b);
+
+  void add_error(Real variance, bool from_underflow);
+  void allow_overflow(double largest);
+  void settle();
+  DoubtId raise(Doubt::Kind kind) const;
+
+  Real value_ = 0;
+  Real variance_ = 0;
+  Swing<Real> swing_;
+  [[no_unique_address]] std::conditional_t<Detailed, ErrorDetail, std::monostate> detail_;
+};
+
+/// Screens contexts that compute in f32 or less. Whatever passes a quick number passes.
+using Quick = Tracked<double, false>;
+/// Screens contexts that compute in f64.
+using QuickWide = Tracked<long double, false>;
+/// Decides what a quick number did not pass, and explains it.
+using Thorough = Tracked<long double, true>;
+
+}  // namespace consistency::reference

@@ -1,0 +1,157 @@
+#include "libconsistency/reference/tracked_sum.hpp"
+
+#include <algorithm>
+#include <span>
+
+namespace consistency::reference {
+namespace {
+
+struct PartialSums {
+  long double squares = 0;
+  long double largest = 0;
+};
+
+/// Of summing in interleaved lanes, as vector code does.
+PartialSums partial_sums(std::span<const long double> terms, std::size_t lanes) {
+  PartialSums partials;
+  for (std::size_t lane = 0; lane < lanes; ++lane) {
+    long double sum = 0;
+    for (std::size_t i = lane; i < terms.size(); i += lanes) {
+      sum += terms[i];
+      if (i != lane) partials.squares += sum * sum;
+      partials.largest = std::max(partials.largest, std::abs(sum));
+    }
+  }
+  return partials;
+}
+
+/// What rounding each term to a multiple of `spacing` adds up to. Equal terms all round one way.
+long double drift(std::span<const long double> terms, long double spacing) {
+  long double total = 0;
+  for (const long double term : terms) total += std::rint(term / spacing) * spacing - term;
+  return std::abs(total);
+}
+
+}  // namespace
+
+template <class Real, bool Detailed>
+void Sum<Tracked<Real, Detailed>>::add_detail(const Number& term) requires Detailed {
+  detail_.terms.push_back(term.value_);
+  detail_.error.add_scaled(1, term.detail_);
+  if (term.variance_ <= detail_.leading_variance) return;
+  detail_.leading_variance = term.variance_;
+  detail_.leading_size = std::abs(term.value_);
+  detail_.error.lineage = term.detail_.lineage;
+}
+
+template <class Real, bool Detailed>
+void Sum<Tracked<Real, Detailed>>::add_swing(const Number& term) {
+  const auto offset = [&](Real end) { return end == term.value_ ? 0 : end - term.value_; };
+  const Shift shift{offset(term.swing_.low), offset(term.swing_.high), term.swing_.doubt, term.swing_.gap};
+
+  // Terms that one doubt moves together may cancel. They come close together, so look back a little.
+  constexpr std::ptrdiff_t look_back = 8;
+  const auto oldest = shifts_.rbegin() + std::min(look_back, std::ssize(shifts_));
+  const auto same = std::find_if(shifts_.rbegin(), oldest, [&](const Shift& earlier) {
+    return earlier.gap && shift.gap && earlier.doubt == shift.doubt;
+  });
+  if (same == oldest) return shifts_.push_back(shift);
+  const Real jump = (same->down + same->up) + (shift.down + shift.up);
+  same->down = std::min<Real>(jump, 0);
+  same->up = std::max<Real>(jump, 0);
+}
+
+template <class Real, bool Detailed>
+Real Sum<Tracked<Real, Detailed>>::ordering_variance() const {
+  const Tracker& tracker = Tracker::current();
+  // The expected sum of the squared partial sums, over all orders.
+  Real partial_squares = static_cast<Real>(count_) * (value_ * value_ / 3 + squares_ / 2);
+  Real bias = 0;
+  if constexpr (Detailed) {
+    Real largest = 0;
+    for (const std::size_t lanes : {1, 4, 16}) {
+      const PartialSums partials = partial_sums(detail_.terms, lanes);
+      partial_squares = std::max(partial_squares, partials.squares);
+      largest = std::max(largest, partials.largest);
+    }
+    const Real spacing = tracker.format.ulp(largest);
+    bias = std::max(drift(detail_.terms, spacing), drift(detail_.terms, spacing / 2));
+  }
+  const Real unit = tracker.unit_roundoff;
+  return unit * unit * partial_squares / 3 + bias * bias;
+}
+
+template <class Real, bool Detailed>
+void Sum<Tracked<Real, Detailed>>::apply_shifts(Number& total) const {
+  const Real noise = total.sigma();
+  Real negligible = 0;
+  Real widest = -1;
+  Index doubts = 0;
+  Swing<Real> swing{value_, value_};
+  for (const Shift& shift : shifts_) {
+    const Real width = shift.up - shift.down;
+    if (width <= noise) {
+      negligible += width;
+      continue;
+    }
+    swing.low += shift.down;
+    swing.high += shift.up;
+    swing.gap = ++doubts == 1 && shift.gap;
+    if (!(width <= widest)) {
+      widest = width;
+      swing.doubt = shift.doubt;
+    }
+  }
+  if (doubts > 0 && (std::isnan(swing.low) || std::isnan(swing.high))) {
+    total = total.undecidable(swing.doubt);
+    return;
+  }
+
+  total.swing_ = swing;
+  const Real widened = noise + negligible / sigmas_allowed;
+  if (negligible > 0) total.variance_ = widened * widened;
+  if (doubts == 0) return;
+  // The other outcomes are rounded too.
+  const Real rounding = Tracker::current().unit_roundoff * (swing.high - swing.low);
+  if (count_ > 1 && std::isfinite(rounding)) total.variance_ += static_cast<Real>(count_) * rounding * rounding / 3;
+  total.settle();
+}
+
+/// Some order adds all the positive terms first, or all the negative ones.
+template <class Real, bool Detailed>
+void Sum<Tracked<Real, Detailed>>::allow_partial_overflow(Number& total) const {
+  const double largest = Tracker::current().largest;
+  if (total.swing_ || magnitudes_ > largest / 2) total.allow_overflow(largest);
+  if (magnitudes_ <= largest || !std::isfinite(magnitudes_)) return;
+  for (const Real sign : {1, -1}) {
+    Number overflowed;
+    overflowed.value_ = sign * std::numeric_limits<Real>::infinity();
+    const bool is_allowed = overflowed.value_ == total.lowest() || overflowed.value_ == total.highest();
+    if (is_allowed || (magnitudes_ + sign * value_) / 2 <= largest) continue;
+    total = Number::either(total, overflowed, total.raise(Doubt::Kind::overflow));
+  }
+}
+
+template <class Real, bool Detailed>
+auto Sum<Tracked<Real, Detailed>>::total() const -> Number {
+  Number total;
+  total.value_ = value_;
+  if (std::isfinite(value_)) {
+    total.variance_ = variance_;
+    if constexpr (Detailed) total.detail_ = detail_.error;
+    if (count_ > 1) total.add_error(ordering_variance(), false);
+    if constexpr (Detailed) {
+      total.detail_.lineage.add_up(static_cast<double>(detail_.leading_size), static_cast<double>(magnitudes_),
+                                   static_cast<double>(value_));
+    }
+  }
+  if (!shifts_.empty()) apply_shifts(total);
+  allow_partial_overflow(total);
+  return total;
+}
+
+template class Sum<Quick>;
+template class Sum<QuickWide>;
+template class Sum<Thorough>;
+
+}  // namespace consistency::reference

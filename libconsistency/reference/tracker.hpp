@@ -1,0 +1,66 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "libconsistency/core/float_format.hpp"
+#include "libconsistency/reference/doubt.hpp"
+
+namespace consistency::reference {
+
+/// A correct kernel lands within this many standard deviations.
+inline constexpr double sigmas_allowed = 8;
+
+/// The arithmetic that tracked numbers on this thread stand for, while this object lives.
+class Tracker {
+ public:
+  struct Model {
+    DType storage;
+    DType accumulate;
+    bool tf32;
+    bool rounds_inputs;  ///< The given values have yet to be rounded to their dtypes.
+  };
+
+  explicit Tracker(const Model& arithmetic)
+      : model(arithmetic),
+        format(format_of(arithmetic.accumulate)),
+        unit_roundoff(format.unit_roundoff()),
+        smallest_normal(format.smallest_normal()),
+        largest(format.largest()) {
+    active = this;
+  }
+  Tracker(const Tracker&) = delete;
+  Tracker& operator=(const Tracker&) = delete;
+  ~Tracker() { active = nullptr; }
+
+  static Tracker& current() { return *active; }
+
+  /// A new id. With `remember`, the doubt can be looked up later, unless there are very many.
+  DoubtId raise(Doubt doubt, bool remember) {
+    doubt.step = step;
+    if (remember && doubts_.size() < max_remembered) doubts_.push_back(doubt);
+    if (++last_doubt_ == 0) ++last_doubt_;
+    return last_doubt_;
+  }
+
+  std::optional<Doubt> recall(DoubtId id) const {
+    if (id == 0 || id > doubts_.size()) return {};
+    return doubts_[id - 1];
+  }
+
+  const Model model;
+  const FloatFormat format;  ///< Of the accumulate type, as are the next three.
+  const double unit_roundoff;
+  const double smallest_normal;
+  const double largest;
+  int step = 0;  ///< Of the program, now being evaluated.
+
+ private:
+  static constexpr std::size_t max_remembered = 1 << 18;
+  static inline constinit thread_local Tracker* active = nullptr;
+
+  std::vector<Doubt> doubts_;
+  DoubtId last_doubt_ = 0;
+};
+
+}  // namespace consistency::reference

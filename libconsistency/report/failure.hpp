@@ -1,0 +1,44 @@
+#pragma once
+
+#include "libconsistency/explain/wording.hpp"
+
+namespace consistency {
+
+/// The start of a tensor.
+struct Excerpt {
+  Shape shape;
+  std::vector<double> values;  ///< The first few of its first row.
+};
+
+/// One tensor on which two sides disagree, or one breach of a guard.
+struct Failure {
+  Seed seed = 0;
+  Phase phase = Phase::train;
+  std::string tensor;
+  std::string label = {};  ///< As the text report names it: a gradient goes by its input.
+  int a_context = 0;
+  int b_context = reference_context;
+  std::string guard = {};  ///< Empty for a comparison.
+
+  // The worst element.
+  double error = 0;
+  Shape location = {};
+  double a = 0;
+  double b = 0;
+  DType dtype = DType::f64;
+  std::optional<Allowance> allowance = {};  ///< Under a fixed tolerance,
+  double bound = 0;                         ///< or else the derived bound there.
+
+  Index failed = 0;
+  Index elements = 0;
+  Excerpt a_excerpt = {};
+  Excerpt b_excerpt = {};
+  Explanation explanation = {};
+};
+
+/// Guards before comparisons, then the larger error, then the training pass.
+inline bool is_worse(const Failure& x, const Failure& y) {
+  return std::tuple(!x.guard.empty(), x.error, x.phase) > std::tuple(!y.guard.empty(), y.error, y.phase);
+}
+
+}  // namespace consistency

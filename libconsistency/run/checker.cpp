@@ -1,0 +1,107 @@
+#include "libconsistency/run/checker.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "libconsistency/run/assessment.hpp"
+
+namespace consistency {
+namespace {
+
+/// Two contexts on the simulator get different thread orders, as two runs on a device would.
+Seed schedule_of(Seed seed, int context, int repeat) {
+  return (seed * 0x9e3779b97f4a7c15 + static_cast<Seed>(context)) * 0xbf58476d1ce4e5b9 + static_cast<Seed>(repeat);
+}
+
+Failure crash(Seed seed, Phase phase, int context, const KernelFault& fault) {
+  return {.seed = seed,
+          .phase = phase,
+          .tensor = "",
+          .a_context = context,
+          .guard = "crashed",
+          .error = INFINITY,
+          .explanation = {Cause::defect, {context}, {fmt::format("On {}, {}.", context_text(context), fault.what())}}};
+}
+
+/// A defect found against the reference lists every context that is wrong on that tensor.
+void pool_wrong_contexts(std::vector<Failure>& failures) {
+  const auto against_reference = [](const Failure& f) { return f.guard.empty() && f.b_context == reference_context; };
+  for (Failure& failure : failures) {
+    if (!against_reference(failure)) continue;
+    std::set<int> wrong;
+    for (const Failure& other : failures) {
+      if (against_reference(other) && other.tensor == failure.tensor) wrong.insert(other.a_context);
+    }
+    failure.explanation.wrong_contexts.assign(wrong.begin(), wrong.end());
+  }
+}
+
+}  // namespace
+
+Checker::Checker(const Spec& spec, const Catalogue& catalogue, const std::vector<int>& contexts, int repeats)
+    : spec_(spec), catalogue_(catalogue), repeats_(repeats), rounds_(plan_rounds(spec, contexts)),
+      runners_(spec.contexts.size()) {
+  for (const int index : contexts) {
+    const Context& context = spec.contexts[index];
+    runners_[index] = catalogue.find_backend(context.backend)->prepare(spec.program, context);
+  }
+}
+
+Tally Checker::check(Seed seed) {
+  Tally tally{.runs = 1};
+  Tensors drawn = draw_sources(spec_, seed);
+  for (const Round& round : rounds_) {
+    std::vector<Outcome> outcomes = prepare(round, drawn);
+    if (&round == &rounds_.back()) drawn.clear();
+    check_round(round, std::move(outcomes), seed, tally);
+  }
+  if (!tally.failures.empty()) {
+    tally.failing = {seed};
+    tally.decided = 1;
+    pool_wrong_contexts(tally.failures);
+  }
+  return tally;
+}
+
+std::vector<Outcome> Checker::prepare(const Round& round, const Tensors& drawn) const {
+  std::vector<Outcome> outcomes;
+  for (const Round::Trial& trial : round.trials) {
+    const std::size_t twin = std::ranges::find(round.trials, trial.formats, &Round::Trial::formats) - round.trials.begin();
+    Tensors sources = twin < outcomes.size() ? outcomes[twin].basis.given : round_sources(spec_, drawn, trial.formats);
+    outcomes.push_back({trial.context, {catalogue_.definitions.get(), &spec_.program,
+                                        spec_.contexts[trial.context].precision, std::move(sources)}});
+  }
+  return outcomes;
+}
+
+bool Checker::run(std::vector<Outcome>& outcomes, Seed seed, int repeat, Tally& tally) {
+  for (Outcome& outcome : outcomes) {
+    for (const Phase phase : spec_.program.phases()) {
+      try {
+        outcome.traces.at(static_cast<std::size_t>(phase)) =
+            runners_[outcome.context]->run(outcome.basis.given, phase, schedule_of(seed, outcome.context, repeat));
+      } catch (const KernelFault& fault) {
+        tally.add(crash(seed, phase, outcome.context, fault));
+        return false;
+      }
+    }
+  }
+  return true;
+}
+
+void Checker::check_round(const Round& round, std::vector<Outcome> outcomes, Seed seed, Tally& tally) {
+  std::vector<Outcome> first_run;
+  for (int repeat = 0; repeat < repeats_; ++repeat) {
+    if (repeat == 1) first_run = outcomes;
+    if (!run(outcomes, seed, repeat, tally)) return;
+
+    Assessment assessment(spec_, seed, outcomes, tally);
+    assessment.check_guards();
+    for (const auto& [earlier, later] : round.pairs) assessment.compare_pair(earlier, later);
+    for (std::size_t o = 0; spec_.tolerance.is_derived() && o < outcomes.size(); ++o) assessment.compare_with_reference(o);
+    if (repeat > 0) assessment.compare_with_first_run(first_run);
+  }
+}
+
+}  // namespace consistency

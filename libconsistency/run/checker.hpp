@@ -1,0 +1,32 @@
+#pragma once
+
+#include "libconsistency/backend/catalogue.hpp"
+#include "libconsistency/compare/judgement.hpp"
+#include "libconsistency/report/tally.hpp"
+#include "libconsistency/run/rounds.hpp"
+
+namespace consistency {
+
+/// Checks one case, a seed at a time: draw, run each context, compare, explain. One for each thread.
+class Checker {
+ public:
+  /// `contexts` are the places of those that can run. Each runs `repeats` times on a seed's inputs.
+  Checker(const Spec& spec, const Catalogue& catalogue, const std::vector<int>& contexts, int repeats);
+
+  /// Throws BadInput or CannotTest. A kernel's crash is a failure.
+  Tally check(Seed seed);
+
+ private:
+  std::vector<Outcome> prepare(const Round& round, const Tensors& drawn) const;
+  /// False where a kernel crashed.
+  bool run(std::vector<Outcome>& outcomes, Seed seed, int repeat, Tally& tally);
+  void check_round(const Round& round, std::vector<Outcome> outcomes, Seed seed, Tally& tally);
+
+  const Spec& spec_;
+  const Catalogue& catalogue_;
+  int repeats_;
+  std::vector<Round> rounds_;
+  std::vector<std::unique_ptr<Runner>> runners_;  ///< By context.
+};
+
+}  // namespace consistency

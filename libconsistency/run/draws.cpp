@@ -1,0 +1,81 @@
+#include "libconsistency/run/draws.hpp"
+
+#include "libconsistency/random/counter_stream.hpp"
+#include "libconsistency/random/numpy_stream.hpp"
+
+namespace consistency {
+namespace {
+
+NumpyStream numpy_stream(const Generator& generator, Seed seed) {
+  NumpyStream stream(seed);
+  for (const Generator::Skip& skip : generator.skips) {
+    switch (skip.kind) {
+      case Generator::Skip::Kind::normal: stream.skip_normal(skip.count); break;
+      case Generator::Skip::Kind::uniform: stream.skip_uniform(skip.count); break;
+      case Generator::Skip::Kind::uint32: stream.skip_uint32(skip.count); break;
+    }
+  }
+  return stream;
+}
+
+SharedTensor rounded(const SharedTensor& drawn, const SourceFormat& target) {
+  if (target.format == format_of(target.dtype)) return stored_as(drawn, target.dtype);
+  Tensor tensor(target.dtype, drawn->shape());
+  for (Index i = 0; i < tensor.size(); ++i) tensor.set(i, target.format.round(drawn->at(i)));
+  return share(std::move(tensor));
+}
+
+void check_values(const Spec& spec, const Draw& draw, const Tensor& values) {
+  for (const Node& node : spec.program.nodes) {
+    for (std::size_t port = 0; port < node.inputs.size(); ++port) {
+      const auto check = node.op->inputs[port].check_values;
+      if (check == nullptr || node.inputs[port] != draw.tensor) continue;
+      try {
+        check(node, values);
+      } catch (const OperandError& error) {
+        draw.place.fail(error.what());
+      }
+    }
+  }
+}
+
+}  // namespace
+
+Tensors draw_sources(const Spec& spec, Seed seed) {
+  std::optional<NumpyStream> numpy;
+  if (spec.generator.numpy) numpy = numpy_stream(spec.generator, seed);
+  Tensors drawn(spec.program.tensors.size());
+  for (const Draw& source : spec.draws) {
+    const TensorInfo& tensor = spec.program.tensors[source.tensor];
+    CounterStream own(seed, tensor.name);
+    drawn[source.tensor] = draw(source.distribution, tensor.shape, numpy ? static_cast<RandomStream&>(*numpy) : own);
+  }
+  return drawn;
+}
+
+SourceFormats source_formats(const Spec& spec, const Precision& precision) {
+  const std::vector<DType> dtypes = storage_dtypes(spec.program, precision);
+  SourceFormats formats;
+  for (const Draw& draw : spec.draws) formats.push_back({format_of(dtypes[draw.tensor]), dtypes[draw.tensor]});
+  return formats;
+}
+
+SourceFormats common_formats(const SourceFormats& a, const SourceFormats& b) {
+  SourceFormats formats;
+  for (std::size_t i = 0; i < a.size(); ++i) {
+    formats.push_back({common_format(a[i].format, b[i].format), narrower(a[i].dtype, b[i].dtype)});
+  }
+  return formats;
+}
+
+Tensors round_sources(const Spec& spec, const Tensors& drawn, const SourceFormats& formats) {
+  Tensors sources(drawn.size());
+  for (std::size_t i = 0; i < spec.draws.size(); ++i) {
+    const TensorId id = spec.draws[i].tensor;
+    sources[id] = rounded(drawn[id], formats[i]);
+    check_values(spec, spec.draws[i], *sources[id]);
+  }
+  return sources;
+}
+
+}  // namespace consistency

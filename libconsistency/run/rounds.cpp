@@ -1,0 +1,48 @@
+#include "libconsistency/run/rounds.hpp"
+
+#include <algorithm>
+
+namespace consistency {
+namespace {
+
+template <class Item>
+std::size_t place_of(std::vector<Item>& items, const Item& item) {
+  const auto place = static_cast<std::size_t>(std::ranges::find(items, item) - items.begin());
+  if (place == items.size()) items.push_back(item);
+  return place;
+}
+
+}  // namespace
+
+std::vector<Round> plan_rounds(const Spec& spec, const std::vector<int>& contexts) {
+  std::vector<Round> rounds;
+  std::vector<SourceFormats> keys;
+  const auto round_for = [&](const SourceFormats& key) -> Round& {
+    const std::size_t place = place_of(keys, key);
+    rounds.resize(keys.size());
+    return rounds[place];
+  };
+  const auto own = [&](int context) { return source_formats(spec, spec.contexts[context].precision); };
+
+  if (spec.tolerance.is_derived()) {
+    for (const int context : contexts) round_for(own(context)).trials.push_back({context, own(context)});
+    return rounds;
+  }
+  for (std::size_t i = 0; i < contexts.size(); ++i) {
+    for (std::size_t j = i + 1; j < contexts.size(); ++j) {
+      const bool shared = spec.cast == Cast::shared;
+      const SourceFormats common = shared ? common_formats(own(contexts[i]), own(contexts[j])) : SourceFormats();
+      Round& round = round_for(common);
+      const auto trial = [&](int context) {
+        // A recording cannot run again on other inputs.
+        const bool keeps_own = !shared || !spec.contexts[context].recording.empty();
+        return place_of(round.trials, {context, keeps_own ? own(context) : common});
+      };
+      const std::size_t earlier = trial(contexts[i]);
+      round.pairs.emplace_back(earlier, trial(contexts[j]));
+    }
+  }
+  return rounds;
+}
+
+}  // namespace consistency

@@ -1,0 +1,69 @@
+#include "libconsistency/spec/attributes.hpp"
+
+#include <fmt/core.h>
+
+namespace consistency::spec {
+namespace {
+
+/// Keeps sums and products of attributes with sizes far from overflow.
+constexpr Index max_integer = Index{1} << 20;
+
+Index read_integer(const Json& value, const Attribute& attribute) {
+  return value.as_integer(static_cast<Index>(attribute.minimum.value_or(-max_integer)),
+                          static_cast<Index>(attribute.maximum.value_or(max_integer)));
+}
+
+Pair read_pair(const Json& value, const Attribute& attribute) {
+  if (value.is(Json::Kind::number)) return {read_integer(value, attribute), read_integer(value, attribute)};
+  if (!value.is(Json::Kind::list) || value.items.empty() || value.items.size() > 2) {
+    value.expected("one whole number, or two as [down, across]");
+  }
+  return {read_integer(value.items.front(), attribute), read_integer(value.items.back(), attribute)};
+}
+
+double read_real(const Json& value, const Attribute& attribute) {
+  const double real = value.as_real();
+  if (attribute.minimum && real < *attribute.minimum) {
+    const bool can_be_off = std::holds_alternative<std::monostate>(attribute.fallback);
+    value.expected(fmt::format("at least {}{}", *attribute.minimum, can_be_off ? ", or null for none" : ""));
+  }
+  if (attribute.maximum && real > *attribute.maximum) value.expected(fmt::format("at most {}", *attribute.maximum));
+  return real;
+}
+
+std::string read_choice(const Json& value, const Attribute& attribute) {
+  const std::optional<DType> dtype = value.is(Json::Kind::text) ? parse_dtype(value.literal) : std::nullopt;
+  if (dtype && contains(attribute.choices, name_of(*dtype))) return std::string(name_of(*dtype));
+  return value.as_choice(attribute.choices, attribute.name);
+}
+
+AttributeValue read_value(const Json& value, const Attribute& attribute) {
+  switch (attribute.kind) {
+    case AttributeKind::flag: return value.as_flag();
+    case AttributeKind::integer: return read_integer(value, attribute);
+    case AttributeKind::pair: return read_pair(value, attribute);
+    case AttributeKind::real: return read_real(value, attribute);
+    default: return read_choice(value, attribute);
+  }
+}
+
+}  // namespace
+
+Attributes read_attributes(const Json& owner, const Operator& op) {
+  const Json* const given = owner.find("attrs");
+  if (given != nullptr) given->allow_only(names_of(op.attributes), op.name + " attribute");
+
+  Attributes attributes;
+  for (const Attribute& attribute : op.attributes) {
+    const Json* const value = given == nullptr ? nullptr : given->find(attribute.name);
+    if (value == nullptr && attribute.required) {
+      (given != nullptr ? *given : *owner.find("op"))
+          .fail(fmt::format(R"({} needs the attribute "{}" ({}). Add it to "attrs".)", op.name,
+                            attribute.name, attribute.help));
+    }
+    attributes.set(attribute.name, value == nullptr ? attribute.fallback : read_value(*value, attribute));
+  }
+  return attributes;
+}
+
+}  // namespace consistency::spec

@@ -1,0 +1,71 @@
+#include "libconsistency/spec/contexts.hpp"
+
+#include <fmt/core.h>
+
+#include "libconsistency/backend/recorded_backend.hpp"
+
+namespace consistency::spec {
+namespace {
+
+std::string read_backend(std::string_view word, const Json& where, const Catalogue& catalogue) {
+  const Json name{.kind = Json::Kind::text, .literal = std::string(word), .place = where.place};
+  return name.as_choice(catalogue.backend_names(), "backend");
+}
+
+Context read_short_form(const Json& entry, const Catalogue& catalogue) {
+  const std::string_view text = entry.literal;
+  const std::size_t colon = text.find(':');
+  const std::string backend = read_backend(text.substr(0, colon), entry, catalogue);
+  if (backend == RecordedBackend::backend_name) {
+    entry.expected(R"(an object, to name the file: {"backend": "recorded", "dtype": "f32", "file": "results.npz"})");
+  }
+  if (colon == std::string_view::npos) entry.expected(fmt::format("BACKEND:DTYPE, such as \"{}:f32\"", backend));
+  return {backend, Precision::usual_for(read_dtype(text.substr(colon + 1), entry))};
+}
+
+Context read_object(const Json& entry, const Catalogue& catalogue, const Program& program) {
+  entry.allow_only({"backend", "dtype", "accumulate", "tf32", "dtypes", "optional", "file", "tensor"});
+  const Json& backend = entry.require("backend", fmt::format("Use {}.", listed(catalogue.backend_names(), "or")));
+  const Json& dtype = entry.require("dtype", "Use f64, f32, f16 or bf16.");
+  Context context{read_backend(backend.as_text(), backend, catalogue),
+                  Precision::usual_for(read_dtype(dtype.as_text(), dtype))};
+
+  for (const char* const key : {"file", "tensor"}) {
+    if (entry.find(key) != nullptr && context.backend != RecordedBackend::backend_name) {
+      entry.find(key)->fail(R"(only a "recorded" context reads a file. Remove this, or change the backend.)");
+    }
+  }
+  if (const Json* const accumulate = entry.find("accumulate")) {
+    context.precision.accumulate = read_dtype(accumulate->as_text(), *accumulate);
+  }
+  if (const Json* const tf32 = entry.find("tf32")) context.precision.tf32 = tf32->as_flag();
+  if (const Json* const optional = entry.find("optional")) context.optional = optional->as_flag();
+  if (const Json* const dtypes = entry.find("dtypes")) {
+    Names inputs;
+    for (const TensorId id : program.inputs) inputs.push_back(program.tensors[id].name);
+    dtypes->allow_only(inputs, "input");
+    for (const Json& chosen : dtypes->items) {
+      context.precision.input_dtypes[chosen.key] = read_dtype(chosen.as_text(), chosen);
+    }
+  }
+  return context;
+}
+
+}  // namespace
+
+DType read_dtype(std::string_view word, const Json& where) {
+  if (const std::optional<DType> dtype = parse_dtype(word)) return *dtype;
+  where.fail(fmt::format("unknown dtype \"{}\". Use f64, f32, f16 or bf16.", word));
+}
+
+void read_contexts(const Json& root, const Catalogue& catalogue, Spec& spec) {
+  const Json& list = root.require("contexts", R"(List what to compare, such as ["cpu:f32", "gpu:f32"], or pass --context.)");
+  if (list.as_list().empty()) list.expected(R"(at least one context, such as "cpu:f32")");
+  for (const Json& entry : list.items) {
+    if (!entry.is(Json::Kind::text) && !entry.is(Json::Kind::object)) entry.expected(R"("BACKEND:DTYPE" or an object)");
+    spec.contexts.push_back(entry.is(Json::Kind::text) ? read_short_form(entry, catalogue)
+                                                       : read_object(entry, catalogue, spec.program));
+  }
+}
+
+}  // namespace consistency::spec

@@ -1,0 +1,70 @@
+#include "libconsistency/spec/gradients.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "libconsistency/graph/backward.hpp"
+
+namespace consistency::spec {
+namespace {
+
+GradReq read_request(const Json& value) {
+  if (value.is(Json::Kind::null)) value.expected(R"("write", "add" or "null", in quotes)");
+  const std::string request = value.as_choice({"write", "add", "null"}, "grad_req");
+  return request == "write" ? GradReq::write : request == "add" ? GradReq::add : GradReq::null;
+}
+
+std::map<TensorId, GradReq> read_requests(const Json& root, const Program& program) {
+  // A bare null could mean the default or "null", and those are opposites.
+  const auto found = std::ranges::find(root.items, "grad_req", &Json::key);
+  const Json* const given = found == root.items.end() ? nullptr : &*found;
+  const bool per_input = given != nullptr && given->is(Json::Kind::object);
+  const GradReq common = given == nullptr || per_input ? GradReq::write : read_request(*given);
+
+  std::map<TensorId, GradReq> requests;
+  for (const TensorId id : differentiable_inputs(program)) requests[id] = common;
+  if (!per_input) return requests;
+
+  Names names;
+  for (const TensorId id : program.inputs) names.push_back(program.tensors[id].name);
+  given->allow_only(names, "input");
+  for (const Json& entry : given->items) {
+    const TensorId id = program.inputs[std::ranges::find(names, entry.key) - names.begin()];
+    const GradReq request = read_request(entry);
+    if (requests.contains(id)) {
+      requests[id] = request;
+    } else if (request != GradReq::null) {
+      entry.fail(fmt::format(R"({} has no gradient. Remove this, or set it to "null".)", entry.key));
+    }
+  }
+  return requests;
+}
+
+}  // namespace
+
+void read_gradients(const Json& root, Files& files, Spec& spec) {
+  const Json* const head = root.find("head_grad");
+  const Json* file = nullptr;
+  std::string kind = "random";
+  if (head != nullptr && head->is(Json::Kind::object)) {
+    head->allow_only({"file"});
+    file = &head->require("file", "Name a tensor file that holds output.grad.");
+  } else if (head != nullptr) {
+    kind = head->as_choice({"random", "output", "ones"}, "head_grad");
+  }
+
+  Program& program = spec.program;
+  add_backward(program, read_requests(root, program), kind == "output");
+  if (file != nullptr && program.head_grads.size() > 1 && files.names(*file) == Names{""}) {
+    file->fail("a .npy file holds one tensor, and there are several outputs. Use .npz or .safetensors.");
+  }
+  for (const TensorId id : program.head_grads) {
+    Distribution distribution = kind == "ones" ? Distribution(Constant{1}) : Normal{};
+    if (file != nullptr) distribution = Given{files.read(*file, program.tensors[id].name, program.tensors[id].shape)};
+    spec.draws.push_back({id, distribution, (head != nullptr ? *head : root).place});
+  }
+  for (const TensorId id : program.initial_grads) spec.draws.push_back({id, Normal{}, root.find("grad_req")->place});
+}
+
+}  // namespace consistency::spec

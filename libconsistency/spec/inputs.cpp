@@ -1,0 +1,116 @@
+#include "libconsistency/spec/inputs.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+namespace consistency::spec {
+namespace {
+
+const std::map<std::string, Names> parameters_of{
+    {"normal", {"mean", "std"}},   {"uniform", {"low", "high"}}, {"integer", {"low", "high"}},
+    {"arange", {"start", "step"}}, {"constant", {"value"}},      {"boxes", {}}};
+
+double real_or(const Json& entry, std::string_view key, double fallback) {
+  const Json* const value = entry.find(key);
+  return value == nullptr ? fallback : value->as_real();
+}
+
+/// A parameter of another distribution is a mistake, not something to ignore.
+void check_parameters(const Json& entry, const std::string& dist) {
+  Names allowed = parameters_of.at(dist);
+  allowed.insert(allowed.end(), {"shape", "dist", "values", "file"});
+  for (const Json& member : entry.members()) {
+    if (contains(allowed, member.key)) continue;
+    Names owners;
+    for (const auto& [name, parameters] : parameters_of) {
+      if (contains(parameters, member.key)) owners.push_back(name);
+    }
+    if (owners.empty()) break;
+    member.fail(fmt::format(R"("{}" does not apply to the {} distribution. Set "dist" to {}, or remove it.)",
+                            member.key, dist, listed(owners, "or")));
+  }
+  entry.allow_only(allowed);
+}
+
+Distribution read_distribution(const Json& entry, const std::string& dist) {
+  if (dist == "normal") {
+    const Normal normal{real_or(entry, "mean", 0), real_or(entry, "std", 1)};
+    if (normal.deviation < 0) entry.find("std")->expected("at least 0");
+    return normal;
+  }
+  if (dist == "uniform") {
+    const Uniform uniform{real_or(entry, "low", 0), real_or(entry, "high", 1)};
+    if (uniform.high < uniform.low || std::isinf(uniform.high - uniform.low)) {
+      entry.fail(fmt::format(R"(cannot draw from {} to {}. Make "high" at least "low", and their distance finite.)",
+                             uniform.low, uniform.high));
+    }
+    return uniform;
+  }
+  if (dist == "integer") {
+    const Index low = entry.find("low") == nullptr ? 0 : entry.find("low")->as_integer();
+    return Integer{low, entry.require("high", "Give the first number that is not drawn.").as_integer(low + 1)};
+  }
+  if (dist == "arange") return Arange{real_or(entry, "start", 0), real_or(entry, "step", 1)};
+  if (dist == "constant") return Constant{entry.require("value", "Give every element's value.").as_element()};
+  return Boxes{};
+}
+
+void flatten(const Json& values, std::span<const Index> shape, std::vector<double>& flat) {
+  if (shape.empty()) return flat.push_back(values.as_element());
+  if (!values.is(Json::Kind::list) || std::ssize(values.items) != shape.front()) {
+    values.expected(fmt::format("a list of {}, like the first at this depth", shape.front()));
+  }
+  for (const Json& item : values.items) flatten(item, shape.subspan(1), flat);
+}
+
+Input read_values(const Json& entry, const Json& values) {
+  entry.allow_only({"values", "shape"}, R"(key beside "values":)");
+  Shape shape;
+  for (const Json* level = &values; level->is(Json::Kind::list); level = level->items.data()) {
+    shape.push_back(std::ssize(level->items));
+    if (level->items.empty()) break;
+  }
+  std::vector<double> flat;
+  flatten(values, shape, flat);
+  if (const Json* const stated = entry.find("shape")) {
+    if (element_count(stated->as_shape()) != std::ssize(flat)) {
+      stated->fail(fmt::format("{} has {} elements, but there are {} values. Remove the shape to get {}.",
+                               stated->text(), element_count(stated->as_shape()), flat.size(), shape_text(shape)));
+    }
+    shape = stated->as_shape();
+  }
+  return {shape, Given{share(Tensor(DType::f64, shape, flat))}};
+}
+
+Input read_from_file(const Json& entry, const Json& path, Files& files) {
+  entry.allow_only({"file", "tensor", "shape"}, R"(key beside "file":)");
+  const Json* const tensor = entry.find("tensor");
+  const Json* const shape = entry.find("shape");
+  const std::string& name = tensor != nullptr ? tensor->as_text() : entry.key;
+  const SharedTensor values = shape != nullptr ? files.read(path, name, shape->as_shape()) : files.read(path, name);
+  return {values->shape(), Given{values}};
+}
+
+}  // namespace
+
+Input read_input(const Json& entry, Files& files) {
+  if (entry.is(Json::Kind::list)) return {entry.as_shape(), {}};
+  if (!entry.is(Json::Kind::object)) {
+    entry.expected(R"(a shape such as [2, 3], or an object with "shape", "values" or "file")");
+  }
+  if (const Json* const values = entry.find("values")) return read_values(entry, *values);
+  if (const Json* const path = entry.find("file")) return read_from_file(entry, *path, files);
+
+  Names dists;
+  for (const auto& [name, parameters] : parameters_of) dists.push_back(name);
+  const Json* const chosen = entry.find("dist");
+  const std::string dist = chosen != nullptr ? chosen->as_choice(dists, "distribution") : "normal";
+  check_parameters(entry, dist);
+  const Shape shape = entry.require("shape", R"(Give one, or "values", or a "file".)").as_shape();
+  if (chosen == nullptr && entry.find("mean") == nullptr && entry.find("std") == nullptr) return {shape, {}};
+  return {shape, read_distribution(entry, dist)};
+}
+
+}  // namespace consistency::spec

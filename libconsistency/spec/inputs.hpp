@@ -1,0 +1,17 @@
+#pragma once
+
+#include "libconsistency/random/distribution.hpp"
+#include "libconsistency/spec/files.hpp"
+
+namespace consistency::spec {
+
+/// One member of `inputs`.
+struct Input {
+  Shape shape;
+  /// None where only a shape is given. Boxes have no extent until their operator is known.
+  std::optional<Distribution> distribution;
+};
+
+Input read_input(const Json& entry, Files& files);
+
+}  // namespace consistency::spec

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <filesystem>
+
+#include "libconsistency/backend/catalogue.hpp"
+#include "libconsistency/spec/spec.hpp"
+
+namespace consistency {
+
+/// What the command line replaces in a spec. Each is a short form or a JSON object.
+struct Overrides {
+  Names contexts = {};
+  std::optional<std::string> tolerance = {};
+};
+
+/// Every case of the spec in `text`, which was read from `file`. Tensor files are found from that
+/// file's folder. Throws BadInput with the line, the key and a remedy.
+std::vector<Spec> read_specs(std::string_view text, const std::filesystem::path& file,
+                             const Catalogue& catalogue, const Overrides& overrides = {});
+
+}  // namespace consistency

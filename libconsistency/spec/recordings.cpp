@@ -1,0 +1,126 @@
+#include "libconsistency/spec/recordings.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "libconsistency/backend/recorded_backend.hpp"
+#include "libconsistency/compare/comparison.hpp"
+#include "libconsistency/random/counter_stream.hpp"
+
+namespace consistency::spec {
+namespace {
+
+class RecordingReader {
+ public:
+  RecordingReader(const Json& root, const Json& entry, Files& files, Spec& spec, Context& context)
+      : root_(root),
+        path_(entry.require("file", "Name the tensor file that holds the results.")),
+        files_(files),
+        spec_(spec),
+        program_(spec.program),
+        context_(context),
+        dtypes_(storage_dtypes(program_, context.precision)),
+        unclaimed_(files.names(path_)) {
+    const Json* const tensor = entry.find("tensor");
+    if (unclaimed_ == Names{""}) {
+      unclaimed_ = {tensor != nullptr ? tensor->as_text() : program_.tensors[program_.outputs.front()].name};
+    } else if (tensor != nullptr) {
+      tensor->fail("only a .npy file needs this, since other files name their tensors. Remove it.");
+    }
+  }
+
+  void read() {
+    const Names held = unclaimed_;
+    bool has_gradients = false;
+    context_.recording.resize(program_.tensors.size());
+    for (const Step& step : program_.steps) {
+      for (const TensorId id : step.writes) {
+        context_.recording[id] = take(id);
+        has_gradients |= context_.recording[id] && step.kind != Step::Kind::forward;
+      }
+    }
+    require_some_result(held);
+    if (has_gradients) require_head_grad();
+    for (Draw& draw : spec_.draws) {
+      if (has_gradients || std::ranges::count(program_.inputs, draw.tensor) > 0) settle_source(draw);
+    }
+  }
+
+ private:
+  /// Results take their names first: an optimizer's `weight` is its result, not its input.
+  SharedTensor take(TensorId id) {
+    const TensorInfo& tensor = program_.tensors[id];
+    if (std::erase(unclaimed_, tensor.name) == 0) return nullptr;
+    return stored_as(files_.read(path_, tensor.name, tensor.shape), dtypes_[id]);
+  }
+
+  void require_some_result(const Names& held) const {
+    Names wanted;
+    for (const TensorId id : program_.compared(Phase::train)) {
+      if (context_.recording[id]) return;
+      wanted.push_back(program_.tensors[id].name);
+    }
+    path_.fail(fmt::format("{} holds {}, so nothing would be compared. Save {} in it, by name.", path_.literal,
+                           held.empty() ? "no tensor" : "only " + listed(held), listed(wanted, "or")));
+  }
+
+  void require_head_grad() const {
+    if (root_.find("head_grad") == nullptr) {
+      path_.fail(fmt::format(R"({0} holds gradients, but the spec does not say what flowed into the backward pass. )"
+                             R"(Set "head_grad" to "ones", "output" or {{"file": "{0}"}}.)", path_.literal));
+    }
+  }
+
+  void settle_source(Draw& draw) {
+    const TensorInfo& tensor = program_.tensors[draw.tensor];
+    const SharedTensor recorded = take(draw.tensor);
+    if (!is_random(draw.distribution)) {
+      if (recorded) require_same(*recorded, draw);
+    } else if (recorded) {
+      draw.distribution = Given{recorded};
+    } else if (spec_.generator.numpy && spec_.seed) {
+      spec_.seed_fixed_by = path_.place;
+    } else {
+      path_.fail(fmt::format(R"({0} does not hold the input {1}, and a random one would not be what it was recorded on. )"
+                             R"(Give {1} a "file" or "values", or save it in {0} if no result has its name.)",
+                             path_.literal, tensor.name));
+    }
+  }
+
+  void require_same(const Tensor& recorded, const Draw& source) const {
+    const TensorInfo& tensor = program_.tensors[source.tensor];
+    CounterStream unused(0, "");
+    const SharedTensor stated = stored_as(draw(source.distribution, tensor.shape, unused), recorded.dtype());
+    const Comparison comparison = compare(recorded, *stated, {});
+    if (comparison.failed == 0) return;
+    path_.fail(fmt::format("{} was recorded on another {} than the spec's: at {} it has {}, not {}. Use the same inputs.",
+                           path_.literal, tensor.name, location_text(unravel(comparison.worst, tensor.shape)),
+                           recorded.at(comparison.worst), stated->at(comparison.worst)));
+  }
+
+  const Json& root_;
+  const Json& path_;
+  Files& files_;
+  Spec& spec_;
+  const Program& program_;
+  Context& context_;
+  std::vector<DType> dtypes_;
+  Names unclaimed_;
+};
+
+}  // namespace
+
+void read_recordings(const Json& root, Files& files, Spec& spec) {
+  // The widest recording supplies the inputs, since the others can be rounded from it.
+  std::vector<std::size_t> order(spec.contexts.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, [&](std::size_t i) { return spec.contexts[i].precision.dtype; });
+  for (const std::size_t i : order) {
+    if (spec.contexts[i].backend != RecordedBackend::backend_name) continue;
+    RecordingReader(root, root.find("contexts")->items[i], files, spec, spec.contexts[i]).read();
+  }
+}
+
+}  // namespace consistency::spec

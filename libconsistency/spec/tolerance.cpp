@@ -1,0 +1,69 @@
+#include "libconsistency/spec/tolerance.hpp"
+
+#include <fmt/core.h>
+
+#include "libconsistency/compare/sides.hpp"
+#include "libconsistency/spec/contexts.hpp"
+
+namespace consistency::spec {
+namespace {
+
+Allowance read_allowance(const Json& entry) {
+  entry.allow_only({"rtol", "atol"});
+  const auto part = [&](std::string_view key) {
+    const Json& value = entry.require(key, "Give both rtol and atol; 0 switches one off.");
+    if (value.as_real() < 0) value.expected("at least 0");
+    return value.number;
+  };
+  return {part("rtol"), part("atol")};
+}
+
+Tolerance read_value(const Json& value) {
+  if (!value.is(Json::Kind::object)) {
+    if (!value.is(Json::Kind::text)) value.expected(R"("derived", "mxnet", "pytorch" or {"rtol": ..., "atol": ...})");
+    const std::string name = value.as_choice({"derived", "mxnet", "pytorch"}, "tolerance");
+    return name == "mxnet" ? Tolerance::mxnet() : name == "pytorch" ? Tolerance::pytorch() : Tolerance{};
+  }
+  Tolerance tolerance{"fixed"};
+  if (value.items.empty() || !value.items.front().is(Json::Kind::object)) {
+    for (const DType dtype : all_dtypes) tolerance.fixed[dtype] = read_allowance(value);
+    return tolerance;
+  }
+  for (const Json& entry : value.items) {
+    if (!tolerance.fixed.emplace(read_dtype(entry.key, entry), read_allowance(entry)).second) {
+      entry.fail("this dtype has a tolerance already, under another spelling. Keep one.");
+    }
+  }
+  return tolerance;
+}
+
+void check_coverage(const Json& value, const Spec& spec) {
+  std::vector<std::vector<DType>> dtypes;
+  for (const Context& context : spec.contexts) dtypes.push_back(storage_dtypes(spec.program, context.precision));
+  for (std::size_t later = 0; later < dtypes.size(); ++later) {
+    for (std::size_t earlier = 0; earlier < later; ++earlier) {
+      for (const TensorId id : spec.program.compared(Phase::train)) {
+        const DType needed = tolerance_dtype({dtypes[earlier][id], spec.contexts[earlier].precision.dtype},
+                                             {dtypes[later][id], spec.contexts[later].precision.dtype});
+        if (spec.tolerance.fixed.contains(needed)) continue;
+        value.fail(fmt::format(R"(contexts {} and {} need a tolerance for {}. Add "{}": {{"rtol": ..., "atol": ...}}.)",
+                               earlier, later, name_of(needed), name_of(needed)));
+      }
+    }
+  }
+}
+
+}  // namespace
+
+void read_tolerance(const Json& root, Spec& spec) {
+  const Json* const value = root.find("tolerance");
+  if (value != nullptr) spec.tolerance = read_value(*value);
+  if (value == nullptr || spec.tolerance.is_derived()) return;
+  if (spec.contexts.size() < 2) {
+    root.find("contexts")->fail("a fixed tolerance compares pairs, so with one context nothing would be "
+                                "compared. Add a second, or use the derived tolerance.");
+  }
+  check_coverage(*value, spec);
+}
+
+}  // namespace consistency::spec

@@ -1,0 +1,28 @@
+# Each folder holds op.cpp, reference.cpp, cpu.cpp and cuda.cu.
+set(folders
+  deform_conv2d
+  grid
+  layout
+  linear
+  optimizer
+  roi_align
+  unary
+)
+
+list(TRANSFORM folders REPLACE ".+" "X(\\0)" OUTPUT_VARIABLE folder_calls)
+list(JOIN folder_calls " " folder_calls)
+configure_file(folders.hpp.in folders.hpp)
+
+add_library(consistency_ops builtin.cpp common/blas.cpp)
+foreach(folder IN LISTS folders)
+  target_sources(consistency_ops PRIVATE ${folder}/op.cpp ${folder}/reference.cpp ${folder}/cpu.cpp)
+  add_cuda_source(consistency_ops ${folder}/cuda.cu)
+  set_source_files_properties(${folder}/cpu.cpp PROPERTIES COMPILE_OPTIONS
+    "$<$<CONFIG:Release>:-O3>")
+endforeach()
+
+# BLIS is safe to call from several threads, and its serial build starts none of its own.
+find_path(BLIS_INCLUDE_DIR blis.h PATH_SUFFIXES blis-serial blis REQUIRED)
+find_library(BLIS_LIBRARY NAMES libblis.a blis PATH_SUFFIXES blis-serial REQUIRED)
+target_include_directories(consistency_ops SYSTEM PRIVATE ${BLIS_INCLUDE_DIR})
+target_link_libraries(consistency_ops PUBLIC consistency consistency_cuda PRIVATE ${BLIS_LIBRARY})

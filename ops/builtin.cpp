@@ -1,0 +1,74 @@
+#include "ops/builtin.hpp"
+
+#include "cuda/device/device.hpp"
+#include "cuda/sim/device.hpp"
+#include "cuda/tables.hpp"
+#include "libconsistency/backend/fallback_backend.hpp"
+#include "libconsistency/backend/kernel_backend.hpp"
+#include "libconsistency/backend/recorded_backend.hpp"
+#include "libconsistency/backend/reference_backend.hpp"
+#include "libconsistency/reference/definitions.hpp"
+#include "ops/common/blas.hpp"
+#include "ops/common/cpu.hpp"
+#include "ops/folders.hpp"
+
+namespace consistency::ops {
+
+// Each file of an operator folder defines one of these.
+#define DECLARE(folder)                  \
+  namespace folder {                     \
+  void add_to(Operators&);               \
+  void add_to(reference::Definitions&);  \
+  void add_to(cpu::Kernels&);            \
+  void add_to(cuda::sim::Kernels&);      \
+  void add_to(cuda::device::Kernels&);   \
+  }
+CONSISTENCY_FOR_EACH_FOLDER(DECLARE)
+#undef DECLARE
+
+namespace {
+
+template <class Table>
+Table collect() {
+  Table table;
+#define ADD(folder) folder::add_to(table);
+  CONSISTENCY_FOR_EACH_FOLDER(ADD)
+#undef ADD
+  return table;
+}
+
+KernelTable device_kernels() {
+#if CONSISTENCY_HAS_NVCC
+  return collect<cuda::device::Kernels>();
+#else
+  return {};
+#endif
+}
+
+}  // namespace
+
+KernelTable cpu_kernels() { return collect<cpu::Kernels>(); }
+
+Catalogue builtin_catalogue() {
+  Catalogue catalogue{collect<Operators>(),
+                      std::make_shared<reference::Definitions>(collect<reference::Definitions>()), {}};
+  const auto add = [&](std::unique_ptr<Backend> backend) -> const Backend& {
+    return *catalogue.backends.emplace_back(std::move(backend));
+  };
+  const auto add_kernels = [&](KernelBackend::Parts parts) -> const Backend& {
+    return add(std::make_unique<KernelBackend>(std::move(parts)));
+  };
+
+  add(std::make_unique<ReferenceBackend>(*catalogue.definitions));
+  add_kernels({"cpu", cpu_kernels(),
+               [] { return Availability{true, "the CPU kernels, with " + cpu::blas_description()}; },
+               [] { return std::make_unique<HostDevice>(); }});
+  const Backend& device = add_kernels({"cuda", device_kernels(), cuda::device::availability, cuda::device::open});
+  const Backend& simulator =
+      add_kernels({"cuda-sim", collect<cuda::sim::Kernels>(), cuda::sim::availability, cuda::sim::open});
+  add(std::make_unique<FallbackBackend>("gpu", device, simulator));
+  add(std::make_unique<RecordedBackend>());
+  return catalogue;
+}
+
+}  // namespace consistency::ops

@@ -1,0 +1,96 @@
+#pragma once
+
+#include <boost/container/small_vector.hpp>
+
+#include "libconsistency/reference/definitions.hpp"
+
+// Interpolation for the references: along each axis, a weight for each nearby pixel.
+namespace consistency::reference {
+
+template <class N>
+struct Tap {
+  Index pixel;
+  N weight;
+  N slope;  ///< Of the weight, along the coordinate.
+};
+
+template <class N>
+using Taps = boost::container::small_vector<Tap<N>, 4>;
+
+/// What linear interpolation does within one pixel of the image's edge.
+enum class Edge {
+  fade,    ///< It fades to the zeros outside.
+  cut,     ///< It is zero before the first pixel, and holds the last pixel's value after that one.
+  extend,  ///< It holds the nearest pixel's value on both sides.
+};
+
+/// Linear interpolation at `coordinate`, on an axis of `size` pixels.
+template <class N>
+Taps<N> linear_taps(const N& coordinate, Index size, Edge edge, const Site& site) {
+  const Choice<N> cell = whole_number(coordinate, Rounding::down, edge == Edge::extend ? -1 : -2,
+                                      edge == Edge::extend ? size - 1 : size, site);
+  Taps<N> taps;
+  for (Index pixel = std::max<Index>(cell.lowest, 0); pixel <= cell.highest + 1 && pixel < size; ++pixel) {
+    const auto is_held = [&](Index low) { return edge != Edge::fade && (low < 0 || low == size - 1); };
+    const auto is_used = [&](Index low) {
+      return (pixel == low || pixel == low + 1) && !(edge == Edge::cut && low < 0);
+    };
+    const auto weight = [&](Index low) -> N {
+      if (!is_used(low)) return 0;
+      if (is_held(low)) return 1;
+      return pixel == low ? 1 - (coordinate - pixel) : 1 - (pixel - coordinate);
+    };
+    const auto slope = [&](Index low) -> N {
+      if (!is_used(low) || is_held(low)) return 0;
+      return pixel == low ? -1 : 1;
+    };
+    if (cell.lowest == cell.highest && !is_used(cell.taken)) continue;
+    taps.push_back({pixel, cell.select(weight), cell.select(slope)});
+  }
+  return taps;
+}
+
+/// A point of an image, as the taps of its two axes.
+template <class N>
+struct Point {
+  Taps<N> y;
+  Taps<N> x;
+  Index row_stride;
+
+  /// Calls `visit(place, row_tap, column_tap)` for each pixel that the point draws on.
+  template <class Visit>
+  void for_each(Visit visit) const {
+    for (const Tap<N>& row : y) {
+      for (const Tap<N>& column : x) visit(row.pixel * row_stride + column.pixel, row, column);
+    }
+  }
+
+  /// On the plane that begins at element `plane` of `data`.
+  N value(const Reader<N>& data, Index plane) const {
+    return combine(data, plane, &Tap<N>::weight, &Tap<N>::weight);
+  }
+  N slope_y(const Reader<N>& data, Index plane) const {
+    return combine(data, plane, &Tap<N>::slope, &Tap<N>::weight);
+  }
+  N slope_x(const Reader<N>& data, Index plane) const {
+    return combine(data, plane, &Tap<N>::weight, &Tap<N>::slope);
+  }
+
+  /// The transpose of `value`.
+  void spread(Scatter<N>& plane, const N& amount) const {
+    for_each([&](Index place, const Tap<N>& row, const Tap<N>& column) {
+      plane.add(place, row.weight * column.weight * amount);
+    });
+  }
+
+ private:
+  N combine(const Reader<N>& data, Index plane, N Tap<N>::*of_row, N Tap<N>::*of_column) const {
+    Sum<N> sum;
+    for_each([&](Index place, const Tap<N>& row, const Tap<N>& column) {
+      sum += row.*of_row * column.*of_column * data[plane + place];
+    });
+    return sum.total();
+  }
+};
+
+}  // namespace consistency::reference

@@ -1,0 +1,180 @@
+#include "ops/grid/reference_taps.hpp"
+
+namespace consistency::ops::grid {
+namespace {
+
+using namespace reference;
+
+template <class N>
+using GridPoint = std::array<N, 2>;
+
+template <class N>
+struct AffineMap {
+  Affine affine;
+  const Reader<N>& theta;
+
+  /// (x, y, 1) before the map. Frameworks keep these in the storage type.
+  std::array<N, 3> base(Index position) const {
+    const auto coordinate = [&](Index i, Index count) -> N {
+      if (count == 1) return 0;
+      const N last = affine.align_corners ? N(1) : N(count - 1) / count;
+      return stored(N::spaced(-last, last, count, i));
+    };
+    return {coordinate(position % affine.size.w, affine.size.w),
+            coordinate(position / affine.size.w, affine.size.h), 1};
+  }
+
+  GridPoint<N> operator()(Index point) const {
+    const std::array<N, 3> from = base(point % affine.size.area());
+    const auto row = [&](Index axis) {
+      Sum<N> sum;
+      for (Index k = 0; k < 3; ++k) {
+        sum += product(theta[point / affine.size.area() * 6 + axis * 3 + k], from[k]);
+      }
+      return sum.total();
+    };
+    return {row(0), row(1)};
+  }
+
+  /// `grid_grad(point)` is the gradient of one point.
+  template <class GridGrad>
+  void backward(Scope<N>& scope, const Writer<N>& theta_grad, GridGrad grid_grad) const {
+    scope.slices(affine.count, [&](Index image) {
+      std::array<Sum<N>, 6> sums;
+      for (Index position = 0; position < affine.size.area(); ++position) {
+        const GridPoint<N> incoming = grid_grad(image * affine.size.area() + position);
+        const std::array<N, 3> from = base(position);
+        for (Index i = 0; i < 6; ++i) sums[i] += product(incoming[i / 3], from[i % 3]);
+      }
+      for (Index i = 0; i < 6; ++i) theta_grad.set(image * 6 + i, sums[i]);
+    });
+  }
+};
+
+/// Samples `data` at the points that `grid(point)` gives.
+template <class N>
+struct Sampler {
+  Scope<N>& scope;
+  std::function<GridPoint<N>(Index)> grid;
+  bool grid_is_input;
+  const Sampling s = sampling_of(scope.node);
+  const Reader<N>& data = scope.inputs[port::data];
+
+  Point<N> locate(Index point) const {
+    const GridPoint<N> at = grid(point);
+    const auto taps = [&](int axis, Index size) {
+      const Index element = grid_is_input ? 2 * point + axis : Site::no_single_element;
+      return GridAxis<N>{s, size, port::grid, element}.taps(at[axis]);
+    };
+    return {taps(1, s.images.size.h), taps(0, s.images.size.w), s.images.size.w};
+  }
+
+  Index plane(Index point, Index channel) const {
+    return s.images.plane(point / s.output.area(), channel);
+  }
+
+  void forward() const {
+    scope.slices(s.points(), [&](Index point) {
+      const Point<N> at = locate(point);
+      for (Index channel = 0; channel < s.images.channels; ++channel) {
+        scope.results[0].set(s.output_index(point, channel), at.value(data, plane(point, channel)));
+      }
+    });
+  }
+
+  void data_gradient() const {
+    if (!scope.input_grads[port::data]) return;
+    scope.scatter(scope.input_grads[port::data], s.images.count * s.images.channels,
+                  s.images.size.area(), [&](Index plane, Scatter<N>& pixels) {
+                    const Index first_point = plane / s.images.channels * s.output.area();
+                    for (Index i = 0; i < s.output.area(); ++i) {
+                      locate(first_point + i).spread(pixels, scope.result_grads[0][plane * s.output.area() + i]);
+                    }
+                  });
+  }
+
+  std::array<Sum<N>, 2> point_gradient(Index point) const {
+    std::array<Sum<N>, 2> sums;
+    if (s.mode == Mode::nearest) return sums;
+    const Point<N> at = locate(point);
+    for (Index channel = 0; channel < s.images.channels; ++channel) {
+      const N incoming = scope.result_grads[0][s.output_index(point, channel)];
+      sums[0] += incoming * at.slope_x(data, plane(point, channel));
+      sums[1] += incoming * at.slope_y(data, plane(point, channel));
+    }
+    return sums;
+  }
+};
+
+template <class N>
+GridPoint<N> point_of(const Reader<N>& grid, Index point) {
+  return {grid[2 * point], grid[2 * point + 1]};
+}
+
+template <class N>
+struct AffineGrid {
+  Scope<N>& scope;
+  const AffineMap<N> map{affine_of(scope.node), scope.inputs[port::affine_theta]};
+
+  void forward() {
+    scope.elements(map.affine.points(), [&](Index point) {
+      const GridPoint<N> at = map(point);
+      for (const int axis : {0, 1}) scope.results[0].set(2 * point + axis, at[axis]);
+    });
+  }
+
+  void backward() {
+    map.backward(scope, scope.input_grads[port::affine_theta],
+                 [&](Index point) { return point_of(scope.result_grads[0], point); });
+  }
+};
+
+template <class N>
+struct GridSample {
+  Scope<N>& scope;
+  const Sampler<N> sampler{scope, [this](Index point) { return point_of(scope.inputs[port::grid], point); }, true};
+
+  void forward() { sampler.forward(); }
+
+  void backward() {
+    sampler.data_gradient();
+    const Writer<N>& grid_grad = scope.input_grads[port::grid];
+    if (!grid_grad) return;
+    scope.slices(sampler.s.points(), [&](Index point) {
+      std::array<Sum<N>, 2> sums = sampler.point_gradient(point);
+      for (const int axis : {0, 1}) grid_grad.set(2 * point + axis, sums[axis]);
+    });
+  }
+};
+
+/// Frameworks run this as two kernels, with the grid and its gradient in the storage type.
+template <class N>
+struct SpatialTransformer {
+  Scope<N>& scope;
+  const AffineMap<N> map{affine_of(scope.node), scope.inputs[port::transformer_theta]};
+  const Sampler<N> sampler{scope, [this](Index point) { return stored_point(map(point)); }, false};
+
+  static GridPoint<N> stored_point(const GridPoint<N>& at) { return {stored(at[0]), stored(at[1])}; }
+
+  void forward() { sampler.forward(); }
+
+  void backward() {
+    sampler.data_gradient();
+    const Writer<N>& theta_grad = scope.input_grads[port::transformer_theta];
+    if (!theta_grad) return;
+    map.backward(scope, theta_grad, [&](Index point) {
+      const std::array<Sum<N>, 2> sums = sampler.point_gradient(point);
+      return stored_point({sums[0].total(), sums[1].total()});
+    });
+  }
+};
+
+}  // namespace
+
+void add_to(Definitions& definitions) {
+  definitions.add<AffineGrid>("affine_grid");
+  definitions.add<GridSample>("grid_sample");
+  definitions.add<SpatialTransformer>("spatial_transformer");
+}
+
+}  // namespace consistency::ops::grid

@@ -1,0 +1,117 @@
+#pragma once
+
+#include "ops/common/taps.hpp"
+#include "ops/grid/op.hpp"
+
+namespace consistency::ops::grid {
+
+/// From one grid coordinate to the pixels that it samples, for the references.
+template <class N>
+struct GridAxis {
+  using Taps = reference::Taps<N>;
+  using Choice = reference::Choice<N>;
+  using Rounding = reference::Rounding;
+
+  const Sampling& s;
+  Index size;
+  int port;
+  Index element;
+
+  /// The slopes are along the grid coordinate.
+  Taps taps(const N& normalised) const {
+    if (std::isnan(normalised.value())) return {};
+    N position = s.align_corners ? (normalised + 1) / 2 * (size - 1) : ((normalised + 1) * size - 1) / 2;
+    N rate = N(s.align_corners ? size - 1 : size) / 2;
+    position = at_most(at_least(position, -farthest, border()), farthest, border());
+    if (s.mode != Mode::bicubic && s.padding == Padding::reflection) reflect(position, rate);
+    if (s.mode != Mode::bicubic && s.padding != Padding::zeros) clip(position, rate);
+
+    Taps taps = s.mode == Mode::bicubic   ? cubic(position)
+                : s.mode == Mode::nearest ? nearest(position)
+                                          : linear_taps(position, size, reference::Edge::fade, pixel_edge());
+    for (reference::Tap<N>& tap : taps) tap.slope = tap.slope * rate;
+    return taps;
+  }
+
+  reference::Site border() const { return {"the sample", "the image's border", port, element}; }
+  reference::Site pixel_edge() const { return {"the sample", "a pixel edge", port, element}; }
+
+  void reflect(N& position, N& rate) const {
+    const Index span = s.align_corners ? size - 1 : size;
+    if (span == 0) return;
+    const N edge = N::constant(s.align_corners ? 0 : -0.5);
+    const N inside = position - edge;
+    const Choice folds = whole_number(inside / span, Rounding::down, -2 * farthest, 2 * farthest,
+                                      {"the sample", "a fold of the reflection", port, element});
+    position = folds.select([&](Index fold) {
+      return (fold % 2 == 0 ? inside - fold * span : (fold + 1) * span - inside) + edge;
+    });
+    rate = folds.select([&](Index fold) { return fold % 2 == 0 ? rate : -rate; });
+  }
+
+  void clip(N& position, N& rate) const {
+    const Choice past_first = is_less(N(0), position, border());
+    const Choice before_last = is_less(position, size - 1, border());
+    position = past_first.pick(before_last.pick(position, size - 1), 0);
+    rate = past_first.pick(before_last.pick(rate, 0), 0);
+  }
+
+  Taps nearest(const N& position) const {
+    const Choice pixel = whole_number(position, Rounding::nearest, -1, size,
+                                      {"the sample", "the midpoint of two pixels", port, element});
+    Taps taps;
+    for (Index i = std::max<Index>(pixel.lowest, 0); i <= pixel.highest && i < size; ++i) {
+      taps.push_back({i, pixel.indicator(i), 0});
+    }
+    return taps;
+  }
+
+  Taps cubic(const N& position) const {
+    const Choice cell = whole_number(position, Rounding::down, -farthest, farthest, pixel_edge());
+    Taps taps;
+    // Past this many, every pixel has come up, and each weight is undecidable anyway.
+    const bool is_anywhere = cell.highest - cell.lowest > 2 * size;
+    const Index first = is_anywhere ? 0 : cell.lowest - 1;
+    const Index last = is_anywhere ? size - 1 : cell.highest + 2;
+    for (Index i = first; i <= last; ++i) {
+      const std::optional<Index> pixel = padded(i);
+      if (!pixel) continue;
+      taps.push_back({*pixel, cell.select([&](Index low) { return cubic_weight(position - low, i - low); }),
+                      cell.select([&](Index low) { return cubic_slope(position - low, i - low); })});
+    }
+    return taps;
+  }
+
+  static N distance(const N& fraction, Index step) { return step > 0 ? step - fraction : fraction - step; }
+
+  /// Keys' kernel, for the pixel `step` after the one below the sample.
+  static N cubic_weight(const N& fraction, Index step) {
+    const N a = N::constant(cubic_sharpness);
+    const N d = distance(fraction, step);
+    if (step == 0 || step == 1) return ((a + 2) * d - (a + 3)) * d * d + 1;
+    if (step == -1 || step == 2) return ((a * d - 5 * a) * d + 8 * a) * d - 4 * a;
+    return 0;
+  }
+
+  static N cubic_slope(const N& fraction, Index step) {
+    if (step < -1 || step > 2) return 0;
+    const N a = N::constant(cubic_sharpness);
+    const N d = distance(fraction, step);
+    const N outward = step == 0 || step == 1 ? (3 * (a + 2) * d - 2 * (a + 3)) * d
+                                             : (3 * a * d - 10 * a) * d + 8 * a;
+    return step > 0 ? -outward : outward;
+  }
+
+  /// The pixel that stands for place `i` of the padded image.
+  std::optional<Index> padded(Index i) const {
+    if (i >= 0 && i < size) return i;
+    if (s.padding == Padding::zeros) return {};
+    if (s.padding == Padding::border || size == 1) return i < 0 ? 0 : size - 1;
+    const Index period = s.align_corners ? 2 * (size - 1) : 2 * size;
+    const Index phase = (i % period + period) % period;
+    if (phase < size) return phase;
+    return s.align_corners ? period - phase : period - 1 - phase;
+  }
+};
+
+}  // namespace consistency::ops::grid

@@ -1,0 +1,129 @@
+#include "ops/common/taps.hpp"
+#include "ops/roi_align/op.hpp"
+
+namespace consistency::ops::roi_align {
+namespace {
+
+using namespace reference;
+
+template <class N>
+struct Reference {
+  Scope<N>& scope;
+  const Geometry g{scope.node};
+  const Reader<N>& data = scope.inputs[port::data];
+  const Reader<N>& rois = scope.inputs[port::rois];
+
+  void forward() {
+    scope.slices(g.boxes * g.bins.area(), [&](Index slice) {
+      const Index box = slice / g.bins.area();
+      const Index bin = slice % g.bins.area();
+      const std::vector<Sampling> ways = samplings(box, bin);
+      for (Index channel = 0; channel < g.images.channels; ++channel) {
+        const Index plane = g.images.plane(image_of(box), channel);
+        Sum<N> average;
+        for (const Sampling& way : ways) {
+          Sum<N> sum;
+          for (const Point<N>& point : way.points) sum += point.value(data, plane);
+          average += way.chosen * (sum.total() / way.count());
+        }
+        scope.results[0].set(output_index(box, channel, bin), average);
+      }
+    });
+  }
+
+  void backward() {
+    scope.scatter(scope.input_grads[port::data], g.images.count * g.images.channels,
+                  g.images.size.area(), [&](Index plane, Scatter<N>& pixels) {
+                    for (Index box = 0; box < g.boxes; ++box) {
+                      if (image_of(box) == plane / g.images.channels) {
+                        spread_box(box, plane % g.images.channels, pixels);
+                      }
+                    }
+                  });
+  }
+
+  void spread_box(Index box, Index channel, Scatter<N>& pixels) const {
+    for (Index bin = 0; bin < g.bins.area(); ++bin) {
+      const N incoming = scope.result_grads[0][output_index(box, channel, bin)];
+      for (const Sampling& way : samplings(box, bin)) {
+        const N share = way.chosen * (incoming / way.count());
+        for (const Point<N>& point : way.points) point.spread(pixels, share);
+      }
+    }
+  }
+
+  /// One axis of a box.
+  struct Span {
+    N start;
+    N bin_length;
+    Choice<N> samples;  ///< In each bin.
+    Index size;
+    Index element;  ///< Of `rois`, where it ends.
+  };
+
+  /// The samples of a bin. There is one such set, unless rounding could change their number.
+  struct Sampling {
+    N chosen;
+    std::vector<Point<N>> points = {};
+
+    Index count() const { return std::max<Index>(std::ssize(points), 1); }
+  };
+
+  Index image_of(Index box) const { return static_cast<Index>(rois[box * roi_length].value()); }
+
+  Index output_index(Index box, Index channel, Index bin) const {
+    return (box * g.images.channels + channel) * g.bins.area() + bin;
+  }
+
+  Span span(Index first_element, Index bins, Index size) const {
+    const Index last_element = first_element + 2;
+    const N shift = N::constant(g.aligned ? 0.5 : 0);
+    const N start = rois[first_element] * N::constant(g.scale) - shift;
+    N length = rois[last_element] * N::constant(g.scale) - shift - start;
+    if (!g.aligned) length = at_least(length, 1, {"the box's side", "1", port::rois, last_element});
+    const N bin_length = length / bins;
+    const Site site{"a bin's side", "a whole number of samples", port::rois, last_element};
+    return {start, bin_length,
+            g.sampling_ratio > 0 ? Choice<N>{g.sampling_ratio}
+                                 : whole_number(bin_length, Rounding::up, 0, max_elements, site),
+            size, last_element};
+  }
+
+  /// Samples more than a pixel outside the image count as zero.
+  Taps<N> taps(const Span& span, Index bin, Index sample, Index samples) const {
+    const N coordinate = span.start + bin * span.bin_length +
+                         (sample + N::constant(0.5)) * span.bin_length / samples;
+    const Site border{"a sample", "the image's border", port::rois, span.element};
+    const Choice<N> before = is_less(coordinate, -1, border);
+    const Choice<N> after = is_less(N(span.size), coordinate, border);
+    if (before.lowest == 1 || after.lowest == 1) return {};
+    Taps<N> inside = linear_taps(coordinate, span.size, Edge::extend,
+                                 {"a sample", "a pixel edge", port::rois, span.element});
+    for (Tap<N>& tap : inside) tap.weight = before.pick(0, after.pick(0, tap.weight));
+    return inside;
+  }
+
+  std::vector<Sampling> samplings(Index box, Index bin) const {
+    const Span x = span(box * roi_length + 1, g.bins.w, g.images.size.w);
+    const Span y = span(box * roi_length + 2, g.bins.h, g.images.size.h);
+    std::vector<Sampling> ways;
+    for (Index rows = y.samples.lowest; rows <= y.samples.highest; ++rows) {
+      for (Index columns = x.samples.lowest; columns <= x.samples.highest; ++columns) {
+        Sampling& way = ways.emplace_back(Sampling{y.samples.indicator(rows) * x.samples.indicator(columns)});
+        std::vector<Taps<N>> across;
+        for (Index j = 0; j < columns; ++j) across.push_back(taps(x, bin % g.bins.w, j, columns));
+        for (Index i = 0; i < rows; ++i) {
+          const Taps<N> down = taps(y, bin / g.bins.w, i, rows);
+          for (const Taps<N>& column : across) way.points.push_back({down, column, g.images.size.w});
+        }
+      }
+    }
+    return ways;
+  }
+};
+
+}  // namespace
+
+void add_to(Definitions& definitions) { definitions.add<Reference>("roi_align"); }
+
+}  // namespace consistency::ops::roi_align

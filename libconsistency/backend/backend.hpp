@@ -33,6 +33,9 @@ struct Breach {
 struct Trace {
   Tensors tensors;  ///< The sources, the results, and whatever intermediates the context shows.
   std::vector<Breach> breaches = {};
+  /// Each node read exactly the intermediates shown. A fused kernel may instead show rounded copies
+  /// and go on from wider values.
+  bool reads_what_it_shows = false;
 };
 
 /// Runs one program on one context, seed after seed. Each thread has its own.

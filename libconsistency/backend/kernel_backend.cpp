@@ -35,7 +35,7 @@ class KernelRunner final : public Runner {
   }
 
   Trace run(const Tensors& sources, Phase phase, Seed schedule) override {
-    Trace trace{sources};
+    Trace trace{.tensors = sources, .reads_what_it_shows = true};
     trace.tensors.resize(tensor_count_);
     const std::span steps = program_.steps_of(phase);
     for (std::size_t i = 0; i < steps.size(); ++i) {

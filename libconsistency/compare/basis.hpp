@@ -16,6 +16,8 @@ struct Basis {
   Tensors given;
   /// The given values are wider than the context holds them, and that rounding counts as error.
   bool rounds_inputs = false;
+  /// The given intermediates may be rounded copies of what the next node really read.
+  bool intermediates_are_copies = false;
 };
 
 }  // namespace consistency

@@ -49,7 +49,7 @@ class Derivation {
   template <class N, class Observe>
   void run(const std::vector<TensorId>& targets, bool only_marked, Observe observe) {
     const Precision& precision = basis_.precision;
-    reference::Tracker tracker({precision.dtype, precision.accumulate, precision.tf32, basis_.rounds_inputs});
+    reference::Tracker tracker({precision.dtype, precision.accumulate, precision.tf32, basis_.rounds_inputs, basis_.intermediates_are_copies});
     reference::Evaluation<N> evaluation(*basis_.definitions, *basis_.program, basis_.given, dtypes_, targets);
     for (const Step* step : evaluation.steps()) {
       tracker.step = static_cast<int>(step - basis_.program->steps.data());

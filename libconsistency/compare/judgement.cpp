@@ -52,6 +52,7 @@ void judge_by_node(const Outcome& outcome, Judgement& judgement) {
 Basis Outcome::node_basis() const {
   Basis with_intermediates = basis;
   with_intermediates.given = trace(Phase::train).tensors;
+  with_intermediates.intermediates_are_copies = !trace(Phase::train).reads_what_it_shows;
   return with_intermediates;
 }
 

@@ -32,6 +32,7 @@ class Evaluation {
         program_(program),
         given_(given),
         dtypes_(dtypes),
+        sources_(program.sources()),
         last_reader_(program.tensors.size()),
         columns_(program.tensors.size()) {
     for (auto step = program.steps.rbegin(); step != program.steps.rend(); ++step) {
@@ -87,7 +88,7 @@ class Evaluation {
 
   Reader<N> reader(TensorId id) const {
     if (id == no_tensor) return {};
-    return {given_[id].get(), columns_[id].get(), dtypes_[id]};
+    return {given_[id].get(), columns_[id].get(), dtypes_[id], std::ranges::count(sources_, id) == 0};
   }
 
   Writer<N> writer(TensorId id, const Observer& observe, const SliceCursor& cursor) {
@@ -104,6 +105,7 @@ class Evaluation {
   const Program& program_;
   const Tensors& given_;
   const std::vector<DType>& dtypes_;
+  std::vector<TensorId> sources_;
   std::vector<const Step*> steps_;
   std::vector<const Step*> last_reader_;
   std::vector<std::unique_ptr<Column<N>>> columns_;

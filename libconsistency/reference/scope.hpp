@@ -17,10 +17,11 @@ struct Reader {
   const Tensor* given = nullptr;
   const Column<N>* computed = nullptr;
   DType dtype = DType::f64;  ///< In which the context holds it.
+  bool is_intermediate = false;
 
   explicit operator bool() const { return given != nullptr || computed != nullptr; }
   N operator[](Index i) const {
-    return given != nullptr ? N::given(given->at(i), dtype) : computed->at(i);
+    return given != nullptr ? N::given(given->at(i), dtype, is_intermediate) : computed->at(i);
   }
 };
 

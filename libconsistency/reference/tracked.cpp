@@ -81,6 +81,16 @@ auto Tracked<Real, Detailed>::stored_in(DType dtype) const -> Tracked {
   return rounded_in(format_of(dtype));
 }
 
+/// Whatever a store to `dtype` could have made this of.
+template <class Real, bool Detailed>
+auto Tracked<Real, Detailed>::before_store(DType dtype) const -> Tracked {
+  if (std::isinf(value_)) return undecidable(raise(Doubt::Kind::overflow));
+  Tracked original = *this;
+  const Real spacing = format_of(dtype).ulp(value_);
+  if (!std::isnan(value_)) original.add_error(spacing * spacing / 12, false);
+  return original;
+}
+
 template <class Real, bool Detailed>
 auto Tracked<Real, Detailed>::cast_to(DType dtype) const -> Tracked {
   if (!is_exact()) return stored_in(dtype);

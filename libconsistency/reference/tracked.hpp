@@ -32,8 +32,10 @@ class Tracked {
     return number;
   }
 
-  static Tracked given(double value, DType dtype) {
-    return Tracker::current().model.rounds_inputs ? constant(value).stored_in(dtype) : constant(value);
+  static Tracked given(double value, DType dtype, bool is_intermediate) {
+    const Tracker::Model& model = Tracker::current().model;
+    if (is_intermediate && model.intermediates_are_copies) return constant(value).before_store(dtype);
+    return model.rounds_inputs ? constant(value).stored_in(dtype) : constant(value);
   }
 
   static Tracked spaced(const Tracked& first, const Tracked& last, Index count, Index i);
@@ -100,6 +102,7 @@ class Tracked {
   Tracked cast_to(DType dtype) const;
   Tracked as_tf32() const;
   Tracked stored_in(DType dtype) const;
+  Tracked before_store(DType dtype) const;
   Tracked rounded_in(const FloatFormat& format) const;
   Tracked with_error_scaled(Real factor) const;
 

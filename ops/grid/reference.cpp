@@ -13,12 +13,12 @@ struct AffineMap {
   Affine affine;
   const Reader<N>& theta;
 
-  /// (x, y, 1) before the map. Frameworks keep these in the storage type.
+  /// (x, y, 1) before the map.
   std::array<N, 3> base(Index position) const {
     const auto coordinate = [&](Index i, Index count) -> N {
       if (count == 1) return 0;
       const N last = affine.align_corners ? N(1) : N(count - 1) / count;
-      return stored(N::spaced(-last, last, count, i));
+      return N::spaced(-last, last, count, i);
     };
     return {coordinate(position % affine.size.w, affine.size.w),
             coordinate(position / affine.size.w, affine.size.h), 1};
@@ -147,14 +147,12 @@ struct GridSample {
   }
 };
 
-/// Frameworks run this as two kernels, with the grid and its gradient in the storage type.
+/// The grid stays in the accumulate type. A graph of the two operators allows for storing it.
 template <class N>
 struct SpatialTransformer {
   Scope<N>& scope;
   const AffineMap<N> map{affine_of(scope.node), scope.inputs[port::transformer_theta]};
-  const Sampler<N> sampler{scope, [this](Index point) { return stored_point(map(point)); }, false};
-
-  static GridPoint<N> stored_point(const GridPoint<N>& at) { return {stored(at[0]), stored(at[1])}; }
+  const Sampler<N> sampler{scope, std::cref(map), false};
 
   void forward() { sampler.forward(); }
 
@@ -164,7 +162,7 @@ struct SpatialTransformer {
     if (!theta_grad) return;
     map.backward(scope, theta_grad, [&](Index point) {
       const std::array<Sum<N>, 2> sums = sampler.point_gradient(point);
-      return stored_point({sums[0].total(), sums[1].total()});
+      return GridPoint<N>{sums[0].total(), sums[1].total()};
     });
   }
 };

@@ -1,0 +1,105 @@
+"""Plants faults in correct kernels, and counts how many each tolerance catches on one seed."""
+
+import argparse
+import sys
+import tempfile
+from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+from faulty_ops import Kernels
+from problem import DTYPES, Problem, Recording, check, record, write_spec
+from random_problems import MAKERS, Draw
+
+SAMPLERS = ["deform_conv2d", "roi_align", "grid_sample", "spatial_transformer"]
+SUMMING = [*SAMPLERS, "affine_grid", "linear"]
+EVERY = [*SUMMING, "rmsprop", "relu", "flatten"]
+NARROW = ["f32", "f16", "bf16"]
+NO_FAULT = "none (false alarms)"
+
+FAULTS = {
+    "last term dropped": (SUMMING, NARROW),
+    "16-bit accumulator": (SUMMING, NARROW),
+    "TF32 operands": (["deform_conv2d", "spatial_transformer", "affine_grid", "linear"], ["f32"]),
+    "eps outside the root": (["rmsprop"], NARROW),
+    "truncating cast": ([*SUMMING, "rmsprop"], ["f16", "bf16"]),
+    "scaled by 1 + 1e-4": (EVERY, ["f32"]),
+    "bilinear corner missing": (SAMPLERS, NARROW),
+    "lost update": (SAMPLERS, NARROW),
+    "last elements unwritten": (EVERY, NARROW),
+    "all zeros": (EVERY, NARROW),
+    NO_FAULT: (EVERY, NARROW),
+}
+"""The operators and dtypes to which each fault applies."""
+
+TOLERANCES = ["derived", "mxnet", "pytorch"]
+TARGET = 0.95
+
+
+def make_problem(op: str, dtype: str, seed: int) -> Problem:
+    problem = MAKERS[op](Draw(seed, size=2, plain=True)).stored_as(DTYPES[dtype])
+    narrowed = {"grid_sample": {"mode": "bilinear", "padding_mode": "zeros"}, "rmsprop": {"eps_placement": "inside", "steps": 1}}
+    return replace(problem, attrs={**problem.attrs, **narrowed.get(op, {})})
+
+
+def run_with(fault: str, problem: Problem, dtype: str, seed: int) -> Recording:
+    kernels = Kernels(fault, DTYPES[dtype], seed)
+    recording = record(problem, kernels.run, torch.float32, seed)
+    return replace(recording, results={name: kernels.store(x) for name, x in recording.results.items()})
+
+
+def measure(fault: str, op: str, dtype: str, options: argparse.Namespace) -> Counter[str]:
+    """Runs planted, and caught by each tolerance. One that changes no stored value is no fault."""
+    torch.set_num_threads(1)
+    counts: Counter[str] = Counter()
+    with tempfile.TemporaryDirectory() as folder:
+        for seed in range(options.first_seed, options.first_seed + options.seeds):
+            problem = make_problem(op, dtype, seed)
+            correct, faulty = (run_with(planted, problem, dtype, seed) for planted in (NO_FAULT, fault))
+            if fault == NO_FAULT or any(not x.equal(faulty.results[name]) for name, x in correct.results.items()):
+                write_spec(Path(folder, f"{seed}.json"), faulty, [{"dtype": dtype}, "reference:f64"])
+                counts["planted"] += 1
+        for tolerance in TOLERANCES if counts else []:
+            report = check(options.tool, folder, "--seed", "0", "--tolerance", tolerance)
+            counts[tolerance] = sum(case["verdict"] == "fail" for case in report["cases"])
+    return counts
+
+
+def row(label: str, counts: list[Counter[str]]) -> str:
+    total = sum(counts, Counter[str]())
+    shares = " | ".join(f"{total[tolerance] / total['planted']:.1%}" for tolerance in TOLERANCES)
+    return f"| {label} | {total['planted']:,} | {shares} |"
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tool", type=Path)
+    parser.add_argument("--seeds", type=int, default=30, help="for each fault, operator and dtype")
+    parser.add_argument("--first-seed", type=int, default=0)
+    options = parser.parse_args()
+
+    cells = [(fault, op, dtype) for fault, (ops, dtypes) in FAULTS.items() for op in ops for dtype in dtypes]
+    with ProcessPoolExecutor() as pool:
+        jobs = [pool.submit(measure, *cell, options) for cell in cells]
+        counts = dict(zip(cells, (job.result() for job in jobs), strict=True))
+    faulty = {cell: count for cell, count in counts.items() if cell[0] != NO_FAULT}
+
+    print(f"| fault | runs | {' | '.join(TOLERANCES)} |\n|---|--:|--:|--:|--:|")
+    for fault in FAULTS:
+        if fault == NO_FAULT:
+            print(row("**all faults**", list(faulty.values())))
+        print(row(fault, [count for cell, count in counts.items() if cell[0] == fault]))
+    print("\nMissed under derived:")
+    for cell, count in faulty.items():
+        if missed := count["planted"] - count["derived"]:
+            print(f"- {', '.join(cell)}: {missed} of {count['planted']}")
+
+    total = sum(faulty.values(), Counter[str]())
+    false_alarms = sum(count["derived"] for cell, count in counts.items() if cell[0] == NO_FAULT)
+    return 0 if total["derived"] >= TARGET * total["planted"] and false_alarms == 0 else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

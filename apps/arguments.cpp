@@ -30,7 +30,8 @@ Seed parse_seed(std::string_view text, std::string_view source) {
   Seed seed = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), seed);
   if (error != std::errc() || end != text.data() + text.size()) {
-    throw BadInput(fmt::format("{}: \"{}\" is not a seed. Use a whole number from 0 to 2^64 - 1.", source, text));
+    throw BadInput(fmt::format("{}: \"{}\" is not a seed. Use a whole number from 0 to 2^64 - 1.",
+                               source, text));
   }
   return seed;
 }
@@ -38,17 +39,20 @@ Seed parse_seed(std::string_view text, std::string_view source) {
 SeedRange parse_range(std::string_view text) {
   const std::size_t dots = text.find("..");
   if (dots == std::string_view::npos) {
-    throw BadInput(fmt::format("--seeds: \"{}\" is not a range. Write A..B, such as 0..1000.", text));
+    throw BadInput(
+        fmt::format("--seeds: \"{}\" is not a range. Write A..B, such as 0..1000.", text));
   }
   const Seed first = parse_seed(text.substr(0, dots), "--seeds");
   const Seed end = parse_seed(text.substr(dots + 2), "--seeds");
   if (end <= first) {
-    throw BadInput(fmt::format("--seeds: {} holds no seed. A..B runs from A up to, not including, B.", text));
+    throw BadInput(
+        fmt::format("--seeds: {} holds no seed. A..B runs from A up to, not including, B.", text));
   }
   return {first, end - first};
 }
 
-std::optional<SeedRange> chosen_seeds(const std::optional<std::string>& seed, const std::optional<std::string>& range) {
+std::optional<SeedRange> chosen_seeds(const std::optional<std::string>& seed,
+                                      const std::optional<std::string>& range) {
   if (range) return parse_range(*range);
   if (seed) return SeedRange{parse_seed(*seed, "--seed"), 1};
   for (const std::string variable : {"CONSISTENCY_SEED", "MXNET_TEST_SEED"}) {
@@ -64,16 +68,23 @@ unsigned usable_cores() {
 }
 
 /// CLI11 would read an empty value as no option at all, which hides an unset shell variable.
-CLI::Option* add_text(CLI::App& command, const std::string& name, std::optional<std::string>& value, const std::string& help) {
-  return command.add_option_function<std::string>(name, [&value](const std::string& text) { value = text; }, help);
+CLI::Option* add_text(CLI::App& command, const std::string& name, std::optional<std::string>& value,
+                      const std::string& help) {
+  return command.add_option_function<std::string>(
+      name, [&value](const std::string& text) { value = text; }, help);
 }
 
 void add_spec_options(CLI::App& command, Names& specs, Overrides& overrides) {
-  command.add_option("SPEC", specs, "A spec file, a folder of them, or - for standard input")->type_name("");
-  command.add_option("--context", overrides.contexts, "BACKEND:DTYPE or a JSON object. Repeatable; replaces the spec's contexts")
+  command.add_option("SPEC", specs, "A spec file, a folder of them, or - for standard input")
+      ->type_name("");
+  command
+      .add_option("--context", overrides.contexts,
+                  "BACKEND:DTYPE or a JSON object. Repeatable; replaces the spec's contexts")
       ->type_name("C")
       ->allow_extra_args(false);
-  add_text(command, "--tolerance", overrides.tolerance, "derived, mxnet, pytorch or a JSON object; replaces the spec's")->type_name("T");
+  add_text(command, "--tolerance", overrides.tolerance,
+           "derived, mxnet, pytorch or a JSON object; replaces the spec's")
+      ->type_name("T");
 }
 
 [[noreturn]] void reject_extras(const CLI::App& app) {
@@ -83,7 +94,8 @@ void add_spec_options(CLI::App& command, Names& specs, Overrides& overrides) {
   for (const CLI::Option* option : (chosen.empty() ? app : *chosen.front()).get_options()) {
     for (const std::string& name : option->get_lnames()) flags.push_back("--" + name);
   }
-  if (!extra.starts_with('-')) throw BadInput(fmt::format("\"{}\" is one argument too many. See --help.", extra));
+  if (!extra.starts_with('-'))
+    throw BadInput(fmt::format("\"{}\" is one argument too many. See --help.", extra));
   throw BadInput(fmt::format("unknown option {}. {}", extra, suggest(extra, flags)));
 }
 
@@ -105,25 +117,47 @@ Arguments parse_arguments(int argc, const char* const* argv) {
   int matrix_case = -1;
   add_spec_options(app, check.specs, check.overrides);
   CLI::Option* const one_seed =
-      add_text(app, "--seed", seed, "One seed. Else $CONSISTENCY_SEED, $MXNET_TEST_SEED, the spec's, or a fresh one")->type_name("N");
-  add_text(app, "--seeds", range, "Every seed from A up to, not including, B")->type_name("A..B")->excludes(one_seed);
+      add_text(app, "--seed", seed,
+               "One seed. Else $CONSISTENCY_SEED, $MXNET_TEST_SEED, the spec's, or a fresh one")
+          ->type_name("N");
+  add_text(app, "--seeds", range, "Every seed from A up to, not including, B")
+      ->type_name("A..B")
+      ->excludes(one_seed);
   const auto between = [](int least, int most) { return CLI::Range(least, most).description(""); };
-  app.add_option("--case", matrix_case, "Only this case of the matrix, counting from 0")->type_name("N")->check(between(0, 100'000));
-  app.add_option("--repeat", check.repeats, "Run each seed N times, and report results that vary")->type_name("N")->check(between(1, 1'000'000));
-  app.add_option("--format", format, "What goes to standard output")->type_name("text|json")->check(CLI::IsMember({"text", "json"}).description(""));
-  add_text(app, "--report", check.report, "Also write the report to this .json file")->type_name("FILE");
-  app.add_option("--jobs", check.jobs, "Seeds to run at once; one for each core by default")->type_name("N")->check(between(1, 1024));
+  app.add_option("--case", matrix_case, "Only this case of the matrix, counting from 0")
+      ->type_name("N")
+      ->check(between(0, 100'000));
+  app.add_option("--repeat", check.repeats, "Run each seed N times, and report results that vary")
+      ->type_name("N")
+      ->check(between(1, 1'000'000));
+  app.add_option("--format", format, "What goes to standard output")
+      ->type_name("text|json")
+      ->check(CLI::IsMember({"text", "json"}).description(""));
+  add_text(app, "--report", check.report, "Also write the report to this .json file")
+      ->type_name("FILE");
+  app.add_option("--jobs", check.jobs, "Seeds to run at once; one for each core by default")
+      ->type_name("N")
+      ->check(between(1, 1024));
   app.add_flag("--fail-fast", check.fail_fast, "Stop at the first failing seed");
-  app.add_flag("--require-gpu", check.require_gpu, "Exit 3 without a device, rather than run gpu on the simulator");
+  app.add_flag("--require-gpu", check.require_gpu,
+               "Exit 3 without a device, rather than run gpu on the simulator");
 
   OpsArguments ops;
   InitArguments init;
   ValidateArguments validate;
-  const auto add_command = [&](const char* name, const char* help) { return app.add_subcommand(name, help)->footer(""); };
-  add_command("ops", "List the operators, with their inputs and attributes")->add_option("OP", ops.ops, "Only these")->type_name("");
+  const auto add_command = [&](const char* name, const char* help) {
+    return app.add_subcommand(name, help)->footer("");
+  };
+  add_command("ops", "List the operators, with their inputs and attributes")
+      ->add_option("OP", ops.ops, "Only these")
+      ->type_name("");
   add_command("contexts", "List the backends, and whether each can run here");
-  add_command("init", "Print a spec for an operator")->add_option("OP", init.op, "The operator")->type_name("")->required();
-  add_spec_options(*add_command("validate", "Check specs without running them"), validate.specs, validate.overrides);
+  add_command("init", "Print a spec for an operator")
+      ->add_option("OP", init.op, "The operator")
+      ->type_name("")
+      ->required();
+  add_spec_options(*add_command("validate", "Check specs without running them"), validate.specs,
+                   validate.overrides);
 
   try {
     app.parse(argc, argv);
@@ -139,8 +173,9 @@ Arguments parse_arguments(int argc, const char* const* argv) {
 
   if (!app.get_subcommands().empty()) {
     if (!app.parse_order().empty()) {
-      throw BadInput(fmt::format("\"{0}\" is a command, and must come first. For a file or folder, write ./{0}.",
-                                 app.get_subcommands().front()->get_name()));
+      throw BadInput(fmt::format(
+          "\"{0}\" is a command, and must come first. For a file or folder, write ./{0}.",
+          app.get_subcommands().front()->get_name()));
     }
     if (app.got_subcommand("ops")) return ops;
     if (app.got_subcommand("init")) return init;

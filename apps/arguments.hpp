@@ -46,7 +46,8 @@ struct Message {
   std::string text;
 };
 
-using Arguments = std::variant<Message, CheckArguments, ValidateArguments, InitArguments, OpsArguments, ContextsArguments>;
+using Arguments = std::variant<Message, CheckArguments, ValidateArguments, InitArguments,
+                               OpsArguments, ContextsArguments>;
 
 /// Throws BadInput.
 Arguments parse_arguments(int argc, const char* const* argv);

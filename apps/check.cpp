@@ -37,13 +37,15 @@ void check_report_path(const std::filesystem::path& path) {
   }
   const std::filesystem::path folder = path.has_parent_path() ? path.parent_path() : ".";
   if (access(folder.c_str(), W_OK) != 0) {
-    throw BadInput(fmt::format("--report: the folder {} is missing or cannot be written.", folder.string()));
+    throw BadInput(
+        fmt::format("--report: the folder {} is missing or cannot be written.", folder.string()));
   }
 }
 
 class CheckRun {
  public:
-  CheckRun(const CheckArguments& arguments, const Catalogue& catalogue) : arguments_(arguments), catalogue_(catalogue) {}
+  CheckRun(const CheckArguments& arguments, const Catalogue& catalogue)
+      : arguments_(arguments), catalogue_(catalogue) {}
 
   std::vector<CaseReport> run() {
     for (const std::string& file : find_spec_files(arguments_.specs)) {
@@ -56,17 +58,21 @@ class CheckRun {
       }
       if (is_over()) break;
     }
-    if (interrupted && reports_.back().problems.empty()) reports_.back().problems.push_back({false, "interrupted."});
+    if (interrupted && reports_.back().problems.empty())
+      reports_.back().problems.push_back({false, "interrupted."});
     return std::move(reports_);
   }
 
  private:
-  bool is_over() const { return interrupted || (arguments_.fail_fast && !reports_.back().tally.failing.empty()); }
+  bool is_over() const {
+    return interrupted || (arguments_.fail_fast && !reports_.back().tally.failing.empty());
+  }
 
   void run_file(const std::string& file) {
     const std::vector<Spec> specs = load_spec_file(file, catalogue_, arguments_.overrides);
     if (arguments_.matrix_case >= specs.size()) {
-      throw BadInput(fmt::format("--case: {} has {}. Use a number below that.", file, counted(specs.size(), "case")));
+      throw BadInput(fmt::format("--case: {} has {}. Use a number below that.", file,
+                                 counted(specs.size(), "case")));
     }
     if (arguments_.require_gpu) {
       const Availability device = catalogue_.find_backend("cuda")->availability();
@@ -76,7 +82,8 @@ class CheckRun {
       if (arguments_.matrix_case.value_or(index) != index) continue;
       const SeedRange seeds = seeds_for(specs[index]);
       CaseReport report = sweep(specs[index], catalogue_,
-                                {seeds.first, seeds.count, arguments_.jobs, arguments_.repeats, arguments_.fail_fast, &interrupted});
+                                {seeds.first, seeds.count, arguments_.jobs, arguments_.repeats,
+                                 arguments_.fail_fast, &interrupted});
       report.file = file;
       if (!report.matrix_cell.empty()) report.matrix_index = index;
       report.command = command_for(report);
@@ -88,7 +95,8 @@ class CheckRun {
   /// Says each problem at once, and once.
   void add(CaseReport report) {
     for (const Problem& problem : report.problems) {
-      const std::string message = problem.is_bad_input ? problem.message : report.file + ": " + problem.message;
+      const std::string message =
+          problem.is_bad_input ? problem.message : report.file + ": " + problem.message;
       if (said_.insert(message).second) notify(message);
     }
     reports_.push_back(std::move(report));
@@ -107,10 +115,14 @@ class CheckRun {
 
   std::string command_for(const CaseReport& report) const {
     Names words{arguments_.program, report.file};
-    if (report.matrix_index) words.insert(words.end(), {"--case", std::to_string(*report.matrix_index)});
-    for (const std::string& context : arguments_.overrides.contexts) words.insert(words.end(), {"--context", context});
-    if (arguments_.overrides.tolerance) words.insert(words.end(), {"--tolerance", *arguments_.overrides.tolerance});
-    if (arguments_.repeats > 1) words.insert(words.end(), {"--repeat", std::to_string(arguments_.repeats)});
+    if (report.matrix_index)
+      words.insert(words.end(), {"--case", std::to_string(*report.matrix_index)});
+    for (const std::string& context : arguments_.overrides.contexts)
+      words.insert(words.end(), {"--context", context});
+    if (arguments_.overrides.tolerance)
+      words.insert(words.end(), {"--tolerance", *arguments_.overrides.tolerance});
+    if (arguments_.repeats > 1)
+      words.insert(words.end(), {"--repeat", std::to_string(arguments_.repeats)});
     if (arguments_.require_gpu) words.emplace_back("--require-gpu");
     for (std::string& word : words) word = shell_word(word);
     return fmt::format("{}", fmt::join(words, " "));

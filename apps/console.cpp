@@ -14,7 +14,8 @@ namespace consistency::app {
 
 void print(std::string_view text) {
   if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
-    throw BadInput("standard output cannot be written: " + std::generic_category().message(errno) + ".");
+    throw BadInput("standard output cannot be written: " + std::generic_category().message(errno) +
+                   ".");
   }
 }
 

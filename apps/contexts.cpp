@@ -9,8 +9,9 @@ Status run(const ContextsArguments& /*arguments*/, const Catalogue& catalogue) {
   for (const auto& backend : catalogue.backends) {
     const Availability availability = backend->availability();
     const std::string stands_for = backend->resolved().name();
-    print(fmt::format("{:<10} {:<12} {}\n", backend->name(), availability.available ? "available" : "unavailable",
-                      stands_for == backend->name() ? availability.detail : "runs on " + stands_for));
+    print(fmt::format(
+        "{:<10} {:<12} {}\n", backend->name(), availability.available ? "available" : "unavailable",
+        stands_for == backend->name() ? availability.detail : "runs on " + stands_for));
   }
   print("\nA context is BACKEND:DTYPE, such as cpu:f32. The dtypes are f64, f32, f16 and bf16.\n");
   return Status::pass;

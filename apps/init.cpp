@@ -9,7 +9,8 @@ Status run(const InitArguments& arguments, const Catalogue& catalogue) {
   const Operator& op = catalogue.require_operator(arguments.op);
   const Json example = parse_json(op.example_inputs, op.name);
   Names inputs;
-  for (const Json& input : example.members()) inputs.push_back(fmt::format("\"{}\": {}", input.key, input.text()));
+  for (const Json& input : example.members())
+    inputs.push_back(fmt::format("\"{}\": {}", input.key, input.text()));
   print(fmt::format(R"({{
   "name": "{0}",
   "op": "{0}",

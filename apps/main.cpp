@@ -22,7 +22,8 @@ int main(int argc, char** argv) {
   using namespace consistency;
   try {
     const app::Arguments arguments = app::parse_arguments(argc, argv);
-    return static_cast<int>(std::visit([](const auto& command) { return app::dispatch(command); }, arguments));
+    return static_cast<int>(
+        std::visit([](const auto& command) { return app::dispatch(command); }, arguments));
   } catch (const BadInput& error) {
     app::notify(error.what());
     return static_cast<int>(Status::bad_input);

@@ -26,12 +26,15 @@ std::string default_text(const Attribute& attribute) {
 std::string describe(const Operator& op) {
   std::string text = fmt::format("{}\n  {}\n", op.name, op.summary);
   for (const Port& port : op.inputs) {
-    text += fmt::format("  input   {:<16} {}{}{}\n", port.name, port.layout, port.optional ? ", optional" : "",
+    text += fmt::format("  input   {:<16} {}{}{}\n", port.name, port.layout,
+                        port.optional ? ", optional" : "",
                         port.differentiable || op.is_optimizer ? "" : ", no gradient");
   }
   for (const Attribute& attribute : op.attributes) {
-    const std::string choices = attribute.choices.empty() ? "" : listed(attribute.choices, "or") + ": ";
-    text += fmt::format("  attr    {:<16} {:<9} {}{}\n", attribute.name, default_text(attribute), choices, attribute.help);
+    const std::string choices =
+        attribute.choices.empty() ? "" : listed(attribute.choices, "or") + ": ";
+    text += fmt::format("  attr    {:<16} {:<9} {}{}\n", attribute.name, default_text(attribute),
+                        choices, attribute.help);
   }
   return text + fmt::format("  result  {}\n", fmt::join(op.results, ", "));
 }
@@ -45,7 +48,8 @@ Status run(const OpsArguments& arguments, const Catalogue& catalogue) {
     std::ranges::sort(names);
   }
   Names descriptions;
-  for (const std::string& name : names) descriptions.push_back(describe(catalogue.require_operator(name)));
+  for (const std::string& name : names)
+    descriptions.push_back(describe(catalogue.require_operator(name)));
   print(fmt::format("{}", fmt::join(descriptions, "\n")));
   return Status::pass;
 }

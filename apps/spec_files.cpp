@@ -13,7 +13,8 @@ std::set<std::string> specs_below(const std::string& folder) {
   std::set<std::string> files;
   try {
     for (const auto& entry : std::filesystem::recursive_directory_iterator(folder)) {
-      if (entry.path().extension() == ".json" && !entry.is_directory()) files.insert(entry.path().string());
+      if (entry.path().extension() == ".json" && !entry.is_directory())
+        files.insert(entry.path().string());
     }
   } catch (const std::filesystem::filesystem_error& error) {
     io::reject(folder, "cannot be read: " + error.code().message());
@@ -25,7 +26,8 @@ std::set<std::string> specs_below(const std::string& folder) {
 }  // namespace
 
 Names find_spec_files(const Names& arguments) {
-  if (arguments.empty()) throw BadInput("name a spec to check. `consistency-check init linear` prints one; see --help.");
+  if (arguments.empty())
+    throw BadInput("name a spec to check. `consistency-check init linear` prints one; see --help.");
   Names files;
   for (const std::string& argument : arguments) {
     std::error_code ignored;
@@ -37,7 +39,8 @@ Names find_spec_files(const Names& arguments) {
   return files;
 }
 
-std::vector<Spec> load_spec_file(const std::string& file, const Catalogue& catalogue, const Overrides& overrides) {
+std::vector<Spec> load_spec_file(const std::string& file, const Catalogue& catalogue,
+                                 const Overrides& overrides) {
   if (file != "-") return read_specs(io::read_file(file), file, catalogue, overrides);
   const std::string text(std::istreambuf_iterator<char>(std::cin), {});
   return read_specs(text, "<stdin>", catalogue, overrides);

@@ -9,6 +9,7 @@ namespace consistency::app {
 Names find_spec_files(const Names& arguments);
 
 /// The cases of one file; "-" is standard input.
-std::vector<Spec> load_spec_file(const std::string& file, const Catalogue& catalogue, const Overrides& overrides);
+std::vector<Spec> load_spec_file(const std::string& file, const Catalogue& catalogue,
+                                 const Overrides& overrides);
 
 }  // namespace consistency::app

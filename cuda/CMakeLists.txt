@@ -1,5 +1,5 @@
-# Builds one kernel source for the simulator and, where there is nvcc, for the device.
-function(add_cuda_source target source)
+# Builds one kernel source as C++, for the simulator.
+function(add_simulated_source target source)
   set(wrapper ${CMAKE_CURRENT_BINARY_DIR}/${source}.sim.cpp)
   file(CONFIGURE OUTPUT ${wrapper} CONTENT
     "#include \"${CMAKE_CURRENT_SOURCE_DIR}/${source}\"  // NOLINT(bugprone-suspicious-include)\n")
@@ -7,6 +7,11 @@ function(add_cuda_source target source)
   # g++ fuses multiply-adds only when it optimises, and some tunings hold it back in loops.
   set_source_files_properties(${wrapper} PROPERTIES COMPILE_OPTIONS
     "-O2;-ffp-contract=fast;$<$<CXX_COMPILER_ID:GNU>:--param=avoid-fma-max-bits=0>")
+endfunction()
+
+# Builds it for the simulator and, where there is nvcc, for the device.
+function(add_cuda_source target source)
+  add_simulated_source(${target} ${source})
   if(CONSISTENCY_HAS_NVCC)
     target_sources(${target} PRIVATE ${source})
   endif()

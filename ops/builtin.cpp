@@ -15,13 +15,13 @@
 namespace consistency::ops {
 
 // Each file of an operator folder defines one of these.
-#define DECLARE(folder)                  \
-  namespace folder {                     \
-  void add_to(Operators&);               \
-  void add_to(reference::Definitions&);  \
-  void add_to(cpu::Kernels&);            \
-  void add_to(cuda::sim::Kernels&);      \
-  void add_to(cuda::device::Kernels&);   \
+#define DECLARE(folder)                 \
+  namespace folder {                    \
+  void add_to(Operators&);              \
+  void add_to(reference::Definitions&); \
+  void add_to(cpu::Kernels&);           \
+  void add_to(cuda::sim::Kernels&);     \
+  void add_to(cuda::device::Kernels&);  \
   }
 CONSISTENCY_FOR_EACH_FOLDER(DECLARE)
 #undef DECLARE
@@ -51,7 +51,8 @@ KernelTable cpu_kernels() { return collect<cpu::Kernels>(); }
 
 Catalogue builtin_catalogue() {
   Catalogue catalogue{collect<Operators>(),
-                      std::make_shared<reference::Definitions>(collect<reference::Definitions>()), {}};
+                      std::make_shared<reference::Definitions>(collect<reference::Definitions>()),
+                      {}};
   const auto add = [&](std::unique_ptr<Backend> backend) -> const Backend& {
     return *catalogue.backends.emplace_back(std::move(backend));
   };
@@ -61,11 +62,14 @@ Catalogue builtin_catalogue() {
 
   add(std::make_unique<ReferenceBackend>(*catalogue.definitions));
   add_kernels({"cpu", cpu_kernels(),
-               [] { return Availability{true, "the CPU kernels, with " + cpu::blas_description()}; },
+               [] {
+                 return Availability{true, "the CPU kernels, with " + cpu::blas_description()};
+               },
                [] { return std::make_unique<HostDevice>(); }});
-  const Backend& device = add_kernels({"cuda", device_kernels(), cuda::device::availability, cuda::device::open});
-  const Backend& simulator =
-      add_kernels({"cuda-sim", collect<cuda::sim::Kernels>(), cuda::sim::availability, cuda::sim::open});
+  const Backend& device =
+      add_kernels({"cuda", device_kernels(), cuda::device::availability, cuda::device::open});
+  const Backend& simulator = add_kernels(
+      {"cuda-sim", collect<cuda::sim::Kernels>(), cuda::sim::availability, cuda::sim::open});
   add(std::make_unique<FallbackBackend>("gpu", device, simulator));
   add(std::make_unique<RecordedBackend>());
   return catalogue;

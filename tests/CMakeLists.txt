@@ -1,0 +1,18 @@
+find_package(Catch2 2.13 REQUIRED)
+include(Catch)
+
+file(GLOB sources CONFIGURE_DEPENDS support/*.cpp unit/*.cpp operators/*.cpp check/*.cpp)
+add_executable(tests ${sources})
+add_simulated_source(tests unit/simulator_test.cu)
+# Most of the tests' build time would go into optimising assertion macros.
+set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS -O0)
+target_link_libraries(tests PRIVATE consistency_ops Catch2::Catch2 nlohmann_json::nlohmann_json)
+target_compile_definitions(tests PRIVATE
+  CONSISTENCY_SOURCE_DIR="${PROJECT_SOURCE_DIR}" CONSISTENCY_BINARY_DIR="${PROJECT_BINARY_DIR}")
+add_dependencies(tests consistency-check)
+catch_discover_tests(tests)
+
+foreach(bench quiet tightness)
+  add_executable(${bench} bench/${bench}.cpp)
+  target_link_libraries(${bench} PRIVATE consistency_ops)
+endforeach()

@@ -15,7 +15,8 @@ class CudaDevice final : public Device {
     // One call at a time, so that a fault is laid at the right kernel's door.
     static std::mutex device_in_use;
     const std::scoped_lock lock(device_in_use);
-    if (cudaDeviceSynchronize() != cudaSuccess) throw CannotTest("the device is unusable after an earlier fault.");
+    if (cudaDeviceSynchronize() != cudaSuccess)
+      throw CannotTest("the device is unusable after an earlier fault.");
 
     reserve(memory.size());
     check(cudaMemcpy(block_.get(), memory.data(), memory.size(), cudaMemcpyHostToDevice),

@@ -39,12 +39,14 @@ __global__ void gemm_kernel(GemmSize size, Matrices<In<A>> left, Matrices<In<A>>
     const Index batch = job / (tile_rows * tile_columns);
     const Index first_row = job / tile_columns % tile_rows * tile;
     const Index first_column = job % tile_columns * tile;
-    const bool has_work = first_row + patch_row < size.rows && first_column + patch_column < size.columns;
+    const bool has_work =
+        first_row + patch_row < size.rows && first_column + patch_column < size.columns;
 
     A sums[patch][patch] = {};
     for (Index first_k = 0; first_k < size.depth; first_k += tile_depth) {
       load_tile(left_tile, left, batch, first_row, size.rows, first_k, size.depth);
-      load_tile(right_tile, right_transposed, batch, first_column, size.columns, first_k, size.depth);
+      load_tile(right_tile, right_transposed, batch, first_column, size.columns, first_k,
+                size.depth);
       __syncthreads();
       for (int k = 0; has_work && k < tile_depth; ++k) {
         for (int i = 0; i < patch * patch; ++i) {

@@ -34,7 +34,8 @@ __device__ A block_sum(A value) {
 
 /// Whole warps for a sum of `terms`, each thread taking a few.
 inline dim3 reduction_block(Index terms) {
-  const Index warps = std::clamp<Index>(ceil_div(terms, 4 * Index{warp_size}), 1, block_size / warp_size);
+  const Index warps =
+      std::clamp<Index>(ceil_div(terms, 4 * Index{warp_size}), 1, block_size / warp_size);
   return {static_cast<unsigned>(warps * warp_size)};
 }
 

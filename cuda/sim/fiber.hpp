@@ -5,7 +5,8 @@
 
 namespace consistency::cuda::sim {
 
-/// A stack on which `job` can be suspended. Each time the job ends, the fiber waits to run it again.
+/// A stack on which `job` can be suspended. Each time the job ends, the fiber waits to run it
+/// again.
 class Fiber {
  public:
   explicit Fiber(std::function<void(Fiber&)> job);

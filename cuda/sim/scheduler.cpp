@@ -48,8 +48,9 @@ Dim3 coordinates(std::uint64_t rank, Dim3 extent) {
 void check_limits(Dim3 grid, Dim3 block) {
   if (grid.volume() == 0 || grid.x > 0x7fffffff || grid.y > 0xffff || grid.z > 0xffff ||
       block.volume() == 0 || block.volume() > 1024 || block.z > 64) {
-    throw KernelFault(fmt::format("a device would refuse a grid of ({}, {}, {}) blocks of ({}, {}, {}) threads",
-                                  grid.x, grid.y, grid.z, block.x, block.y, block.z));
+    throw KernelFault(
+        fmt::format("a device would refuse a grid of ({}, {}, {}) blocks of ({}, {}, {}) threads",
+                    grid.x, grid.y, grid.z, block.x, block.y, block.z));
   }
 }
 

@@ -11,7 +11,7 @@ namespace consistency {
 struct Context {
   std::string backend;
   Precision precision;
-  bool optional = false;  ///< Skipped where it cannot run.
+  bool optional = false;   ///< Skipped where it cannot run.
   Tensors recording = {};  ///< For `recorded`: the tensors that its file holds.
 };
 

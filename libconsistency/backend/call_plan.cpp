@@ -45,8 +45,11 @@ class CallPlanner {
         plan_.buffers_.emplace_back();
         continue;
       }
-      Operand operand{buffer.name, {buffer.size}, buffer.dtype,
-                      buffer.zeroed ? Start::zeroed : Start::poisoned, Duty::none};
+      Operand operand{buffer.name,
+                      {buffer.size},
+                      buffer.dtype,
+                      buffer.zeroed ? Start::zeroed : Start::poisoned,
+                      Duty::none};
       if (buffer.use == Buffer::Use::saved) {
         (is_forward() ? operand.stored_to : operand.loaded_from) = next_saved++;
         if (!is_forward()) operand.start = Start::loaded;
@@ -72,8 +75,8 @@ class CallPlanner {
 
   Slot read(TensorId id, const std::string& port) {
     if (id == no_tensor) return {};
-    Operand operand = operand_for(id, Start::loaded,
-                                  contains(contract_.may_overwrite, port) ? Duty::none : Duty::keep);
+    Operand operand = operand_for(
+        id, Start::loaded, contains(contract_.may_overwrite, port) ? Duty::none : Duty::keep);
     operand.loaded_from = id;
     return place(std::move(operand));
   }
@@ -84,8 +87,9 @@ class CallPlanner {
       Operand& input = plan_.operands_[*shared];
       if (input.dtype != dtypes_[id] ||
           element_count(input.shape) != element_count(program_.tensors[id].shape)) {
-        throw CannotTest(fmt::format("{} cannot be computed in place of {}: their sizes or dtypes differ",
-                                     program_.tensors[id].name, input.name));
+        throw CannotTest(
+            fmt::format("{} cannot be computed in place of {}: their sizes or dtypes differ",
+                        program_.tensors[id].name, input.name));
       }
       input.duty = Duty::none;
       input.stored_to = id;
@@ -114,7 +118,8 @@ class CallPlanner {
     const TensorId input = node_.inputs[port];
     if (input == no_tensor || !node_.op->inputs[port].differentiable) return {};
     const GradientSlot& slot = step_.input_grads[port];
-    if (slot.req == GradReq::write) return write(slot.tensor, node_.op->inputs[port].name + ".grad");
+    if (slot.req == GradReq::write)
+      return write(slot.tensor, node_.op->inputs[port].name + ".grad");
     if (slot.req == GradReq::add) {
       Operand operand = operand_for(slot.tensor, Start::loaded, Duty::add_to);
       operand.loaded_from = slot.initial;

@@ -9,7 +9,8 @@ namespace consistency {
 const Operator& Catalogue::require_operator(std::string_view name) const {
   const auto found = std::ranges::find(operators, name, &Operator::name);
   if (found != operators.end()) return *found;
-  throw BadInput(fmt::format("unknown operator \"{}\". {}", name, suggest(name, names_of(operators))));
+  throw BadInput(
+      fmt::format("unknown operator \"{}\". {}", name, suggest(name, names_of(operators))));
 }
 
 const Backend* Catalogue::find_backend(std::string_view name) const {

@@ -24,8 +24,8 @@ class KernelRunner final : public Runner {
         throw CannotTest(fmt::format("{} has no kernel for {}", backend.name, node.op->name));
       }
       first_saved.push_back(tensor_count_);
-      tensor_count_ += static_cast<TensorId>(
-          std::ranges::count(kernels_.back()->contract().buffers, Buffer::Use::saved, &Buffer::use));
+      tensor_count_ += static_cast<TensorId>(std::ranges::count(kernels_.back()->contract().buffers,
+                                                                Buffer::Use::saved, &Buffer::use));
     }
     for (const Step& step : program.steps) {
       std::optional<CallPlan>& plan = plans_.emplace_back();
@@ -69,7 +69,8 @@ class KernelRunner final : public Runner {
       fill();
       for (const Operand& operand : plan.operands()) operand.start_probe(memory.data());
       execute();
-      for (const Operand& operand : plan.operands()) operand.inspect_probe(memory.data(), index, trace);
+      for (const Operand& operand : plan.operands())
+        operand.inspect_probe(memory.data(), index, trace);
     }
     fill();
     execute();

@@ -51,7 +51,8 @@ void Operand::fill(std::byte* memory, const Tensors& tensors) const {
     Bits* const first = elements.as<Bits>();
     std::fill(first - guard_bytes / sizeof(Bits), first, poison);
     std::fill(first + elements.size, first + (end() - offset) / sizeof(Bits), poison);
-    if (start != Start::loaded) std::fill_n(first, elements.size, start == Start::zeroed ? 0 : poison);
+    if (start != Start::loaded)
+      std::fill_n(first, elements.size, start == Start::zeroed ? 0 : poison);
   });
   if (start == Start::loaded) convert(tensors[loaded_from]->view(), elements);
 }
@@ -66,9 +67,13 @@ void Operand::inspect_probe(std::byte* memory, int step, Trace& trace) const {
   if (duty != Duty::add_to) return;
   const View elements = view(memory);
   const Hits lost = with_type(dtype, [&]<class T>(T) {
-    return Hits().scan(0, elements.size, [&](Index i) { return !std::isnan(static_cast<double>(elements.as<T>()[i])); });
+    return Hits().scan(0, elements.size, [&](Index i) {
+      return !std::isnan(static_cast<double>(elements.as<T>()[i]));
+    });
   });
-  if (lost.count > 0) trace.breaches.push_back({Breach::Kind::add_overwrote, step, name, shape, lost.first, lost.count});
+  if (lost.count > 0)
+    trace.breaches.push_back(
+        {Breach::Kind::add_overwrote, step, name, shape, lost.first, lost.count});
 }
 
 void Operand::inspect(std::byte* memory, int step, Trace& trace) const {

@@ -10,9 +10,12 @@ class RecordedBackend final : public Backend {
   static constexpr const char* backend_name = "recorded";
 
   std::string name() const override { return backend_name; }
-  Availability availability() const override { return {true, "results computed elsewhere, read from a tensor file"}; }
+  Availability availability() const override {
+    return {true, "results computed elsewhere, read from a tensor file"};
+  }
 
-  std::unique_ptr<Runner> prepare(const Program& /*program*/, const Context& context) const override {
+  std::unique_ptr<Runner> prepare(const Program& /*program*/,
+                                  const Context& context) const override {
     return std::make_unique<Replay>(context.recording);
   }
 

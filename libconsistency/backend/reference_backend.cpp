@@ -28,7 +28,8 @@ class ReferenceRunner final : public Runner {
         result->set(element.index, static_cast<double>(rounded.value()));
       }
     };
-    reference::Evaluation<Precise> evaluation(definitions_, program_, sources, dtypes_, program_.compared(phase));
+    reference::Evaluation<Precise> evaluation(definitions_, program_, sources, dtypes_,
+                                              program_.compared(phase));
     for (const Step* step : evaluation.steps()) evaluation.run(*step, keep);
     return trace;
   }

@@ -7,13 +7,16 @@ namespace consistency {
 namespace {
 
 double ratio_from(const Bound& bound, double centre, double value) {
-  if (std::isnan(value) || std::isnan(centre)) return std::isnan(value) && std::isnan(centre) ? 0 : INFINITY;
+  if (std::isnan(value) || std::isnan(centre))
+    return std::isnan(value) && std::isnan(centre) ? 0 : INFINITY;
   if (std::isinf(centre)) return value == centre ? 0 : INFINITY;
   const double radius = bound.radius(centre);
   if (std::isinf(value)) {
     // The radius includes the half step past the largest value, at which a store overflows.
     const double towards = value > 0 ? centre : -centre;
-    return towards - format_of(bound.dtype).largest() + radius >= format_of(bound.dtype).ulp(value) ? 0 : INFINITY;
+    return towards - format_of(bound.dtype).largest() + radius >= format_of(bound.dtype).ulp(value)
+               ? 0
+               : INFINITY;
   }
   const double residual = centre == bound.estimate.value ? bound.estimate.residual : 0;
   const double distance = std::abs(value - centre - residual);

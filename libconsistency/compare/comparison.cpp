@@ -7,9 +7,11 @@ namespace {
 
 /// The place of `value` among the format's values, counting from zero.
 long double rank_in(const FloatFormat& format, double value) {
-  const long double magnitude = std::isinf(value) ? std::ldexp(2.0L, format.max_exponent) : std::abs(value);
+  const long double magnitude =
+      std::isinf(value) ? std::ldexp(2.0L, format.max_exponent) : std::abs(value);
   const int exponent = std::clamp(std::ilogb(magnitude), format.min_exponent, format.max_exponent);
-  const long double below = std::ldexp(static_cast<long double>(exponent - format.min_exponent), format.digits - 1);
+  const long double below =
+      std::ldexp(static_cast<long double>(exponent - format.min_exponent), format.digits - 1);
   return std::copysign(below + magnitude / format.ulp(magnitude), static_cast<long double>(value));
 }
 

@@ -19,43 +19,47 @@ class Derivation {
   /// Where it returns true, the element is marked.
   template <class Visit>
   void quickly(const std::vector<TensorId>& targets, Visit visit) {
-    const auto observe = [&](const Step& step, const auto& element, const reference::Tracker& /*tracker*/) {
+    const auto observe = [&](const Step& step, const auto& element,
+                             const reference::Tracker& /*tracker*/) {
       if (!visit(element.tensor, element.index, bound_of(element))) return;
       marked_slices_[&step].insert(element.slice);
       marked_tensors_.insert(element.tensor);
     };
-    if (basis_.precision.accumulate == DType::f64) return run<reference::QuickWide>(targets, false, observe);
+    if (basis_.precision.accumulate == DType::f64)
+      return run<reference::QuickWide>(targets, false, observe);
     run<reference::Quick>(targets, false, observe);
   }
 
-  /// Calls `visit(element, bound, tracker)` for the marked elements, among others.
+  /// Calls `visit(element, tracker)` for the marked elements, among others.
   template <class Visit>
   void thoroughly(Visit visit) {
     if (marked_tensors_.empty()) return;
     run<reference::Thorough>({marked_tensors_.begin(), marked_tensors_.end()}, true,
-                             [&](const Step& /*step*/, const auto& element, const reference::Tracker& tracker) {
-                               visit(element, bound_of(element), tracker);
-                             });
+                             [&](const Step& /*step*/, const auto& element,
+                                 const reference::Tracker& tracker) { visit(element, tracker); });
   }
 
   DType dtype(TensorId id) const { return dtypes_[id]; }
 
- private:
   template <class N>
   Bound bound_of(const reference::Element<N>& element) const {
     return {element.number.estimate(), dtypes_[element.tensor], element.addend};
   }
 
+ private:
   template <class N, class Observe>
   void run(const std::vector<TensorId>& targets, bool only_marked, Observe observe) {
     const Precision& precision = basis_.precision;
-    reference::Tracker tracker({precision.dtype, precision.accumulate, precision.tf32, basis_.rounds_inputs, basis_.intermediates_are_copies});
-    reference::Evaluation<N> evaluation(*basis_.definitions, *basis_.program, basis_.given, dtypes_, targets);
+    reference::Tracker tracker({precision.dtype, precision.accumulate, precision.tf32,
+                                basis_.rounds_inputs, basis_.intermediates_are_copies});
+    reference::Evaluation<N> evaluation(*basis_.definitions, *basis_.program, basis_.given, dtypes_,
+                                        targets);
     for (const Step* step : evaluation.steps()) {
       tracker.step = static_cast<int>(step - basis_.program->steps.data());
       const bool whole = !only_marked || evaluation.feeds_later_steps(*step);
-      evaluation.run(*step, [&](const reference::Element<N>& element) { observe(*step, element, tracker); },
-                     whole ? nullptr : &marked_slices_[step]);
+      evaluation.run(
+          *step, [&](const reference::Element<N>& element) { observe(*step, element, tracker); },
+          whole ? nullptr : &marked_slices_[step]);
     }
   }
 

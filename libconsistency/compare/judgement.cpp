@@ -9,7 +9,8 @@ bool same_basis(const Outcome& a, const Outcome& b) {
   return a.basis.precision == b.basis.precision && a.basis.given == b.basis.given;
 }
 
-void judge_overall(std::span<const Outcome> outcomes, std::size_t first, std::vector<Judgement>& judgements) {
+void judge_overall(std::span<const Outcome> outcomes, std::size_t first,
+                   std::vector<Judgement>& judgements) {
   const Program& program = *outcomes[first].basis.program;
   std::vector<Claim> claims;
   std::vector<std::pair<Verdict*, std::size_t>> claim_of;
@@ -39,12 +40,14 @@ void judge_by_node(const Outcome& outcome, Judgement& judgement) {
       shows_intermediates |= !outcome.basis.given[id] && outcome.tensor(Phase::train, id);
     }
     for (const TensorId id : step.writes) {
-      if (const SharedTensor values = outcome.tensor(Phase::train, id)) claims.push_back({id, values.get()});
+      if (const SharedTensor values = outcome.tensor(Phase::train, id))
+        claims.push_back({id, values.get()});
     }
   }
   if (!shows_intermediates) return;
   std::vector<Verdict> verdicts = judge(outcome.node_basis(), claims);
-  for (std::size_t c = 0; c < claims.size(); ++c) judgement.by_node[claims[c].tensor] = std::move(verdicts[c]);
+  for (std::size_t c = 0; c < claims.size(); ++c)
+    judgement.by_node[claims[c].tensor] = std::move(verdicts[c]);
 }
 
 }  // namespace
@@ -76,8 +79,9 @@ bool Judgement::is_wrong(const Outcome& outcome, Phase phase, TensorId id) const
 std::vector<Judgement> judge(std::span<const Outcome> outcomes) {
   std::vector<Judgement> judgements(outcomes.size());
   for (std::size_t o = 0; o < outcomes.size(); ++o) {
-    const bool is_first = std::ranges::none_of(
-        outcomes.first(o), [&](const Outcome& earlier) { return same_basis(earlier, outcomes[o]); });
+    const bool is_first = std::ranges::none_of(outcomes.first(o), [&](const Outcome& earlier) {
+      return same_basis(earlier, outcomes[o]);
+    });
     if (is_first) judge_overall(outcomes, o, judgements);
     judge_by_node(outcomes[o], judgements[o]);
   }

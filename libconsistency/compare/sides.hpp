@@ -14,9 +14,6 @@ struct Narrowness {
   auto operator<=>(const Narrowness&) const = default;
 };
 
-/// b is the wider side, and the earlier of equals.
-constexpr bool earlier_is_b(Narrowness earlier, Narrowness later) { return earlier <= later; }
-
 /// The dtype whose tolerance applies: the narrowest that had a hand in either side.
 constexpr DType tolerance_dtype(Narrowness x, Narrowness y) {
   return narrower(narrower(x.of_tensor, x.of_context), narrower(y.of_tensor, y.of_context));

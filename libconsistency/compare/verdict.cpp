@@ -34,10 +34,11 @@ std::vector<Verdict> judge(const Basis& basis, std::span<const Claim> claims) {
     return is_suspect;
   });
 
-  derivation.thoroughly([&](const auto& element, const Bound& bound, const reference::Tracker& /*tracker*/) {
+  derivation.thoroughly([&](const auto& element, const reference::Tracker& /*tracker*/) {
     for (const std::size_t c : claims_on[element.tensor]) {
       Verdict& verdict = verdicts[c];
       if (verdict.wrong_elements.empty() || !verdict.wrong_elements[element.index]) continue;
+      const Bound bound = derivation.bound_of(element);
       const double ratio = bound.ratio(claims[c].values->at(element.index));
       verdict.comparison.add(element.index, ratio);
       verdict.wrong_elements[element.index] = ratio > 1;

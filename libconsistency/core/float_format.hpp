@@ -62,7 +62,8 @@ constexpr FloatFormat format_of(DType dtype) {
 
 /// Whether `dtype` stores `value` unchanged.
 inline bool holds(DType dtype, double value) {
-  return with_type(dtype, [value]<class T>(T) { return static_cast<double>(static_cast<T>(value)) == value; });
+  return with_type(
+      dtype, [value]<class T>(T) { return static_cast<double>(static_cast<T>(value)) == value; });
 }
 
 /// The values that both formats hold. For f16 and bf16 that is neither one of them.

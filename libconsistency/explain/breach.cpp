@@ -12,20 +12,26 @@ Names describe(const Breach& breach, const std::string& kernel) {
   const auto first = [&] { return element_text(breach.tensor, breach.shape, breach.first); };
   switch (breach.kind) {
     case Breach::Kind::input_modified:
-      return {fmt::format("{} modified its input {}, in {}.", kernel, breach.tensor, extent),
-              fmt::format("{} was {} and is now {}, so whatever reads it next gets the wrong value.", first(),
-                          value_text(breach.before, DType::f32), value_text(breach.after, DType::f32))};
+      return {
+          fmt::format("{} modified its input {}, in {}.", kernel, breach.tensor, extent),
+          fmt::format("{} was {} and is now {}, so whatever reads it next gets the wrong value.",
+                      first(), value_text(breach.before, DType::f32),
+                      value_text(breach.after, DType::f32))};
     case Breach::Kind::unwritten:
       return {fmt::format("{} left {} of {} unwritten.", kernel, extent, breach.tensor),
               fmt::format("The first is {}.", first())};
     case Breach::Kind::out_of_bounds:
-      return {fmt::format("{} wrote {} outside {}.", kernel, counted(breach.count, "element"), breach.tensor),
-              fmt::format("The first is at offset {}, and the tensor has {}.", breach.first, counted(size, "element"))};
+      return {fmt::format("{} wrote {} outside {}.", kernel, counted(breach.count, "element"),
+                          breach.tensor),
+              fmt::format("The first is at offset {}, and the tensor has {}.", breach.first,
+                          counted(size, "element"))};
     case Breach::Kind::null_written:
-      return {fmt::format("{} wrote {} of {}, although its grad_req is null.", kernel, extent, breach.tensor),
+      return {fmt::format("{} wrote {} of {}, although its grad_req is null.", kernel, extent,
+                          breach.tensor),
               fmt::format("The first is {}.", first())};
     default:
-      return {fmt::format("{} overwrote {} of {}, although its grad_req is add.", kernel, extent, breach.tensor),
+      return {fmt::format("{} overwrote {} of {}, although its grad_req is add.", kernel, extent,
+                          breach.tensor),
               fmt::format("The first is {}.", first())};
   }
 }
@@ -34,8 +40,10 @@ Names describe(const Breach& breach, const std::string& kernel) {
 
 Explanation explain_breach(const Program& program, int context, const Breach& breach) {
   const Step& step = program.steps[breach.step];
-  Explanation explanation{Cause::defect, {context},
-                          describe(breach, fmt::format("On {}, {}", context_text(context), step_text(program, step)))};
+  Explanation explanation{
+      Cause::defect,
+      {context},
+      describe(breach, fmt::format("On {}, {}", context_text(context), step_text(program, step)))};
   explanation.node = node_name(program, step);
   return explanation;
 }

@@ -7,6 +7,7 @@ namespace consistency {
 
 /// Adds where a wrong side first goes wrong, and in what pattern. `of_spot` may be null; it saves
 /// a second examination where the fault lies at the spot itself.
-void describe_defect(const Side& side, const Spot& spot, const Examination* of_spot, Explanation& explanation);
+void describe_defect(const Side& side, const Spot& spot, const Examination* of_spot,
+                     Explanation& explanation);
 
 }  // namespace consistency

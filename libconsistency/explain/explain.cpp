@@ -10,10 +10,12 @@
 namespace consistency {
 namespace {
 
-Distance distance_from(const reference::Estimate& truth, double sigma, const Side& side, const Spot& spot) {
+Distance distance_from(const reference::Estimate& truth, double sigma, const Side& side,
+                       const Spot& spot) {
   const Tensor& tensor = *side.outcome.tensor(spot.phase, spot.tensor);
   const double value = tensor.at(spot.element);
-  if (error_ratio(value, truth.value, 0) == 0 && truth.residual == 0) return {side.outcome.context, value, 0, 0};
+  if (error_ratio(value, truth.value, 0) == 0 && truth.residual == 0)
+    return {side.outcome.context, value, 0, 0};
   if (!std::isfinite(value - truth.value)) return {side.outcome.context, value, INFINITY, INFINITY};
 
   // With the final store's rounding, since the stored value is what is measured.
@@ -25,20 +27,25 @@ Distance distance_from(const reference::Estimate& truth, double sigma, const Sid
 std::string distance_text(const Distance& distance) {
   const std::string who = context_text(distance.context);
   if (distance.ulps == 0) return who + " has it exactly";
-  if (std::isinf(distance.ulps)) return fmt::format("{} has {}", who, value_text(distance.value, DType::f32));
-  return fmt::format("{} is {} ULP ({} σ) from it", who, rough_text(distance.ulps), rough_text(distance.sigmas));
+  if (std::isinf(distance.ulps))
+    return fmt::format("{} has {}", who, value_text(distance.value, DType::f32));
+  return fmt::format("{} is {} ULP ({} σ) from it", who, rough_text(distance.ulps),
+                     rough_text(distance.sigmas));
 }
 
 /// The opening sentence: the true value, each side's distance, and so who is right.
 void state_distances(Explanation& explanation, double truth, DType dtype) {
   explanation.truth = truth;
   Names distances;
-  for (const Distance& distance : explanation.distances) distances.push_back(distance_text(distance));
+  for (const Distance& distance : explanation.distances)
+    distances.push_back(distance_text(distance));
   Names wrong;
   for (const int context : explanation.wrong_contexts) wrong.push_back(context_text(context));
   const std::string verdict =
-      wrong.empty() ? "both are right" : listed(wrong) + (wrong.size() == 1 ? " is wrong" : " are wrong");
-  explanation.sentences.push_back(fmt::format("The true value is {}; {}; {}.", value_text(truth, wider(dtype, DType::f32)),
+      wrong.empty() ? "both are right"
+                    : listed(wrong) + (wrong.size() == 1 ? " is wrong" : " are wrong");
+  explanation.sentences.push_back(fmt::format("The true value is {}; {}; {}.",
+                                              value_text(truth, wider(dtype, DType::f32)),
                                               listed(distances), verdict));
 }
 
@@ -47,25 +54,22 @@ Basis joint_basis(const Basis& a, const Basis& b) {
   Basis joint = b;
   joint.rounds_inputs = true;
   joint.precision = {narrower(a.precision.dtype, b.precision.dtype),
-                     narrower(a.precision.accumulate, b.precision.accumulate), a.precision.tf32 || b.precision.tf32};
+                     narrower(a.precision.accumulate, b.precision.accumulate),
+                     a.precision.tf32 || b.precision.tf32};
   const std::vector<DType> a_dtypes = storage_dtypes(*a.program, a.precision);
   const std::vector<DType> b_dtypes = storage_dtypes(*b.program, b.precision);
   for (const TensorId id : a.program->inputs) {
-    joint.precision.input_dtypes[a.program->tensors[id].name] = narrower(a_dtypes[id], b_dtypes[id]);
+    joint.precision.input_dtypes[a.program->tensors[id].name] =
+        narrower(a_dtypes[id], b_dtypes[id]);
   }
   return joint;
 }
 
-}  // namespace
-
-Explanation explain_pair(const Side& a, const Side& b, const Spot& spot, const Allowance& allowance) {
-  const Examination joint = examine(joint_basis(a.outcome.basis, b.outcome.basis), spot.tensor, spot.element);
-  const reference::Estimate& truth = joint.bound.estimate;
-  const bool alike = a.outcome.basis.precision == b.outcome.basis.precision;
-  const reference::Estimate of_b = alike ? truth : examine(b.outcome.basis, spot.tensor, spot.element).bound.estimate;
-
+Explanation explain_spot(const Side& a, const Side& b, const Spot& spot, const Allowance& allowance,
+                         const Examination& joint, const reference::Estimate& of_b) {
   Explanation explanation;
-  explanation.distances = {distance_from(of_b, truth.sigma, a, spot), distance_from(of_b, of_b.sigma, b, spot)};
+  explanation.distances = {distance_from(of_b, joint.bound.estimate.sigma, a, spot),
+                           distance_from(of_b, of_b.sigma, b, spot)};
   const Side* culprit = nullptr;
   for (const Side* side : {&b, &a}) {
     if (!side->judgement.is_wrong(side->outcome, spot.phase, spot.tensor)) continue;
@@ -81,6 +85,22 @@ Explanation explain_pair(const Side& a, const Side& b, const Spot& spot, const A
     describe_noise({a.outcome, b.outcome, spot, joint, allowance}, explanation);
   }
   return explanation;
+}
+
+}  // namespace
+
+std::vector<Explanation> explain_pair(const Side& a, const Side& b, std::span<const Spot> spots,
+                                      std::span<const Allowance> allowances) {
+  const std::vector<Examination> joint =
+      examine(joint_basis(a.outcome.basis, b.outcome.basis), spots);
+  const bool alike = a.outcome.basis.precision == b.outcome.basis.precision;
+  const auto of_b = alike ? std::vector<reference::Estimate>() : estimate(b.outcome.basis, spots);
+  std::vector<Explanation> explanations;
+  for (std::size_t s = 0; s < spots.size(); ++s) {
+    explanations.push_back(explain_spot(a, b, spots[s], allowances[s], joint[s],
+                                        alike ? joint[s].bound.estimate : of_b[s]));
+  }
+  return explanations;
 }
 
 Explanation explain_defect(const Side& side, const Spot& spot, const Examination& examination) {

@@ -12,17 +12,13 @@ struct Side {
   const Judgement& judgement;
 };
 
-/// The element at which a comparison failed worst.
-struct Spot {
-  Phase phase;
-  TensorId tensor;
-  Index element;
-};
+/// For each spot where two contexts exceed its allowance: whether both are right, and why they
+/// differ.
+std::vector<Explanation> explain_pair(const Side& a, const Side& b, std::span<const Spot> spots,
+                                      std::span<const Allowance> allowances);
 
-/// Says whether two contexts that exceed a fixed tolerance are both right, and why they differ.
-Explanation explain_pair(const Side& a, const Side& b, const Spot& spot, const Allowance& allowance);
-
-/// For a context outside its derived bound. `examination` is of the spot, on the basis that it failed.
+/// For a context outside its derived bound. `examination` is of the spot, on the basis that it
+/// failed.
 Explanation explain_defect(const Side& side, const Spot& spot, const Examination& examination);
 
 Explanation explain_breach(const Program& program, int context, const Breach& breach);

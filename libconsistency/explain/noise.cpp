@@ -36,10 +36,13 @@ class NoiseExplainer {
         b_(b_values_.at(d_.spot.element)) {}
 
   void explain() {
-    const bool jumped = bound_.estimate.swing &&
-                        (bound_.is_undecidable() || !(std::abs(a_ - b_) <= 2 * bound_.radius(bound_.estimate.value)));
-    const Doubt::Kind kind = d_.examination.doubt ? d_.examination.doubt->kind : Doubt::Kind::branch;
-    const bool out_of_range = !std::isfinite(format_.round(a_)) || !std::isfinite(format_.round(b_));
+    const bool jumped =
+        bound_.estimate.swing && (bound_.is_undecidable() ||
+                                  !(std::abs(a_ - b_) <= 2 * bound_.radius(bound_.estimate.value)));
+    const Doubt::Kind kind =
+        d_.examination.doubt ? d_.examination.doubt->kind : Doubt::Kind::branch;
+    const bool out_of_range =
+        !std::isfinite(format_.round(a_)) || !std::isfinite(format_.round(b_));
     if (jumped && kind == Doubt::Kind::singular) return singularity();
     if (out_of_range || (jumped && kind == Doubt::Kind::overflow)) return overflow();
     if (jumped) return discontinuity();
@@ -54,7 +57,8 @@ class NoiseExplainer {
   }
 
   void no_tolerance_can(const std::string& remedy) {
-    explanation_.sentences.push_back("No fixed tolerance can allow for that and still test anything: " + remedy + ".");
+    explanation_.sentences.push_back(
+        "No fixed tolerance can allow for that and still test anything: " + remedy + ".");
   }
 
   std::string name_step(int index) {
@@ -64,7 +68,8 @@ class NoiseExplainer {
 
   void singularity() {
     conclude(Cause::cancellation,
-             fmt::format("In {}, a divisor or the argument of a root is {:.2g}, which is within its own rounding error of zero.",
+             fmt::format("In {}, a divisor or the argument of a root is {:.2g}, which is within "
+                         "its own rounding error of zero.",
                          name_step(d_.examination.doubt->step), d_.examination.doubt->value));
     no_tolerance_can("use inputs that keep it away from zero, or the derived tolerance");
   }
@@ -72,35 +77,46 @@ class NoiseExplainer {
   void overflow() {
     const std::optional<Doubt>& doubt = d_.examination.doubt;
     const bool inside = doubt && doubt->kind == Doubt::Kind::overflow;
-    conclude(Cause::range,
-             fmt::format("{} reaches {:.4g}, at or past the largest that the narrower side can hold.",
-                         inside ? "A value in " + name_step(doubt->step) : "The result",
-                         inside ? doubt->value : bound_.estimate.value));
+    conclude(
+        Cause::range,
+        fmt::format("{} reaches {:.4g}, at or past the largest that the narrower side can hold.",
+                    inside ? "A value in " + name_step(doubt->step) : "The result",
+                    inside ? doubt->value : bound_.estimate.value));
     no_tolerance_can("scale the inputs down, or use the derived tolerance");
   }
 
   void discontinuity() {
-    conclude(Cause::discontinuity, d_.examination.doubt ? branch_sentence(*d_.examination.doubt)
-                                                        : "Rounding tips one of the operator's branches, and the result jumps there.");
+    conclude(Cause::discontinuity,
+             d_.examination.doubt
+                 ? branch_sentence(*d_.examination.doubt)
+                 : "Rounding tips one of the operator's branches, and the result jumps there.");
     no_tolerance_can(R"(use "tolerance": "derived", which accepts either side)");
   }
 
   std::string branch_sentence(const Doubt& doubt) {
-    const bool a_tipped = std::abs(a_ - bound_.estimate.value) >= std::abs(b_ - bound_.estimate.value);
+    const bool a_tipped =
+        std::abs(a_ - bound_.estimate.value) >= std::abs(b_ - bound_.estimate.value);
     const Outcome& tipped = a_tipped ? d_.a : d_.b;
     const Outcome& faithful = a_tipped ? d_.b : d_.a;
     const bool by_dtype = d_.a.basis.precision.dtype != d_.b.basis.precision.dtype;
     const auto name = [&](const Outcome& side) {
-      return by_dtype ? std::string(name_of(side.basis.precision.dtype)) : context_text(side.context);
+      return by_dtype ? std::string(name_of(side.basis.precision.dtype))
+                      : context_text(side.context);
     };
 
     const bool is_short = doubt.value < doubt.threshold;
-    const bool rounds_onto = format_of(tipped.basis.precision.accumulate).round(doubt.value) == doubt.threshold;
-    const char* const true_side = is_short ? "just short of" : doubt.value == doubt.threshold ? "on" : "just past";
-    const char* const other_side = !is_short ? "to the other side of" : rounds_onto ? "on" : "on or past";
+    const bool rounds_onto =
+        format_of(tipped.basis.precision.accumulate).round(doubt.value) == doubt.threshold;
+    const char* const true_side = is_short                         ? "just short of"
+                                  : doubt.value == doubt.threshold ? "on"
+                                                                   : "just past";
+    const char* const other_side = !is_short     ? "to the other side of"
+                                   : rounds_onto ? "on"
+                                                 : "on or past";
     const std::string where = name_step(doubt.step);
-    return fmt::format("{} puts {} {} {} in {} and {} it in {}{}, and the result jumps there.", culprit(doubt),
-                       doubt.site.subject, other_side, doubt.site.boundary, name(tipped), true_side, name(faithful),
+    return fmt::format("{} puts {} {} {} in {} and {} it in {}{}, and the result jumps there.",
+                       culprit(doubt), doubt.site.subject, other_side, doubt.site.boundary,
+                       name(tipped), true_side, name(faithful),
                        program_.nodes.size() > 1 ? ", at " + where : "");
   }
 
@@ -113,7 +129,8 @@ class NoiseExplainer {
     std::string value;
     for (const Outcome* side : {&d_.a, &d_.b}) {
       const SharedTensor held = side->tensor(Phase::train, id);
-      if (held && value.size() < 6) value = value_text(held->at(doubt.site.element), wider(held->dtype(), DType::f32));
+      if (held && value.size() < 6)
+        value = value_text(held->at(doubt.site.element), wider(held->dtype(), DType::f32));
     }
     return value.empty() ? element : element + " = " + value;
   }
@@ -127,47 +144,60 @@ class NoiseExplainer {
     lineage.leave(d_.examination.step, bound_.estimate.sigma / truth);
 
     if (lineage.from_underflow || (truth > 0 && truth < format_.smallest_normal())) {
-      conclude(Cause::range, fmt::format("{} is below {:.2g}, where {} has only subnormal numbers and loses digits.",
-                                         lineage.from_underflow ? "A value that it is computed from" : "The result",
-                                         format_.smallest_normal(), name_of(bound_.dtype)));
+      conclude(
+          Cause::range,
+          fmt::format("{} is below {:.2g}, where {} has only subnormal numbers and loses digits.",
+                      lineage.from_underflow ? "A value that it is computed from" : "The result",
+                      format_.smallest_normal(), name_of(bound_.dtype)));
     } else if (ulps > few_ulps && program_.nodes.size() > 1 && lineage.gain >= notable_growth &&
                (is_inherited || lineage.gain > condition)) {
       conclude(Cause::amplification,
-               fmt::format("The difference is rounding from earlier in the graph, amplified most by {}, which {}.",
+               fmt::format("The difference is rounding from earlier in the graph, amplified most "
+                           "by {}, which {}.",
                            name_step(lineage.gain_step),
-                           lineage.gain > 1e30 ? "cancels the value and leaves the error"
-                                               : "multiplies its relative size by " + rough_text(lineage.gain)));
+                           lineage.gain > 1e30
+                               ? "cancels the value and leaves the error"
+                               : "multiplies its relative size by " + rough_text(lineage.gain)));
     } else if (ulps > few_ulps && condition >= notable_growth) {
       explanation_.condition = condition;
-      conclude(Cause::cancellation,
-               fmt::format("It comes from a sum whose terms cancel, with {}, so the terms' own rounding shows.",
-                           condition > 1e30 ? "an infinite condition number" : "condition number " + rough_text(condition)));
+      conclude(
+          Cause::cancellation,
+          fmt::format(
+              "It comes from a sum whose terms cancel, with {}, so the terms' own rounding shows.",
+              condition > 1e30 ? "an infinite condition number"
+                               : "condition number " + rough_text(condition)));
     } else {
       const bool too_fine = d_.allowance.atol + d_.allowance.rtol * truth < format_.ulp(truth);
-      conclude(Cause::rounding, fmt::format("They differ by {} ULP of ordinary rounding{}.", rough_text(ulps),
-                                            too_fine ? fmt::format(", and this tolerance is finer than {} can store", name_of(bound_.dtype)) : ""));
+      conclude(Cause::rounding,
+               fmt::format("They differ by {} ULP of ordinary rounding{}.", rough_text(ulps),
+                           too_fine ? fmt::format(", and this tolerance is finer than {} can store",
+                                                  name_of(bound_.dtype))
+                                    : ""));
     }
   }
 
   /// Keeps rtol, unless it is under one step, and finds the atol that covers every element's bound.
   void suggest_tolerance() {
     const double step = 2 * format_.unit_roundoff();
-    const double rtol = d_.allowance.rtol >= step ? d_.allowance.rtol : rounded_up_to_two_digits(step);
+    const double rtol =
+        d_.allowance.rtol >= step ? d_.allowance.rtol : rounded_up_to_two_digits(step);
     const bool both_err = d_.a.basis.precision.accumulate == d_.b.basis.precision.accumulate &&
                           d_.a.basis.precision.dtype == d_.b.basis.precision.dtype;
     double atol = 0;
     for (Index i = 0; i < a_values_.size(); ++i) {
       const Bound bound = d_.examination.bound_at(i);
       const double b = format_.round(b_values_.at(i));
-      const double spread = reference::sigmas_allowed * bound.estimate.sigma * (both_err ? std::sqrt(2) : 1);
+      const double spread =
+          reference::sigmas_allowed * bound.estimate.sigma * (both_err ? std::sqrt(2) : 1);
       const double needed = std::max(spread + format_.ulp(b), std::abs(a_values_.at(i) - b));
       if (std::isfinite(needed)) atol = std::max(atol, needed - rtol * std::abs(b));
     }
     const Allowance sufficient{rtol, rounded_up_to_two_digits(atol)};
     explanation_.sufficient_tolerance = sufficient;
-    explanation_.sentences.push_back(fmt::format(
-        "On these inputs the smallest fixed tolerance that holds for any correct kernel is rtol={:g}, atol={:g}; the derived one needs no tuning.",
-        sufficient.rtol, sufficient.atol));
+    explanation_.sentences.push_back(
+        fmt::format("On these inputs the smallest fixed tolerance that holds for any correct "
+                    "kernel is rtol={:g}, atol={:g}; the derived one needs no tuning.",
+                    sufficient.rtol, sufficient.atol));
   }
 
   const Disagreement& d_;

@@ -15,7 +15,8 @@ struct Extent {
   Shape least, most;
   bool on_border = true;  ///< Of the last two axes.
 
-  Extent(const std::vector<bool>& wrong, const Shape& shape) : least(shape), most(shape.size(), -1) {
+  Extent(const std::vector<bool>& wrong, const Shape& shape)
+      : least(shape), most(shape.size(), -1) {
     for (Index i = 0; i < std::ssize(wrong); ++i) {
       if (!wrong[i]) continue;
       if (count++ == 0) first = i;
@@ -35,7 +36,9 @@ struct Extent {
   bool is_telling(double share) const { return std::pow(share, static_cast<double>(count)) < 0.01; }
 };
 
-double share(Index part, Index whole) { return static_cast<double>(part) / static_cast<double>(whole); }
+double share(Index part, Index whole) {
+  return static_cast<double>(part) / static_cast<double>(whole);
+}
 
 std::string only_last(Index count, std::string_view noun) {
   if (count == 1) return fmt::format("only the last {} is wrong", noun);
@@ -59,18 +62,21 @@ std::optional<Pattern> place_pattern(const std::vector<bool>& wrong, const Shape
     best = {name, text};
   };
   const Index columns = shape.back() - extent.least.back();
-  if (rank > 1) consider(share(columns, shape.back()), "last_columns", only_last(columns, "column"));
+  if (rank > 1)
+    consider(share(columns, shape.back()), "last_columns", only_last(columns, "column"));
   for (std::size_t axis = 0; axis < rank && extent.count > 1; ++axis) {
     if (extent.least[axis] != extent.most[axis]) continue;
     const bool is_channel = axis == 1 && rank > 2;
     consider(share(1, shape[axis]), is_channel ? "one_channel" : "one_slice",
-             is_channel ? fmt::format("only channel {} is wrong", extent.least[axis])
-                        : fmt::format("only index {} of axis {} is wrong", extent.least[axis], axis));
+             is_channel
+                 ? fmt::format("only channel {} is wrong", extent.least[axis])
+                 : fmt::format("only index {} of axis {} is wrong", extent.least[axis], axis));
   }
-  consider(share(size - extent.first, size), "last_elements", only_last(size - extent.first, "element"));
+  consider(share(size - extent.first, size), "last_elements",
+           only_last(size - extent.first, "element"));
   if (rank > 1 && extent.on_border && shape[rank - 2] > 2 && shape.back() > 2) {
-    consider(1 - share((shape[rank - 2] - 2) * (shape.back() - 2), shape[rank - 2] * shape.back()), "border",
-             "only the border is wrong");
+    consider(1 - share((shape[rank - 2] - 2) * (shape.back() - 2), shape[rank - 2] * shape.back()),
+             "border", "only the border is wrong");
   }
   if (!best && extent.count == 1) return Pattern{"one_element", "the other elements are right"};
   return best;

@@ -11,13 +11,21 @@ namespace {
 /// Tries simple faults against a wrong claim.
 class Diagnosis {
  public:
-  Diagnosis(const Basis& basis, const Claim& claim, const Verdict& verdict, const Examination& examination)
-      : basis_(basis), claim_(claim), values_(*claim.values), verdict_(verdict), examination_(examination) {}
+  Diagnosis(const Basis& basis, const Claim& claim, const Verdict& verdict,
+            const Examination& examination)
+      : basis_(basis),
+        claim_(claim),
+        values_(*claim.values),
+        verdict_(verdict),
+        examination_(examination) {}
 
   std::optional<Pattern> never_written() const {
-    const auto all_are = [&](auto test) { return share_of_wrong([&](Index i) { return test(values_.at(i)); }) == 1; };
+    const auto all_are = [&](auto test) {
+      return share_of_wrong([&](Index i) { return test(values_.at(i)); }) == 1;
+    };
     if (all_are([](double value) { return std::isnan(value); })) {
-      return Pattern{"never_written", "each wrong value is NaN, as if never written or computed from unset memory"};
+      return Pattern{"never_written",
+                     "each wrong value is NaN, as if never written or computed from unset memory"};
     }
     if (all_are([](double value) { return value == 0; })) {
       return Pattern{"never_written", "each wrong value is 0, as if never written"};
@@ -26,8 +34,11 @@ class Diagnosis {
   }
 
   std::optional<Pattern> add_ignored() const {
-    if (!examination_.initial || !is_mended_by([&](Index i) { return values_.at(i) + examination_.initial->at(i); })) return {};
-    return Pattern{"add_ignored", "the values lack the gradient that was there before, so \"add\" overwrote it"};
+    if (!examination_.initial ||
+        !is_mended_by([&](Index i) { return values_.at(i) + examination_.initial->at(i); }))
+      return {};
+    return Pattern{"add_ignored",
+                   "the values lack the gradient that was there before, so \"add\" overwrote it"};
   }
 
   /// A truncating cast is never a whole step off. Any other bias is looked for last.
@@ -37,7 +48,9 @@ class Diagnosis {
       return std::abs(values_.at(i) - truth(i)) <= 2 * bound.radius(truth(i));
     });
     if (within_a_step < 0.95 || !leans_towards_zero()) return {};
-    return Pattern{"towards_zero", "the values are biased towards zero by under a step, as from a cast that truncates"};
+    return Pattern{
+        "towards_zero",
+        "the values are biased towards zero by under a step, as from a cast that truncates"};
   }
 
   std::optional<Pattern> constant_factor() const {
@@ -56,10 +69,12 @@ class Diagnosis {
         !is_mended_by([&](Index i) { return values_.at(i) / factor; })) {
       return {};
     }
-    const std::string text = std::abs(factor - 1) < 1e-3
-                                 ? fmt::format("1 {} {:.2g}", factor > 1 ? '+' : '-', std::abs(factor - 1))
-                                 : fmt::format("{:.4g}", factor);
-    return Pattern{"constant_factor", "every value is the true one times a constant factor of " + text};
+    const std::string text =
+        std::abs(factor - 1) < 1e-3
+            ? fmt::format("1 {} {:.2g}", factor > 1 ? '+' : '-', std::abs(factor - 1))
+            : fmt::format("{:.4g}", factor);
+    return Pattern{"constant_factor",
+                   "every value is the true one times a constant factor of " + text};
   }
 
   std::optional<Pattern> narrower_arithmetic() const {
@@ -68,19 +83,26 @@ class Diagnosis {
       Basis relaxed = basis_;
       relaxed.precision.accumulate = accumulate;
       const bool tries_tf32 = accumulate == promised.accumulate;
-      if (tries_tf32 ? promised.tf32 || promised.dtype != DType::f32 : !is_narrower(accumulate, promised.accumulate)) continue;
+      if (tries_tf32 ? promised.tf32 || promised.dtype != DType::f32
+                     : !is_narrower(accumulate, promised.accumulate))
+        continue;
       relaxed.precision.tf32 |= tries_tf32;
 
       // Any small error fits a loose bound, so the errors must also be of that bound's size.
       const Verdict verdict = judge(relaxed, {&claim_, 1}).front();
       if (verdict.is_wrong()) continue;
-      if (verdict.comparison.error < 0.02 || verdict.coverage.undecidable > values_.size() / 2) return {};
+      if (verdict.comparison.error < 0.02 || verdict.coverage.undecidable > values_.size() / 2)
+        return {};
       if (tries_tf32) {
-        return Pattern{"tf32", R"(it is as accurate as TF32 products would be (if that is meant, add "tf32": true to the context))"};
+        return Pattern{
+            "tf32",
+            R"(it is as accurate as TF32 products would be (if that is meant, add "tf32": true to the context))"};
       }
-      return Pattern{fmt::format("{}_accumulation", name_of(accumulate)),
-                     fmt::format(R"(it is as accurate as {0} accumulation would be (if that is meant, add "accumulate": "{0}" to the context))",
-                                 name_of(accumulate))};
+      return Pattern{
+          fmt::format("{}_accumulation", name_of(accumulate)),
+          fmt::format(
+              R"(it is as accurate as {0} accumulation would be (if that is meant, add "accumulate": "{0}" to the context))",
+              name_of(accumulate))};
     }
     return {};
   }
@@ -96,13 +118,15 @@ class Diagnosis {
   template <class Test>
   double share_of_wrong(Test test) const {
     Index count = 0;
-    for (Index i = 0; i < values_.size(); ++i) count += verdict_.wrong_elements[i] && test(i) ? 1 : 0;
+    for (Index i = 0; i < values_.size(); ++i)
+      count += verdict_.wrong_elements[i] && test(i) ? 1 : 0;
     return static_cast<double>(count) / static_cast<double>(verdict_.comparison.failed);
   }
 
   bool leans_towards_zero() const {
-    return verdict_.comparison.failed >= 6 &&
-           share_of_wrong([&](Index i) { return std::abs(values_.at(i)) < std::abs(truth(i)); }) >= 0.95;
+    return verdict_.comparison.failed >= 6 && share_of_wrong([&](Index i) {
+                                                return std::abs(values_.at(i)) < std::abs(truth(i));
+                                              }) >= 0.95;
   }
 
   /// Whether undoing a fault brings every element near its bound. Undoing it rounds again, and
@@ -130,8 +154,9 @@ class Diagnosis {
 std::optional<Pattern> value_pattern(const Basis& basis, const Claim& claim, const Verdict& verdict,
                                      const Examination& examination) {
   const Diagnosis diagnosis(basis, claim, verdict, examination);
-  for (const auto attempt : {&Diagnosis::never_written, &Diagnosis::add_ignored, &Diagnosis::constant_factor,
-                             &Diagnosis::truncation, &Diagnosis::narrower_arithmetic, &Diagnosis::bias}) {
+  for (const auto attempt :
+       {&Diagnosis::never_written, &Diagnosis::add_ignored, &Diagnosis::constant_factor,
+        &Diagnosis::truncation, &Diagnosis::narrower_arithmetic, &Diagnosis::bias}) {
     if (std::optional<Pattern> pattern = (diagnosis.*attempt)()) return pattern;
   }
   return {};

@@ -9,7 +9,8 @@
 namespace consistency {
 
 std::string_view name_of(Cause cause) {
-  constexpr std::array names{"rounding", "cancellation", "amplification", "discontinuity", "range", "defect"};
+  constexpr std::array names{"rounding",      "cancellation", "amplification",
+                             "discontinuity", "range",        "defect"};
   return names.at(static_cast<std::size_t>(cause));
 }
 
@@ -44,7 +45,8 @@ std::string step_text(const Program& program, const Step& step) {
   }
   const NodeName name = node_name(program, step);
   const char* const direction = name.backward ? "backward" : "forward";
-  if (program.nodes.back().position > 0) return fmt::format("node {} ({}, {})", name.position, name.op, direction);
+  if (program.nodes.back().position > 0)
+    return fmt::format("node {} ({}, {})", name.position, name.op, direction);
   if (program.nodes.size() > 1) return fmt::format("step {} of {}", step.node + 1, name.op);
   return fmt::format("the {} pass of {}", direction, name.op);
 }

@@ -11,10 +11,12 @@ std::vector<DType> storage_dtypes(const Program& program, const Precision& preci
     const auto chosen = precision.input_dtypes.find(tensor.name);
     if (tensor.stored_like != no_tensor) {
       dtypes.push_back(dtypes[tensor.stored_like]);
-    } else if (chosen != precision.input_dtypes.end() && std::ranges::count(program.inputs, id) > 0) {
+    } else if (chosen != precision.input_dtypes.end() &&
+               std::ranges::count(program.inputs, id) > 0) {
       dtypes.push_back(chosen->second);
     } else {
-      dtypes.push_back(tensor.full_precision ? wider(precision.dtype, DType::f32) : precision.dtype);
+      dtypes.push_back(tensor.full_precision ? wider(precision.dtype, DType::f32)
+                                             : precision.dtype);
     }
   }
   return dtypes;

@@ -32,13 +32,15 @@ std::vector<TensorId> Program::compared(Phase phase) const {
 }
 
 const Step& Program::producer(TensorId id) const {
-  return *std::ranges::find_if(steps, [id](const Step& step) { return std::ranges::count(step.writes, id) > 0; });
+  return *std::ranges::find_if(
+      steps, [id](const Step& step) { return std::ranges::count(step.writes, id) > 0; });
 }
 
 std::set<TensorId> Program::leading_to(TensorId id) const {
   std::set<TensorId> found{id};
   for (auto step = steps.rbegin(); step != steps.rend(); ++step) {
-    if (std::ranges::any_of(step->writes, [&](TensorId written) { return found.contains(written); })) {
+    if (std::ranges::any_of(step->writes,
+                            [&](TensorId written) { return found.contains(written); })) {
       found.insert(step->reads.begin(), step->reads.end());
     }
   }

@@ -21,7 +21,8 @@ void reject(const std::string& source, const std::string& problem) {
   throw BadInput(fmt::format("{} {}.", source, problem));
 }
 
-std::string read_file(const std::filesystem::path& path, std::uint64_t offset, std::uint64_t limit) {
+std::string read_file(const std::filesystem::path& path, std::uint64_t offset,
+                      std::uint64_t limit) {
   std::ifstream file(path, std::ios::binary);
   if (file && offset > 0) file.seekg(static_cast<std::streamoff>(offset));
   if (!file) reject(path.string(), "cannot be read: " + last_error());
@@ -30,7 +31,8 @@ std::string read_file(const std::filesystem::path& path, std::uint64_t offset, s
   std::string bytes;
   std::array<char, 1 << 16> piece;
   while (file && bytes.size() < limit) {
-    file.read(piece.data(), static_cast<std::streamsize>(std::min(piece.size(), limit - bytes.size())));
+    file.read(piece.data(),
+              static_cast<std::streamsize>(std::min(piece.size(), limit - bytes.size())));
     bytes.append(piece.data(), file.gcount());
   }
   if (file.bad()) reject(path.string(), "cannot be read: " + last_error());
@@ -42,7 +44,8 @@ void write_file(const std::filesystem::path& path, std::string_view contents) {
   std::error_code error;
   const auto status = std::filesystem::symlink_status(path, error);
   const bool by_rename = !exists(status) || is_regular_file(status);
-  const std::string draft = by_rename ? fmt::format("{}.{}.part", path.string(), getpid()) : path.string();
+  const std::string draft =
+      by_rename ? fmt::format("{}.{}.part", path.string(), getpid()) : path.string();
 
   std::ofstream file(draft, std::ios::binary);
   file << contents;
@@ -57,7 +60,8 @@ void write_file(const std::filesystem::path& path, std::string_view contents) {
 
 std::uint64_t little_endian(std::string_view bytes) {
   std::uint64_t value = 0;
-  for (std::size_t i = bytes.size(); i-- > 0;) value = value << 8 | static_cast<unsigned char>(bytes[i]);
+  for (std::size_t i = bytes.size(); i-- > 0;)
+    value = value << 8 | static_cast<unsigned char>(bytes[i]);
   return value;
 }
 

@@ -22,7 +22,9 @@ void Place::fail(std::string_view message) const {
 
 void Json::expected(std::string_view what) const {
   const std::string found = text();
-  const char* const sort = is(Kind::list) ? "a list" : is(Kind::object) ? "an object" : "a long text";
+  const char* const sort = is(Kind::list)     ? "a list"
+                           : is(Kind::object) ? "an object"
+                                              : "a long text";
   fail(fmt::format("expected {}, but found {}.", what, found.size() > 40 ? sort : found));
 }
 
@@ -57,7 +59,8 @@ std::uint64_t Json::as_unsigned() const {
   const char* const end = literal.data() + literal.size();
   const auto parsed = std::from_chars(literal.data(), end, value);
   if (is(Kind::number) && parsed.ec == std::errc() && parsed.ptr == end) return value;
-  if (is(Kind::number) && number > max_exact) expected("a whole number below 2^64, in plain digits");
+  if (is(Kind::number) && number > max_exact)
+    expected("a whole number below 2^64, in plain digits");
   return as_integer(0);
 }
 
@@ -69,7 +72,8 @@ const std::string& Json::as_text() const {
 std::string Json::as_choice(const Names& choices, std::string_view what) const {
   if (!is(Kind::text)) expected(fmt::format("one of \"{}\"", fmt::join(choices, "\", \"")));
   std::string word = lowercase(trim(literal));
-  if (!contains(choices, word)) fail(fmt::format("unknown {} \"{}\". {}", what, literal, suggest(word, choices)));
+  if (!contains(choices, word))
+    fail(fmt::format("unknown {} \"{}\". {}", what, literal, suggest(word, choices)));
   return word;
 }
 
@@ -133,7 +137,8 @@ std::string Json::text() const {
   if (is(Kind::flag) || is(Kind::number)) return literal;
   Names parts;
   for (const Json& item : items) {
-    parts.push_back(is(Kind::list) ? item.text() : fmt::format("\"{}\": {}", item.key, item.text()));
+    parts.push_back(is(Kind::list) ? item.text()
+                                   : fmt::format("\"{}\": {}", item.key, item.text()));
   }
   return fmt::format(fmt::runtime(is(Kind::list) ? "[{}]" : "{{{}}}"), fmt::join(parts, ", "));
 }

@@ -24,7 +24,7 @@ struct Json {
   enum class Kind { null, flag, number, text, list, object };
 
   Kind kind = Kind::null;
-  std::string literal = {};      ///< A text, or how a number or flag was written.
+  std::string literal = {};  ///< A text, or how a number or flag was written.
   double number = 0;
   std::vector<Json> items = {};  ///< A list's elements, or an object's members in their order.
   std::string key = {};          ///< Its name, in an object.

@@ -34,7 +34,8 @@ class CountingIterator {
 
   CountingIterator& operator++() {
     if (*at_ == '\n') ++lines_->current;
-    if (std::isspace(static_cast<unsigned char>(*at_)) == 0) lines_->of_last_token = lines_->current;
+    if (std::isspace(static_cast<unsigned char>(*at_)) == 0)
+      lines_->of_last_token = lines_->current;
     ++at_;
     return *this;
   }
@@ -70,8 +71,10 @@ class TreeBuilder final : public nlohmann::json::json_sax_t {
     const std::string& path = parent.value->place.path;
     key_ = name;
     key_place_ = here(path.empty() ? name : path + "." + name);
-    if (const auto [first, is_new] = parent.key_lines.emplace(name, lines_.of_last_token); !is_new) {
-      key_place_.fail(fmt::format("this key is already set on line {}. Keep one of the two.", first->second));
+    if (const auto [first, is_new] = parent.key_lines.emplace(name, lines_.of_last_token);
+        !is_new) {
+      key_place_.fail(
+          fmt::format("this key is already set on line {}. Keep one of the two.", first->second));
     }
     return true;
   }
@@ -81,10 +84,12 @@ class TreeBuilder final : public nlohmann::json::json_sax_t {
     // Keeps the cause, which follows the library's own error code and position.
     std::string_view cause = error.what();
     cause.remove_prefix(cause.find("] ") + 2);
-    if (const std::size_t dash = cause.find(" - "); dash != std::string_view::npos) cause.remove_prefix(dash + 3);
+    if (const std::size_t dash = cause.find(" - "); dash != std::string_view::npos)
+      cause.remove_prefix(dash + 3);
     here(open_.empty() ? "" : open_.back().value->place.path)
-        .fail(fmt::format("this is not valid JSON: {}. Check the commas, quotes and brackets up to here.",
-                          cause.substr(0, 200)));
+        .fail(fmt::format(
+            "this is not valid JSON: {}. Check the commas, quotes and brackets up to here.",
+            cause.substr(0, 200)));
   }
 
  private:
@@ -93,7 +98,9 @@ class TreeBuilder final : public nlohmann::json::json_sax_t {
     std::map<std::string, int> key_lines = {};
   };
 
-  Place here(std::string path) const { return {file_, numbered_ ? lines_.of_last_token : 0, std::move(path)}; }
+  Place here(std::string path) const {
+    return {file_, numbered_ ? lines_.of_last_token : 0, std::move(path)};
+  }
 
   Json& insert(Json value) {
     if (open_.empty()) {

@@ -24,24 +24,27 @@ class Header {
       reject(source_, "holds a structured array. Save each field as an array of its own");
     }
     const std::string_view type = quoted.substr(1, quoted.find(quoted[0], 1) - 1);
-    const bool is_number = type.size() == 3 && std::string_view("fiub").find(type[1]) != std::string::npos &&
-                           std::string_view("1248").find(type[2]) != std::string::npos &&
-                           type.substr(1) != "f1";
+    const bool is_number =
+        type.size() == 3 && std::string_view("fiub").find(type[1]) != std::string::npos &&
+        std::string_view("1248").find(type[2]) != std::string::npos && type.substr(1) != "f1";
     if (!is_number) {
       reject(source_, fmt::format("has the NumPy type '{}', which is no float, integer or boolean. "
-                                  "For bf16, which NumPy lacks, use .safetensors", type));
+                                  "For bf16, which NumPy lacks, use .safetensors",
+                                  type));
     }
     encoding.big_endian = type[0] == '>';
     encoding.is_signed = type[1] == 'i';
     encoding.element_bytes = type[2] - '0';
-    if (type[1] == 'f') encoding.dtype = type[2] == '8' ? DType::f64 : type[2] == '4' ? DType::f32 : DType::f16;
+    if (type[1] == 'f')
+      encoding.dtype = type[2] == '8' ? DType::f64 : type[2] == '4' ? DType::f32 : DType::f16;
     return encoding;
   }
 
  private:
   std::string_view after_key(std::string_view key) const {
     const std::size_t colon = text_.find(':', text_.find(key));
-    if (colon == std::string_view::npos) reject(source_, fmt::format("has no '{}' in its header", key));
+    if (colon == std::string_view::npos)
+      reject(source_, fmt::format("has no '{}' in its header", key));
     return trim(text_.substr(colon + 1));
   }
 
@@ -66,7 +69,8 @@ class Header {
 
 class NpyFiles final : public TensorFile {
  public:
-  explicit NpyFiles(std::map<std::string, std::filesystem::path> paths) : paths_(std::move(paths)) {}
+  explicit NpyFiles(std::map<std::string, std::filesystem::path> paths)
+      : paths_(std::move(paths)) {}
 
   Names names() const override {
     Names names;
@@ -86,13 +90,15 @@ class NpyFiles final : public TensorFile {
 
 SharedTensor parse_npy(std::string_view bytes, const std::string& source) {
   constexpr std::string_view magic = "\x93NUMPY";
-  if (!magic.starts_with(bytes.substr(0, magic.size()))) reject(source, "is not in the .npy format");
+  if (!magic.starts_with(bytes.substr(0, magic.size())))
+    reject(source, "is not in the .npy format");
   if (bytes.size() < 12) reject(source, "is cut off within its header");
   const std::size_t length_bytes = bytes[6] == 1 ? 2 : 4;
   const std::size_t header_length = little_endian(bytes.substr(8, length_bytes));
   bytes.remove_prefix(8 + length_bytes);
   if (bytes.size() < header_length) reject(source, "is cut off within its header");
-  return decode(bytes.substr(header_length), Header(bytes.substr(0, header_length), source).encoding(), source);
+  return decode(bytes.substr(header_length),
+                Header(bytes.substr(0, header_length), source).encoding(), source);
 }
 
 std::unique_ptr<TensorFile> open_npy(const std::filesystem::path& path) {

@@ -25,7 +25,8 @@ class NpzFile final : public TensorFile {
     for (zip_int64_t i = 0; i < zip_get_num_entries(archive_.get(), 0); ++i) {
       const char* const member = zip_get_name(archive_.get(), i, 0);
       const std::string_view name = member == nullptr ? "" : member;
-      if (name.ends_with(member_suffix)) names.emplace_back(name.substr(0, name.size() - member_suffix.size()));
+      if (name.ends_with(member_suffix))
+        names.emplace_back(name.substr(0, name.size() - member_suffix.size()));
     }
     return names;
   }

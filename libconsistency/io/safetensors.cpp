@@ -14,15 +14,23 @@ namespace {
 constexpr std::uint64_t max_header_bytes = 100'000'000;
 
 Encoding encoding_of(const Json& entry) {
-  static const std::map<std::string, Encoding> types{
-      {"F64", {{}, 8, DType::f64}}, {"F32", {{}, 4, DType::f32}},   {"F16", {{}, 2, DType::f16}},
-      {"BF16", {{}, 2, DType::bf16}}, {"I64", {{}, 8, {}, true}}, {"I32", {{}, 4, {}, true}},
-      {"I16", {{}, 2, {}, true}},   {"I8", {{}, 1, {}, true}},      {"U64", {{}, 8}},
-      {"U32", {{}, 4}},             {"U16", {{}, 2}},               {"U8", {{}, 1}},
-      {"BOOL", {{}, 1}}};
+  static const std::map<std::string, Encoding> types{{"F64", {{}, 8, DType::f64}},
+                                                     {"F32", {{}, 4, DType::f32}},
+                                                     {"F16", {{}, 2, DType::f16}},
+                                                     {"BF16", {{}, 2, DType::bf16}},
+                                                     {"I64", {{}, 8, {}, true}},
+                                                     {"I32", {{}, 4, {}, true}},
+                                                     {"I16", {{}, 2, {}, true}},
+                                                     {"I8", {{}, 1, {}, true}},
+                                                     {"U64", {{}, 8}},
+                                                     {"U32", {{}, 4}},
+                                                     {"U16", {{}, 2}},
+                                                     {"U8", {{}, 1}},
+                                                     {"BOOL", {{}, 1}}};
   const Json& type = entry.require("dtype", "Save the file again.");
   const auto known = types.find(type.as_text());
-  if (known == types.end()) type.fail(fmt::format("{} cannot be read. Save it as F32.", type.as_text()));
+  if (known == types.end())
+    type.fail(fmt::format("{} cannot be read. Save it as F32.", type.as_text()));
   Encoding encoding = known->second;
   encoding.shape = entry.require("shape", "Save the file again.").as_shape();
   return encoding;
@@ -36,7 +44,8 @@ class SafetensorsFile final : public TensorFile {
     const std::uint64_t length = little_endian(prefix);
     if (length > max_header_bytes) reject(path_.string(), "is not in the safetensors format");
     const std::string text = read_file(path_, prefix.size(), length);
-    if (prefix.size() < 8 || text.size() < length) reject(path_.string(), "is cut off within its header");
+    if (prefix.size() < 8 || text.size() < length)
+      reject(path_.string(), "is cut off within its header");
     header_ = parse_json(text, path_.string());
     data_start_ = 8 + length;
   }

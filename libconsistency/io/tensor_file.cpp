@@ -12,8 +12,9 @@ std::unique_ptr<TensorFile> TensorFile::open(const std::filesystem::path& path) 
   if (extension == ".safetensors") return io::open_safetensors(path);
   if (extension == ".npz") return io::open_npz(path);
   if (extension == ".npy") return io::open_npy(path);
-  io::reject(path.string(), "is not a kind of tensor file that can be read. Use .safetensors, .npz, "
-                            ".npy or a folder of .npy files");
+  io::reject(path.string(),
+             "is not a kind of tensor file that can be read. Use .safetensors, .npz, "
+             ".npy or a folder of .npy files");
 }
 
 }  // namespace consistency

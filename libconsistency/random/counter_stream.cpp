@@ -53,8 +53,9 @@ void CounterStream::normal(std::span<double> values) {
 }
 
 void CounterStream::uniform(std::span<double> values) {
-  fill(values,
-       [](Block block) { return std::array{unit_interval(block[0]), unit_interval(block[1])}; });
+  fill(values, [](Block block) {
+    return std::array{unit_interval(block[0]), unit_interval(block[1])};
+  });
 }
 
 void CounterStream::integer(std::span<double> values, std::uint64_t count) {

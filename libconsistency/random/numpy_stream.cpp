@@ -13,9 +13,8 @@ namespace consistency {
 
 NumpyStream::NumpyStream(Seed seed) : engine_(seed) {
   if (seed > max_seed) {
-    throw BadInput(
-        fmt::format("seed {} is too large for the numpy generator. Use a seed of at most {}.", seed,
-                    max_seed));
+    throw BadInput(fmt::format(
+        "seed {} is too large for the numpy generator. Use a seed of at most {}.", seed, max_seed));
   }
 }
 

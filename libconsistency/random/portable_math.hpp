@@ -5,10 +5,10 @@
 // Changing one changes what stored seeds draw.
 namespace consistency::portable {
 
-/// Within 2 ULP, without branches. `x` is positive and normal.
+/// Within 3 ULP, without branches. `x` is positive and normal.
 double log(double x);
 
-/// The nearest double to the logarithm, but for about one argument in a million.
+/// Within 0.501 ULP, so nearly always the nearest double.
 double rounded_log(double x);
 
 struct Direction {

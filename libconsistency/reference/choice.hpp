@@ -22,7 +22,8 @@ struct Choice {
   N select(Branch branch) const {
     if constexpr (N::tracks_error) {
       if (highest - lowest > 1) return N(branch(taken)).undecidable(doubt);
-      if (highest > lowest) return N::either(branch(taken), branch(lowest + highest - taken), doubt);
+      if (highest > lowest)
+        return N::either(branch(taken), branch(lowest + highest - taken), doubt);
     }
     return branch(taken);
   }
@@ -92,7 +93,9 @@ Choice<N> whole_number(const N& x, Rounding rounding, Index least, Index most, c
     choice.lowest = std::min(choice.taken, round(low));
     choice.highest = std::max(choice.taken, round(high));
     if (choice.lowest < choice.highest) {
-      const double past_lowest = rounding == Rounding::down ? 1 : rounding == Rounding::up ? 0 : 0.5;
+      const double past_lowest = rounding == Rounding::down ? 1
+                                 : rounding == Rounding::up ? 0
+                                                            : 0.5;
       choice.doubt = x.doubt_at(static_cast<double>(choice.lowest) + past_lowest, site);
     }
   }

@@ -45,7 +45,9 @@ struct Swing {
   bool gap = false;   ///< That is its only doubt, so it is at one end or the other.
 
   explicit operator bool() const { return doubt != 0; }
-  bool is_undecidable() const { return doubt != 0 && !gap && (std::isinf(low) || std::isinf(high)); }
+  bool is_undecidable() const {
+    return doubt != 0 && !gap && (std::isinf(low) || std::isinf(high));
+  }
 };
 
 }  // namespace consistency::reference

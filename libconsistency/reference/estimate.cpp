@@ -5,7 +5,9 @@
 namespace consistency::reference {
 
 EstimateTable::EstimateTable(Index size, DType dtype)
-    : values_(size), fine_(dtype == DType::f64 ? size : 0), short_sigmas_(dtype == DType::f64 ? 0 : size) {}
+    : values_(size),
+      fine_(dtype == DType::f64 ? size : 0),
+      short_sigmas_(dtype == DType::f64 ? 0 : size) {}
 
 Estimate EstimateTable::at(Index i) const {
   Estimate estimate{values_[i]};
@@ -22,7 +24,8 @@ Estimate EstimateTable::at(Index i) const {
 void EstimateTable::set(Index i, const Estimate& estimate) {
   values_[i] = estimate.value;
   if (fine_.empty()) {
-    short_sigmas_[i] = static_cast<std::uint32_t>((std::bit_cast<std::uint64_t>(estimate.sigma) + 0xffffffff) >> 32);
+    short_sigmas_[i] = static_cast<std::uint32_t>(
+        (std::bit_cast<std::uint64_t>(estimate.sigma) + 0xffffffff) >> 32);
   } else {
     fine_[i] = {estimate.residual, estimate.sigma};
   }

@@ -30,8 +30,8 @@ class EstimateTable {
   };
 
   std::vector<double> values_;
-  std::vector<Fine> fine_;                   ///< For f64.
-  std::vector<std::uint32_t> short_sigmas_;  ///< Otherwise: a double's high half, rounded up.
+  std::vector<Fine> fine_;                    ///< For f64.
+  std::vector<std::uint32_t> short_sigmas_;   ///< Otherwise: a double's high half, rounded up.
   std::vector<std::uint32_t> swing_numbers_;  ///< From 1; empty until some element has a swing.
   std::vector<Swing<double>> swings_;
 };

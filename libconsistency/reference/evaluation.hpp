@@ -36,7 +36,8 @@ class Evaluation {
         last_reader_(program.tensors.size()),
         columns_(program.tensors.size()) {
     for (auto step = program.steps.rbegin(); step != program.steps.rend(); ++step) {
-      const bool writes_target = std::ranges::find_first_of(step->writes, targets) != step->writes.end();
+      const bool writes_target =
+          std::ranges::find_first_of(step->writes, targets) != step->writes.end();
       if (!writes_target && !feeds_later_steps(*step)) continue;
       steps_.push_back(&*step);
       for (const TensorId id : step->reads) {
@@ -88,7 +89,8 @@ class Evaluation {
 
   Reader<N> reader(TensorId id) const {
     if (id == no_tensor) return {};
-    return {given_[id].get(), columns_[id].get(), dtypes_[id], std::ranges::count(sources_, id) == 0};
+    return {given_[id].get(), columns_[id].get(), dtypes_[id],
+            std::ranges::count(sources_, id) == 0};
   }
 
   Writer<N> writer(TensorId id, const Observer& observe, const SliceCursor& cursor) {

@@ -12,7 +12,8 @@ namespace consistency::reference {
 /// spacing of subnormal numbers.
 template <class Real>
 Real rounding_variance(Real value, const Tracker& tracker) {
-  const Real size = tracker.unit_roundoff * std::max<Real>(std::abs(value), tracker.smallest_normal);
+  const Real size =
+      tracker.unit_roundoff * std::max<Real>(std::abs(value), tracker.smallest_normal);
   return size * size / 3;
 }
 

@@ -23,7 +23,9 @@ class Precise {
   Precise(std::integral auto whole) : value_(whole) {}  // NOLINT(google-explicit-constructor)
 
   static Precise constant(double value) { return of(value); }
-  static Precise given(double value, DType /*dtype*/, bool /*is_intermediate*/) { return of(value); }
+  static Precise given(double value, DType /*dtype*/, bool /*is_intermediate*/) {
+    return of(value);
+  }
   static Precise spaced(Precise first, Precise last, Index count, Index i) {
     return first + (last - first) * i / (count - 1);
   }

@@ -98,14 +98,17 @@ struct Scope {
       const Index first = slice * tile;
       const Index count = std::min(tile, rows - first);
       left_rows.clear();
-      for (Index i = 0; i < count * held; ++i) left_rows.push_back(left(first + i / held, i % held));
+      for (Index i = 0; i < count * held; ++i)
+        left_rows.push_back(left(first + i / held, i % held));
       for (Index column = 0; column < columns; ++column) {
         right_column.clear();
         for (Index k = 0; k < held; ++k) right_column.push_back(right(k, column));
         for (Index row = 0; row < count; ++row) {
           Sum<N> sum;
-          for (Index k = 0; k < held; ++k) sum += product(left_rows[row * held + k], right_column[k]);
-          for (Index k = held; k < depth; ++k) sum += product(left(first + row, k), right(k, column));
+          for (Index k = 0; k < held; ++k)
+            sum += product(left_rows[row * held + k], right_column[k]);
+          for (Index k = held; k < depth; ++k)
+            sum += product(left(first + row, k), right(k, column));
           emit(first + row, column, sum);
         }
       }

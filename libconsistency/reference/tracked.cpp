@@ -23,12 +23,18 @@ Real Tracked<Real, Detailed>::sigma() const {
 
 template <class Real, bool Detailed>
 Estimate Tracked<Real, Detailed>::estimate() const {
-  Estimate estimate{static_cast<double>(value_), 0, static_cast<double>(sigma()),
-                    {static_cast<double>(swing_.low), static_cast<double>(swing_.high), swing_.doubt, swing_.gap}};
+  Estimate estimate{static_cast<double>(value_),
+                    0,
+                    static_cast<double>(sigma()),
+                    {static_cast<double>(swing_.low), static_cast<double>(swing_.high),
+                     swing_.doubt, swing_.gap}};
   if constexpr (!std::is_same_v<Real, double>) {
     constexpr double largest = std::numeric_limits<double>::max();
-    if (std::isfinite(estimate.value)) estimate.residual = static_cast<double>(value_ - estimate.value);
-    if (variance_ > 0) estimate.sigma = std::clamp(estimate.sigma, std::numeric_limits<double>::denorm_min(), largest);
+    if (std::isfinite(estimate.value))
+      estimate.residual = static_cast<double>(value_ - estimate.value);
+    if (variance_ > 0)
+      estimate.sigma =
+          std::clamp(estimate.sigma, std::numeric_limits<double>::denorm_min(), largest);
     // Just past f64's range, a correct kernel may still have landed inside it.
     if (std::isinf(estimate.value) && std::abs(value_) - sigmas_allowed * sigma() < largest) {
       estimate.value = std::copysign(largest, estimate.value);
@@ -41,7 +47,8 @@ Estimate Tracked<Real, Detailed>::estimate() const {
 template <class Real, bool Detailed>
 Real Tracked<Real, Detailed>::largest_finite() const {
   const auto finite = [](Real x) { return std::isfinite(x) ? std::abs(x) : 0; };
-  return swing_ ? std::max({finite(value_), finite(swing_.low), finite(swing_.high)}) : finite(value_);
+  return swing_ ? std::max({finite(value_), finite(swing_.low), finite(swing_.high)})
+                : finite(value_);
 }
 
 // Rounding
@@ -105,12 +112,18 @@ auto Tracked<Real, Detailed>::as_tf32() const -> Tracked {
 /// Kernels step from either end or scale afterwards, so the error is that of two roundings at the
 /// ends' magnitude, even where the value itself is small or representable.
 template <class Real, bool Detailed>
-auto Tracked<Real, Detailed>::spaced(const Tracked& first, const Tracked& last, Index count, Index i) -> Tracked {
+auto Tracked<Real, Detailed>::spaced(const Tracked& first, const Tracked& last, Index count,
+                                     Index i) -> Tracked {
   Tracked number;
-  number.value_ = first.value_ + (last.value_ - first.value_) * static_cast<Real>(i) / static_cast<Real>(count - 1);
+  number.value_ = first.value_ + (last.value_ - first.value_) * static_cast<Real>(i) /
+                                     static_cast<Real>(count - 1);
   const Real extent = std::max(std::abs(first.value_), std::abs(last.value_));
-  number.add_error(std::max(first.variance_, last.variance_) + 2 * rounding_variance(extent, Tracker::current()), false);
-  if constexpr (Detailed) number.detail_.lineage.add_up(0, static_cast<double>(extent), static_cast<double>(number.value_));
+  number.add_error(
+      std::max(first.variance_, last.variance_) + 2 * rounding_variance(extent, Tracker::current()),
+      false);
+  if constexpr (Detailed)
+    number.detail_.lineage.add_up(0, static_cast<double>(extent),
+                                  static_cast<double>(number.value_));
   return number;
 }
 
@@ -138,14 +151,24 @@ auto Tracked<Real, Detailed>::apply(const Tracked& a, const Tracked& b) -> Track
       }
     }
     const auto nearest = static_cast<double>(at.value);
-    const bool exact = result.variance_ == 0 && nearest == at.value && holds(tracker.model.accumulate, nearest) &&
-                       Operation::is_exact(static_cast<double>(a.value_), static_cast<double>(b.value_), nearest);
+    const bool exact =
+        result.variance_ == 0 && nearest == at.value && holds(tracker.model.accumulate, nearest) &&
+        Operation::is_exact(static_cast<double>(a.value_), static_cast<double>(b.value_), nearest);
     if (!exact && at.value != 0) {
-      result.add_error(rounding_variance(at.value, tracker), std::abs(at.value) < tracker.smallest_normal);
+      result.add_error(rounding_variance(at.value, tracker),
+                       std::abs(at.value) < tracker.smallest_normal);
     }
   }
+  // A kernel may add or subtract such operands before it scales them, and overflow where this does
+  // not.
+  for (const Tracked* operand : {&a, &b}) {
+    const Real size = std::abs(operand->value_);
+    if (size > tracker.largest / 2 && size <= tracker.largest)
+      return result.undecidable(operand->raise(Doubt::Kind::overflow));
+  }
   if (a.swing_ || b.swing_) result.template swing_with<Operation>(a, b);
-  if (result.swing_ || std::abs(at.value) > tracker.largest / 2) result.allow_overflow(tracker.largest);
+  if (result.swing_ || std::abs(at.value) > tracker.largest / 2)
+    result.allow_overflow(tracker.largest);
   return result;
 }
 
@@ -185,7 +208,9 @@ auto Tracked<Real, Detailed>::times(const Tracked& b) const -> Tracked {
   // Infinity takes its sign from the other factor, and is NaN where that is zero.
   const Tracked& finite = std::isinf(value_) ? b : *this;
   const auto [low, high] = finite.reach();
-  return low < high && low <= 0 && high >= 0 ? result.undecidable(finite.raise(Doubt::Kind::singular)) : result;
+  return low < high && low <= 0 && high >= 0
+             ? result.undecidable(finite.raise(Doubt::Kind::singular))
+             : result;
 }
 
 // Near zero the slopes of 1/x and of the root change fast, so these two use the secant to the
@@ -195,7 +220,8 @@ template <class Real, bool Detailed>
 auto Tracked<Real, Detailed>::over(const Tracked& b) const -> Tracked {
   if (b.is_exact()) return apply<Divide>(*this, b);
   const auto [low, high] = b.reach();
-  if (low <= 0 && high >= 0) return apply<Divide>(*this, b).undecidable(b.raise(Doubt::Kind::singular));
+  if (low <= 0 && high >= 0)
+    return apply<Divide>(*this, b).undecidable(b.raise(Doubt::Kind::singular));
   const Real steeper = 1 + sigmas_allowed * b.sigma() / std::min(std::abs(low), std::abs(high));
   return apply<Divide>(with_error_scaled(steeper), b.with_error_scaled(steeper));
 }
@@ -219,7 +245,8 @@ DoubtId Tracked<Real, Detailed>::raise(Doubt::Kind kind) const {
 template <class Real, bool Detailed>
 DoubtId Tracked<Real, Detailed>::doubt_at(Real threshold, const Site& site) const {
   return Tracker::current().raise(
-      {Doubt::Kind::branch, static_cast<double>(value_), static_cast<double>(threshold), site}, Detailed);
+      {Doubt::Kind::branch, static_cast<double>(value_), static_cast<double>(threshold), site},
+      Detailed);
 }
 
 template <class Real, bool Detailed>
@@ -278,7 +305,8 @@ void Tracked<Real, Detailed>::swing_with(const Tracked& a, const Tracked& b) {
 }
 
 template <class Real, bool Detailed>
-auto Tracked<Real, Detailed>::either(const Tracked& taken, const Tracked& other, DoubtId doubt) -> Tracked {
+auto Tracked<Real, Detailed>::either(const Tracked& taken, const Tracked& other, DoubtId doubt)
+    -> Tracked {
   if (taken.swing_.is_undecidable()) return taken;
   if (other.swing_.is_undecidable()) return taken.undecidable(other.swing_.doubt);
   if (std::isnan(taken.value_) != std::isnan(other.value_)) return taken.undecidable(doubt);
@@ -290,8 +318,9 @@ auto Tracked<Real, Detailed>::either(const Tracked& taken, const Tracked& other,
     merged.variance_ = other_sigma * other_sigma;
     if constexpr (Detailed) merged.detail_.lineage = other.detail_.lineage;
   }
-  merged.swing_ = {std::min(taken.lowest(), other.lowest()), std::max(taken.highest(), other.highest()),
-                   doubt, !taken.swing_ && !other.swing_};
+  merged.swing_ = {std::min(taken.lowest(), other.lowest()),
+                   std::max(taken.highest(), other.highest()), doubt,
+                   !taken.swing_ && !other.swing_};
   Real widest = std::abs(taken.value_ - other.value_);
   for (const Tracked* side : {&taken, &other}) {
     if (side->highest() - side->lowest() > widest) {
@@ -304,7 +333,8 @@ auto Tracked<Real, Detailed>::either(const Tracked& taken, const Tracked& other,
 }
 
 template <class Real, bool Detailed>
-auto Tracked<Real, Detailed>::between(const Tracked& taken, const Tracked& other, DoubtId doubt) -> Tracked {
+auto Tracked<Real, Detailed>::between(const Tracked& taken, const Tracked& other, DoubtId doubt)
+    -> Tracked {
   Tracked merged = either(taken, other, doubt);
   merged.swing_.gap = false;
   return merged;

@@ -34,7 +34,8 @@ class Tracked {
 
   static Tracked given(double value, DType dtype, bool is_intermediate) {
     const Tracker::Model& model = Tracker::current().model;
-    if (is_intermediate && model.intermediates_are_copies) return constant(value).before_store(dtype);
+    if (is_intermediate && model.intermediates_are_copies)
+      return constant(value).before_store(dtype);
     return model.rounds_inputs ? constant(value).stored_in(dtype) : constant(value);
   }
 

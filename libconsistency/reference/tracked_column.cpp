@@ -15,10 +15,12 @@ void Column<Tracked<Real, Detailed>>::set(Index i, const Number& computed, doubl
   if constexpr (Detailed) {
     const auto deviation = static_cast<double>(std::sqrt(number.variance_));
     Lineage lineage = number.detail_.lineage;
-    lineage.leave(Tracker::current().step,
-                  deviation == 0 ? 0 : static_cast<double>(number.sigma() / std::abs(number.value_)));
+    lineage.leave(
+        Tracker::current().step,
+        deviation == 0 ? 0 : static_cast<double>(number.sigma() / std::abs(number.value_)));
     PackedDetail& packed = details_[i];
-    packed = {{}, 0, BF16(lineage.entry), BF16(lineage.gain), lineage.gain_step, lineage.from_underflow};
+    packed = {
+        {}, 0, BF16(lineage.entry), BF16(lineage.gain), lineage.gain_step, lineage.from_underflow};
 
     auto& samples = number.detail_.samples;
     double unit = 0;
@@ -42,7 +44,9 @@ auto Column<Tracked<Real, Detailed>>::at(Index i) const -> Number {
   number.variance_ = Real{estimate.sigma} * estimate.sigma;
   if (const Swing<double>& swing = estimate.swing) {
     // An end that was the value itself must stay so, to the last digit.
-    const auto end = [&](double rounded) { return rounded == estimate.value ? number.value_ : rounded; };
+    const auto end = [&](double rounded) {
+      return rounded == estimate.value ? number.value_ : rounded;
+    };
     number.swing_ = {end(swing.low), end(swing.high), swing.doubt, swing.gap};
   }
   if constexpr (Detailed) {

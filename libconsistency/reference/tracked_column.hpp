@@ -11,7 +11,8 @@ class Column<Tracked<Real, Detailed>> {
  public:
   using Number = Tracked<Real, Detailed>;
 
-  Column(Index size, DType dtype) : dtype_(dtype), estimates_(size, dtype), details_(Detailed ? size : 0) {}
+  Column(Index size, DType dtype)
+      : dtype_(dtype), estimates_(size, dtype), details_(Detailed ? size : 0) {}
 
   Number at(Index i) const;
   void set(Index i, const Number& computed, double addend);

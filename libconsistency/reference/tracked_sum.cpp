@@ -47,9 +47,11 @@ void Sum<Tracked<Real, Detailed>>::add_detail(const Number& term) requires Detai
 template <class Real, bool Detailed>
 void Sum<Tracked<Real, Detailed>>::add_swing(const Number& term) {
   const auto offset = [&](Real end) { return end == term.value_ ? 0 : end - term.value_; };
-  const Shift shift{offset(term.swing_.low), offset(term.swing_.high), term.swing_.doubt, term.swing_.gap};
+  const Shift shift{offset(term.swing_.low), offset(term.swing_.high), term.swing_.doubt,
+                    term.swing_.gap};
 
-  // Terms that one doubt moves together may cancel. They come close together, so look back a little.
+  // Terms that one doubt moves together may cancel. They come close together, so look back a
+  // little.
   constexpr std::ptrdiff_t look_back = 8;
   const auto oldest = shifts_.rbegin() + std::min(look_back, std::ssize(shifts_));
   const auto same = std::find_if(shifts_.rbegin(), oldest, [&](const Shift& earlier) {
@@ -113,7 +115,8 @@ void Sum<Tracked<Real, Detailed>>::apply_shifts(Number& total) const {
   if (doubts == 0) return;
   // The other outcomes are rounded too.
   const Real rounding = Tracker::current().unit_roundoff * (swing.high - swing.low);
-  if (count_ > 1 && std::isfinite(rounding)) total.variance_ += static_cast<Real>(count_) * rounding * rounding / 3;
+  if (count_ > 1 && std::isfinite(rounding))
+    total.variance_ += static_cast<Real>(count_) * rounding * rounding / 3;
   total.settle();
 }
 
@@ -126,7 +129,8 @@ void Sum<Tracked<Real, Detailed>>::allow_partial_overflow(Number& total) const {
   for (const Real sign : {1, -1}) {
     Number overflowed;
     overflowed.value_ = sign * std::numeric_limits<Real>::infinity();
-    const bool is_allowed = overflowed.value_ == total.lowest() || overflowed.value_ == total.highest();
+    const bool is_allowed =
+        overflowed.value_ == total.lowest() || overflowed.value_ == total.highest();
     if (is_allowed || (magnitudes_ + sign * value_) / 2 <= largest) continue;
     total = Number::either(total, overflowed, total.raise(Doubt::Kind::overflow));
   }
@@ -141,8 +145,8 @@ auto Sum<Tracked<Real, Detailed>>::total() const -> Number {
     if constexpr (Detailed) total.detail_ = detail_.error;
     if (count_ > 1) total.add_error(ordering_variance(), false);
     if constexpr (Detailed) {
-      total.detail_.lineage.add_up(static_cast<double>(detail_.leading_size), static_cast<double>(magnitudes_),
-                                   static_cast<double>(value_));
+      total.detail_.lineage.add_up(static_cast<double>(detail_.leading_size),
+                                   static_cast<double>(magnitudes_), static_cast<double>(value_));
     }
   }
   if (!shifts_.empty()) apply_shifts(total);

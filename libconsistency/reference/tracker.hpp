@@ -18,7 +18,7 @@ class Tracker {
     DType storage;
     DType accumulate;
     bool tf32;
-    bool rounds_inputs;  ///< The given values have yet to be rounded to their dtypes.
+    bool rounds_inputs;             ///< The given values have yet to be rounded to their dtypes.
     bool intermediates_are_copies;  ///< Given intermediates may be half a step from those used.
   };
 

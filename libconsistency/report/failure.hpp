@@ -38,7 +38,8 @@ struct Failure {
 
 /// Guards before comparisons, then the larger error, then the training pass.
 inline bool is_worse(const Failure& x, const Failure& y) {
-  return std::tuple(!x.guard.empty(), x.error, x.phase) > std::tuple(!y.guard.empty(), y.error, y.phase);
+  return std::tuple(!x.guard.empty(), x.error, x.phase) >
+         std::tuple(!y.guard.empty(), y.error, y.phase);
 }
 
 }  // namespace consistency

@@ -11,7 +11,10 @@ namespace consistency {
 namespace {
 
 /// NaN's sign means nothing, and differs between processors.
-std::string six_decimals(double value) { return std::isnan(value) ? "nan" : fmt::format("{:f}", value); }
+std::string six_decimals(double value) {
+  if (std::isnan(value)) return "nan";
+  return std::abs(value) < 1e15 ? fmt::format("{:f}", value) : fmt::format("{:e}", value);
+}
 
 /// Six decimals, unless they would show another tolerance than the one in force.
 std::string tolerance_text(double value) {
@@ -20,11 +23,15 @@ std::string tolerance_text(double value) {
 }
 
 std::string array_text(const Excerpt& excerpt) {
-  const auto is_awkward = [](double value) { return value != 0 && (std::abs(value) < 1e-4 || std::abs(value) >= 1e8); };
+  const auto is_awkward = [](double value) {
+    return value != 0 && (std::abs(value) < 1e-4 || std::abs(value) >= 1e8);
+  };
   const bool scientific = std::ranges::any_of(excerpt.values, is_awkward);
   Names values;
   for (const double value : excerpt.values) {
-    values.push_back(std::isnan(value) ? "nan" : scientific ? fmt::format("{:.8e}", value) : fmt::format("{:.8f}", value));
+    values.push_back(std::isnan(value) ? "nan"
+                     : scientific      ? fmt::format("{:.8e}", value)
+                                       : fmt::format("{:.8f}", value));
   }
   const std::size_t rank = excerpt.shape.size();
   const Index shown = std::ssize(values);
@@ -41,28 +48,37 @@ std::string side_text(const CaseReport& report, int context) {
 
 void print_comparison(Page& page, const Finding& finding, bool in_full) {
   const Failure& failure = *finding.failure;
-  const std::string limit = failure.allowance ? fmt::format("rtol={}, atol={}", tolerance_text(failure.allowance->rtol),
-                                                            tolerance_text(failure.allowance->atol))
-                                              : fmt::format("derived bound={:.3g}", failure.bound);
+  const std::string limit =
+      failure.allowance ? fmt::format("rtol={}, atol={}", tolerance_text(failure.allowance->rtol),
+                                      tolerance_text(failure.allowance->atol))
+                        : fmt::format("derived bound={:.3g}", failure.bound);
   page.line("Items are not equal:");
-  page.line(fmt::format("Error {} exceeds tolerance {}.  Location of maximum error:{}, a={}, b={}", six_decimals(failure.error),
-                        limit, location_text(failure.location), six_decimals(failure.a), six_decimals(failure.b)));
+  page.line(fmt::format("Error {} exceeds tolerance {}.  Location of maximum error:{}, a={}, b={}",
+                        six_decimals(failure.error), limit, location_text(failure.location),
+                        six_decimals(failure.a), six_decimals(failure.b)));
   if (in_full) {
     page.line(" a: " + array_text(failure.a_excerpt));
     page.line(" b: " + array_text(failure.b_excerpt));
   }
-  page.line(fmt::format("  a is {} and b is {}. {} of {} of {} {}.", side_text(*finding.in, failure.a_context),
-                        side_text(*finding.in, failure.b_context), failure.failed, counted(failure.elements, "element"),
-                        failure.tensor, failure.failed == 1 ? "fails" : "fail"));
+  page.line(fmt::format("  a is {} and b is {}. {} of {} of {} {}.",
+                        side_text(*finding.in, failure.a_context),
+                        side_text(*finding.in, failure.b_context), failure.failed,
+                        counted(failure.elements, "element"), failure.tensor,
+                        failure.failed == 1 ? "fails" : "fail"));
   const double ulps = ulp_distance(failure.a, failure.b, failure.dtype);
-  page.line(fmt::format("  At the worst, a={} and b={}{}.", value_text(failure.a, failure.dtype), value_text(failure.b, failure.dtype),
-                        std::isfinite(failure.a - failure.b) ? fmt::format(", {} ULP apart in {}", rough_text(ulps), name_of(failure.dtype)) : ""));
+  page.line(fmt::format(
+      "  At the worst, a={} and b={}{}.", value_text(failure.a, failure.dtype),
+      value_text(failure.b, failure.dtype),
+      std::isfinite(failure.a - failure.b)
+          ? fmt::format(", {} ULP apart in {}", rough_text(ulps), name_of(failure.dtype))
+          : ""));
 }
 
 std::string cause_text(const Explanation& explanation) {
   Names wrong;
   for (const int context : explanation.wrong_contexts) wrong.push_back(context_text(context));
-  return wrong.empty() ? fmt::format("{}, not a bug", name_of(explanation.cause)) : "defect in " + listed(wrong);
+  return wrong.empty() ? fmt::format("{}, not a bug", name_of(explanation.cause))
+                       : "defect in " + listed(wrong);
 }
 
 }  // namespace
@@ -72,11 +88,14 @@ void print_failure(Page& page, const Finding& finding, bool in_full) {
   const char* const pass = failure.phase == Phase::train ? "Train" : "Predict";
   if (failure.guard.empty()) {
     page.line(fmt::format("{} Err: {} vs {} at {}", pass, context_text(failure.a_context),
-                          context_text(failure.b_context), failure.label), Page::Style::bad);
+                          context_text(failure.b_context), failure.label),
+              Page::Style::bad);
     print_comparison(page, finding, in_full);
   } else {
-    page.line(fmt::format("{} Err: {} {}", pass, context_text(failure.a_context),
-                          failure.tensor.empty() ? "crashed" : "broke a guard at " + failure.tensor), Page::Style::bad);
+    page.line(
+        fmt::format("{} Err: {} {}", pass, context_text(failure.a_context),
+                    failure.tensor.empty() ? "crashed" : "broke a guard at " + failure.tensor),
+        Page::Style::bad);
   }
   page.line(fmt::format("  Cause: {}.", cause_text(failure.explanation)), Page::Style::heading);
   if (!in_full) return;
@@ -85,11 +104,12 @@ void print_failure(Page& page, const Finding& finding, bool in_full) {
 }
 
 std::string failure_summary(const Failure& failure) {
-  const std::string what = failure.guard.empty()
-                               ? fmt::format("Error {} at {}{}, {} vs {}", rough_text(failure.error), failure.tensor,
-                                             location_text(failure.location), context_text(failure.a_context),
-                                             context_text(failure.b_context))
-                               : fmt::format("{} {}", failure.guard, failure.tensor);
+  const std::string what =
+      failure.guard.empty()
+          ? fmt::format("Error {} at {}{}, {} vs {}", rough_text(failure.error), failure.tensor,
+                        location_text(failure.location), context_text(failure.a_context),
+                        context_text(failure.b_context))
+          : fmt::format("{} {}", failure.guard, failure.tensor);
   return fmt::format("{}: {}", what, cause_text(failure.explanation));
 }
 

@@ -11,7 +11,8 @@ namespace consistency {
 void Page::line(std::string_view text, Style style) {
   constexpr std::array escapes{"", "1", "1;32", "1;31", "33"};
   if (colour_ && style != Style::plain) {
-    text_ += fmt::format("\x1b[{}m{}\x1b[0m\n", escapes.at(static_cast<std::size_t>(style)), printable(text));
+    text_ += fmt::format("\x1b[{}m{}\x1b[0m\n", escapes.at(static_cast<std::size_t>(style)),
+                         printable(text));
   } else {
     text_ += printable(text) + "\n";
   }
@@ -20,7 +21,8 @@ void Page::line(std::string_view text, Style style) {
 void Page::wrapped(std::string_view text, std::string_view indent) {
   const std::size_t room = 100 - indent.size();
   while (!text.empty()) {
-    const std::size_t end = text.size() <= room ? text.size() : std::min(text.rfind(' ', room), text.size());
+    const std::size_t end =
+        text.size() <= room ? text.size() : std::min(text.rfind(' ', room), text.size());
     line(fmt::format("{}{}", indent, text.substr(0, end)));
     text.remove_prefix(std::min(end + 1, text.size()));
   }

@@ -27,7 +27,8 @@ SeedCount count_seeds(std::span<const CaseReport> cases) {
   std::set<std::pair<Seed, Seed>> ranges;  // First and last.
   for (const CaseReport& report : cases) {
     failing.insert(report.tally.failing.begin(), report.tally.failing.end());
-    if (report.tally.runs > 0) ranges.emplace(report.first_seed, report.first_seed + report.tally.runs - 1);
+    if (report.tally.runs > 0)
+      ranges.emplace(report.first_seed, report.first_seed + report.tally.runs - 1);
   }
   SeedCount count{0, {failing.begin(), failing.end()}};
   std::optional<Seed> counted_to;
@@ -39,14 +40,18 @@ SeedCount count_seeds(std::span<const CaseReport> cases) {
   return count;
 }
 
-std::string Finding::command() const { return fmt::format("{} --seed {}", in->command, failure->seed); }
+std::string Finding::command() const {
+  return fmt::format("{} --seed {}", in->command, failure->seed);
+}
 
 std::vector<Finding> findings_of(std::span<const CaseReport> cases) {
   std::vector<Finding> findings;
   for (const CaseReport& report : cases) {
     for (const Failure& failure : report.tally.failures) findings.push_back({&report, &failure});
   }
-  std::ranges::stable_sort(findings, [](const Finding& x, const Finding& y) { return is_worse(*x.failure, *y.failure); });
+  std::ranges::stable_sort(findings, [](const Finding& x, const Finding& y) {
+    return is_worse(*x.failure, *y.failure);
+  });
   return findings;
 }
 

@@ -17,11 +17,15 @@ constexpr std::size_t runs_in_brief = 20;
 
 std::string share_text(double share) {
   if (share == 0) return "0%";
-  return std::isinf(share) ? "infinite" : share > 10 ? rough_text(share) + "×" : rough_text(100 * share) + "%";
+  return std::isinf(share) ? "infinite"
+         : share > 10      ? rough_text(share) + "×"
+                           : rough_text(100 * share) + "%";
 }
 
 Style style_of(Status status) {
-  return status == Status::pass ? Style::good : status == Status::fail ? Style::bad : Style::caution;
+  return status == Status::pass   ? Style::good
+         : status == Status::fail ? Style::bad
+                                  : Style::caution;
 }
 
 std::string status_word(Status status) {
@@ -31,9 +35,12 @@ std::string status_word(Status status) {
 /// The cases of one spec file, printed as one section.
 class Section {
  public:
-  Section(Page& page, std::span<const CaseReport> cases) : page_(page), cases_(cases), seeds_(count_seeds(cases)) {
+  Section(Page& page, std::span<const CaseReport> cases)
+      : page_(page), cases_(cases), seeds_(count_seeds(cases)) {
     for (const CaseReport& report : cases) {
-      total_.merge({.runs = report.tally.runs, .margins = report.tally.margins, .warnings = report.tally.warnings,
+      total_.merge({.runs = report.tally.runs,
+                    .margins = report.tally.margins,
+                    .warnings = report.tally.warnings,
                     .variations = report.tally.variations});
     }
   }
@@ -50,9 +57,11 @@ class Section {
  private:
   std::string seeds_text() const {
     const Seed first = cases_.front().first_seed;
-    const bool is_one_range = std::ranges::all_of(cases_, [&](const CaseReport& c) { return c.first_seed == first; });
+    const bool is_one_range =
+        std::ranges::all_of(cases_, [&](const CaseReport& c) { return c.first_seed == first; });
     if (!is_one_range || seeds_.run == 0) return counted(seeds_.run, "seed");
-    return seeds_.run == 1 ? fmt::format("seed {}", first) : fmt::format("seeds {}..{}", first, first + seeds_.run);
+    return seeds_.run == 1 ? fmt::format("seed {}", first)
+                           : fmt::format("seeds {}..{}", first, first + seeds_.run);
   }
 
   void print_header() {
@@ -67,15 +76,18 @@ class Section {
       add_once(tolerances, report.tolerance);
       for (std::size_t i = 0; i < report.contexts.size(); ++i) {
         const ContextReport& context = report.contexts[i];
-        add_once(contexts, fmt::format("  ctx {}  {:<9} {} {}: {}", i, context.name, context.ran ? "ran on" : "SKIPPED on",
-                                       context.backend, context.detail));
+        add_once(contexts, fmt::format("  ctx {}  {:<9} {} {}: {}", i, context.name,
+                                       context.ran ? "ran on" : "SKIPPED on", context.backend,
+                                       context.detail));
         if (context.missing.empty()) continue;
-        add_once(contexts, fmt::format("  ctx {}  lacks {}: not compared", i, listed(context.missing)));
+        add_once(contexts,
+                 fmt::format("  ctx {}  lacks {}: not compared", i, listed(context.missing)));
       }
     }
-    const std::string matrix = !first.matrix_index ? ""
-                               : cases_.size() > 1 ? counted(cases_.size(), "case") + ", "
-                                                   : fmt::format("case {} ({}), ", *first.matrix_index, first.matrix_cell);
+    const std::string matrix =
+        !first.matrix_index ? ""
+        : cases_.size() > 1 ? counted(cases_.size(), "case") + ", "
+                            : fmt::format("case {} ({}), ", *first.matrix_index, first.matrix_cell);
     page_.line(fmt::format("  {}{}, {} tolerance", matrix, seeds_text(), listed(tolerances, "or")));
     for (const std::string& line : contexts) page_.line(line);
   }
@@ -83,7 +95,8 @@ class Section {
   std::string run_text(const Finding& finding) const {
     const std::string seed = fmt::format("seed {}", finding.failure->seed);
     if (cases_.size() == 1) return seed;
-    return fmt::format("{}, case {} ({})", seed, finding.in->matrix_index.value_or(0), finding.in->matrix_cell);
+    return fmt::format("{}, case {} ({})", seed, finding.in->matrix_index.value_or(0),
+                       finding.in->matrix_cell);
   }
 
   /// Run by run, the run with the worst failure first.
@@ -99,20 +112,25 @@ class Section {
       if (i < runs_in_full) {
         print_run(runs[i]);
       } else {
-        page_.line(fmt::format("{}: {}", run_text(runs[i].front()), failure_summary(*runs[i].front().failure)));
+        page_.line(fmt::format("{}: {}", run_text(runs[i].front()),
+                               failure_summary(*runs[i].front().failure)));
       }
     }
     if (runs.size() > runs_in_full + runs_in_brief) {
-      page_.line(fmt::format("… and {} more. --format json lists every one.", runs.size() - runs_in_full - runs_in_brief));
+      page_.line(fmt::format("… and {} more. --format json lists every one.",
+                             runs.size() - runs_in_full - runs_in_brief));
     }
   }
 
   void print_run(const std::vector<Finding>& findings) {
-    if (total_.runs > 1) page_.line(sentence_case(run_text(findings.front())) + ":", Style::heading);
+    if (total_.runs > 1)
+      page_.line(sentence_case(run_text(findings.front())) + ":", Style::heading);
     std::set<std::tuple<std::string, std::string, Cause>> explained;
     for (const Finding& finding : findings) {
       const Failure& failure = *finding.failure;
-      print_failure(page_, finding, explained.emplace(failure.tensor, failure.guard, failure.explanation.cause).second);
+      print_failure(
+          page_, finding,
+          explained.emplace(failure.tensor, failure.guard, failure.explanation.cause).second);
       page_.line();
     }
     page_.line("Reproduce: " + findings.front().command());
@@ -125,8 +143,9 @@ class Section {
     std::size_t width = 0;
     for (const Margin& margin : total_.margins) width = std::max(width, margin.tensor.size());
     for (const Margin& margin : total_.margins) {
-      page_.line(fmt::format("  {:<{}}  {:>8}  {} vs {}{}", margin.tensor, width, share_text(margin.share),
-                             context_text(margin.a_context), context_text(margin.b_context),
+      page_.line(fmt::format("  {:<{}}  {:>8}  {} vs {}{}", margin.tensor, width,
+                             share_text(margin.share), context_text(margin.a_context),
+                             context_text(margin.b_context),
                              seeds_.run > 1 ? fmt::format(", seed {}", margin.seed) : ""));
     }
   }
@@ -135,10 +154,12 @@ class Section {
     const int repeats = cases_.front().repeats;
     if (repeats == 1 || total_.runs == 0) return;
     page_.line();
-    page_.line(total_.variations.empty() ? fmt::format("Every result was the same in all {} repeats.", repeats)
-                                         : fmt::format("Results that varied over {} repeats:", repeats));
+    page_.line(total_.variations.empty()
+                   ? fmt::format("Every result was the same in all {} repeats.", repeats)
+                   : fmt::format("Results that varied over {} repeats:", repeats));
     for (const Variation& variation : total_.variations) {
-      page_.line(fmt::format("  {} on {}: {}, by up to {} ULP, {}", variation.tensor, context_text(variation.context),
+      page_.line(fmt::format("  {} on {}: {}, by up to {} ULP, {}", variation.tensor,
+                             context_text(variation.context),
                              counted(variation.affected, "element"), rough_text(variation.ulps),
                              variation.within_bounds ? "within bounds" : "OUTSIDE bounds"));
     }
@@ -151,10 +172,12 @@ class Section {
       std::string text = text_of(warning);
       if (total_.runs > 1) {
         text += fmt::format(", in {} of {} (first: seed {})", warning.runs,
-                            counted(total_.runs, cases_.size() > 1 ? "run" : "seed"), warning.first_seed);
+                            counted(total_.runs, cases_.size() > 1 ? "run" : "seed"),
+                            warning.first_seed);
       }
       const auto group = std::ranges::find(groups, text, &std::pair<std::string, Names>::first);
-      (group == groups.end() ? groups.emplace_back(text, Names()) : *group).second.push_back(warning.tensor);
+      (group == groups.end() ? groups.emplace_back(text, Names()) : *group)
+          .second.push_back(warning.tensor);
     }
     if (!groups.empty()) page_.line();
     for (const auto& [text, tensors] : groups) {
@@ -165,9 +188,12 @@ class Section {
   void print_verdict() {
     const Status status = status_of(cases_);
     std::string detail = seeds_text();
-    if (!seeds_.failing.empty() && seeds_.run > 1) detail = fmt::format("{} of {} seeds", seeds_.failing.size(), seeds_.run);
+    if (!seeds_.failing.empty() && seeds_.run > 1)
+      detail = fmt::format("{} of {} seeds", seeds_.failing.size(), seeds_.run);
     if (cases_.size() > 1) {
-      const auto like_verdict = std::ranges::count(cases_, status, [](const CaseReport& c) { return status_of({&c, 1}); });
+      const auto like_verdict = std::ranges::count(cases_, status, [](const CaseReport& c) {
+        return status_of({&c, 1});
+      });
       detail += fmt::format(", {} of {} cases", like_verdict, cases_.size());
     }
     page_.line();
@@ -190,7 +216,8 @@ std::string text_report(std::span<const CaseReport> cases, bool colour) {
   std::map<Status, std::size_t> specs;
   std::size_t count = 0;
   for (auto first = cases.begin(); first != cases.end(); ++count) {
-    const auto last = std::find_if(first, cases.end(), [&](const CaseReport& c) { return c.file != first->file; });
+    const auto last = std::find_if(first, cases.end(),
+                                   [&](const CaseReport& c) { return c.file != first->file; });
     const std::span<const CaseReport> section(first, last);
     ++specs[status_of(section)];
     // A spec that could not be read has only its message, which goes to standard error.
@@ -203,8 +230,9 @@ std::string text_report(std::span<const CaseReport> cases, bool colour) {
   if (count > 1) {
     const Status status = status_of(cases);
     page.line();
-    page.line(fmt::format("{}: of {} specs, {} passed, {} failed and {} could not be tested", status_word(status), count,
-                          specs[Status::pass], specs[Status::fail], specs[Status::bad_input] + specs[Status::could_not_test]),
+    page.line(fmt::format("{}: of {} specs, {} passed, {} failed and {} could not be tested",
+                          status_word(status), count, specs[Status::pass], specs[Status::fail],
+                          specs[Status::bad_input] + specs[Status::could_not_test]),
               style_of(status));
   }
   return page.text();

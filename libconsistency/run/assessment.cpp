@@ -15,12 +15,14 @@ template <class ValueAt>
 Excerpt excerpt_of(const Shape& shape, ValueAt value_at) {
   constexpr Index length = 5;
   Excerpt excerpt{shape, {}};
-  for (Index i = 0; i < (shape.empty() ? 1 : std::min(length, shape.back())); ++i) excerpt.values.push_back(value_at(i));
+  for (Index i = 0; i < (shape.empty() ? 1 : std::min(length, shape.back())); ++i)
+    excerpt.values.push_back(value_at(i));
   return excerpt;
 }
 
 Failure guard_failure(const Breach& breach) {
-  constexpr std::array names{"input_modified", "unwritten", "out_of_bounds", "null_written", "add_overwrote"};
+  constexpr std::array names{"input_modified", "unwritten", "out_of_bounds", "null_written",
+                             "add_overwrote"};
   const bool is_inside = breach.kind != Breach::Kind::out_of_bounds;
   return {.tensor = breach.tensor,
           .guard = names.at(static_cast<std::size_t>(breach.kind)),
@@ -54,7 +56,8 @@ void Assessment::check_guards() {
   }
 }
 
-Failure Assessment::start_failure(Phase phase, TensorId id, const Comparison& comparison, const Tensor& a) const {
+Failure Assessment::start_failure(Phase phase, TensorId id, const Comparison& comparison,
+                                  const Tensor& a) const {
   const TensorInfo& tensor = spec_.program.tensors[id];
   const bool is_input_grad = std::ranges::count(spec_.program.input_grads, id) > 0;
   return {.seed = seed_,
@@ -74,12 +77,14 @@ void Assessment::note_coverage(TensorId id, const Coverage& coverage, bool passe
   if (coverage.elements > coverage.undecidable) tally_.decided = 1;
   if (!passed) return;
   const auto warn = [&](Warning::Kind kind, Index affected) {
-    if (affected > 0) tally_.add(Warning{kind, spec_.program.tensors[id].name, affected, coverage.elements, seed_});
+    if (affected > 0)
+      tally_.add(Warning{kind, spec_.program.tensors[id].name, affected, coverage.elements, seed_});
   };
   if (coverage.zeros == coverage.elements) {
     warn(Warning::Kind::all_zero, coverage.zeros);
   } else {
-    if (coverage.zeros >= coverage.elements - coverage.elements / 20) warn(Warning::Kind::nearly_all_zero, coverage.zeros);
+    if (coverage.zeros >= coverage.elements - coverage.elements / 20)
+      warn(Warning::Kind::nearly_all_zero, coverage.zeros);
     if (!coverage.rejects_zeros) warn(Warning::Kind::zeros_would_pass, coverage.elements);
   }
   warn(Warning::Kind::too_fine, coverage.too_fine);
@@ -87,32 +92,53 @@ void Assessment::note_coverage(TensorId id, const Coverage& coverage, bool passe
 }
 
 void Assessment::compare_pair(std::size_t earlier, std::size_t later) {
+  compare_where_narrower(later, earlier);
+  compare_where_narrower(earlier, later);
+}
+
+void Assessment::compare_where_narrower(std::size_t a, std::size_t b) {
+  std::vector<Failure> failures;
+  std::vector<Spot> spots;
+  std::vector<Allowance> allowances;
   for (const Phase phase : spec_.program.phases()) {
     for (const TensorId id : spec_.program.compared(phase)) {
-      if (!outcomes_[earlier].tensor(phase, id) || !outcomes_[later].tensor(phase, id)) continue;
+      if (!outcomes_[a].tensor(phase, id) || !outcomes_[b].tensor(phase, id)) continue;
       const auto narrowness = [&](std::size_t o) {
-        return Narrowness{outcomes_[o].tensor(phase, id)->dtype(), outcomes_[o].basis.precision.dtype};
+        return Narrowness{outcomes_[o].tensor(phase, id)->dtype(),
+                          outcomes_[o].basis.precision.dtype};
       };
-      const auto [a, b] = earlier_is_b(narrowness(earlier), narrowness(later)) ? std::pair(later, earlier) : std::pair(earlier, later);
-      const Allowance& allowance = spec_.tolerance.fixed.at(tolerance_dtype(narrowness(a), narrowness(b)));
+      // b is the wider side, and the earlier of equals.
+      if (std::pair(narrowness(a), outcomes_[a].context) <
+          std::pair(narrowness(b), outcomes_[b].context))
+        continue;
+      const Allowance& allowance =
+          spec_.tolerance.fixed.at(tolerance_dtype(narrowness(a), narrowness(b)));
       const Tensor& a_values = *outcomes_[a].tensor(phase, id);
       const SharedTensor b_values = stored_as(outcomes_[b].tensor(phase, id), a_values.dtype());
 
       const Comparison comparison = compare(a_values, *b_values, allowance);
-      tally_.add(Margin{spec_.program.tensors[id].name, comparison.error, outcomes_[a].context, outcomes_[b].context, seed_});
-      if (phase == Phase::train) note_coverage(id, coverage_of(*b_values, allowance), comparison.failed == 0);
+      tally_.add(Margin{spec_.program.tensors[id].name, comparison.error, outcomes_[a].context,
+                        outcomes_[b].context, seed_});
+      if (phase == Phase::train)
+        note_coverage(id, coverage_of(*b_values, allowance), comparison.failed == 0);
       if (comparison.failed == 0) continue;
 
-      Failure failure = start_failure(phase, id, comparison, a_values);
+      Failure& failure = failures.emplace_back(start_failure(phase, id, comparison, a_values));
       failure.a_context = outcomes_[a].context;
       failure.b_context = outcomes_[b].context;
       failure.b = b_values->at(comparison.worst);
       failure.b_excerpt = excerpt_of(a_values.shape(), [&](Index i) { return b_values->at(i); });
-      failure.allowance = allowance;
-      failure.explanation = explain_pair({outcomes_[a], judgement(a)}, {outcomes_[b], judgement(b)},
-                                         {phase, id, comparison.worst}, allowance);
-      tally_.add(std::move(failure));
+      failure.allowance = allowances.emplace_back(allowance);
+      spots.push_back({phase, id, comparison.worst});
     }
+  }
+  if (failures.empty()) return;
+
+  std::vector<Explanation> explanations =
+      explain_pair({outcomes_[a], judgement(a)}, {outcomes_[b], judgement(b)}, spots, allowances);
+  for (std::size_t f = 0; f < failures.size(); ++f) {
+    failures[f].explanation = std::move(explanations[f]);
+    tally_.add(std::move(failures[f]));
   }
 }
 
@@ -122,10 +148,13 @@ void Assessment::compare_with_reference(std::size_t outcome) {
     const auto [phase, id] = key;
     // A node's own inputs leave less in doubt than the whole graph does.
     const auto local = judged.by_node.find(id);
-    const Verdict& sharpest = phase == Phase::train && local != judged.by_node.end() ? local->second : overall;
-    tally_.add(Margin{spec_.program.tensors[id].name, std::max(overall.comparison.error, sharpest.comparison.error),
+    const Verdict& sharpest =
+        phase == Phase::train && local != judged.by_node.end() ? local->second : overall;
+    tally_.add(Margin{spec_.program.tensors[id].name,
+                      std::max(overall.comparison.error, sharpest.comparison.error),
                       outcomes_[outcome].context, reference_context, seed_});
-    if (phase == Phase::train) note_coverage(id, sharpest.coverage, !overall.is_wrong() && !sharpest.is_wrong());
+    if (phase == Phase::train)
+      note_coverage(id, sharpest.coverage, !overall.is_wrong() && !sharpest.is_wrong());
     if (overall.is_wrong()) report_defect(outcome, phase, id);
   }
   for (const auto& [id, verdict] : judged.by_node) {
@@ -138,9 +167,12 @@ void Assessment::compare_with_reference(std::size_t outcome) {
 void Assessment::report_defect(std::size_t outcome, Phase phase, TensorId id) {
   const Outcome& wrong = outcomes_[outcome];
   const Judgement& judged = judgement(outcome);
-  const bool by_node = phase == Phase::train && judged.by_node.contains(id) && judged.by_node.at(id).is_wrong();
-  const Comparison& comparison = (by_node ? judged.by_node.at(id) : judged.overall.at({phase, id})).comparison;
-  const Examination examination = examine(by_node ? wrong.node_basis() : wrong.basis, id, comparison.worst);
+  const bool by_node =
+      phase == Phase::train && judged.by_node.contains(id) && judged.by_node.at(id).is_wrong();
+  const Comparison& comparison =
+      (by_node ? judged.by_node.at(id) : judged.overall.at({phase, id})).comparison;
+  const Spot spot{phase, id, comparison.worst};
+  const Examination examination = examine(by_node ? wrong.node_basis() : wrong.basis, spot);
   const Tensor& values = *wrong.tensor(phase, id);
   const FloatFormat format = format_of(values.dtype());
 
@@ -149,8 +181,9 @@ void Assessment::report_defect(std::size_t outcome, Phase phase, TensorId id) {
   const double nearest = examination.bound.nearest_outcome(failure.a);
   failure.b = format.round(nearest);
   failure.bound = examination.bound.radius(nearest);
-  failure.b_excerpt = excerpt_of(values.shape(), [&](Index i) { return format.round(examination.estimates.at(i).value); });
-  failure.explanation = explain_defect({wrong, judged}, {phase, id, comparison.worst}, examination);
+  failure.b_excerpt = excerpt_of(
+      values.shape(), [&](Index i) { return format.round(examination.estimates.at(i).value); });
+  failure.explanation = explain_defect({wrong, judged}, spot, examination);
   tally_.add(std::move(failure));
 }
 
@@ -165,7 +198,8 @@ void Assessment::compare_with_first_run(std::span<const Outcome> first) {
         for (Index i = 0; i < now->size(); ++i) {
           if (error_ratio(now->at(i), before->at(i), 0) == 0) continue;
           ++variation.affected;
-          variation.ulps = std::max(variation.ulps, ulp_distance(now->at(i), before->at(i), now->dtype()));
+          variation.ulps =
+              std::max(variation.ulps, ulp_distance(now->at(i), before->at(i), now->dtype()));
         }
         if (variation.affected == 0) continue;
         const bool was_wrong = judge(first.subspan(o, 1)).front().is_wrong(first[o], phase, id);

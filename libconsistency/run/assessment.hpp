@@ -24,7 +24,10 @@ class Assessment {
   /// Derived on first use, so that a pass under a fixed tolerance runs no reference.
   const Judgement& judgement(std::size_t outcome);
 
-  Failure start_failure(Phase phase, TensorId id, const Comparison& comparison, const Tensor& a) const;
+  /// The tensors for which `a` is the narrower side.
+  void compare_where_narrower(std::size_t a, std::size_t b);
+  Failure start_failure(Phase phase, TensorId id, const Comparison& comparison,
+                        const Tensor& a) const;
   void report_defect(std::size_t outcome, Phase phase, TensorId id);
   void note_coverage(TensorId id, const Coverage& coverage, bool passed);
 

@@ -11,7 +11,8 @@ namespace {
 
 /// Two contexts on the simulator get different thread orders, as two runs on a device would.
 Seed schedule_of(Seed seed, int context, int repeat) {
-  return (seed * 0x9e3779b97f4a7c15 + static_cast<Seed>(context)) * 0xbf58476d1ce4e5b9 + static_cast<Seed>(repeat);
+  return (seed * 0x9e3779b97f4a7c15 + static_cast<Seed>(context)) * 0xbf58476d1ce4e5b9 +
+         static_cast<Seed>(repeat);
 }
 
 Failure crash(Seed seed, Phase phase, int context, const KernelFault& fault) {
@@ -21,12 +22,16 @@ Failure crash(Seed seed, Phase phase, int context, const KernelFault& fault) {
           .a_context = context,
           .guard = "crashed",
           .error = INFINITY,
-          .explanation = {Cause::defect, {context}, {fmt::format("On {}, {}.", context_text(context), fault.what())}}};
+          .explanation = {Cause::defect,
+                          {context},
+                          {fmt::format("On {}, {}.", context_text(context), fault.what())}}};
 }
 
 /// A defect found against the reference lists every context that is wrong on that tensor.
 void pool_wrong_contexts(std::vector<Failure>& failures) {
-  const auto against_reference = [](const Failure& f) { return f.guard.empty() && f.b_context == reference_context; };
+  const auto against_reference = [](const Failure& f) {
+    return f.guard.empty() && f.b_context == reference_context;
+  };
   for (Failure& failure : failures) {
     if (!against_reference(failure)) continue;
     std::set<int> wrong;
@@ -39,8 +44,12 @@ void pool_wrong_contexts(std::vector<Failure>& failures) {
 
 }  // namespace
 
-Checker::Checker(const Spec& spec, const Catalogue& catalogue, const std::vector<int>& contexts, int repeats)
-    : spec_(spec), catalogue_(catalogue), repeats_(repeats), rounds_(plan_rounds(spec, contexts)),
+Checker::Checker(const Spec& spec, const Catalogue& catalogue, const std::vector<int>& contexts,
+                 int repeats)
+    : spec_(spec),
+      catalogue_(catalogue),
+      repeats_(repeats),
+      rounds_(plan_rounds(spec, contexts)),
       runners_(spec.contexts.size()) {
   for (const int index : contexts) {
     const Context& context = spec.contexts[index];
@@ -67,10 +76,14 @@ Tally Checker::check(Seed seed) {
 std::vector<Outcome> Checker::prepare(const Round& round, const Tensors& drawn) const {
   std::vector<Outcome> outcomes;
   for (const Round::Trial& trial : round.trials) {
-    const std::size_t twin = std::ranges::find(round.trials, trial.formats, &Round::Trial::formats) - round.trials.begin();
-    Tensors sources = twin < outcomes.size() ? outcomes[twin].basis.given : round_sources(spec_, drawn, trial.formats);
-    outcomes.push_back({trial.context, {catalogue_.definitions.get(), &spec_.program,
-                                        spec_.contexts[trial.context].precision, std::move(sources)}});
+    const std::size_t twin =
+        std::ranges::find(round.trials, trial.formats, &Round::Trial::formats) -
+        round.trials.begin();
+    Tensors sources = twin < outcomes.size() ? outcomes[twin].basis.given
+                                             : round_sources(spec_, drawn, trial.formats);
+    outcomes.push_back({trial.context,
+                        {catalogue_.definitions.get(), &spec_.program,
+                         spec_.contexts[trial.context].precision, std::move(sources)}});
   }
   return outcomes;
 }
@@ -79,8 +92,8 @@ bool Checker::run(std::vector<Outcome>& outcomes, Seed seed, int repeat, Tally& 
   for (Outcome& outcome : outcomes) {
     for (const Phase phase : spec_.program.phases()) {
       try {
-        outcome.traces.at(static_cast<std::size_t>(phase)) =
-            runners_[outcome.context]->run(outcome.basis.given, phase, schedule_of(seed, outcome.context, repeat));
+        outcome.traces.at(static_cast<std::size_t>(phase)) = runners_[outcome.context]->run(
+            outcome.basis.given, phase, schedule_of(seed, outcome.context, repeat));
       } catch (const KernelFault& fault) {
         tally.add(crash(seed, phase, outcome.context, fault));
         return false;
@@ -90,7 +103,8 @@ bool Checker::run(std::vector<Outcome>& outcomes, Seed seed, int repeat, Tally& 
   return true;
 }
 
-void Checker::check_round(const Round& round, std::vector<Outcome> outcomes, Seed seed, Tally& tally) {
+void Checker::check_round(const Round& round, std::vector<Outcome> outcomes, Seed seed,
+                          Tally& tally) {
   std::vector<Outcome> first_run;
   for (int repeat = 0; repeat < repeats_; ++repeat) {
     if (repeat == 1) first_run = outcomes;
@@ -99,7 +113,8 @@ void Checker::check_round(const Round& round, std::vector<Outcome> outcomes, See
     Assessment assessment(spec_, seed, outcomes, tally);
     assessment.check_guards();
     for (const auto& [earlier, later] : round.pairs) assessment.compare_pair(earlier, later);
-    for (std::size_t o = 0; spec_.tolerance.is_derived() && o < outcomes.size(); ++o) assessment.compare_with_reference(o);
+    for (std::size_t o = 0; spec_.tolerance.is_derived() && o < outcomes.size(); ++o)
+      assessment.compare_with_reference(o);
     if (repeat > 0) assessment.compare_with_first_run(first_run);
   }
 }

@@ -7,11 +7,13 @@
 
 namespace consistency {
 
-/// Checks one case, a seed at a time: draw, run each context, compare, explain. One for each thread.
+/// Checks one case, a seed at a time: draw, run each context, compare, explain. One for each
+/// thread.
 class Checker {
  public:
   /// `contexts` are the places of those that can run. Each runs `repeats` times on a seed's inputs.
-  Checker(const Spec& spec, const Catalogue& catalogue, const std::vector<int>& contexts, int repeats);
+  Checker(const Spec& spec, const Catalogue& catalogue, const std::vector<int>& contexts,
+          int repeats);
 
   /// Throws BadInput or CannotTest. A kernel's crash is a failure.
   Tally check(Seed seed);

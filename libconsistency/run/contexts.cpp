@@ -12,11 +12,13 @@ std::string name_of(const Context& context) {
     parts.push_back(fmt::format("accumulate={}", name_of(precision.accumulate)));
   }
   if (precision.tf32) parts.emplace_back("tf32");
-  for (const auto& [input, dtype] : precision.input_dtypes) parts.push_back(fmt::format("{}={}", input, name_of(dtype)));
+  for (const auto& [input, dtype] : precision.input_dtypes)
+    parts.push_back(fmt::format("{}={}", input, name_of(dtype)));
   return fmt::format("{}", fmt::join(parts, " "));
 }
 
-Availability availability_for(const Backend& backend, const Program& program, const Context& context) {
+Availability availability_for(const Backend& backend, const Program& program,
+                              const Context& context) {
   Availability availability = backend.availability();
   try {
     if (availability.available) backend.prepare(program, context);
@@ -29,7 +31,8 @@ Availability availability_for(const Backend& backend, const Program& program, co
 Names missing_from(const Context& context, const Program& program) {
   Names missing;
   for (const TensorId id : program.compared(Phase::train)) {
-    if (!context.recording.empty() && !context.recording[id]) missing.push_back(program.tensors[id].name);
+    if (!context.recording.empty() && !context.recording[id])
+      missing.push_back(program.tensors[id].name);
   }
   return missing;
 }
@@ -43,13 +46,17 @@ std::vector<int> survey_contexts(const Spec& spec, const Catalogue& catalogue, C
     const Backend& backend = catalogue.find_backend(context.backend)->resolved();
     const Availability availability = availability_for(backend, spec.program, context);
     const Precision& precision = context.precision;
-    report.contexts.push_back({name_of(context), backend.name(), precision.dtype, precision.accumulate, precision.tf32,
-                               availability.available, availability.detail, missing_from(context, spec.program)});
+    report.contexts.push_back({name_of(context), backend.name(), precision.dtype,
+                               precision.accumulate, precision.tf32, availability.available,
+                               availability.detail, missing_from(context, spec.program)});
     if (availability.available) {
       runnable.push_back(index);
     } else if (!context.optional) {
-      report.problems.push_back({false, fmt::format(R"(ctx {} ({}) cannot run: {}. Mark it "optional": true to skip it where it cannot.)",
-                                                    index, name_of(context), availability.detail)});
+      report.problems.push_back(
+          {false,
+           fmt::format(
+               R"(ctx {} ({}) cannot run: {}. Mark it "optional": true to skip it where it cannot.)",
+               index, name_of(context), availability.detail)});
     }
   }
   return runnable;

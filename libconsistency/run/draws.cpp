@@ -48,7 +48,8 @@ Tensors draw_sources(const Spec& spec, Seed seed) {
   for (const Draw& source : spec.draws) {
     const TensorInfo& tensor = spec.program.tensors[source.tensor];
     CounterStream own(seed, tensor.name);
-    drawn[source.tensor] = draw(source.distribution, tensor.shape, numpy ? static_cast<RandomStream&>(*numpy) : own);
+    drawn[source.tensor] =
+        draw(source.distribution, tensor.shape, numpy ? static_cast<RandomStream&>(*numpy) : own);
   }
   return drawn;
 }
@@ -56,7 +57,8 @@ Tensors draw_sources(const Spec& spec, Seed seed) {
 SourceFormats source_formats(const Spec& spec, const Precision& precision) {
   const std::vector<DType> dtypes = storage_dtypes(spec.program, precision);
   SourceFormats formats;
-  for (const Draw& draw : spec.draws) formats.push_back({format_of(dtypes[draw.tensor]), dtypes[draw.tensor]});
+  for (const Draw& draw : spec.draws)
+    formats.push_back({format_of(dtypes[draw.tensor]), dtypes[draw.tensor]});
   return formats;
 }
 

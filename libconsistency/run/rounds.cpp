@@ -22,16 +22,20 @@ std::vector<Round> plan_rounds(const Spec& spec, const std::vector<int>& context
     rounds.resize(keys.size());
     return rounds[place];
   };
-  const auto own = [&](int context) { return source_formats(spec, spec.contexts[context].precision); };
+  const auto own = [&](int context) {
+    return source_formats(spec, spec.contexts[context].precision);
+  };
 
   if (spec.tolerance.is_derived()) {
-    for (const int context : contexts) round_for(own(context)).trials.push_back({context, own(context)});
+    for (const int context : contexts)
+      round_for(own(context)).trials.push_back({context, own(context)});
     return rounds;
   }
   for (std::size_t i = 0; i < contexts.size(); ++i) {
     for (std::size_t j = i + 1; j < contexts.size(); ++j) {
       const bool shared = spec.cast == Cast::shared;
-      const SourceFormats common = shared ? common_formats(own(contexts[i]), own(contexts[j])) : SourceFormats();
+      const SourceFormats common =
+          shared ? common_formats(own(contexts[i]), own(contexts[j])) : SourceFormats();
       Round& round = round_for(common);
       const auto trial = [&](int context) {
         // A recording cannot run again on other inputs.

@@ -4,7 +4,8 @@
 
 namespace consistency {
 
-/// Runs whose results are needed together. A seed goes round by round, freeing each before the next.
+/// Runs whose results are needed together. A seed goes round by round, freeing each before the
+/// next.
 struct Round {
   struct Trial {
     int context;

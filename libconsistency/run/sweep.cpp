@@ -43,7 +43,8 @@ class SeedQueue {
   void finish(Seed seed, SeedResult result) {
     const std::scoped_lock lock(mutex_);
     waiting_.emplace(seed, std::move(result));
-    while (!stopped_ && !waiting_.empty() && waiting_.begin()->first == options_.first_seed + report_.tally.runs) {
+    while (!stopped_ && !waiting_.empty() &&
+           waiting_.begin()->first == options_.first_seed + report_.tally.runs) {
       SeedResult next = std::move(waiting_.extract(waiting_.begin()).mapped());
       if (Tally* const tally = std::get_if<Tally>(&next)) {
         stopped_ = options_.fail_fast && !tally->failing.empty();
@@ -67,18 +68,23 @@ class SeedQueue {
 };
 
 void check_size(const Spec& spec) {
-  const double memory = static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
+  const double memory =
+      static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
   double bytes = 0;
-  for (const TensorInfo& tensor : spec.program.tensors) bytes += sizeof(double) * static_cast<double>(element_count(tensor.shape));
+  for (const TensorInfo& tensor : spec.program.tensors)
+    bytes += sizeof(double) * static_cast<double>(element_count(tensor.shape));
   if (bytes <= memory) return;
-  Place{spec.draws.front().place.file, spec.draws.front().place.line, "inputs"}.fail(
-      fmt::format("the tensors need at least {:.0f} GB, and this machine has {:.0f} GB. Use smaller shapes.", bytes / 1e9, memory / 1e9));
+  Place{spec.draws.front().place.file, spec.draws.front().place.line, "inputs"}.fail(fmt::format(
+      "the tensors need at least {:.0f} GB, and this machine has {:.0f} GB. Use smaller shapes.",
+      bytes / 1e9, memory / 1e9));
 }
 
 void check_seeds(const Spec& spec, const SweepOptions& options) {
   if (!spec.seed_fixed_by || (options.seed_count == 1 && options.first_seed == spec.seed)) return;
-  spec.seed_fixed_by->fail(fmt::format("this was recorded on the inputs of seed {0}, and cannot be judged on "
-                                       "another's. Run it with --seed {0}.", spec.seed.value_or(0)));
+  spec.seed_fixed_by->fail(
+      fmt::format("this was recorded on the inputs of seed {0}, and cannot be judged on "
+                  "another's. Run it with --seed {0}.",
+                  spec.seed.value_or(0)));
 }
 
 void run_seeds(const Spec& spec, const Catalogue& catalogue, const std::vector<int>& contexts,
@@ -95,21 +101,29 @@ void run_seeds(const Spec& spec, const Catalogue& catalogue, const std::vector<i
   };
   {
     std::vector<std::jthread> helpers;
-    while (helpers.size() + 1 < std::min<std::uint64_t>(options.jobs, options.seed_count)) helpers.emplace_back(work);
+    while (helpers.size() + 1 < std::min<std::uint64_t>(options.jobs, options.seed_count))
+      helpers.emplace_back(work);
     work();
   }
   if (queue.was_cut_short()) {
-    report.problems.push_back({false, fmt::format("interrupted after {} of {}.", report.tally.runs, counted(options.seed_count, "seed"))});
+    report.problems.push_back({false, fmt::format("interrupted after {} of {}.", report.tally.runs,
+                                                  counted(options.seed_count, "seed"))});
   } else if (report.problems.empty() && report.tally.decided == 0) {
-    report.problems.push_back({false, "nothing could be decided: every compared tensor is empty, missing or undecidable."});
+    report.problems.push_back(
+        {false,
+         "nothing could be decided: every compared tensor is empty, missing or undecidable."});
   }
 }
 
 }  // namespace
 
 CaseReport sweep(const Spec& spec, const Catalogue& catalogue, const SweepOptions& options) {
-  CaseReport report{.file = "", .name = spec.name, .matrix_cell = spec.matrix_cell, .tolerance = spec.tolerance.name,
-                    .first_seed = options.first_seed, .repeats = options.repeats};
+  CaseReport report{.file = "",
+                    .name = spec.name,
+                    .matrix_cell = spec.matrix_cell,
+                    .tolerance = spec.tolerance.name,
+                    .first_seed = options.first_seed,
+                    .repeats = options.repeats};
   const SeedResult result = or_problem([&] {
     check_size(spec);
     check_seeds(spec, options);
@@ -121,14 +135,16 @@ CaseReport sweep(const Spec& spec, const Catalogue& catalogue, const SweepOption
     }
     return Tally();
   });
-  if (const Problem* const problem = std::get_if<Problem>(&result)) report.problems.push_back(*problem);
+  if (const Problem* const problem = std::get_if<Problem>(&result))
+    report.problems.push_back(*problem);
   return report;
 }
 
 void check_runnable(const Spec& spec) {
   check_size(spec);
   const Tensors drawn = draw_sources(spec, spec.seed.value_or(0));
-  for (const Context& context : spec.contexts) round_sources(spec, drawn, source_formats(spec, context.precision));
+  for (const Context& context : spec.contexts)
+    round_sources(spec, drawn, source_formats(spec, context.precision));
 }
 
 }  // namespace consistency

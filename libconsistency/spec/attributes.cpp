@@ -14,25 +14,30 @@ Index read_integer(const Json& value, const Attribute& attribute) {
 }
 
 Pair read_pair(const Json& value, const Attribute& attribute) {
-  if (value.is(Json::Kind::number)) return {read_integer(value, attribute), read_integer(value, attribute)};
+  if (value.is(Json::Kind::number))
+    return {read_integer(value, attribute), read_integer(value, attribute)};
   if (!value.is(Json::Kind::list) || value.items.empty() || value.items.size() > 2) {
     value.expected("one whole number, or two as [down, across]");
   }
-  return {read_integer(value.items.front(), attribute), read_integer(value.items.back(), attribute)};
+  return {read_integer(value.items.front(), attribute),
+          read_integer(value.items.back(), attribute)};
 }
 
 double read_real(const Json& value, const Attribute& attribute) {
   const double real = value.as_real();
   if (attribute.minimum && real < *attribute.minimum) {
     const bool can_be_off = std::holds_alternative<std::monostate>(attribute.fallback);
-    value.expected(fmt::format("at least {}{}", *attribute.minimum, can_be_off ? ", or null for none" : ""));
+    value.expected(
+        fmt::format("at least {}{}", *attribute.minimum, can_be_off ? ", or null for none" : ""));
   }
-  if (attribute.maximum && real > *attribute.maximum) value.expected(fmt::format("at most {}", *attribute.maximum));
+  if (attribute.maximum && real > *attribute.maximum)
+    value.expected(fmt::format("at most {}", *attribute.maximum));
   return real;
 }
 
 std::string read_choice(const Json& value, const Attribute& attribute) {
-  const std::optional<DType> dtype = value.is(Json::Kind::text) ? parse_dtype(value.literal) : std::nullopt;
+  const std::optional<DType> dtype =
+      value.is(Json::Kind::text) ? parse_dtype(value.literal) : std::nullopt;
   if (dtype && contains(attribute.choices, name_of(*dtype))) return std::string(name_of(*dtype));
   return value.as_choice(attribute.choices, attribute.name);
 }
@@ -61,7 +66,8 @@ Attributes read_attributes(const Json& owner, const Operator& op) {
           .fail(fmt::format(R"({} needs the attribute "{}" ({}). Add it to "attrs".)", op.name,
                             attribute.name, attribute.help));
     }
-    attributes.set(attribute.name, value == nullptr ? attribute.fallback : read_value(*value, attribute));
+    attributes.set(attribute.name,
+                   value == nullptr ? attribute.fallback : read_value(*value, attribute));
   }
   return attributes;
 }

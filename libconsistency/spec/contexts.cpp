@@ -17,22 +17,27 @@ Context read_short_form(const Json& entry, const Catalogue& catalogue) {
   const std::size_t colon = text.find(':');
   const std::string backend = read_backend(text.substr(0, colon), entry, catalogue);
   if (backend == RecordedBackend::backend_name) {
-    entry.expected(R"(an object, to name the file: {"backend": "recorded", "dtype": "f32", "file": "results.npz"})");
+    entry.expected(
+        R"(an object, to name the file: {"backend": "recorded", "dtype": "f32", "file": "results.npz"})");
   }
-  if (colon == std::string_view::npos) entry.expected(fmt::format("BACKEND:DTYPE, such as \"{}:f32\"", backend));
+  if (colon == std::string_view::npos)
+    entry.expected(fmt::format("BACKEND:DTYPE, such as \"{}:f32\"", backend));
   return {backend, Precision::usual_for(read_dtype(text.substr(colon + 1), entry))};
 }
 
 Context read_object(const Json& entry, const Catalogue& catalogue, const Program& program) {
-  entry.allow_only({"backend", "dtype", "accumulate", "tf32", "dtypes", "optional", "file", "tensor"});
-  const Json& backend = entry.require("backend", fmt::format("Use {}.", listed(catalogue.backend_names(), "or")));
+  entry.allow_only(
+      {"backend", "dtype", "accumulate", "tf32", "dtypes", "optional", "file", "tensor"});
+  const Json& backend =
+      entry.require("backend", fmt::format("Use {}.", listed(catalogue.backend_names(), "or")));
   const Json& dtype = entry.require("dtype", "Use f64, f32, f16 or bf16.");
   Context context{read_backend(backend.as_text(), backend, catalogue),
                   Precision::usual_for(read_dtype(dtype.as_text(), dtype))};
 
   for (const char* const key : {"file", "tensor"}) {
     if (entry.find(key) != nullptr && context.backend != RecordedBackend::backend_name) {
-      entry.find(key)->fail(R"(only a "recorded" context reads a file. Remove this, or change the backend.)");
+      entry.find(key)->fail(
+          R"(only a "recorded" context reads a file. Remove this, or change the backend.)");
     }
   }
   if (const Json* const accumulate = entry.find("accumulate")) {
@@ -59,12 +64,15 @@ DType read_dtype(std::string_view word, const Json& where) {
 }
 
 void read_contexts(const Json& root, const Catalogue& catalogue, Spec& spec) {
-  const Json& list = root.require("contexts", R"(List what to compare, such as ["cpu:f32", "gpu:f32"], or pass --context.)");
+  const Json& list = root.require(
+      "contexts", R"(List what to compare, such as ["cpu:f32", "gpu:f32"], or pass --context.)");
   if (list.as_list().empty()) list.expected(R"(at least one context, such as "cpu:f32")");
   for (const Json& entry : list.items) {
-    if (!entry.is(Json::Kind::text) && !entry.is(Json::Kind::object)) entry.expected(R"("BACKEND:DTYPE" or an object)");
-    spec.contexts.push_back(entry.is(Json::Kind::text) ? read_short_form(entry, catalogue)
-                                                       : read_object(entry, catalogue, spec.program));
+    if (!entry.is(Json::Kind::text) && !entry.is(Json::Kind::object))
+      entry.expected(R"("BACKEND:DTYPE" or an object)");
+    spec.contexts.push_back(entry.is(Json::Kind::text)
+                                ? read_short_form(entry, catalogue)
+                                : read_object(entry, catalogue, spec.program));
   }
 }
 

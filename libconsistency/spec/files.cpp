@@ -20,7 +20,8 @@ auto placing_errors(const Json& path, Read read) {
 
 Files::Opened& Files::open(const Json& path) {
   Opened& opened = opened_[path.as_text()];
-  if (!opened.file) opened.file = placing_errors(path, [&] { return TensorFile::open(folder_ / path.literal); });
+  if (!opened.file)
+    opened.file = placing_errors(path, [&] { return TensorFile::open(folder_ / path.literal); });
   return opened;
 }
 

@@ -35,7 +35,8 @@ std::map<TensorId, GradReq> read_requests(const Json& root, const Program& progr
     if (requests.contains(id)) {
       requests[id] = request;
     } else if (request != GradReq::null) {
-      entry.fail(fmt::format(R"({} has no gradient. Remove this, or set it to "null".)", entry.key));
+      entry.fail(
+          fmt::format(R"({} has no gradient. Remove this, or set it to "null".)", entry.key));
     }
   }
   return requests;
@@ -57,14 +58,17 @@ void read_gradients(const Json& root, Files& files, Spec& spec) {
   Program& program = spec.program;
   add_backward(program, read_requests(root, program), kind == "output");
   if (file != nullptr && program.head_grads.size() > 1 && files.names(*file) == Names{""}) {
-    file->fail("a .npy file holds one tensor, and there are several outputs. Use .npz or .safetensors.");
+    file->fail(
+        "a .npy file holds one tensor, and there are several outputs. Use .npz or .safetensors.");
   }
   for (const TensorId id : program.head_grads) {
     Distribution distribution = kind == "ones" ? Distribution(Constant{1}) : Normal{};
-    if (file != nullptr) distribution = Given{files.read(*file, program.tensors[id].name, program.tensors[id].shape)};
+    if (file != nullptr)
+      distribution = Given{files.read(*file, program.tensors[id].name, program.tensors[id].shape)};
     spec.draws.push_back({id, distribution, (head != nullptr ? *head : root).place});
   }
-  for (const TensorId id : program.initial_grads) spec.draws.push_back({id, Normal{}, root.find("grad_req")->place});
+  for (const TensorId id : program.initial_grads)
+    spec.draws.push_back({id, Normal{}, root.find("grad_req")->place});
 }
 
 }  // namespace consistency::spec

@@ -20,9 +20,11 @@ class GraphReader {
     for (const Json& entry : inputs.members()) {
       if (entry.is(Json::Kind::null)) continue;
       const Input input = read_input(entry, files);
-      const TensorId id = add_source({entry.key, input.shape}, input.distribution.value_or(Normal{}), entry);
+      const TensorId id =
+          add_source({entry.key, input.shape}, input.distribution.value_or(Normal{}), entry);
       declare(id, entry);
-      if (!input.distribution || std::holds_alternative<Boxes>(*input.distribution)) awaiting_operator_.insert(id);
+      if (!input.distribution || std::holds_alternative<Boxes>(*input.distribution))
+        awaiting_operator_.insert(id);
     }
   }
 
@@ -30,7 +32,8 @@ class GraphReader {
     Node node = start_node(root);
     inputs.allow_only(names_of(node.op->inputs), node.op->name + " input");
     for (const Port& port : node.op->inputs) {
-      node.inputs.push_back(operand(inputs, port, *node.op) != nullptr ? declared_.at(port.name) : no_tensor);
+      node.inputs.push_back(operand(inputs, port, *node.op) != nullptr ? declared_.at(port.name)
+                                                                       : no_tensor);
     }
     program().outputs = add_node(std::move(node), root, inputs, "");
   }
@@ -42,7 +45,8 @@ class GraphReader {
       entry.allow_only({"op", "attrs", "inputs", "output"});
       Node node = start_node(entry);
       node.position = position++;
-      const Json& operands = entry.require("inputs", "Name the tensor for each of the operator's inputs.");
+      const Json& operands =
+          entry.require("inputs", "Name the tensor for each of the operator's inputs.");
       operands.allow_only(names_of(node.op->inputs), node.op->name + " input");
       for (const Port& port : node.op->inputs) {
         const Json* const given = operand(operands, port, *node.op);
@@ -56,12 +60,15 @@ class GraphReader {
   }
 
   void read_outputs(const Json& outputs) {
-    if (outputs.as_list().empty()) outputs.fail("with no outputs nothing would be compared. Name at least one.");
+    if (outputs.as_list().empty())
+      outputs.fail("with no outputs nothing would be compared. Name at least one.");
     program().outputs.clear();
     for (const Json& name : outputs.items) {
       const TensorId id = lookup(name);
-      if (is_input(id)) name.fail("this is an input, so no context computes it. Name a node's output.");
-      if (std::ranges::count(program().outputs, id) > 0) name.fail("this is listed twice. Keep one.");
+      if (is_input(id))
+        name.fail("this is an input, so no context computes it. Name a node's output.");
+      if (std::ranges::count(program().outputs, id) > 0)
+        name.fail("this is listed twice. Keep one.");
       program().outputs.push_back(id);
     }
   }
@@ -71,23 +78,28 @@ class GraphReader {
     std::set<TensorId> used(program().outputs.begin(), program().outputs.end());
     std::set<int> used_positions;
     for (auto node = program().nodes.rbegin(); node != program().nodes.rend(); ++node) {
-      if (std::ranges::any_of(node->results, [&](TensorId id) { return id != no_tensor && used.contains(id); })) {
+      if (std::ranges::any_of(node->results,
+                              [&](TensorId id) { return id != no_tensor && used.contains(id); })) {
         used_positions.insert(node->position);
       }
       if (!used_positions.contains(node->position)) {
-        graph.items[node->position].fail(R"(nothing uses this node's result. List it in "outputs", or remove the node.)");
+        graph.items[node->position].fail(
+            R"(nothing uses this node's result. List it in "outputs", or remove the node.)");
       }
       used.insert(node->inputs.begin(), node->inputs.end());
     }
     for (const Draw& draw : spec_.draws) {
-      if (!used.contains(draw.tensor)) draw.place.fail("no node uses this input. Use it, or remove it.");
+      if (!used.contains(draw.tensor))
+        draw.place.fail("no node uses this input. Use it, or remove it.");
     }
   }
 
   void reject_unplaced_boxes() const {
     for (const Draw& draw : spec_.draws) {
-      if (awaiting_operator_.contains(draw.tensor) && std::holds_alternative<Boxes>(draw.distribution)) {
-        draw.place.fail(R"("boxes" needs an operator that takes boxes, as roi_align's rois. Choose another "dist".)");
+      if (awaiting_operator_.contains(draw.tensor) &&
+          std::holds_alternative<Boxes>(draw.distribution)) {
+        draw.place.fail(
+            R"("boxes" needs an operator that takes boxes, as roi_align's rois. Choose another "dist".)");
       }
     }
   }
@@ -104,14 +116,16 @@ class GraphReader {
 
   void declare(TensorId id, const Json& where) {
     const std::string& name = program().tensors[id].name;
-    if (name.ends_with(".grad")) where.fail(R"(names that end in ".grad" are kept for gradients. Choose another.)");
+    if (name.ends_with(".grad"))
+      where.fail(R"(names that end in ".grad" are kept for gradients. Choose another.)");
     if (!declared_.emplace(name, id).second) {
       where.fail(fmt::format("there is already a tensor \"{}\". Choose another name.", name));
     }
   }
 
   TensorId lookup(const Json& name) const {
-    if (const auto found = declared_.find(name.as_text()); found != declared_.end()) return found->second;
+    if (const auto found = declared_.find(name.as_text()); found != declared_.end())
+      return found->second;
     Names known;
     for (const auto& [declared, id] : declared_) known.push_back(declared);
     name.fail(fmt::format("\"{}\" is neither an input nor the output of an earlier node. {}",
@@ -120,26 +134,33 @@ class GraphReader {
 
   TensorId resolve(const Json& operand, const Port& port) {
     const TensorId id = operand.is(Json::Kind::number)
-                            ? add_source({.name = operand.literal, .shape = {}, .literal = true}, Constant{operand.number}, operand)
+                            ? add_source({.name = operand.literal, .shape = {}, .literal = true},
+                                         Constant{operand.number}, operand)
                             : lookup(operand);
     if (port.check_values != nullptr && !is_input(id)) {
-      operand.fail(fmt::format(R"({} cannot be computed by a node, since its values are checked before the run. Give it in "inputs".)", port.name));
+      operand.fail(fmt::format(
+          R"({} cannot be computed by a node, since its values are checked before the run. Give it in "inputs".)",
+          port.name));
     }
     return id;
   }
 
   static const Json* operand(const Json& operands, const Port& port, const Operator& op) {
     if (port.optional) return operands.find(port.name);
-    return &operands.require(port.name, fmt::format("{} needs it, with shape {}.", op.name, port.layout));
+    return &operands.require(port.name,
+                             fmt::format("{} needs it, with shape {}.", op.name, port.layout));
   }
 
   Node start_node(const Json& entry) const {
-    const Json& name = entry.require("op", R"(Name an operator, or give a "graph". `consistency-check ops` lists them.)");
-    const Operator& op = catalogue_.require_operator(name.as_choice(names_of(catalogue_.operators), "operator"));
+    const Json& name = entry.require(
+        "op", R"(Name an operator, or give a "graph". `consistency-check ops` lists them.)");
+    const Operator& op =
+        catalogue_.require_operator(name.as_choice(names_of(catalogue_.operators), "operator"));
     return {&op, read_attributes(entry, op), {}, {}, {}};
   }
 
-  std::vector<TensorId> add_node(Node node, const Json& entry, const Json& operands, const std::string& name) {
+  std::vector<TensorId> add_node(Node node, const Json& entry, const Json& operands,
+                                 const std::string& name) {
     const std::size_t first = program().nodes.size();
     try {
       std::vector<TensorId> results = add_forward(program(), std::move(node), name);
@@ -168,7 +189,8 @@ class GraphReader {
       const auto natural = node.op->inputs[port].natural_distribution;
       if (natural == nullptr || !awaiting_operator_.contains(node.inputs[port])) continue;
       Distribution& current = draw_of(node.inputs[port]).distribution;
-      if (std::holds_alternative<Boxes>(current) && !std::holds_alternative<Boxes>(natural(node))) continue;
+      if (std::holds_alternative<Boxes>(current) && !std::holds_alternative<Boxes>(natural(node)))
+        continue;
       current = natural(node);
       awaiting_operator_.erase(node.inputs[port]);
     }
@@ -185,13 +207,16 @@ class GraphReader {
 void read_graph(const Json& root, const Catalogue& catalogue, Files& files, Spec& spec) {
   GraphReader reader(catalogue, spec);
   const Json* const graph = root.find("graph");
-  for (const char* const key : graph != nullptr ? std::vector{"op", "attrs"} : std::vector{"outputs"}) {
+  for (const char* const key :
+       graph != nullptr ? std::vector{"op", "attrs"} : std::vector{"outputs"}) {
     if (const Json* const stray = root.find(key)) {
-      stray->fail(graph != nullptr ? R"(a spec with a "graph" has this in each node. Remove it here.)"
-                                   : R"(only a "graph" can choose its outputs. Remove this.)");
+      stray->fail(graph != nullptr
+                      ? R"(a spec with a "graph" has this in each node. Remove it here.)"
+                      : R"(only a "graph" can choose its outputs. Remove this.)");
     }
   }
-  const Json& inputs = root.require("inputs", R"(Give each input a shape: "inputs": {"data": [2, 3]}.)");
+  const Json& inputs =
+      root.require("inputs", R"(Give each input a shape: "inputs": {"data": [2, 3]}.)");
   reader.read_inputs(inputs, files);
   if (graph == nullptr) {
     reader.read_single_operator(root, inputs);

@@ -28,8 +28,9 @@ void check_parameters(const Json& entry, const std::string& dist) {
       if (contains(parameters, member.key)) owners.push_back(name);
     }
     if (owners.empty()) break;
-    member.fail(fmt::format(R"("{}" does not apply to the {} distribution. Set "dist" to {}, or remove it.)",
-                            member.key, dist, listed(owners, "or")));
+    member.fail(fmt::format(
+        R"("{}" does not apply to the {} distribution. Set "dist" to {}, or remove it.)",
+        member.key, dist, listed(owners, "or")));
   }
   entry.allow_only(allowed);
 }
@@ -43,17 +44,20 @@ Distribution read_distribution(const Json& entry, const std::string& dist) {
   if (dist == "uniform") {
     const Uniform uniform{real_or(entry, "low", 0), real_or(entry, "high", 1)};
     if (uniform.high < uniform.low || std::isinf(uniform.high - uniform.low)) {
-      entry.fail(fmt::format(R"(cannot draw from {} to {}. Make "high" at least "low", and their distance finite.)",
-                             uniform.low, uniform.high));
+      entry.fail(fmt::format(
+          R"(cannot draw from {} to {}. Make "high" at least "low", and their distance finite.)",
+          uniform.low, uniform.high));
     }
     return uniform;
   }
   if (dist == "integer") {
     const Index low = entry.find("low") == nullptr ? 0 : entry.find("low")->as_integer();
-    return Integer{low, entry.require("high", "Give the first number that is not drawn.").as_integer(low + 1)};
+    return Integer{
+        low, entry.require("high", "Give the first number that is not drawn.").as_integer(low + 1)};
   }
   if (dist == "arange") return Arange{real_or(entry, "start", 0), real_or(entry, "step", 1)};
-  if (dist == "constant") return Constant{entry.require("value", "Give every element's value.").as_element()};
+  if (dist == "constant")
+    return Constant{entry.require("value", "Give every element's value.").as_element()};
   return Boxes{};
 }
 
@@ -76,8 +80,9 @@ Input read_values(const Json& entry, const Json& values) {
   flatten(values, shape, flat);
   if (const Json* const stated = entry.find("shape")) {
     if (element_count(stated->as_shape()) != std::ssize(flat)) {
-      stated->fail(fmt::format("{} has {} elements, but there are {} values. Remove the shape to get {}.",
-                               stated->text(), element_count(stated->as_shape()), flat.size(), shape_text(shape)));
+      stated->fail(fmt::format(
+          "{} has {} elements, but there are {} values. Remove the shape to get {}.",
+          stated->text(), element_count(stated->as_shape()), flat.size(), shape_text(shape)));
     }
     shape = stated->as_shape();
   }
@@ -89,7 +94,8 @@ Input read_from_file(const Json& entry, const Json& path, Files& files) {
   const Json* const tensor = entry.find("tensor");
   const Json* const shape = entry.find("shape");
   const std::string& name = tensor != nullptr ? tensor->as_text() : entry.key;
-  const SharedTensor values = shape != nullptr ? files.read(path, name, shape->as_shape()) : files.read(path, name);
+  const SharedTensor values =
+      shape != nullptr ? files.read(path, name, shape->as_shape()) : files.read(path, name);
   return {values->shape(), Given{values}};
 }
 
@@ -109,7 +115,8 @@ Input read_input(const Json& entry, Files& files) {
   const std::string dist = chosen != nullptr ? chosen->as_choice(dists, "distribution") : "normal";
   check_parameters(entry, dist);
   const Shape shape = entry.require("shape", R"(Give one, or "values", or a "file".)").as_shape();
-  if (chosen == nullptr && entry.find("mean") == nullptr && entry.find("std") == nullptr) return {shape, {}};
+  if (chosen == nullptr && entry.find("mean") == nullptr && entry.find("std") == nullptr)
+    return {shape, {}};
   return {shape, read_distribution(entry, dist)};
 }
 

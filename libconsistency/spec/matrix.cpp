@@ -12,7 +12,8 @@ constexpr Index max_cells = 100'000;
 /// The first step of a dotted path. Names may hold dots, so an existing member wins.
 std::string first_step(const Json& parent, const std::string& path) {
   for (const Json& member : parent.items) {
-    if (path == member.key || (!member.key.empty() && path.starts_with(member.key + "."))) return member.key;
+    if (path == member.key || (!member.key.empty() && path.starts_with(member.key + ".")))
+      return member.key;
   }
   return path.substr(0, path.find('.'));
 }
@@ -27,8 +28,9 @@ Json& child(Json& parent, const std::string& step, const Json& axis) {
   std::size_t index = parent.items.size();
   const char* const end = step.data() + step.size();
   if (std::from_chars(step.data(), end, index).ptr != end || index >= parent.items.size()) {
-    axis.fail(fmt::format("{} is {}, which has no \"{}\". Name an object's key, or a list's place from 0.",
-                          parent.place.path, parent.text().substr(0, 60), step));
+    axis.fail(fmt::format(
+        "{} is {}, which has no \"{}\". Name an object's key, or a list's place from 0.",
+        parent.place.path, parent.text().substr(0, 60), step));
   }
   return parent.items[index];
 }
@@ -50,12 +52,15 @@ void for_each_cell(const Json& root, const std::function<void(Json, const std::s
 
   Shape lengths;
   for (const Json& axis : matrix->members()) {
-    if (axis.as_list().empty()) axis.fail("an empty list leaves no case to run. Give at least one value.");
-    if (first_step(root, axis.key) == "matrix") axis.fail("a matrix cannot change itself. Remove this key.");
+    if (axis.as_list().empty())
+      axis.fail("an empty list leaves no case to run. Give at least one value.");
+    if (first_step(root, axis.key) == "matrix")
+      axis.fail("a matrix cannot change itself. Remove this key.");
     lengths.push_back(std::ssize(axis.items));
   }
   if (element_count(lengths) > max_cells) {
-    matrix->fail(fmt::format("this makes more than {} cases. Shorten the lists, or split the spec.", max_cells));
+    matrix->fail(fmt::format("this makes more than {} cases. Shorten the lists, or split the spec.",
+                             max_cells));
   }
 
   for (Index cell = 0; cell < element_count(lengths); ++cell) {

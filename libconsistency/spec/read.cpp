@@ -17,32 +17,38 @@ constexpr Index spec_version = 1;
 
 Json argument(const std::string& text, const std::string& flag) {
   if (trim(text).starts_with('{')) return parse_json(text, flag, /*numbered=*/false);
-  return {.kind = Json::Kind::text, .literal = text, .place = {std::make_shared<std::string>(flag)}};
+  return {
+      .kind = Json::Kind::text, .literal = text, .place = {std::make_shared<std::string>(flag)}};
 }
 
 void apply(const Overrides& overrides, Json& root) {
   if (overrides.tolerance) root.set("tolerance", argument(*overrides.tolerance, "--tolerance"));
   if (overrides.contexts.empty()) return;
   Json& list = root.set("contexts", parse_json("[]", "--context", /*numbered=*/false));
-  for (const std::string& context : overrides.contexts) list.items.push_back(argument(context, "--context"));
+  for (const std::string& context : overrides.contexts)
+    list.items.push_back(argument(context, "--context"));
 }
 
 void check_version(const Json& root) {
   const Json* const version = root.find("version");
   if (version != nullptr && version->as_integer(1) > spec_version) {
-    version->fail(fmt::format("this spec has version {}, and this program reads up to {}. Upgrade "
-                              "consistency-check.", version->literal, spec_version));
+    version->fail(
+        fmt::format("this spec has version {}, and this program reads up to {}. Upgrade "
+                    "consistency-check.",
+                    version->literal, spec_version));
   }
 }
 
 Spec read_case(const Json& root, const Catalogue& catalogue, spec::Files& files) {
-  root.allow_only({"$schema", "version", "name", "op", "attrs", "graph", "outputs", "inputs", "contexts",
-                   "tolerance", "cast", "grad_req", "head_grad", "rng", "matrix", "seed"});
+  root.allow_only({"$schema", "version", "name", "op", "attrs", "graph", "outputs", "inputs",
+                   "contexts", "tolerance", "cast", "grad_req", "head_grad", "rng", "matrix",
+                   "seed"});
   Spec spec;
   spec::read_graph(root, catalogue, files, spec);
   spec::read_gradients(root, files, spec);
   spec::read_generator(root, spec);
-  if (const Json* const seed = root.find("seed")) spec.seed = spec::read_seed(*seed, spec.generator);
+  if (const Json* const seed = root.find("seed"))
+    spec.seed = spec::read_seed(*seed, spec.generator);
   if (const Json* const cast = root.find("cast")) {
     const bool shared = cast->as_choice({"shared", "per_context"}, "cast") == "shared";
     spec.cast = shared ? Cast::shared : Cast::per_context;
@@ -62,7 +68,8 @@ Spec read_case(const Json& root, const Catalogue& catalogue, spec::Files& files)
 std::vector<Spec> read_specs(std::string_view text, const std::filesystem::path& file,
                              const Catalogue& catalogue, const Overrides& overrides) {
   const Json root = parse_json(text, file.string());
-  if (!root.is(Json::Kind::object)) root.expected("a spec: an object such as `consistency-check init relu` prints");
+  if (!root.is(Json::Kind::object))
+    root.expected("a spec: an object such as `consistency-check init relu` prints");
   check_version(root);
 
   spec::Files files(file.parent_path());
@@ -73,7 +80,8 @@ std::vector<Spec> read_specs(std::string_view text, const std::filesystem::path&
       specs.emplace_back(read_case(cell, catalogue, files)).matrix_cell = label;
     } catch (const BadInput& error) {
       if (label.empty()) throw;
-      throw BadInput(fmt::format("{} (In case {} of the matrix: {}.)", error.what(), specs.size(), label));
+      throw BadInput(
+          fmt::format("{} (In case {} of the matrix: {}.)", error.what(), specs.size(), label));
     }
   });
   return specs;

@@ -25,7 +25,8 @@ class RecordingReader {
         unclaimed_(files.names(path_)) {
     const Json* const tensor = entry.find("tensor");
     if (unclaimed_ == Names{""}) {
-      unclaimed_ = {tensor != nullptr ? tensor->as_text() : program_.tensors[program_.outputs.front()].name};
+      unclaimed_ = {tensor != nullptr ? tensor->as_text()
+                                      : program_.tensors[program_.outputs.front()].name};
     } else if (tensor != nullptr) {
       tensor->fail("only a .npy file needs this, since other files name their tensors. Remove it.");
     }
@@ -44,7 +45,8 @@ class RecordingReader {
     require_some_result(held);
     if (has_gradients) require_head_grad();
     for (Draw& draw : spec_.draws) {
-      if (has_gradients || std::ranges::count(program_.inputs, draw.tensor) > 0) settle_source(draw);
+      if (has_gradients || std::ranges::count(program_.inputs, draw.tensor) > 0)
+        settle_source(draw);
     }
   }
 
@@ -62,14 +64,17 @@ class RecordingReader {
       if (context_.recording[id]) return;
       wanted.push_back(program_.tensors[id].name);
     }
-    path_.fail(fmt::format("{} holds {}, so nothing would be compared. Save {} in it, by name.", path_.literal,
-                           held.empty() ? "no tensor" : "only " + listed(held), listed(wanted, "or")));
+    path_.fail(fmt::format("{} holds {}, so nothing would be compared. Save {} in it, by name.",
+                           path_.literal, held.empty() ? "no tensor" : "only " + listed(held),
+                           listed(wanted, "or")));
   }
 
   void require_head_grad() const {
     if (root_.find("head_grad") == nullptr) {
-      path_.fail(fmt::format(R"({0} holds gradients, but the spec does not say what flowed into the backward pass. )"
-                             R"(Set "head_grad" to "ones", "output" or {{"file": "{0}"}}.)", path_.literal));
+      path_.fail(fmt::format(
+          R"({0} holds gradients, but the spec does not say what flowed into the backward pass. )"
+          R"(Set "head_grad" to "ones", "output" or {{"file": "{0}"}}.)",
+          path_.literal));
     }
   }
 
@@ -83,21 +88,25 @@ class RecordingReader {
     } else if (spec_.generator.numpy && spec_.seed) {
       spec_.seed_fixed_by = path_.place;
     } else {
-      path_.fail(fmt::format(R"({0} does not hold the input {1}, and a random one would not be what it was recorded on. )"
-                             R"(Give {1} a "file" or "values", or save it in {0} if no result has its name.)",
-                             path_.literal, tensor.name));
+      path_.fail(fmt::format(
+          R"({0} does not hold the input {1}, and a random one would not be what it was recorded on. )"
+          R"(Give {1} a "file" or "values", or save it in {0} if no result has its name.)",
+          path_.literal, tensor.name));
     }
   }
 
   void require_same(const Tensor& recorded, const Draw& source) const {
     const TensorInfo& tensor = program_.tensors[source.tensor];
     CounterStream unused(0, "");
-    const SharedTensor stated = stored_as(draw(source.distribution, tensor.shape, unused), recorded.dtype());
+    const SharedTensor stated =
+        stored_as(draw(source.distribution, tensor.shape, unused), recorded.dtype());
     const Comparison comparison = compare(recorded, *stated, {});
     if (comparison.failed == 0) return;
-    path_.fail(fmt::format("{} was recorded on another {} than the spec's: at {} it has {}, not {}. Use the same inputs.",
-                           path_.literal, tensor.name, location_text(unravel(comparison.worst, tensor.shape)),
-                           recorded.at(comparison.worst), stated->at(comparison.worst)));
+    path_.fail(fmt::format(
+        "{} was recorded on another {} than the spec's: at {} it has {}, not {}. Use the same "
+        "inputs.",
+        path_.literal, tensor.name, location_text(unravel(comparison.worst, tensor.shape)),
+        recorded.at(comparison.worst), stated->at(comparison.worst)));
   }
 
   const Json& root_;
@@ -116,7 +125,8 @@ void read_recordings(const Json& root, Files& files, Spec& spec) {
   // The widest recording supplies the inputs, since the others can be rounded from it.
   std::vector<std::size_t> order(spec.contexts.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {}, [&](std::size_t i) { return spec.contexts[i].precision.dtype; });
+  std::ranges::stable_sort(order, {},
+                           [&](std::size_t i) { return spec.contexts[i].precision.dtype; });
   for (const std::size_t i : order) {
     if (spec.contexts[i].backend != RecordedBackend::backend_name) continue;
     RecordingReader(root, root.find("contexts")->items[i], files, spec, spec.contexts[i]).read();

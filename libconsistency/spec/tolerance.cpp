@@ -20,9 +20,12 @@ Allowance read_allowance(const Json& entry) {
 
 Tolerance read_value(const Json& value) {
   if (!value.is(Json::Kind::object)) {
-    if (!value.is(Json::Kind::text)) value.expected(R"("derived", "mxnet", "pytorch" or {"rtol": ..., "atol": ...})");
+    if (!value.is(Json::Kind::text))
+      value.expected(R"("derived", "mxnet", "pytorch" or {"rtol": ..., "atol": ...})");
     const std::string name = value.as_choice({"derived", "mxnet", "pytorch"}, "tolerance");
-    return name == "mxnet" ? Tolerance::mxnet() : name == "pytorch" ? Tolerance::pytorch() : Tolerance{};
+    return name == "mxnet"     ? Tolerance::mxnet()
+           : name == "pytorch" ? Tolerance::pytorch()
+                               : Tolerance{};
   }
   Tolerance tolerance{"fixed"};
   if (value.items.empty() || !value.items.front().is(Json::Kind::object)) {
@@ -39,15 +42,18 @@ Tolerance read_value(const Json& value) {
 
 void check_coverage(const Json& value, const Spec& spec) {
   std::vector<std::vector<DType>> dtypes;
-  for (const Context& context : spec.contexts) dtypes.push_back(storage_dtypes(spec.program, context.precision));
+  for (const Context& context : spec.contexts)
+    dtypes.push_back(storage_dtypes(spec.program, context.precision));
   for (std::size_t later = 0; later < dtypes.size(); ++later) {
     for (std::size_t earlier = 0; earlier < later; ++earlier) {
       for (const TensorId id : spec.program.compared(Phase::train)) {
-        const DType needed = tolerance_dtype({dtypes[earlier][id], spec.contexts[earlier].precision.dtype},
-                                             {dtypes[later][id], spec.contexts[later].precision.dtype});
+        const DType needed =
+            tolerance_dtype({dtypes[earlier][id], spec.contexts[earlier].precision.dtype},
+                            {dtypes[later][id], spec.contexts[later].precision.dtype});
         if (spec.tolerance.fixed.contains(needed)) continue;
-        value.fail(fmt::format(R"(contexts {} and {} need a tolerance for {}. Add "{}": {{"rtol": ..., "atol": ...}}.)",
-                               earlier, later, name_of(needed), name_of(needed)));
+        value.fail(fmt::format(
+            R"(contexts {} and {} need a tolerance for {}. Add "{}": {{"rtol": ..., "atol": ...}}.)",
+            earlier, later, name_of(needed), name_of(needed)));
       }
     }
   }
@@ -60,8 +66,10 @@ void read_tolerance(const Json& root, Spec& spec) {
   if (value != nullptr) spec.tolerance = read_value(*value);
   if (value == nullptr || spec.tolerance.is_derived()) return;
   if (spec.contexts.size() < 2) {
-    root.find("contexts")->fail("a fixed tolerance compares pairs, so with one context nothing would be "
-                                "compared. Add a second, or use the derived tolerance.");
+    root.find("contexts")
+        ->fail(
+            "a fixed tolerance compares pairs, so with one context nothing would be "
+            "compared. Add a second, or use the derived tolerance.");
   }
   check_coverage(*value, spec);
 }

@@ -40,7 +40,8 @@ template <class A>
 class Out {
  public:
   /// Starts from the values of `start`, or from zeros.
-  explicit Out(const View& target, const View& start = {}) : target_(target), data_(target.as<A>()) {
+  explicit Out(const View& target, const View& start = {})
+      : target_(target), data_(target.as<A>()) {
     if (is_staged()) {
       staged_.resize(target.size);
       data_ = staged_.data();
@@ -51,7 +52,8 @@ class Out {
 
   /// Starts from the existing gradient under `add`, so a kernel always accumulates.
   explicit Out(const Gradient& gradient)
-      : Out(gradient ? gradient.view : View{}, gradient.req == GradReq::add ? gradient.view : View{}) {}
+      : Out(gradient ? gradient.view : View{},
+            gradient.req == GradReq::add ? gradient.view : View{}) {}
 
   Out(const Out&) = delete;
   Out& operator=(const Out&) = delete;

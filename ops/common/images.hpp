@@ -13,7 +13,8 @@ struct Images {
   /// Throws OperandError for another rank, or for images without a pixel.
   Images(const Node& node, int port) {
     const Shape& shape = node.shape_of_rank(port, 4);
-    if (shape[2] == 0 || shape[3] == 0) node.reject(port, "its height and width must be at least 1");
+    if (shape[2] == 0 || shape[3] == 0)
+      node.reject(port, "its height and width must be at least 1");
     count = shape[0];
     channels = shape[1];
     size = {shape[2], shape[3]};

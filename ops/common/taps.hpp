@@ -30,8 +30,11 @@ Taps<N> linear_taps(const N& coordinate, Index size, Edge edge, const Site& site
   const Choice<N> cell = whole_number(coordinate, Rounding::down, edge == Edge::extend ? -1 : -2,
                                       edge == Edge::extend ? size - 1 : size, site);
   Taps<N> taps;
-  for (Index pixel = std::max<Index>(cell.lowest, 0); pixel <= cell.highest + 1 && pixel < size; ++pixel) {
-    const auto is_held = [&](Index low) { return edge != Edge::fade && (low < 0 || low == size - 1); };
+  for (Index pixel = std::max<Index>(cell.lowest, 0); pixel <= cell.highest + 1 && pixel < size;
+       ++pixel) {
+    const auto is_held = [&](Index low) {
+      return edge != Edge::fade && (low < 0 || low == size - 1);
+    };
     const auto is_used = [&](Index low) {
       return (pixel == low || pixel == low + 1) && !(edge == Edge::cut && low < 0);
     };

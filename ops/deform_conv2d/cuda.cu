@@ -23,7 +23,8 @@ struct Sample {
 
   __device__ Sample(const Geometry& g, const Inputs<A>& in, Index image, Index offset_group,
                     Index tap, Index position)
-      : mask_index(((image * g.offset_groups + offset_group) * g.taps() + tap) * g.positions() + position),
+      : mask_index(((image * g.offset_groups + offset_group) * g.taps() + tap) * g.positions() +
+                   position),
         down_index(2 * mask_index - position),
         point(Bilinear<A>::nowhere(g.images.size)) {
     if (in.mask) mask = in.mask[mask_index];
@@ -51,7 +52,8 @@ __global__ void image_to_columns(Geometry g, Inputs<A> in, Index image, A* colum
     const Index channel = i / g.positions() / g.taps();
     const Sample<A> sample(g, in, image, channel / g.offset_group_channels(),
                            i / g.positions() % g.taps(), i % g.positions());
-    columns[i] = sample.mask * sample.point.value(sample.point.load(in.data, g.images.plane(image, channel)));
+    columns[i] = sample.mask *
+                 sample.point.value(sample.point.load(in.data, g.images.plane(image, channel)));
   }
 }
 
@@ -137,7 +139,8 @@ class Convolution final : public Kernel {
     commit<A>(data_sums, grads[port::data]);
     commit<A>(weight_sums, grads[port::weight]);
     if (grads[port::bias]) {
-      channel_sums(g_.images.count, g_.filters, g_.positions(), output_grad, Out<A>(grads[port::bias]));
+      channel_sums(g_.images.count, g_.filters, g_.positions(), output_grad,
+                   Out<A>(grads[port::bias]));
     }
   }
 
@@ -158,7 +161,8 @@ class Convolution final : public Kernel {
   Layout filter_layout() const { return {g_.depth(), 1, g_.group_filters() * g_.depth()}; }
   Layout column_layout() const { return {g_.positions(), 1, g_.depth() * g_.positions()}; }
   Layout map_layout(Index image) const {
-    return {g_.positions(), 1, g_.group_filters() * g_.positions(), image * g_.filters * g_.positions()};
+    return {g_.positions(), 1, g_.group_filters() * g_.positions(),
+            image * g_.filters * g_.positions()};
   }
 
   Geometry g_;

@@ -45,8 +45,9 @@ Geometry::Geometry(const Node& node)
   const Shape& offset = node.shape(port::offset);
   offset_groups = offset.size() == 4 ? offset[1] / (2 * taps()) : 1;
   if (offset_groups == 0 || images.channels % offset_groups != 0) offset_groups = 1;
-  node.require_shape(port::offset, {images.count, 2 * offset_groups * taps(), output.h, output.w},
-                     "[N, 2 * offset_groups * kh * kw, out_h, out_w], where offset_groups divides C");
+  node.require_shape(
+      port::offset, {images.count, 2 * offset_groups * taps(), output.h, output.w},
+      "[N, 2 * offset_groups * kh * kw, out_h, out_w], where offset_groups divides C");
   node.require_shape(port::mask, {images.count, offset_groups * taps(), output.h, output.w},
                      "[N, offset_groups * kh * kw, out_h, out_w]");
   node.require_shape(port::bias, {filters}, "one value for each filter");
@@ -60,7 +61,9 @@ void add_to(Operators& operators) {
                  {"offset", "[N, 2 * offset_groups * kh * kw, out_h, out_w]"},
                  {"weight", "[filters, C / groups, kh, kw]"},
                  {.name = "bias", .layout = "[filters]", .optional = true},
-                 {.name = "mask", .layout = "[N, offset_groups * kh * kw, out_h, out_w]", .optional = true}},
+                 {.name = "mask",
+                  .layout = "[N, offset_groups * kh * kw, out_h, out_w]",
+                  .optional = true}},
       .attributes = {Attribute::pair("stride", 1, "step between output positions").at_least(1),
                      Attribute::pair("padding", 0, "zeros on each side").at_least(0),
                      Attribute::pair("dilation", 1, "step between taps").at_least(1),
@@ -69,7 +72,8 @@ void add_to(Operators& operators) {
                                        "[0, H) x [0, W), and flat from the last pixel on")},
       .result_shapes = result_shapes,
       .example_attributes = R"({"stride": 1, "padding": 1})",
-      .example_inputs = R"({"data": [2, 4, 7, 6], "offset": [2, 18, 7, 6], "weight": [3, 4, 3, 3], "bias": [3]})",
+      .example_inputs =
+          R"({"data": [2, 4, 7, 6], "offset": [2, 18, 7, 6], "weight": [3, 4, 3, 3], "bias": [3]})",
   });
 }
 

@@ -45,8 +45,8 @@ struct Reference {
                     const Index image = plane / g.images.channels;
                     const Index channel = plane % g.images.channels;
                     for (Index i = 0; i < g.taps() * g.positions(); ++i) {
-                      const Sample at{image, channel / g.offset_group_channels(),
-                                      i / g.positions(), i % g.positions()};
+                      const Sample at{image, channel / g.offset_group_channels(), i / g.positions(),
+                                      i % g.positions()};
                       point(at).spread(pixels, masked(column_gradient(at, channel), at));
                     }
                   });
@@ -132,8 +132,8 @@ struct Reference {
     };
     const Index row = at.position / g.output.w * g.stride.h + at.tap / g.kernel.w * g.dilation.h;
     const Index col = at.position % g.output.w * g.stride.w + at.tap % g.kernel.w * g.dilation.w;
-    return {taps(0, row - g.padding.h, g.images.size.h), taps(1, col - g.padding.w, g.images.size.w),
-            g.images.size.w};
+    return {taps(0, row - g.padding.h, g.images.size.h),
+            taps(1, col - g.padding.w, g.images.size.w), g.images.size.w};
   }
 
   /// Entry `k` of what a group's filters see at `place`.

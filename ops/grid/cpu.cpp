@@ -15,7 +15,8 @@ class AffineMap {
   explicit AffineMap(const Affine& affine) : affine_(affine), positions_(affine.size.area()) {
     for (Index row = 0; row < affine.size.h; ++row) {
       for (Index column = 0; column < affine.size.w; ++column) {
-        base_.insert(base_.end(), {coordinate(column, affine.size.w), coordinate(row, affine.size.h), 1});
+        base_.insert(base_.end(),
+                     {coordinate(column, affine.size.w), coordinate(row, affine.size.h), 1});
       }
     }
   }
@@ -37,7 +38,8 @@ class AffineMap {
  private:
   A coordinate(Index i, Index count) const {
     if (count == 1) return 0;
-    return static_cast<A>(2 * i + 1 - count) / static_cast<A>(affine_.align_corners ? count - 1 : count);
+    return static_cast<A>(2 * i + 1 - count) /
+           static_cast<A>(affine_.align_corners ? count - 1 : count);
   }
 
   Affine affine_;
@@ -109,7 +111,8 @@ class AffineGrid final : public Kernel {
   }
 
   void backward(const Call& call) const override {
-    map_.backward(In<A>(call.result_grads[0]).data(), Out<A>(call.input_grads[port::affine_theta]).data());
+    map_.backward(In<A>(call.result_grads[0]).data(),
+                  Out<A>(call.input_grads[port::affine_theta]).data());
   }
 
  private:

@@ -22,7 +22,8 @@ class AxisMaker {
   template <int Width>
   cpu::Axis<A, Width> make(A normalised) const {
     if (std::isnan(normalised)) return {};
-    Position at{std::clamp<A>((normalised + 1) * (span_ / 2) + edge_, -farthest, farthest), span_ / 2};
+    Position at{std::clamp<A>((normalised + 1) * (span_ / 2) + edge_, -farthest, farthest),
+                span_ / 2};
     cpu::Axis<A, Width> axis;
     if constexpr (Width == 4) {
       axis = cubic(at.value);

@@ -99,11 +99,12 @@ void sample(const Sampling& s, const Call& call, const View& grid) {
 
 /// The call's first buffer is `data_sums`.
 template <class A>
-void sample_backward(const Sampling& s, const Call& call, const View& grid, const Gradient& grid_grad) {
+void sample_backward(const Sampling& s, const Call& call, const View& grid,
+                     const Gradient& grid_grad) {
   const Gradient& data_grad = call.input_grads[port::data];
-  launch_threads<scatter_points<A>>(s.points(), s, In<A>(call.inputs[port::data]), In<A>(grid),
-                                    In<A>(call.result_grads[0]),
-                                    data_grad ? call.buffers[0].as<A>() : nullptr, Out<A>(grid_grad));
+  launch_threads<scatter_points<A>>(
+      s.points(), s, In<A>(call.inputs[port::data]), In<A>(grid), In<A>(call.result_grads[0]),
+      data_grad ? call.buffers[0].as<A>() : nullptr, Out<A>(grid_grad));
   commit<A>(call.buffers[0], data_grad);
 }
 

@@ -17,7 +17,8 @@ struct Position {
 
   __device__ static Position of(const Sampling& s, A normalised, Index size) {
     const auto span = static_cast<A>(s.align_corners ? size - 1 : size);
-    const A value = s.align_corners ? (normalised + 1) / 2 * span : ((normalised + 1) * span - 1) / 2;
+    const A value =
+        s.align_corners ? (normalised + 1) / 2 * span : ((normalised + 1) * span - 1) / 2;
     constexpr auto limit = static_cast<A>(ops::grid::farthest);
     return {fmin(fmax(value, -limit), limit), span / 2};
   }
@@ -53,7 +54,8 @@ struct Cubic {
       const A signed_distance = (at.value - low) - static_cast<A>(i - 1);
       const A d = fabs(signed_distance);
       const bool is_inner = i == 1 || i == 2;
-      weight[i] = is_inner ? ((a + 2) * d - (a + 3)) * d * d + 1 : ((a * d - 5 * a) * d + 8 * a) * d - 4 * a;
+      weight[i] = is_inner ? ((a + 2) * d - (a + 3)) * d * d + 1
+                           : ((a * d - 5 * a) * d + 8 * a) * d - 4 * a;
       slope[i] = is_inner ? (3 * (a + 2) * d - 2 * (a + 3)) * d : (3 * a * d - 10 * a) * d + 8 * a;
       slope[i] *= i < 2 ? at.rate : -at.rate;
 
@@ -73,7 +75,9 @@ class BilinearPoint {
         x_(x.padded(s, s.images.size.w)),
         point_(y_.value, x_.value, s.images.size) {}
 
-  __device__ A value(const In<A>& data, Index plane) const { return point_.value(point_.load(data, plane)); }
+  __device__ A value(const In<A>& data, Index plane) const {
+    return point_.value(point_.load(data, plane));
+  }
 
   __device__ void slopes(const In<A>& data, Index plane, A incoming, A& x, A& y) const {
     if (point_.is_nowhere()) return;
@@ -99,9 +103,12 @@ class NearestPoint {
     if (row >= 0 && row < size.h && column >= 0 && column < size.w) pixel_ = row * size.w + column;
   }
 
-  __device__ A value(const In<A>& data, Index plane) const { return pixel_ < 0 ? A{0} : data[plane + pixel_]; }
+  __device__ A value(const In<A>& data, Index plane) const {
+    return pixel_ < 0 ? A{0} : data[plane + pixel_];
+  }
 
-  __device__ void slopes(const In<A>& /*data*/, Index /*plane*/, A /*incoming*/, A& /*x*/, A& /*y*/) const {}
+  __device__ void slopes(const In<A>& /*data*/, Index /*plane*/, A /*incoming*/, A& /*x*/,
+                         A& /*y*/) const {}
 
   __device__ void scatter(A* plane, A amount) const {
     if (pixel_ >= 0) atomicAdd(plane + pixel_, amount);
@@ -119,7 +126,8 @@ class BicubicPoint {
 
   __device__ A value(const In<A>& data, Index plane) const {
     A sum = 0;
-    for_each([&](int i, int j, Index at) { sum += y_.weight[i] * x_.weight[j] * data[plane + at]; });
+    for_each(
+        [&](int i, int j, Index at) { sum += y_.weight[i] * x_.weight[j] * data[plane + at]; });
     return sum;
   }
 
@@ -135,7 +143,9 @@ class BicubicPoint {
   }
 
   __device__ void scatter(A* plane, A amount) const {
-    for_each([&](int i, int j, Index at) { atomicAdd(plane + at, y_.weight[i] * x_.weight[j] * amount); });
+    for_each([&](int i, int j, Index at) {
+      atomicAdd(plane + at, y_.weight[i] * x_.weight[j] * amount);
+    });
   }
 
  private:
@@ -156,7 +166,8 @@ class BicubicPoint {
 template <class A>
 struct NoPoint {
   __device__ A value(const In<A>& /*data*/, Index /*plane*/) const { return 0; }
-  __device__ void slopes(const In<A>& /*data*/, Index /*plane*/, A /*incoming*/, A& /*x*/, A& /*y*/) const {}
+  __device__ void slopes(const In<A>& /*data*/, Index /*plane*/, A /*incoming*/, A& /*x*/,
+                         A& /*y*/) const {}
   __device__ void scatter(A* /*plane*/, A /*amount*/) const {}
 };
 

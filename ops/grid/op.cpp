@@ -7,7 +7,8 @@ bool is_transformer(const Node& node) { return node.op->name == "spatial_transfo
 
 void check_theta(const Node& node, int port, Index count) {
   if (node.shape(port) != Shape{count, 6}) {
-    node.require_shape(port, {count, 2, 3}, "one affine map for each image, or its 6 values in a row");
+    node.require_shape(port, {count, 2, 3},
+                       "one affine map for each image, or its 6 values in a row");
   }
 }
 
@@ -21,10 +22,13 @@ PortShapes sampled_shape(const Node& node) {
   return {Shape{s.images.count, s.images.channels, s.output.h, s.output.w}};
 }
 
-Attribute output_size() { return Attribute::pair("output_size", {}, "height and width").at_least(1); }
+Attribute output_size() {
+  return Attribute::pair("output_size", {}, "height and width").at_least(1);
+}
 
 Attribute align_corners() {
-  return Attribute::flag("align_corners", false, "-1 and 1 are the corner pixels' centres, not their edges");
+  return Attribute::flag("align_corners", false,
+                         "-1 and 1 are the corner pixels' centres, not their edges");
 }
 
 }  // namespace
@@ -51,8 +55,12 @@ Sampling sampling_of(const Node& node) {
   const std::string& padding = node.attributes.choice("padding_mode");
   return {images,
           {points[1], points[2]},
-          mode == "bilinear" ? Mode::bilinear : mode == "nearest" ? Mode::nearest : Mode::bicubic,
-          padding == "zeros" ? Padding::zeros : padding == "border" ? Padding::border : Padding::reflection,
+          mode == "bilinear"  ? Mode::bilinear
+          : mode == "nearest" ? Mode::nearest
+                              : Mode::bicubic,
+          padding == "zeros"    ? Padding::zeros
+          : padding == "border" ? Padding::border
+                                : Padding::reflection,
           node.attributes.flag("align_corners")};
 }
 
@@ -70,13 +78,15 @@ void add_to(Operators& operators) {
       .name = "grid_sample",
       .summary = "Samples images at the (x, y) points of a grid.",
       .inputs = {{"data", "[N, C, H, W]"}, {"grid", "[N, out_h, out_w, 2]"}},
-      .attributes = {Attribute::choice("mode", {"bilinear", "nearest", "bicubic"}, "the interpolation"),
+      .attributes = {Attribute::choice("mode", {"bilinear", "nearest", "bicubic"},
+                                       "the interpolation"),
                      Attribute::choice("padding_mode", {"zeros", "border", "reflection"},
                                        "what lies outside the image"),
                      align_corners()},
       .result_shapes = sampled_shape,
       .example_attributes = R"({"mode": "bilinear", "padding_mode": "zeros"})",
-      .example_inputs = R"({"data": [2, 3, 6, 7], "grid": {"shape": [2, 5, 4, 2], "dist": "uniform", "low": -1.2, "high": 1.2}})",
+      .example_inputs =
+          R"({"data": [2, 3, 6, 7], "grid": {"shape": [2, 5, 4, 2], "dist": "uniform", "low": -1.2, "high": 1.2}})",
   });
   operators.push_back({
       .name = "spatial_transformer",

@@ -30,7 +30,8 @@ struct Sampling {
 
   constexpr Index points() const { return images.count * output.area(); }
   constexpr Index output_index(Index point, Index channel) const {
-    return (point / output.area() * images.channels + channel) * output.area() + point % output.area();
+    return (point / output.area() * images.channels + channel) * output.area() +
+           point % output.area();
   }
 };
 

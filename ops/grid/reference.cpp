@@ -88,7 +88,8 @@ struct Sampler {
                   s.images.size.area(), [&](Index plane, Scatter<N>& pixels) {
                     const Index first_point = plane / s.images.channels * s.output.area();
                     for (Index i = 0; i < s.output.area(); ++i) {
-                      locate(first_point + i).spread(pixels, scope.result_grads[0][plane * s.output.area() + i]);
+                      locate(first_point + i)
+                          .spread(pixels, scope.result_grads[0][plane * s.output.area() + i]);
                     }
                   });
   }
@@ -132,7 +133,8 @@ struct AffineGrid {
 template <class N>
 struct GridSample {
   Scope<N>& scope;
-  const Sampler<N> sampler{scope, [this](Index point) { return point_of(scope.inputs[port::grid], point); }, true};
+  const Sampler<N> sampler{
+      scope, [this](Index point) { return point_of(scope.inputs[port::grid], point); }, true};
 
   void forward() { sampler.forward(); }
 

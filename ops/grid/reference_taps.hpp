@@ -20,15 +20,17 @@ struct GridAxis {
   /// The slopes are along the grid coordinate.
   Taps taps(const N& normalised) const {
     if (std::isnan(normalised.value())) return {};
-    N position = s.align_corners ? (normalised + 1) / 2 * (size - 1) : ((normalised + 1) * size - 1) / 2;
+    N position =
+        s.align_corners ? (normalised + 1) / 2 * (size - 1) : ((normalised + 1) * size - 1) / 2;
     N rate = N(s.align_corners ? size - 1 : size) / 2;
     position = at_most(at_least(position, -farthest, border()), farthest, border());
     if (s.mode != Mode::bicubic && s.padding == Padding::reflection) reflect(position, rate);
     if (s.mode != Mode::bicubic && s.padding != Padding::zeros) clip(position, rate);
 
-    Taps taps = s.mode == Mode::bicubic   ? cubic(position)
-                : s.mode == Mode::nearest ? nearest(position)
-                                          : linear_taps(position, size, reference::Edge::fade, pixel_edge());
+    Taps taps = s.mode == Mode::bicubic ? cubic(position)
+                : s.mode == Mode::nearest
+                    ? nearest(position)
+                    : linear_taps(position, size, reference::Edge::fade, pixel_edge());
     for (reference::Tap<N>& tap : taps) tap.slope = tap.slope * rate;
     return taps;
   }
@@ -76,13 +78,16 @@ struct GridAxis {
     for (Index i = first; i <= last; ++i) {
       const std::optional<Index> pixel = padded(i);
       if (!pixel) continue;
-      taps.push_back({*pixel, cell.select([&](Index low) { return cubic_weight(position - low, i - low); }),
-                      cell.select([&](Index low) { return cubic_slope(position - low, i - low); })});
+      taps.push_back(
+          {*pixel, cell.select([&](Index low) { return cubic_weight(position - low, i - low); }),
+           cell.select([&](Index low) { return cubic_slope(position - low, i - low); })});
     }
     return taps;
   }
 
-  static N distance(const N& fraction, Index step) { return step > 0 ? step - fraction : fraction - step; }
+  static N distance(const N& fraction, Index step) {
+    return step > 0 ? step - fraction : fraction - step;
+  }
 
   /// Keys' kernel, for the pixel `step` after the one below the sample.
   static N cubic_weight(const N& fraction, Index step) {

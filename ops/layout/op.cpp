@@ -11,8 +11,9 @@ namespace {
 Index axis_of(const Node& node, const std::string& name, Index rank) {
   const Index axis = node.attributes.integer(name);
   if (axis < -rank || axis >= rank) {
-    throw OperandError(name, fmt::format("{} is {}, but data has shape {}. Use an axis from {} to {}.",
-                                         name, axis, shape_text(node.shape(0)), -rank, rank - 1));
+    throw OperandError(
+        name, fmt::format("{} is {}, but data has shape {}. Use an axis from {} to {}.", name, axis,
+                          shape_text(node.shape(0)), -rank, rank - 1));
   }
   return axis < 0 ? axis + rank : axis;
 }

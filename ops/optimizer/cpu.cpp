@@ -27,7 +27,9 @@ class Update final : public Kernel {
   /// The settings are copied, so that the compiler knows no store changes them, and vectorises.
   void step(const Call& call, A* weight) const {
     const RmsProp<A> p = p_;
-    const auto state = [&](int output) { return Out<A>(call.results[output], call.results[output]); };
+    const auto state = [&](int output) {
+      return Out<A>(call.results[output], call.results[output]);
+    };
     const In<A> grad(call.inputs[port::grad]);
     Out<A> n = state(result::n);
     Out<A> mean = state(result::mean);

@@ -39,7 +39,8 @@ __global__ void rmsprop_step(RmsProp<A> p, In<A> old_weight, In<A> grad, State<A
       spread -= average * average;
     }
     const A direction = g / (p.eps_inside ? sqrt(spread + p.eps) : sqrt(spread) + p.eps);
-    const A moved = p.centered ? w + delta.advance(i, p.momentum, -p.lr * direction) : w - p.lr * direction;
+    const A moved =
+        p.centered ? w + delta.advance(i, p.momentum, -p.lr * direction) : w - p.lr * direction;
     weight.store(i, clip(moved, p.clip_weights));
     if (master_weight) master_weight.store(i, clip(moved, p.clip_weights));
   }
@@ -56,8 +57,9 @@ class Update final : public Kernel {
     const View& master = call.inputs[port::master_weight];
     const std::vector<View>& results = call.results;
     launch_threads<rmsprop_step<A>>(
-        p_.size, p_, In<A>(master ? master : call.inputs[port::weight]), In<A>(call.inputs[port::grad]),
-        State<A>(results[result::n]), State<A>(results[result::mean]), State<A>(results[result::delta]),
+        p_.size, p_, In<A>(master ? master : call.inputs[port::weight]),
+        In<A>(call.inputs[port::grad]), State<A>(results[result::n]),
+        State<A>(results[result::mean]), State<A>(results[result::delta]),
         Out<A>(results[result::weight]), Out<A>(results[result::master_weight]));
   }
 

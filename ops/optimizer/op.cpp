@@ -14,7 +14,10 @@ PortShapes result_shapes(const Node& node) {
     if (node.attributes.flag(flag)) return shape;
     if (!node.has(input)) return {};
     const std::string& name = node.op->inputs[input].name;
-    throw OperandError(name, fmt::format("rmsprop keeps {} only with \"{}\": true. Set that, or remove this input.", name, flag));
+    throw OperandError(
+        name,
+        fmt::format("rmsprop keeps {} only with \"{}\": true. Set that, or remove this input.",
+                    name, flag));
   };
   return {shape, shape, state(port::mean, "centered"), state(port::delta, "centered"),
           state(port::master_weight, "multi_precision")};
@@ -37,24 +40,38 @@ void add_to(Operators& operators) {
       .inputs = {{.name = "weight", .layout = "any shape", .differentiable = false},
                  {.name = "grad", .layout = "as the weight", .differentiable = false},
                  // Drawn so that n - mean^2, a variance, is positive.
-                 state("n", [](const Node&) -> Distribution { return Uniform{0.5, 1.5}; }),
-                 state("mean", [](const Node&) -> Distribution { return Uniform{-0.5, 0.5}; }),
-                 state("delta"), state("master_weight")},
+                 state("n",
+                       [](const Node&) -> Distribution {
+                         return Uniform{0.5, 1.5};
+                       }),
+                 state("mean",
+                       [](const Node&) -> Distribution {
+                         return Uniform{-0.5, 0.5};
+                       }),
+                 state("delta"),
+                 state("master_weight")},
       .results = {"weight", "n", "mean", "delta", "master_weight"},
-      .attributes = {
-          Attribute::real("lr", 1e-3, "the learning rate").at_least(0),
-          Attribute::real("alpha", 0.9, "the decay of the running averages").at_least(0).at_most(1),
-          Attribute::real("momentum", 0.9, "the decay of delta, when centered").at_least(0),
-          Attribute::real("eps", 1e-8, "keeps the divisor above zero").at_least(0),
-          Attribute::choice("eps_placement", {"inside", "outside"}, "of the root; PyTorch's is outside"),
-          Attribute::flag("centered", false, "divide by the variance, and use momentum"),
-          Attribute::real("rescale_grad", 1, "multiplies the gradient"),
-          Attribute::real("weight_decay", 0, "times the weight, added to the gradient"),
-          Attribute::real("clip_gradient", {}, "limits the gradient's magnitude").at_least(0),
-          Attribute::real("clip_weights", {}, "limits the new weight's magnitude").at_least(0),
-          Attribute::flag("multi_precision", false, "keep the states and a master weight in f32 or wider"),
-          Attribute::integer("steps", 1, "how many updates, all with the same gradient").at_least(1).at_most(1000),
-      },
+      .attributes =
+          {
+              Attribute::real("lr", 1e-3, "the learning rate").at_least(0),
+              Attribute::real("alpha", 0.9, "the decay of the running averages")
+                  .at_least(0)
+                  .at_most(1),
+              Attribute::real("momentum", 0.9, "the decay of delta, when centered").at_least(0),
+              Attribute::real("eps", 1e-8, "keeps the divisor above zero").at_least(0),
+              Attribute::choice("eps_placement", {"inside", "outside"},
+                                "of the root; PyTorch's is outside"),
+              Attribute::flag("centered", false, "divide by the variance, and use momentum"),
+              Attribute::real("rescale_grad", 1, "multiplies the gradient"),
+              Attribute::real("weight_decay", 0, "times the weight, added to the gradient"),
+              Attribute::real("clip_gradient", {}, "limits the gradient's magnitude").at_least(0),
+              Attribute::real("clip_weights", {}, "limits the new weight's magnitude").at_least(0),
+              Attribute::flag("multi_precision", false,
+                              "keep the states and a master weight in f32 or wider"),
+              Attribute::integer("steps", 1, "how many updates, all with the same gradient")
+                  .at_least(1)
+                  .at_most(1000),
+          },
       .result_shapes = result_shapes,
       .is_optimizer = true,
       .keeps_full_precision = keeps_full_precision,

@@ -27,7 +27,8 @@ struct RmsProp {
   RmsProp(const Node& node, Convert from_double) : size(element_count(node.shape(port::weight))) {
     const Attributes& given = node.attributes;
     const auto real = [&](const std::string& name) {
-      return from_double(given.is_set(name) ? given.real(name) : std::numeric_limits<double>::infinity());
+      return from_double(given.is_set(name) ? given.real(name)
+                                            : std::numeric_limits<double>::infinity());
     };
     lr = real("lr");
     alpha = real("alpha");
@@ -42,13 +43,15 @@ struct RmsProp {
     multi_precision = given.flag("multi_precision");
   }
 
-  explicit RmsProp(const Node& node) : RmsProp(node, [](double value) { return static_cast<T>(value); }) {}
+  explicit RmsProp(const Node& node)
+      : RmsProp(node, [](double value) { return static_cast<T>(value); }) {}
 };
 
 /// Every result updates the input of its name. A state that is not given starts at zero.
 inline Contract updates_in_place() {
   Contract contract{.zeroed = {"n", "mean", "delta"}};
-  for (const char* name : {"weight", "n", "mean", "delta", "master_weight"}) contract.in_place[name] = name;
+  for (const char* name : {"weight", "n", "mean", "delta", "master_weight"})
+    contract.in_place[name] = name;
   return contract;
 }
 

@@ -16,7 +16,8 @@ struct Reference {
   }
 
   void update(Index i) {
-    N weight = scope.inputs[scope.inputs[port::master_weight] ? port::master_weight : port::weight][i];
+    N weight =
+        scope.inputs[scope.inputs[port::master_weight] ? port::master_weight : port::weight][i];
     const N g = clip(scope.inputs[port::grad][i] * p.rescale_grad + p.weight_decay * weight,
                      p.clip_gradient, {"the gradient", "its limit", port::grad, i});
     const N n = keep(result::n, i, (1 - p.alpha) * (g * g) + p.alpha * state(port::n, i));
@@ -40,7 +41,9 @@ struct Reference {
     return p.multi_precision ? value : stored(value);
   }
 
-  N root(const N& square) const { return p.eps_inside ? sqrt(square + p.eps) : sqrt(square) + p.eps; }
+  N root(const N& square) const {
+    return p.eps_inside ? sqrt(square + p.eps) : sqrt(square) + p.eps;
+  }
 
   static N clip(const N& x, const N& limit, const Site& site) {
     return at_least(at_most(x, limit, site), -limit, site);

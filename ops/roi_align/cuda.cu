@@ -21,7 +21,8 @@ struct Side {
     if (!g.aligned) box_length = fmax(box_length, A{1});
     length = box_length / static_cast<A>(bins);
     start = box_start + static_cast<A>(bin) * length;
-    samples = g.sampling_ratio > 0 ? static_cast<int>(g.sampling_ratio) : static_cast<int>(ceil(length));
+    samples =
+        g.sampling_ratio > 0 ? static_cast<int>(g.sampling_ratio) : static_cast<int>(ceil(length));
   }
 
   __device__ A coordinate(int sample) const {
@@ -37,7 +38,9 @@ class Bin {
       : Bin(g, rois, element, element / g.bins.area() / g.images.channels * roi_length) {}
 
   __device__ Index plane() const { return plane_; }
-  __device__ A count() const { return fmax(static_cast<A>(y_.samples) * static_cast<A>(x_.samples), A{1}); }
+  __device__ A count() const {
+    return fmax(static_cast<A>(y_.samples) * static_cast<A>(x_.samples), A{1});
+  }
 
   template <class Visit>
   __device__ void for_each_sample(Visit visit) const {
@@ -56,7 +59,8 @@ class Bin {
  private:
   __device__ Bin(const Geometry& g, const In<A>& rois, Index element, Index roi)
       : size_(g.images.size),
-        plane_(g.images.plane(static_cast<Index>(rois[roi]), element / g.bins.area() % g.images.channels)),
+        plane_(g.images.plane(static_cast<Index>(rois[roi]),
+                              element / g.bins.area() % g.images.channels)),
         y_(g, rois[roi + 2], rois[roi + 4], element / g.bins.w % g.bins.h, g.bins.h),
         x_(g, rois[roi + 1], rois[roi + 3], element % g.bins.w, g.bins.w) {}
 
@@ -70,7 +74,8 @@ __global__ void average_bins(Geometry g, In<A> data, In<A> rois, Out<A> output) 
   for (const Index i : grid_stride(g.output_elements())) {
     const Bin<A> bin(g, rois, i);
     A sum = 0;
-    bin.for_each_sample([&](const Bilinear<A>& point) { sum += point.value(point.load(data, bin.plane())); });
+    bin.for_each_sample(
+        [&](const Bilinear<A>& point) { sum += point.value(point.load(data, bin.plane())); });
     output.store(i, sum / bin.count());
   }
 }
@@ -80,7 +85,8 @@ __global__ void scatter_bins(Geometry g, In<A> output_grad, In<A> rois, A* data_
   for (const Index i : grid_stride(g.output_elements())) {
     const Bin<A> bin(g, rois, i);
     const A share = output_grad[i] / bin.count();
-    bin.for_each_sample([&](const Bilinear<A>& point) { point.scatter(data_grad + bin.plane(), share); });
+    bin.for_each_sample(
+        [&](const Bilinear<A>& point) { point.scatter(data_grad + bin.plane(), share); });
   }
 }
 
@@ -90,7 +96,8 @@ class Align final : public Kernel {
   explicit Align(const Node& node) : g_(node) {}
 
   Contract contract() const override {
-    return {.buffers = {{"data_sums", g_.images.elements(), dtype_of<A>, Buffer::Use::backward, true}}};
+    return {
+        .buffers = {{"data_sums", g_.images.elements(), dtype_of<A>, Buffer::Use::backward, true}}};
   }
 
   void forward(const Call& call) const override {

@@ -22,7 +22,8 @@ Distribution boxes_over_the_image(const Node& node) {
 void check_boxes(const Node& node, const Tensor& rois) {
   const Geometry g(node);
   // Adaptive sampling visits every pixel of a box, so a huge one would all but hang.
-  const auto reach = static_cast<double>(std::max({16 * g.images.size.h, 16 * g.images.size.w, Index{4096}}));
+  const auto reach =
+      static_cast<double>(std::max({16 * g.images.size.h, 16 * g.images.size.w, Index{4096}}));
   for (Index i = 0; i < rois.size(); ++i) {
     const double value = rois.at(i);
     const auto reject = [&](const std::string& rule) {
@@ -34,8 +35,10 @@ void check_boxes(const Node& node, const Tensor& rois) {
       if (std::abs(value) * g.scale <= reach) continue;
       reject(fmt::format("a box's corners must be within {} of the origin", reach / g.scale));
     }
-    if (!(value >= 0 && value < static_cast<double>(g.images.count) && value == std::floor(value))) {
-      reject(fmt::format("a box starts with its image: a whole number from 0 to {}", g.images.count - 1));
+    if (!(value >= 0 && value < static_cast<double>(g.images.count) &&
+          value == std::floor(value))) {
+      reject(fmt::format("a box starts with its image: a whole number from 0 to {}",
+                         g.images.count - 1));
     }
   }
 }
@@ -66,8 +69,9 @@ void add_to(Operators& operators) {
                   .check_values = check_boxes}},
       .attributes = {Attribute::pair("output_size", {}, "bins down and across").at_least(1),
                      Attribute::real("spatial_scale", 1, "from box coordinates to pixels"),
-                     Attribute::integer("sampling_ratio", -1,
-                                        "samples along a bin's side; 0 or less is one for each pixel")
+                     Attribute::integer(
+                         "sampling_ratio", -1,
+                         "samples along a bin's side; 0 or less is one for each pixel")
                          .at_most(1024),
                      Attribute::flag("aligned", false, "shift boxes by half a pixel")},
       .result_shapes = result_shapes,

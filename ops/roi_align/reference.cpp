@@ -109,12 +109,14 @@ struct Reference {
     std::vector<Sampling> ways;
     for (Index rows = y.samples.lowest; rows <= y.samples.highest; ++rows) {
       for (Index columns = x.samples.lowest; columns <= x.samples.highest; ++columns) {
-        Sampling& way = ways.emplace_back(Sampling{y.samples.indicator(rows) * x.samples.indicator(columns)});
+        Sampling& way =
+            ways.emplace_back(Sampling{y.samples.indicator(rows) * x.samples.indicator(columns)});
         std::vector<Taps<N>> across;
         for (Index j = 0; j < columns; ++j) across.push_back(taps(x, bin % g.bins.w, j, columns));
         for (Index i = 0; i < rows; ++i) {
           const Taps<N> down = taps(y, bin / g.bins.w, i, rows);
-          for (const Taps<N>& column : across) way.points.push_back({down, column, g.images.size.w});
+          for (const Taps<N>& column : across)
+            way.points.push_back({down, column, g.images.size.w});
         }
       }
     }

@@ -13,7 +13,8 @@ __global__ void apply(Index size, Function function, In<A> data, Out<A> output) 
 template <class A, class Function>
 __global__ void apply_gradient(Index size, Function function, In<A> data, In<A> incoming,
                                Out<A> data_grad) {
-  for (const Index i : grid_stride(size)) data_grad.store(i, function.gradient(data[i], incoming[i]));
+  for (const Index i : grid_stride(size))
+    data_grad.store(i, function.gradient(data[i], incoming[i]));
 }
 
 /// `Function` has `value(x)` and `gradient(x, incoming)`.
@@ -31,7 +32,8 @@ struct Elementwise {
 
     void backward(const Call& call) const override {
       launch_threads<apply_gradient<A, Function>>(size_, size_, function_, In<A>(call.inputs[0]),
-                                                  In<A>(call.result_grads[0]), Out<A>(call.input_grads[0]));
+                                                  In<A>(call.result_grads[0]),
+                                                  Out<A>(call.input_grads[0]));
     }
 
    private:

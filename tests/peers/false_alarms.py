@@ -35,7 +35,10 @@ def recordings(problem: Problem, dtype: str, seed: int) -> Iterator[tuple[Record
     is_half = storage.itemsize == 2
     if is_half:
         widened = record(stored, pytorch_ops.run, torch.float32, seed)
-        yield replace(widened, results={name: x.to(storage) for name, x in widened.results.items()}), {"dtype": dtype}
+        yield (
+            replace(widened, results={name: x.to(storage) for name, x in widened.results.items()}),
+            {"dtype": dtype},
+        )
     if dtype == "bf16" and problem.op in ("deform_conv2d", "roi_align"):
         return  # torchvision has no such kernel.
     promise = {"accumulate": dtype} if is_half and problem.op not in ACCUMULATES_IN_F32 else {}
@@ -49,7 +52,10 @@ def measure(op: str, dtype: str, elements: int, options: argparse.Namespace) -> 
     while count.elements < elements:
         with tempfile.TemporaryDirectory() as folder:
             sizes: dict[str, dict[str, int]] = {}
-            while len(sizes) < SPECS_PER_CALL and sum(sum(s.values()) for s in sizes.values()) < elements - count.elements:
+            while (
+                len(sizes) < SPECS_PER_CALL
+                and sum(sum(s.values()) for s in sizes.values()) < elements - count.elements
+            ):
                 seed += 1
                 problem = MAKERS[op](Draw(seed, size=1 + seed % options.size))
                 for variant, (recording, context) in enumerate(recordings(problem, dtype, seed)):
@@ -73,7 +79,9 @@ def tally(report: Json, sizes: dict[str, dict[str, int]], count: Count, keep: Pa
     count.elements += sum(sum(held.values()) for held in sizes.values())
     for failure in report["failures"]:
         path = Path(files[failure["case"]])
-        count.alarms.append(f"{path.name}: {failure['tensor']}: Error {failure['error']}. {failure['explanation']}")
+        count.alarms.append(
+            f"{path.name}: {failure['tensor']}: Error {failure['error']}. {failure['explanation']}"
+        )
         if keep:
             shutil.copy(path, keep)
             shutil.copy(path.with_suffix(".safetensors"), keep)
@@ -91,13 +99,23 @@ def main() -> int:
 
     cells = [(op, dtype) for op in options.ops for dtype in DTYPES]
     with ProcessPoolExecutor() as pool:
-        jobs = [pool.submit(measure, op, dtype, int(options.elements / len(cells)), options) for op, dtype in cells]
+        jobs = [
+            pool.submit(measure, op, dtype, int(options.elements / len(cells)), options)
+            for op, dtype in cells
+        ]
         counts = dict(zip(cells, (job.result() for job in jobs), strict=True))
 
-    print(f"PyTorch {torch.__version__}\n\n| operator | specs | elements decided | undecidable | false alarms |\n|---|--:|--:|--:|--:|")
+    print(f"PyTorch {torch.__version__}\n")
+    print("| operator | specs | elements decided | undecidable | false alarms |")
+    print("|---|--:|--:|--:|--:|")
     for row in [*options.ops, "all"]:
         own = [count for (op, _), count in counts.items() if row in (op, "all")]
-        sums = [sum(c.specs for c in own), sum(c.elements for c in own), sum(c.undecidable for c in own), sum(len(c.alarms) for c in own)]
+        sums = [
+            sum(c.specs for c in own),
+            sum(c.elements for c in own),
+            sum(c.undecidable for c in own),
+            sum(len(c.alarms) for c in own),
+        ]
         print(f"| {row} | " + " | ".join(f"{n:,}" for n in sums) + " |")
     alarms = [alarm for count in counts.values() for alarm in count.alarms]
     print(*alarms, sep="\n")

@@ -37,7 +37,10 @@ class Kernels:
 
     def contract(self, a: Tensor, b: Tensor) -> Tensor:
         if self.fault == "TF32 operands":
-            a, b = (rounded(x, ((x.detach().view(torch.int32) + 0x1000) & ~0x1FFF).view(torch.float32)) for x in (a, b))
+            a, b = (
+                rounded(x, ((x.detach().view(torch.int32) + 0x1000) & ~0x1FFF).view(torch.float32))
+                for x in (a, b)
+            )
         return self.total(a * b)
 
     def lose_one(self, updates: Tensor) -> Tensor:
@@ -52,7 +55,9 @@ class Kernels:
         y, x = y.unsqueeze(-1), x.unsqueeze(-1)
         lower, right = torch.tensor([0, 0, 1, 1]), torch.tensor([0, 1, 0, 1])
         down, across = y - y.floor(), x - x.floor()
-        weights = torch.where(lower == 1, down, 1 - down) * torch.where(right == 1, across, 1 - across)
+        weights = torch.where(lower == 1, down, 1 - down) * torch.where(
+            right == 1, across, 1 - across
+        )
         rows, columns = y.floor().long() + lower, x.floor().long() + right
         weights = weights * ((rows >= 0) & (rows < height) & (columns >= 0) & (columns < width))
         if self.fault == "bilinear corner missing":
@@ -74,7 +79,11 @@ class Kernels:
             return maps.repeat_interleave(channels // offsets.shape[1], 1).flatten(2)
 
         def coordinate(axis: int) -> Tensor:
-            unmoved = grids[axis] * attrs["dilation"][axis] + grids[2 + axis] * attrs["stride"][axis] - attrs["padding"][axis]
+            unmoved = (
+                grids[axis] * attrs["dilation"][axis]
+                + grids[2 + axis] * attrs["stride"][axis]
+                - attrs["padding"][axis]
+            )
             return per_channel(unmoved + offsets[:, :, :, :, axis])
 
         columns = self.corners(data, coordinate(0), coordinate(1)).sum(-1)
@@ -82,32 +91,55 @@ class Kernels:
             columns = columns * per_channel(x["mask"].reshape(count, offsets.shape[1], -1))
         groups = channels // weight.shape[1]
         columns = columns.reshape(count, groups, 1, -1, out.numel()).transpose(-1, -2)
-        output = self.contract(columns, weight.reshape(groups, len(weight) // groups, 1, -1)).reshape(count, -1, *out)
+        output = self.contract(
+            columns, weight.reshape(groups, len(weight) // groups, 1, -1)
+        ).reshape(count, -1, *out)
         return output + x["bias"][:, None, None] if "bias" in x else output
 
     def roi_align(self, attrs: Json, x: Tensors) -> Tensor:
         data, bins = x["data"], attrs["output_size"]
-        starts, ends = (x["rois"][:, 1:] * attrs["spatial_scale"] - 0.5 * attrs["aligned"]).split(2, 1)
-        sides = (ends - starts if attrs["aligned"] else (ends - starts).clamp(min=1)) / torch.tensor(bins[::-1])
+        starts, ends = (x["rois"][:, 1:] * attrs["spatial_scale"] - 0.5 * attrs["aligned"]).split(
+            2, 1
+        )
+        sides = (
+            ends - starts if attrs["aligned"] else (ends - starts).clamp(min=1)
+        ) / torch.tensor(bins[::-1])
 
         def samples(box: int, axis: int) -> Tensor:
-            side = sides[box, 1 - axis]
+            side: Tensor = sides[box, 1 - axis]
+            start: Tensor = starts[box, 1 - axis]
             count = attrs["sampling_ratio"] if attrs["sampling_ratio"] > 0 else int(side.ceil())
-            return starts[box, 1 - axis] + torch.arange(bins[axis])[:, None] * side + (torch.arange(count) + 0.5) * side / count
+            return (
+                start
+                + torch.arange(bins[axis])[:, None] * side
+                + (torch.arange(count) + 0.5) * side / count
+            )
 
         boxes, fault = [], self.fault
         for box, image in enumerate(x["rois"][:, 0].long()):
-            y, across = torch.broadcast_tensors(samples(box, 0)[:, None, :, None], samples(box, 1)[None, :, None, :])
+            y, across = samples(box, 0)[:, None, :, None], samples(box, 1)[None, :, None, :]
+            y, across = y + 0 * across, across + 0 * y
             inside = (y >= -1) & (y <= data.shape[2]) & (across >= -1) & (across <= data.shape[3])
             self.fault = "" if fault == "lost update" and box > 0 else fault
-            corners = self.corners(data[image][None], y.clamp(0, data.shape[2] - 1).reshape(1, 1, -1), across.clamp(0, data.shape[3] - 1).reshape(1, 1, -1))
+            corners = self.corners(
+                data[image][None],
+                y.clamp(0, data.shape[2] - 1).reshape(1, 1, -1),
+                across.clamp(0, data.shape[3] - 1).reshape(1, 1, -1),
+            )
             values = (corners.sum(-1).reshape(data.shape[1], *y.shape) * inside).flatten(-2)
-            boxes.append(self.total(values) / values.shape[-1] if values.numel() else values.sum(-1))
+            boxes.append(
+                self.total(values) / values.shape[-1] if values.numel() else values.sum(-1)
+            )
         return torch.stack(boxes)
 
     def affine_grid(self, theta: Tensor, size: list[int], align_corners: bool) -> Tensor:
-        y, x = torch.meshgrid(*(torch.linspace(-1, 1, n) * (1 if align_corners else (n - 1) / n) for n in size), indexing="ij")
-        return self.contract(torch.stack([x, y, torch.ones_like(x)], -1)[:, :, None], theta.reshape(-1, 1, 1, 2, 3))
+        y, x = torch.meshgrid(
+            *(torch.linspace(-1, 1, n) * (1 if align_corners else (n - 1) / n) for n in size),
+            indexing="ij",
+        )
+        return self.contract(
+            torch.stack([x, y, torch.ones_like(x)], -1)[:, :, None], theta.reshape(-1, 1, 1, 2, 3)
+        )
 
     def grid_sample(self, data: Tensor, grid: Tensor, align_corners: bool) -> Tensor:
         def pixels(axis: int, size: int) -> Tensor:
@@ -128,7 +160,9 @@ class Kernels:
             case "grid_sample":
                 return self.grid_sample(x["data"], x["grid"], attrs["align_corners"])
             case "spatial_transformer":
-                return self.grid_sample(x["data"], self.affine_grid(x["theta"], attrs["output_size"], True), True)
+                return self.grid_sample(
+                    x["data"], self.affine_grid(x["theta"], attrs["output_size"], True), True
+                )
             case "linear":
                 return self.contract(x["data"][..., None, :], x["weight"]) + x.get("bias", 0)
             case _:
@@ -145,9 +179,15 @@ class Kernels:
     def store(self, result: Tensor) -> Tensor:
         if self.fault == "all zeros":
             return torch.zeros_like(result, dtype=self.storage)
-        stored = (result * (1 + 1e-4) if self.fault == "scaled by 1 + 1e-4" else result).to(self.storage, copy=True).contiguous()
+        stored = (
+            (result * (1 + 1e-4) if self.fault == "scaled by 1 + 1e-4" else result)
+            .to(self.storage, copy=True)
+            .contiguous()
+        )
         if self.fault == "truncating cast":
-            stored = torch.where(stored.abs() > result.abs(), stored.nextafter(torch.zeros_like(stored)), stored)
+            stored = torch.where(
+                stored.abs() > result.abs(), stored.nextafter(torch.zeros_like(stored)), stored
+            )
         if self.fault == "last elements unwritten":
             stored.view(-1)[-3:] = 0
         return stored
@@ -163,4 +203,6 @@ def rmsprop(attrs: Json, inputs: Tensors) -> Tensors:
     weight = inputs["weight"] + delta
     if limit := attrs["clip_weights"]:
         weight = weight.clamp(-limit, limit)
-    return {"weight": weight, "n": n} | ({"mean": mean, "delta": delta} if attrs["centered"] else {})
+    return {"weight": weight, "n": n} | (
+        {"mean": mean, "delta": delta} if attrs["centered"] else {}
+    )

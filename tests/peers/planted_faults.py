@@ -10,7 +10,7 @@ from pathlib import Path
 
 import torch
 from faulty_ops import Kernels
-from problem import DTYPES, Problem, Recording, check, record, write_spec
+from problem import DTYPES, Json, Problem, Recording, check, record, write_spec
 from random_problems import MAKERS, Draw
 
 SAMPLERS = ["deform_conv2d", "roi_align", "grid_sample", "spatial_transformer"]
@@ -40,14 +40,19 @@ TARGET = 0.95
 
 def make_problem(op: str, dtype: str, seed: int) -> Problem:
     problem = MAKERS[op](Draw(seed, size=2, plain=True)).stored_as(DTYPES[dtype])
-    narrowed = {"grid_sample": {"mode": "bilinear", "padding_mode": "zeros"}, "rmsprop": {"eps_placement": "inside", "steps": 1}}
+    narrowed: dict[str, Json] = {
+        "grid_sample": {"mode": "bilinear", "padding_mode": "zeros"},
+        "rmsprop": {"eps_placement": "inside", "steps": 1},
+    }
     return replace(problem, attrs={**problem.attrs, **narrowed.get(op, {})})
 
 
 def run_with(fault: str, problem: Problem, dtype: str, seed: int) -> Recording:
     kernels = Kernels(fault, DTYPES[dtype], seed)
     recording = record(problem, kernels.run, torch.float32, seed)
-    return replace(recording, results={name: kernels.store(x) for name, x in recording.results.items()})
+    return replace(
+        recording, results={name: kernels.store(x) for name, x in recording.results.items()}
+    )
 
 
 def measure(fault: str, op: str, dtype: str, options: argparse.Namespace) -> Counter[str]:
@@ -57,9 +62,15 @@ def measure(fault: str, op: str, dtype: str, options: argparse.Namespace) -> Cou
     with tempfile.TemporaryDirectory() as folder:
         for seed in range(options.first_seed, options.first_seed + options.seeds):
             problem = make_problem(op, dtype, seed)
-            correct, faulty = (run_with(planted, problem, dtype, seed) for planted in (NO_FAULT, fault))
-            if fault == NO_FAULT or any(not x.equal(faulty.results[name]) for name, x in correct.results.items()):
-                write_spec(Path(folder, f"{seed}.json"), faulty, [{"dtype": dtype}, "reference:f64"])
+            correct, faulty = (
+                run_with(planted, problem, dtype, seed) for planted in (NO_FAULT, fault)
+            )
+            if fault == NO_FAULT or any(
+                not x.equal(faulty.results[name]) for name, x in correct.results.items()
+            ):
+                write_spec(
+                    Path(folder, f"{seed}.json"), faulty, [{"dtype": dtype}, "reference:f64"]
+                )
                 counts["planted"] += 1
         for tolerance in TOLERANCES if counts else []:
             report = check(options.tool, folder, "--seed", "0", "--tolerance", tolerance)
@@ -80,7 +91,12 @@ def main() -> int:
     parser.add_argument("--first-seed", type=int, default=0)
     options = parser.parse_args()
 
-    cells = [(fault, op, dtype) for fault, (ops, dtypes) in FAULTS.items() for op in ops for dtype in dtypes]
+    cells = [
+        (fault, op, dtype)
+        for fault, (ops, dtypes) in FAULTS.items()
+        for op in ops
+        for dtype in dtypes
+    ]
     with ProcessPoolExecutor() as pool:
         jobs = [pool.submit(measure, *cell, options) for cell in cells]
         counts = dict(zip(cells, (job.result() for job in jobs), strict=True))

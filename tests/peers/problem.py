@@ -76,13 +76,17 @@ def write_spec(path: Path, recording: Recording, contexts: list[Json | str]) -> 
     file = path.with_suffix(".safetensors").name
     # An optimizer's inputs share their names with its results.
     tensors = {f"input/{name}": x for name, x in problem.inputs.items()} | recording.results
-    spec: Json = {"graph": problem.nodes} if problem.nodes else {"op": problem.op, "attrs": problem.attrs}
+    spec: Json = (
+        {"graph": problem.nodes} if problem.nodes else {"op": problem.op, "attrs": problem.attrs}
+    )
     spec["inputs"] = {name: {"file": file, "tensor": f"input/{name}"} for name in problem.inputs}
     if recording.head_grad is not None:
         tensors["output.grad"] = recording.head_grad
         spec["head_grad"] = {"file": file}
     spec["contexts"] = [
-        {"backend": "recorded", **context, "file": file} if isinstance(context, Mapping) else context
+        {"backend": "recorded", **context, "file": file}
+        if isinstance(context, Mapping)
+        else context
         for context in contexts
     ]
     save_file({name: x.contiguous().clone() for name, x in tensors.items()}, path.parent / file)
@@ -92,7 +96,9 @@ def write_spec(path: Path, recording: Recording, contexts: list[Json | str]) -> 
 
 def check(tool: Path, *arguments: str | Path) -> Json:
     """The tool's JSON report. Raises where it refuses a spec."""
-    done = subprocess.run([tool, *arguments, "--format", "json"], capture_output=True, text=True, check=False)
+    done = subprocess.run(
+        [tool, *arguments, "--format", "json"], capture_output=True, text=True, check=False
+    )
     if done.returncode not in (0, 1, 3):
         raise RuntimeError(f"exit {done.returncode}: {done.stderr}")
     report: Json = json.loads(done.stdout)

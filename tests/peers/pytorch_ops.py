@@ -13,14 +13,19 @@ def affine_grid(theta: torch.Tensor, size: list[int], align_corners: bool) -> to
 
 
 def rmsprop(attrs: Json, inputs: Tensors) -> Tensors:
-    """torch.optim's, which has eps outside the root, with MXNet's scaling and clipping around it."""
+    """torch.optim's, which has eps outside the root, within MXNet's scaling and clipping."""
     assert attrs["eps_placement"] == "outside"
     weight = inputs["weight"].clone()
     centered, lr = attrs["centered"], attrs["lr"]
     optimizer = torch.optim.RMSprop(
-        [weight], lr, attrs["alpha"], attrs["eps"], momentum=attrs["momentum"] if centered else 0, centered=centered
+        [weight],
+        lr,
+        attrs["alpha"],
+        attrs["eps"],
+        momentum=attrs["momentum"] if centered else 0,
+        centered=centered,
     )
-    results = {}
+    results: Tensors = {}
     for step in range(1, attrs["steps"] + 1):
         weight.grad = inputs["grad"] * attrs["rescale_grad"] + attrs["weight_decay"] * weight
         if limit := attrs["clip_gradient"]:
@@ -41,7 +46,9 @@ def output_of(op: str, attrs: Json, x: Tensors) -> torch.Tensor:
     output: torch.Tensor
     match op:
         case "deform_conv2d":
-            output = ops.deform_conv2d(x["data"], x["offset"], x["weight"], x.get("bias"), mask=x.get("mask"), **attrs)
+            output = ops.deform_conv2d(
+                x["data"], x["offset"], x["weight"], x.get("bias"), mask=x.get("mask"), **attrs
+            )
         case "roi_align":
             output = ops.roi_align(x["data"], x["rois"], **attrs)
         case "affine_grid":

@@ -48,10 +48,14 @@ class Draw:
     def coordinates(self, spread: float, *shape: int) -> torch.Tensor:
         """Sometimes in quarters, which land exactly on pixel edges."""
         values = spread * self.normal(*shape)
-        return (4 * values).round() / 4 if not self.plain and self.choices.random() < 0.2 else values
+        return (
+            (4 * values).round() / 4 if not self.plain and self.choices.random() < 0.2 else values
+        )
 
     def images(self, channels: int) -> torch.Tensor:
-        return self.values(self.choices.randint(1, 2), channels, self.length(5, 7), self.length(5, 7))
+        return self.values(
+            self.choices.randint(1, 2), channels, self.length(5, 7), self.length(5, 7)
+        )
 
 
 def deform_conv2d(draw: Draw) -> Problem:
@@ -60,7 +64,9 @@ def deform_conv2d(draw: Draw) -> Problem:
     kernel = draw.pair(1, 3)
     attrs = {"stride": draw.pair(1, 2), "padding": draw.pair(0, 2), "dilation": draw.pair(1, 2)}
     out = [
-        (data.shape[2 + i] + 2 * attrs["padding"][i] - attrs["dilation"][i] * (kernel[i] - 1) - 1) // attrs["stride"][i] + 1
+        (data.shape[2 + i] + 2 * attrs["padding"][i] - attrs["dilation"][i] * (kernel[i] - 1) - 1)
+        // attrs["stride"][i]
+        + 1
         for i in range(2)
     ]
     filters, maps = groups * draw.length(1, 2), offset_groups * kernel[0] * kernel[1]
@@ -81,14 +87,18 @@ def roi_align(draw: Draw) -> Problem:
     scale, boxes = draw.choices.choice([1, 0.25, 0.3, 1 / 14]), draw.length(2, 4)
     extent = torch.tensor([data.shape[3], data.shape[2]]) / scale
     centres, halves = draw.uniform(boxes, 2) * extent, draw.uniform(boxes, 2) * extent / 2
-    rois = torch.cat([(draw.uniform(boxes, 1) * len(data)).floor(), centres - halves, centres + halves], 1)
+    rois = torch.cat(
+        [(draw.uniform(boxes, 1) * len(data)).floor(), centres - halves, centres + halves], 1
+    )
     attrs = {
         "output_size": draw.pair(1, 5),
         "spatial_scale": scale,
         "sampling_ratio": draw.choices.choice([-1, -1, 1, 2, 3]),
         "aligned": draw.flag(),
     }
-    return Problem("roi_align", {"data": data, "rois": rois.round() if draw.flag() else rois}, attrs)
+    return Problem(
+        "roi_align", {"data": data, "rois": rois.round() if draw.flag() else rois}, attrs
+    )
 
 
 def affine_grid(draw: Draw) -> Problem:
@@ -110,12 +120,17 @@ def grid_sample(draw: Draw) -> Problem:
 def spatial_transformer(draw: Draw) -> Problem:
     data = draw.images(draw.length(1, 3))
     inputs = {"data": data, "theta": draw.coordinates(0.5, len(data), 6)}
-    return Problem("spatial_transformer", inputs, {"output_size": [draw.length(2, 7), draw.length(2, 7)]})
+    return Problem(
+        "spatial_transformer", inputs, {"output_size": [draw.length(2, 7), draw.length(2, 7)]}
+    )
 
 
 def linear(draw: Draw) -> Problem:
     width, out = draw.length(2, 40), draw.length(2, 9)
-    inputs = {"data": draw.values(draw.choices.randint(1, 2), draw.length(1, 4), width), "weight": draw.values(out, width)}
+    inputs = {
+        "data": draw.values(draw.choices.randint(1, 2), draw.length(1, 4), width),
+        "weight": draw.values(out, width),
+    }
     return Problem("linear", inputs | ({"bias": draw.values(out)} if draw.flag() else {}))
 
 
@@ -166,7 +181,11 @@ def graph(draw: Draw) -> Problem:
         {"op": "flatten", "inputs": {"data": "data"}, "output": "flat"},
         {"op": "linear", "inputs": {"data": "flat", "weight": "w1"}, "output": "code"},
         {"op": "relu", "inputs": {"data": "code"}, "output": "hidden"},
-        {"op": "linear", "inputs": {"data": "hidden", "weight": "w2", "bias": "b2"}, "output": "theta"},
+        {
+            "op": "linear",
+            "inputs": {"data": "hidden", "weight": "w2", "bias": "b2"},
+            "output": "theta",
+        },
         {
             "op": "spatial_transformer",
             "attrs": {"output_size": [draw.length(2, 5), draw.length(2, 5)]},
@@ -179,5 +198,17 @@ def graph(draw: Draw) -> Problem:
 
 MAKERS: dict[str, Callable[[Draw], Problem]] = {
     maker.__name__: maker
-    for maker in (deform_conv2d, roi_align, affine_grid, grid_sample, spatial_transformer, linear, relu, flatten, cast, rmsprop, graph)
+    for maker in (
+        deform_conv2d,
+        roi_align,
+        affine_grid,
+        grid_sample,
+        spatial_transformer,
+        linear,
+        relu,
+        flatten,
+        cast,
+        rmsprop,
+        graph,
+    )
 }

@@ -1,0 +1,71 @@
+# A thin front for the CMake presets.
+
+PACKAGES := g++ cmake ninja-build pkgconf catch2 libblis-serial-dev libboost-context-dev \
+  libcli11-dev libfmt-dev librandom123-dev libzip-dev nlohmann-json3-dev
+JOBS ?= $(shell nproc)
+TOOL := build/consistency-check
+PEERS := build/peers
+PYTHON := $(PEERS)/bin/python
+REPORTS := configs/reports
+
+.PHONY: all configure everything demo test test-sanitize test-peers lint format fixtures bench gpu-bundle clean
+.NOTPARALLEL:
+
+all: configure
+	cmake --build --preset release -j $(JOBS) --target consistency-check
+
+configure:
+	@.ci/install $(PACKAGES)
+	@test -f build/build.ninja || cmake --preset release
+
+everything: configure
+	cmake --build --preset release -j $(JOBS)
+
+demo: all
+	@printf '\n=== A seed that passes ===\n'
+	$(TOOL) $(REPORTS)/deform_conv_1969284661.json --seed 1
+	@printf '\n=== The seed of the bug report, which must fail ===\n'
+	$(TOOL) $(REPORTS)/deform_conv_1969284661.json; test $$? = 1
+	@printf '\n=== The same seed under the derived tolerance ===\n'
+	$(TOOL) $(REPORTS)/deform_conv_1969284661.json --tolerance derived
+
+test: everything
+	ctest --preset release -j $(JOBS)
+
+test-sanitize: configure
+	cmake --preset sanitize
+	cmake --build --preset sanitize -j $(JOBS) --target tests
+	ctest --preset sanitize -j $(JOBS)
+
+test-peers: all $(PEERS)/ready
+	$(PYTHON) tests/peers/false_alarms.py $(TOOL) --elements 1e7 --size 3
+	$(PYTHON) tests/peers/planted_faults.py $(TOOL) --seeds 8
+
+lint: configure $(PEERS)/ready
+	@.ci/install clang-format clang-tidy git shellcheck
+	.ci/lint $(PEERS)/bin
+
+format: $(PEERS)/ready
+	git ls-files '*.cpp' '*.hpp' '*.cu' '*.cuh' | xargs clang-format -i
+	$(PEERS)/bin/ruff format tests
+
+fixtures: $(PEERS)/ready
+	$(PYTHON) tests/peers/make_fixtures.py
+
+bench: everything $(PEERS)/ready
+	build/tests/quiet 100000 $(filter-out %/rmsprop.json,$(wildcard $(REPORTS)/*.json))
+	build/tests/quiet 1000 $(REPORTS)/rmsprop.json
+	$(PYTHON) tests/peers/false_alarms.py $(TOOL)
+	$(PYTHON) tests/peers/planted_faults.py $(TOOL)
+	build/tests/tightness 10 configs/operators/*.json
+	$(PYTHON) tests/bench/footprint.py $(TOOL)
+
+gpu-bundle: all
+	cuda/bundle/assemble $(TOOL) build/gpu-bundle
+
+clean:
+	rm -rf build
+
+$(PEERS)/ready: .ci/python-env
+	.ci/python-env $(PEERS)
+	@touch $@

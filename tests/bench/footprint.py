@@ -1,0 +1,170 @@
+"""Peak memory on large specs, and the time of one small seed as a whole process."""
+
+import argparse
+import json
+import math
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+BYTES = {"f64": 8, "f32": 4, "f16": 2, "bf16": 2}
+REPORTS = Path(__file__).parents[2] / "configs" / "reports"
+
+PYTORCH_SCRIPT = """
+import torch, torchvision
+shapes = [2, 2, 7, 7], [2, 18, 3, 3], [3, 2, 3, 3], [3]
+inputs = [torch.randn(shape, dtype=torch.float64) for shape in shapes]
+def results(dtype):
+    leaves = [x.to(dtype, copy=True).requires_grad_() for x in inputs]
+    output = torchvision.ops.deform_conv2d(*leaves, stride=2)
+    output.backward(output)
+    return [output, *(x.grad for x in leaves)]
+pairs = zip(results(torch.float32), results(torch.float64))
+all(torch.allclose(a, b.float(), 1e-3, 1e-3) for a, b in pairs)
+"""
+
+
+@dataclass(frozen=True)
+class Large:
+    """`computed` are the shapes of the results and intermediates."""
+
+    name: str
+    spec: dict[str, Any]
+    computed: list[list[int]]
+
+    def elements(self) -> int:
+        """With a gradient for each tensor, except an optimizer's."""
+        shapes = [*self.spec["inputs"].values(), *self.computed]
+        return sum(map(math.prod, shapes)) * (1 if self.spec.get("op") == "rmsprop" else 2)
+
+
+def chain(*nodes: tuple[str, dict[str, str]]) -> list[dict[str, Any]]:
+    names = ["data", *(f"t{i}" for i in range(len(nodes)))]
+    return [
+        {"op": op, "inputs": {"data": names[i], **others}, "output": names[i + 1]}
+        for i, (op, others) in enumerate(nodes)
+    ]
+
+
+WIDE = [4096, 2048]
+TALL = [524288, 4]
+MAPS = [8, 8, 256, 256]
+LARGE = [
+    Large("relu", {"op": "relu", "inputs": {"data": WIDE}}, [WIDE]),
+    Large("rmsprop", {"op": "rmsprop", "inputs": {"weight": WIDE, "grad": WIDE}}, [WIDE, WIDE]),
+    Large("linear", {"op": "linear", "inputs": {"data": TALL, "weight": [4, 4]}}, [TALL]),
+    Large(
+        "grid_sample",
+        {"op": "grid_sample", "inputs": {"data": MAPS, "grid": [8, 256, 256, 2]}},
+        [MAPS],
+    ),
+    Large(
+        "deform_conv2d",
+        {
+            "op": "deform_conv2d",
+            "attrs": {"padding": 1},
+            "inputs": {
+                "data": [2, 4, 256, 256],
+                "offset": [2, 18, 256, 256],
+                "weight": [4, 4, 3, 3],
+            },
+        },
+        [[2, 4, 256, 256]],
+    ),
+    Large(
+        "linear, relu, linear",
+        {
+            "graph": chain(
+                ("linear", {"weight": "w1"}), ("relu", {}), ("linear", {"weight": "w2"})
+            ),
+            "inputs": {"data": TALL, "w1": [4, 4], "w2": [4, 4]},
+        },
+        [TALL] * 3,
+    ),
+]
+
+
+def peak_bytes(command: list[str | Path], exit_code: int) -> int:
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as child:
+        _, status, usage = os.wait4(child.pid, 0)
+        child.returncode = os.waitstatus_to_exitcode(status)
+    if child.returncode != exit_code:
+        raise RuntimeError(f"{command} exited with {child.returncode}")
+    return usage.ru_maxrss * 1024
+
+
+def measure_memory(tool: Path) -> bool:
+    """A pass under `derived`, and a failure that must be explained: no tolerance, against f64."""
+    print("| spec | contexts | outcome | tensors, MB | peak, MB | limit, MB |")
+    print("|---|---|---|--:|--:|--:|")
+    within = True
+    for large in LARGE:
+        for dtypes in (["f32"], ["f16"], ["f32", "f64"]):
+            fails = len(dtypes) > 1 and large.name != "relu"
+            tolerance = {"rtol": 0, "atol": 0} if len(dtypes) > 1 else "derived"
+            with tempfile.NamedTemporaryFile("w", suffix=".json") as file:
+                json.dump(
+                    large.spec | {"contexts": [f"cpu:{d}" for d in dtypes], "tolerance": tolerance},
+                    file,
+                )
+                file.flush()
+                peak = peak_bytes([tool, file.name, "--seed", "0"], int(fails))
+            own = large.elements() * sum(BYTES[dtype] for dtype in dtypes)
+            limit = 10 * own + 100e6
+            within &= peak <= limit
+            outcome = "explained" if fails else "pass"
+            megabytes = " | ".join(f"{size / 1e6:.0f}" for size in (own, peak, limit))
+            print(f"| {large.name} | {', '.join(dtypes)} | {outcome} | {megabytes} |", flush=True)
+    return within
+
+
+def median_seconds(command: list[str | Path], runs: int) -> float:
+    def once() -> float:
+        start = time.perf_counter()
+        if subprocess.run(command, stdout=subprocess.DEVNULL, check=False).returncode not in (0, 1):
+            raise RuntimeError(f"{command} could not run")
+        return time.perf_counter() - start
+
+    return statistics.median(once() for _ in range(runs))
+
+
+def measure_start(tool: Path) -> None:
+    """On a seed that fails, so that the time includes the explanation."""
+    failing = {
+        "deform_conv_1969284661": 1969284661,
+        "deform_conv_search": 2542,
+        "spatial_transformer_1234": 265,
+        "roi_align_forward": 1784,
+        "roi_align_backward": 2536,
+        "rmsprop": 0,
+    }
+    peer = median_seconds([sys.executable, "-c", PYTORCH_SCRIPT], 5)
+    print("| one seed of | its own tolerance, ms | derived, ms | PyTorch script ÷ the slower |")
+    print("|---|--:|--:|--:|")
+    for name, seed in failing.items():
+        command: list[str | Path] = [tool, REPORTS / f"{name}.json", "--seed", str(seed)]
+        own, derived = (
+            median_seconds(command + extra, 21) for extra in ([], ["--tolerance", "derived"])
+        )
+        print(
+            f"| {name} | {own * 1e3:.1f} | {derived * 1e3:.1f} | {peer / max(own, derived):.0f}× |"
+        )
+    print(f"\nThe PyTorch script took {peer * 1e3:.0f} ms.\n")
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tool", type=Path)
+    tool = parser.parse_args().tool
+    measure_start(tool)
+    return 0 if measure_memory(tool) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

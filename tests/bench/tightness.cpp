@@ -1,0 +1,79 @@
+// usage: tightness SEEDS SPEC...
+// The median, over elements, of the derived bound divided by the error that a kernel really made.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <span>
+
+#include "libconsistency/compare/derivation.hpp"
+#include "libconsistency/run/draws.hpp"
+#include "ops/builtin.hpp"
+#include "tests/bench/bench.hpp"
+
+namespace consistency::bench {
+namespace {
+
+using Ratios = std::map<DType, std::vector<double>>;
+
+/// Leaves out the elements that nothing rounds, where both the error and sigma are zero.
+void collect(const Spec& spec, const Context& context, const Catalogue& catalogue, Seed seed,
+             Ratios& ratios) {
+  const Basis basis{
+      catalogue.definitions.get(), &spec.program, context.precision,
+      round_sources(spec, draw_sources(spec, seed), source_formats(spec, context.precision))};
+  const Trace trace = catalogue.find_backend(context.backend)
+                          ->prepare(spec.program, context)
+                          ->run(basis.given, Phase::train, seed);
+  const std::vector<TensorId> compared = spec.program.compared(Phase::train);
+
+  Derivation derivation(basis);
+  derivation.quickly(compared,
+                     [](TensorId /*id*/, Index /*i*/, const Bound& /*bound*/) { return true; });
+  derivation.thoroughly([&](const auto& element, const reference::Tracker& /*tracker*/) {
+    if (std::ranges::count(compared, element.tensor) == 0) return;
+    const Bound bound = derivation.bound_of(element);
+    const double share = bound.ratio(trace.tensors[element.tensor]->at(element.index));
+    const bool is_exact = share == 0 && bound.estimate.sigma == 0 && !bound.estimate.swing;
+    if (!is_exact) ratios[context.precision.dtype].push_back(1 / share);
+  });
+}
+
+void print_row(const std::string& label, Ratios& ratios) {
+  fmt::print("| {} |", label);
+  for (const DType dtype : all_dtypes) {
+    std::vector<double>& values = ratios[dtype];
+    const auto middle = values.begin() + std::ssize(values) / 2;
+    std::ranges::nth_element(values, middle);
+    fmt::print(" {} |", values.empty() ? "exact" : fmt::format("{:.1f}", *middle));
+  }
+  fmt::print("\n");
+}
+
+void run(Seed seeds, std::span<char*> files) {
+  const Catalogue catalogue = ops::builtin_catalogue();
+  fmt::print("| spec | f64 | f32 | f16 | bf16 |\n|---|--:|--:|--:|--:|\n");
+  Ratios all;
+  for (const std::filesystem::path file : files) {
+    Ratios own;
+    for (const Spec& spec : load_derived(file, catalogue)) {
+      for (const Context& context : spec.contexts) {
+        for (Seed seed = 0; seed < seeds; ++seed) collect(spec, context, catalogue, seed, own);
+      }
+    }
+    print_row(file.stem(), own);
+    for (const auto& [dtype, values] : own)
+      all[dtype].insert(all[dtype].end(), values.begin(), values.end());
+  }
+  print_row("**all elements**", all);
+}
+
+}  // namespace
+}  // namespace consistency::bench
+
+int main(int argc, char** argv) try {
+  consistency::bench::run(argc > 1 ? std::stoull(argv[1]) : 0,
+                          std::span(argv, argc).subspan(std::min(argc, 2)));
+} catch (const std::exception& error) {
+  std::fputs(error.what(), stderr);
+  return 2;
+}

@@ -1,0 +1,172 @@
+#include <catch2/catch.hpp>
+#include <random>
+
+#include "libconsistency/io/bytes.hpp"
+#include "tests/support/harness.hpp"
+
+namespace consistency::test {
+namespace {
+
+std::string error_for(const std::string& text) {
+  try {
+    for (const Spec& spec : read_specs(text, "spec.json", builtins())) check_runnable(spec);
+  } catch (const BadInput& error) {
+    return error.what();
+  }
+  return "no error";
+}
+
+const std::string linear = R"("op": "linear", "inputs": {"data": [2, 3], "weight": [4, 3]})";
+const std::string pair = R"("contexts": ["cpu:f32", "cpu:f16"])";
+
+void require_errors(const std::string& prefix,
+                    const std::vector<std::pair<std::string, std::string>>& cases) {
+  for (const auto& [rest, message] : cases) {
+    CAPTURE(rest);
+    CHECK_THAT(error_for("{" + prefix + ",\n" + rest + "}"),
+               Catch::StartsWith("spec.json:2: ") && Catch::Contains(message));
+  }
+}
+
+}  // namespace
+
+TEST_CASE("an error gives the file, the line, the key and the remedy") {
+  CHECK(
+      error_for(R"({
+    "op": "deform_conv2d",  // Comments are fine.
+    "attrs": {"padding": 0
+              , "strde": 2},
+    "inputs": {}})") ==
+      R"(spec.json:4: attrs.strde: unknown deform_conv2d attribute "strde". Did you mean "stride"?)");
+  CHECK_THAT(
+      error_for(R"({"op": "deform_conv2d", "attrs": {"stride": 2}, "inputs": {"data": [2, 2, 7, 7],
+                                 "offset": [2, 18, 5, 5], "weight": [3, 2, 3, 3]}})"),
+      Catch::StartsWith("spec.json:2: inputs.offset: deform_conv2d's offset has shape [2, 18, 5, "
+                        "5], but it must be [2, 18, 3, 3]"));
+  CHECK_THAT(error_for("{\"inputs\": {\"data\": [1,\n 2.7\n]}}"),
+             Catch::StartsWith("spec.json:2: inputs.data[1]: expected a whole number"));
+}
+
+TEST_CASE("text that is not a spec is refused") {
+  CHECK_THAT(error_for(""), Catch::StartsWith("spec.json:1: this is not valid JSON"));
+  CHECK_THAT(error_for("{\"op\": \"relu\"\n\"inputs\": {}}"),
+             Catch::StartsWith("spec.json:2: this is not valid JSON"));
+  CHECK_THAT(error_for("7"), Catch::Contains("expected a spec"));
+  CHECK_THAT(error_for(std::string(100000, '[')), Catch::Contains("nest more than 64 deep"));
+}
+
+TEST_CASE("bad top-level keys are refused") {
+  require_errors(
+      linear + ", " + pair,
+      {
+          {R"("tolerence": "mxnet")", R"(Did you mean "tolerance"?)"},
+          {R"("op": "relu")", "already set on line 1"},
+          {R"("version": 2)", "Upgrade"},
+          {R"("seed": -1)", "expected at least 0"},
+          {R"("seed": 4294967296, "rng": {"kind": "numpy"})", "below 2^32"},
+          {R"("tolerance": {"rtol": -1, "atol": 0})", "tolerance.rtol: expected at least 0"},
+          {R"("tolerance": {"rtol": 1})", R"("atol" is missing)"},
+          {R"("tolerance": {"f32": {"rtol": 1, "atol": 1}})", "need a tolerance for f16"},
+          {R"("cast": "percontext")", R"(Did you mean "per_context"?)"},
+          {R"("grad_req": null)", "in quotes"},
+          {R"("grad_req": {"wieght": "add"})", R"(Did you mean "weight"?)"},
+          {R"("head_grad": {"file": "none.npz"})", "none.npz cannot be read"},
+          {R"("rng": {"kind": "numpy", "order": ["data", "data"]})", "listed twice"},
+          {R"("rng": {"kind": "counter", "skip": []})", "draws each input on its own"},
+          {R"("outputs": ["output"])", R"(only a "graph")"},
+          {R"("matrix": {"attrs.x": []})", "no case to run"},
+          {R"("matrix": {"inputs.data.std": [1]})", R"(which has no "std")"},
+          {R"("matrix": {"inputs.weight": [[4, 3], [4, 5]]})",
+           "In case 1 of the matrix: inputs.weight=[4, 5]"},
+      });
+}
+
+TEST_CASE("bad contexts are refused") {
+  require_errors(
+      linear, {
+                  {R"("contexts": [])", "at least one context"},
+                  {R"("contexts": ["cpu"])", "BACKEND:DTYPE"},
+                  {R"("contexts": ["cuda_sim:f32"])", R"(Did you mean "cuda-sim"?)"},
+                  {R"("contexts": ["cpu:i8"])", "unknown dtype"},
+                  {R"("contexts": [{"backend": "cpu", "dtype": "f32", "dtypes": {"bias": "f16"}}])",
+                   R"(unknown input "bias")"},
+                  {R"("contexts": [{"backend": "cpu", "dtype": "f32", "file": "a.npz"}])",
+                   R"(only a "recorded" context)"},
+                  {R"("contexts": ["cpu:f32"], "tolerance": "mxnet")", "nothing would be compared"},
+              });
+}
+
+TEST_CASE("bad operators and inputs are refused") {
+  const std::string roi =
+      R"("op": "roi_align", "attrs": {"output_size": 2}, "inputs": {"data": [2, 1, 4, 4], "rois": )";
+  require_errors(
+      pair,
+      {
+          {R"("op": "roi_allign", "inputs": {})", R"(Did you mean "roi_align"?)"},
+          {R"("op": "roi_align", "inputs": {})", R"(needs the attribute "output_size")"},
+          {R"("op": "linear", "inputs": {"data": [2, 3]})", R"("weight" is missing)"},
+          {R"("op": "linear", "inputs": {"data": [2, 3], "weight": [3, 2]})", "it must be [3, 3]"},
+          {R"("op": "flatten", "inputs": {"data": [2]})", "Use an axis from -1 to 0"},
+          {R"("op": "relu", "inputs": {"data": [-1]})", "expected at least 0"},
+          {R"("op": "relu", "inputs": {"data": [4294967296, 4294967296]})",
+           "at most 2^40 elements"},
+          {R"("op": "relu", "inputs": {"data": [1000000, 1000000]})", "Use smaller shapes"},
+          {R"("op": "relu", "inputs": {"data": {"shape": [2], "low": 0}})",
+           R"(Set "dist" to integer or uniform)"},
+          {R"("op": "relu", "inputs": {"data": {"shape": [2, 5], "dist": "boxes"}})",
+           "needs an operator that takes boxes"},
+          {R"("op": "relu", "inputs": {"data": {"values": [[1, 2], [3]]}})",
+           "expected a list of 2"},
+          {R"("op": "rmsprop", "inputs": {"weight": [2], "grad": [2], "mean": [2]})",
+           R"(only with "centered": true)"},
+          {roi + R"({"values": [[2, 0, 0, 1, 1]]}})", "a whole number from 0 to 1"},
+          {roi + R"({"values": [[0, 0, 0, 1e9, 1]]}})", "corners must be within"},
+          {roi + R"([1, 5]}, "grad_req": {"rois": "write"})", "rois has no gradient"},
+      });
+}
+
+TEST_CASE("bad graphs are refused") {
+  const auto relu = [](const std::string& from, const std::string& to) {
+    return R"({"op": "relu", "inputs": {"data": ")" + from + R"("}, "output": ")" + to + "\"}";
+  };
+  require_errors(
+      pair + R"(, "inputs": {"x": [2]})",
+      {
+          {R"("graph": [)" + relu("b", "a") + ", " + relu("a", "b") + "]",
+           "nor the output of an earlier node"},
+          {R"("graph": [)" + relu("x", "x") + "]", "already a tensor"},
+          {R"("graph": [)" + relu("x", "a") + ", " + relu("x", "b") + "]",
+           "nothing uses this node's result"},
+          {R"("graph": [)" + relu("x", "a") + R"(], "outputs": ["x"])", "this is an input"},
+          {R"("graph": [)" + relu("x", "x.grad") + "]", "kept for gradients"},
+      });
+}
+
+TEST_CASE("a mangled spec gives a spec or a placed error, and nothing worse") {
+  const Names replacements{"null",  "0",  "-1", "1e30", "2.5",   "true",
+                           "\"x\"", "[]", "{}", "[0]",  "[[1]]", "3"};
+  std::mt19937 random(6);
+  int refused = 0;
+  for (const std::string folder : {"configs/reports", "configs/operators"}) {
+    for (const auto& file : specs_in(folder)) {
+      Json original = parse_json(io::read_file(file), file);
+      original.set("matrix", {});
+      for (int attempt = 0; attempt < 60; ++attempt) {
+        Json mangled = original;
+        Json* target = &mangled.items[random() % mangled.items.size()];
+        while (!target->items.empty() && random() % 5 != 0)
+          target = &target->items[random() % target->items.size()];
+        const std::string key = target->key;
+        *target = parse_json(replacements[random() % replacements.size()], "");
+        target->key = key;
+        const std::string error = error_for(mangled.text());
+        CAPTURE(mangled.text());
+        REQUIRE_THAT(error, Catch::Equals("no error") || Catch::StartsWith("spec.json:1: "));
+        refused += error == "no error" ? 0 : 1;
+      }
+    }
+  }
+  CHECK(refused > 500);
+}
+
+}  // namespace consistency::test

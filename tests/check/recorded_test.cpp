@@ -1,0 +1,111 @@
+#include <catch2/catch.hpp>
+
+#include "tests/support/harness.hpp"
+#include "tests/support/scratch.hpp"
+
+namespace consistency::test {
+namespace {
+
+Tensor vector_of(const std::vector<double>& values, DType dtype = DType::f32) {
+  return {dtype, {std::ssize(values)}, values};
+}
+
+class Recorded {
+ protected:
+  const Tensor data = vector_of({-1, 2, 3});
+  const Tensor output = vector_of({0, 2, 3});
+  const Tensor gradient = vector_of({0, 1, 1});
+  const Tensor wrong = vector_of({0, 2, 4});
+  const std::string given_data = R"("op": "relu", "inputs": {"data": {"values": [-1, 2, 3]}})";
+  const std::string random_data = R"("op": "relu", "inputs": {"data": [3]})";
+
+  Spec spec_for(const std::string& body, const std::map<std::string, const Tensor*>& tensors,
+                const std::string& others = "", const std::string& dtype = "f32") const {
+    scratch_.write_tensors("dump.safetensors", tensors);
+    return load(scratch_.write("spec.json",
+                               "{" + body + R"(, "contexts": [{"backend": "recorded", "dtype": ")" +
+                                   dtype + R"(", "file": "dump.safetensors"})" + others + "]}"))
+        .front();
+  }
+
+ private:
+  Scratch scratch_;
+};
+
+}  // namespace
+
+TEST_CASE_METHOD(Recorded, "a recording gets a verdict, and what it lacks is listed") {
+  const CaseReport right = check(spec_for(given_data, {{"output", &output}}));
+  CHECK(right.tally.failures.empty());
+  CHECK(right.contexts[0].missing == Names{"data.grad"});
+  CHECK_THAT(text_of(right), Catch::Contains("lacks data.grad"));
+
+  const Failure failure = failure_on(check(spec_for(given_data, {{"output", &wrong}})), "output");
+  CHECK(failure.location == Shape{2});
+  CHECK(failure.explanation.wrong_contexts == std::vector{0});
+  const Spec paired =
+      spec_for(given_data + R"(, "tolerance": "mxnet")", {{"output", &wrong}}, R"(, "cpu:f64")");
+  CHECK(failure_on(check(paired), "output").explanation.wrong_contexts == std::vector{0});
+}
+
+TEST_CASE_METHOD(Recorded, "a recording is judged on its own inputs only") {
+  CHECK(check(spec_for(random_data, {{"data", &data}, {"output", &output}}), 0, 5)
+            .tally.failures.empty());
+  CHECK_THROWS_WITH(spec_for(random_data + R"(, "seed": 1)", {{"output", &output}}),
+                    Catch::Contains("does not hold the input data"));
+  CHECK_THROWS_WITH(spec_for(given_data, {{"data", &wrong}, {"output", &output}}),
+                    Catch::Contains("recorded on another data"));
+
+  // numpy.random.seed(1234); numpy.random.normal(size=3)
+  const Tensor of_numpy = vector_of({0.47143516373249306, 0, 1.4327069684260973});
+  const Spec seeded = spec_for(random_data + R"(, "rng": {"kind": "numpy"}, "seed": 1234)",
+                               {{"output", &of_numpy}});
+  CHECK(check(seeded, 1234).tally.failures.empty());
+  const CaseReport elsewhere = sweep(seeded, builtins(), {1235});
+  CHECK(status_of({&elsewhere, 1}) == Status::bad_input);
+}
+
+TEST_CASE_METHOD(Recorded, "recorded gradients need a stated head gradient") {
+  CHECK_THROWS_WITH(spec_for(given_data, {{"data.grad", &gradient}}), Catch::Contains("head_grad"));
+  CHECK_THROWS_WITH(spec_for(given_data + R"(, "head_grad": "random")", {{"data.grad", &gradient}}),
+                    Catch::Contains("output.grad"));
+  CHECK(check(spec_for(given_data + R"(, "head_grad": "ones")", {{"data.grad", &gradient}}))
+            .tally.failures.empty());
+  const std::string from_file = given_data + R"(, "head_grad": {"file": "dump.safetensors"})";
+  CHECK(check(spec_for(from_file, {{"data.grad", &output}, {"output.grad", &data}}))
+            .tally.failures.empty());
+}
+
+TEST_CASE_METHOD(Recorded, "a recorded add that overwrote is recognised") {
+  const Spec spec = spec_for(given_data + R"(, "head_grad": "ones", "grad_req": "add")",
+                             {{"data.grad", &gradient}, {"data.grad.initial", &data}});
+  CHECK(failure_on(check(spec), "data.grad").explanation.patterns == Names{"add_ignored"});
+}
+
+TEST_CASE_METHOD(Recorded, "a recording of the wrong shape, or of nothing, is an error") {
+  const Tensor shorter = vector_of({0, 2});
+  CHECK_THROWS_WITH(spec_for(given_data, {{"output", &shorter}}),
+                    Catch::Contains("has shape [2], but it must be [3]"));
+  CHECK_THROWS_WITH(spec_for(given_data, {{"y", &output}}),
+                    Catch::Contains("holds only y, so nothing would be compared"));
+}
+
+TEST_CASE_METHOD(Recorded, "a fused kernel may go on from wider values than it shows") {
+  // 1 + 2^-12 shows as 1 in f16, and the second node then takes the 1 away.
+  const std::string graph = R"("grad_req": "null", "graph": [
+      {"op": "linear", "inputs": {"data": "x", "weight": "w"}, "output": "sum"},
+      {"op": "linear", "inputs": {"data": "sum", "weight": "one", "bias": "minus"}, "output": "rest"}],
+      "inputs": {"x": {"values": [1, 0.000244140625]}, "w": {"values": [[1, 1]]}, "one": {"values": [[1]]}, "minus": {"values": [-1]}})";
+  const Tensor one = vector_of({1});
+  for (const double rest : {0.0, 0x1p-12}) {
+    const Tensor result = vector_of({rest});
+    CHECK(check(spec_for(graph, {{"sum", &one}, {"rest", &result}}, "", "f16"))
+              .tally.failures.empty());
+  }
+  const Tensor far = vector_of({0.5});
+  CHECK(failure_on(check(spec_for(graph, {{"sum", &one}, {"rest", &far}}, "", "f16")), "rest")
+            .explanation.node.value()
+            .position == 1);
+}
+
+}  // namespace consistency::test

@@ -1,0 +1,169 @@
+#include <catch2/catch.hpp>
+
+#include "libconsistency/io/bytes.hpp"
+#include "libconsistency/run/draws.hpp"
+#include "tests/support/harness.hpp"
+
+// These walk configs/operators and the catalogue, so a new operator is tested once it has a spec.
+namespace consistency::test {
+namespace {
+
+const Names computing_backends{"reference", "cpu", "cuda-sim"};
+
+/// The head gradients' dot product with the outputs, whose gradient a backward pass computes.
+long double loss(const Spec& spec, const Tensors& sources) {
+  const Context reference{"reference", Precision::usual_for(DType::f64)};
+  const Trace trace = builtins()
+                          .find_backend("reference")
+                          ->prepare(spec.program, reference)
+                          ->run(sources, Phase::predict, 0);
+  long double total = 0;
+  for (const TensorId head : spec.program.head_grads) {
+    const Tensor& output = *trace.tensors[spec.program.tensors[head].gradient_of];
+    for (Index i = 0; i < output.size(); ++i) total += output.at(i) * sources[head]->at(i);
+  }
+  return total;
+}
+
+double central_difference(const Spec& spec, Tensors sources, TensorId input, Index element) {
+  constexpr double step = 1e-6;
+  const SharedTensor original = sources[input];
+  const auto loss_at = [&](double shift) {
+    Tensor moved(DType::f64, original->shape(), values_of(*original));
+    moved.set(element, original->at(element) + shift);
+    sources[input] = share(std::move(moved));
+    return loss(spec, sources);
+  };
+  return static_cast<double>((loss_at(step) - loss_at(-step)) / (2 * step));
+}
+
+/// Rounding has no slope, whole numbers sit on kinks, and the other two change what is computed.
+bool suits_finite_differences(const Spec& spec) {
+  const auto is_whole = [](const Draw& draw) {
+    return std::holds_alternative<Integer>(draw.distribution);
+  };
+  return spec.program.nodes.front().op->name != "cast" &&
+         std::ranges::none_of(spec.draws, is_whole) && !spec.program.head_grads.empty() &&
+         spec.program.initial_grads.empty();
+}
+
+}  // namespace
+
+TEST_CASE("every operator has a spec in configs/operators") {
+  for (const Operator& op : builtins().operators)
+    CHECK(exists(source_path("configs/operators/" + op.name + ".json")));
+}
+
+TEST_CASE("every backend and dtype stays within the derived bounds and the guards") {
+  Overrides everything;
+  for (const std::string& backend : computing_backends) {
+    for (const DType dtype : all_dtypes)
+      everything.contexts.push_back(backend + ":" + std::string(name_of(dtype)));
+  }
+  everything.contexts.insert(everything.contexts.end(),
+                             {R"({"backend": "cpu", "dtype": "f32", "accumulate": "f64"})",
+                              R"({"backend": "cuda-sim", "dtype": "f64", "accumulate": "f32"})"});
+  for (const auto& file : specs_in("configs/operators")) {
+    for (const Spec& spec : load(file, everything)) {
+      const CaseReport report = check(spec, 0, 2);
+      INFO(text_of(report) << spec.matrix_cell);
+      CHECK(report.tally.failures.empty());
+    }
+  }
+}
+
+TEST_CASE("each input may have a dtype of its own") {
+  for (const auto& file : specs_in("configs/operators")) {
+    Spec spec = load(file, {{"cpu:f32", "cuda-sim:f32", "cpu:bf16", "cuda-sim:bf16"}}).back();
+    for (Context& context : spec.contexts) {
+      for (const TensorId id : spec.program.inputs)
+        context.precision.input_dtypes[spec.program.tensors[id].name] = all_dtypes.at((id + 2) % 4);
+    }
+    const CaseReport report = check(spec);
+    INFO(text_of(report));
+    CHECK(report.tally.failures.empty());
+    const Trace trace = run(spec, spec.contexts[0]);
+    for (const TensorId id : spec.program.input_grads) {
+      CHECK(trace.tensors[id]->dtype() ==
+            all_dtypes.at((spec.program.tensors[id].gradient_of + 2) % 4));
+    }
+  }
+}
+
+TEST_CASE("any one gradient can be asked for alone") {
+  for (const auto& file : specs_in("configs/operators")) {
+    Json root = parse_json(io::read_file(file), file);
+    const Json matrix = root.require("matrix", "");
+    for (const Json& axis : matrix.items) {
+      // The last case is the one with every optional input.
+      root.set("matrix", *root.find("matrix"))
+          .set(axis.key, {.kind = Json::Kind::list, .items = {axis.items.back()}});
+    }
+    const Program whole = parse(root.text()).program;
+    for (const TensorId wanted : whole.input_grads) {
+      Json requests = parse_json("[{}]", "");
+      for (const TensorId other : whole.input_grads) {
+        requests.items[0].set(whole.tensors[whole.tensors[other].gradient_of].name,
+                              {Json::Kind::text, other == wanted ? "write" : "null"});
+      }
+      root.set("matrix", *root.find("matrix")).set("grad_req", requests);
+      const Spec spec = parse(root.text());
+      REQUIRE(spec.program.input_grads.size() == 1);
+      const CaseReport report = check(spec);
+      INFO(text_of(report));
+      CHECK(report.tally.failures.empty());
+    }
+  }
+}
+
+TEST_CASE("every backward pass agrees with finite differences") {
+  int checked = 0;
+  for (const auto& file : specs_in("configs/operators")) {
+    for (const Spec& spec : load(file)) {
+      if (!suits_finite_differences(spec)) continue;
+      std::vector<Trace> traces;
+      for (const std::string& backend : computing_backends)
+        traces.push_back(run(spec, {backend, Precision::usual_for(DType::f64)}));
+      const Tensors sources = draw_sources(spec, 0);
+      for (const TensorId gradient : spec.program.input_grads) {
+        const Index size = traces[0].tensors[gradient]->size();
+        for (Index element = 0; element < size; element += 1 + size / 12, ++checked) {
+          const double slope = central_difference(
+              spec, sources, spec.program.tensors[gradient].gradient_of, element);
+          CAPTURE(file, spec.matrix_cell, spec.program.tensors[gradient].name, element);
+          for (const Trace& trace : traces)
+            REQUIRE(trace.tensors[gradient]->at(element) ==
+                    Approx(slope).epsilon(1e-6).margin(1e-7));
+        }
+      }
+    }
+  }
+  CHECK(checked > 800);
+}
+
+TEST_CASE("each reference agrees with PyTorch in f64") {
+  std::set<std::string> covered;
+  for (const auto& file : specs_in("tests/fixtures/pytorch")) {
+    const Spec spec = load(file).front();
+    covered.insert(spec.program.nodes.back().op->name);
+    const CaseReport report = check(spec);
+    INFO(text_of(report));
+    CHECK(report.tally.failures.empty());
+    CHECK(report.contexts[0].missing.empty());
+  }
+  CHECK(covered.size() == builtins().operators.size());
+}
+
+// If the linker merged two backends' kernels of one name, every comparison would pass.
+TEST_CASE("cpu and cuda-sim are different code") {
+  for (const std::string op : {"deform_conv2d", "roi_align", "affine_grid", "grid_sample",
+                               "spatial_transformer", "linear", "rmsprop"}) {
+    const Spec spec = load("configs/operators/" + op + ".json",
+                           {{"cpu:f32", "cuda-sim:f32"}, R"({"rtol": 0, "atol": 0})"})
+                          .back();
+    CAPTURE(op);
+    CHECK(!check(spec).tally.failures.empty());
+  }
+}
+
+}  // namespace consistency::test

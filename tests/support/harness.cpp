@@ -1,0 +1,88 @@
+#include "tests/support/harness.hpp"
+
+#include <fmt/format.h>
+
+#include <catch2/catch.hpp>
+
+#include "libconsistency/io/bytes.hpp"
+#include "libconsistency/run/draws.hpp"
+#include "ops/builtin.hpp"
+
+namespace consistency::test {
+
+const Catalogue& builtins() {
+  static const Catalogue catalogue = ops::builtin_catalogue();
+  return catalogue;
+}
+
+std::filesystem::path source_path(const std::string& relative) {
+  return std::filesystem::path(CONSISTENCY_SOURCE_DIR) / relative;
+}
+
+std::vector<std::filesystem::path> specs_in(const std::string& folder) {
+  std::vector<std::filesystem::path> files;
+  for (const auto& entry : std::filesystem::directory_iterator(source_path(folder))) {
+    if (entry.path().extension() == ".json") files.push_back(entry.path());
+  }
+  REQUIRE(!files.empty());
+  std::ranges::sort(files);
+  return files;
+}
+
+std::vector<Spec> load(const std::filesystem::path& file, const Overrides& overrides) {
+  return read_specs(io::read_file(source_path(file)), source_path(file), builtins(), overrides);
+}
+
+Spec parse(const std::string& text, const Catalogue& catalogue) {
+  return read_specs(text, "spec.json", catalogue).front();
+}
+
+CaseReport check(const Spec& spec, Seed first_seed, std::uint64_t seeds,
+                 const Catalogue& catalogue) {
+  CaseReport report = sweep(spec, catalogue, {first_seed, seeds, 2});
+  for (const Problem& problem : report.problems) FAIL(problem.message);
+  return report;
+}
+
+Trace run(const Spec& spec, const Context& context, Seed seed) {
+  const Tensors sources =
+      round_sources(spec, draw_sources(spec, seed), source_formats(spec, context.precision));
+  return builtins()
+      .find_backend(context.backend)
+      ->prepare(spec.program, context)
+      ->run(sources, Phase::train, seed);
+}
+
+const Tensor& named(const Spec& spec, const Trace& trace, const std::string& name) {
+  for (std::size_t id = spec.program.tensors.size(); id-- > 0;) {
+    if (spec.program.tensors[id].name == name && trace.tensors[id]) return *trace.tensors[id];
+  }
+  throw std::logic_error("no tensor " + name);
+}
+
+std::vector<double> values_of(const Tensor& tensor) {
+  std::vector<double> values(tensor.size());
+  for (Index i = 0; i < tensor.size(); ++i) values[i] = tensor.at(i);
+  return values;
+}
+
+Failure failure_on(const CaseReport& report, const std::string& tensor) {
+  for (const Finding& finding : findings_of({&report, 1})) {
+    if (finding.failure->tensor == tensor) return *finding.failure;
+  }
+  throw std::logic_error("no failure on " + tensor + " in:\n" + text_of(report));
+}
+
+std::string explanation_of(const Failure& failure) {
+  return fmt::format("{}", fmt::join(failure.explanation.sentences, " "));
+}
+
+bool has_warning(const CaseReport& report, Warning::Kind kind, const std::string& tensor) {
+  return std::ranges::any_of(report.tally.warnings, [&](const Warning& w) {
+    return w.kind == kind && w.tensor == tensor;
+  });
+}
+
+std::string text_of(const CaseReport& report) { return text_report({&report, 1}, false); }
+
+}  // namespace consistency::test

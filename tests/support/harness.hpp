@@ -1,0 +1,44 @@
+#pragma once
+
+#include <filesystem>
+
+#include "libconsistency/run/sweep.hpp"
+#include "libconsistency/spec/read.hpp"
+
+namespace consistency::test {
+
+const Catalogue& builtins();
+
+/// A path below the project's root.
+std::filesystem::path source_path(const std::string& relative);
+
+/// The .json files of a folder below the project's root. Fails the test if there are none.
+std::vector<std::filesystem::path> specs_in(const std::string& folder);
+
+std::vector<Spec> load(const std::filesystem::path& file, const Overrides& overrides = {});
+
+/// The first case of a spec's text, as if read from spec.json.
+Spec parse(const std::string& text, const Catalogue& catalogue = builtins());
+
+/// Fails the test where the case could not be tested.
+CaseReport check(const Spec& spec, Seed first_seed = 0, std::uint64_t seeds = 1,
+                 const Catalogue& catalogue = builtins());
+
+/// One training pass of one context, on that context's rounding of a seed's draws.
+Trace run(const Spec& spec, const Context& context, Seed seed = 0);
+
+/// The tensor of this name that is computed last.
+const Tensor& named(const Spec& spec, const Trace& trace, const std::string& name);
+
+std::vector<double> values_of(const Tensor& tensor);
+
+/// The worst failure on a tensor. Fails the test if there is none.
+Failure failure_on(const CaseReport& report, const std::string& tensor);
+
+std::string explanation_of(const Failure& failure);
+
+bool has_warning(const CaseReport& report, Warning::Kind kind, const std::string& tensor);
+
+std::string text_of(const CaseReport& report);
+
+}  // namespace consistency::test

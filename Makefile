@@ -53,7 +53,8 @@ fixtures: $(PEERS)/ready
 	$(PYTHON) tests/peers/make_fixtures.py
 
 bench: everything $(PEERS)/ready
-	build/tests/quiet 100000 $(filter-out %/rmsprop.json,$(wildcard $(REPORTS)/*.json))
+	build/tests/quiet 100000 $(REPORTS)/deform_conv_search.json $(REPORTS)/roi_align_backward.json \
+	  $(REPORTS)/spatial_transformer_1234.json
 	build/tests/quiet 1000 $(REPORTS)/rmsprop.json
 	$(PYTHON) tests/peers/false_alarms.py $(TOOL)
 	$(PYTHON) tests/peers/planted_faults.py $(TOOL)

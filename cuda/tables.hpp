@@ -5,9 +5,9 @@
 // Distinct types, so that the two builds of one source register through distinct functions.
 namespace consistency::cuda {
 namespace device {
-using Kernels = KernelsOf<struct Tag>;
+using Kernels = KernelsOf<struct DeviceTag>;
 }  // namespace device
 namespace sim {
-using Kernels = KernelsOf<struct Tag>;
+using Kernels = KernelsOf<struct SimulatorTag>;
 }  // namespace sim
 }  // namespace consistency::cuda

@@ -38,12 +38,14 @@ void check(cudaError_t status, std::string_view action) {
   throw CannotTest(message);
 }
 
-void check_launch(const void* kernel) {
+void check_launch([[maybe_unused]] const void* kernel) {
   const cudaError_t status = cudaGetLastError();
   if (status == cudaSuccess) return;
-  const char* name = nullptr;
-  const bool named = cudaFuncGetName(&name, kernel) == cudaSuccess;
-  check(status, "launching " + (named ? boost::core::demangle(name) : "a kernel"));
+  const char* name = "a kernel";
+#if CUDART_VERSION >= 12040
+  if (cudaFuncGetName(&name, kernel) != cudaSuccess) name = "a kernel";
+#endif
+  check(status, "launching " + boost::core::demangle(name));
 }
 
 }  // namespace consistency::cuda::device

@@ -3,44 +3,49 @@
 #include <fmt/core.h>
 
 #include <mutex>
+#include <utility>
 
 #include "cuda/device/check.hpp"
 
 namespace consistency::cuda::device {
 namespace {
 
+/// The device's memory for a call. It is kept until the process ends.
+class Block {
+ public:
+  std::byte* reserve(std::size_t bytes) {
+    if (bytes > capacity_) {
+      capacity_ = 0;
+      check(cudaFree(std::exchange(memory_, nullptr)), "freeing device memory");
+      check(cudaMalloc(&memory_, bytes), fmt::format("allocating {} bytes on the device", bytes));
+      capacity_ = bytes;
+    }
+    return static_cast<std::byte*>(memory_);
+  }
+
+ private:
+  void* memory_ = nullptr;
+  std::size_t capacity_ = 0;
+};
+
 class CudaDevice final : public Device {
  public:
   void execute(std::span<std::byte> memory, Seed /*schedule*/, const Work& work) override {
-    // One call at a time, so that a fault is laid at the right kernel's door.
+    // One call at a time, so that a fault is blamed on the right kernel.
     static std::mutex device_in_use;
+    static Block block;
     const std::scoped_lock lock(device_in_use);
     if (cudaDeviceSynchronize() != cudaSuccess)
       throw CannotTest("the device is unusable after an earlier fault.");
 
-    reserve(memory.size());
-    check(cudaMemcpy(block_.get(), memory.data(), memory.size(), cudaMemcpyHostToDevice),
+    std::byte* const on_device = block.reserve(memory.size());
+    check(cudaMemcpy(on_device, memory.data(), memory.size(), cudaMemcpyHostToDevice),
           "copying to the device");
-    work(static_cast<std::byte*>(block_.get()));
+    work(on_device);
     check(cudaDeviceSynchronize(), "running the kernels");
-    check(cudaMemcpy(memory.data(), block_.get(), memory.size(), cudaMemcpyDeviceToHost),
+    check(cudaMemcpy(memory.data(), on_device, memory.size(), cudaMemcpyDeviceToHost),
           "copying from the device");
   }
-
- private:
-  void reserve(std::size_t bytes) {
-    if (bytes <= capacity_) return;
-    capacity_ = 0;
-    check(cudaFree(block_.release()), "freeing device memory");
-    void* block = nullptr;
-    check(cudaMalloc(&block, bytes), fmt::format("allocating {} bytes on the device", bytes));
-    block_.reset(block);
-    capacity_ = bytes;
-  }
-
-  /// The last free can only repeat an error that `execute` has reported.
-  std::unique_ptr<void, decltype(&cudaFree)> block_{nullptr, cudaFree};
-  std::size_t capacity_ = 0;
 };
 
 Availability probe() {

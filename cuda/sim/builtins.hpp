@@ -4,8 +4,10 @@
 
 #include <math.h>  // NOLINT(modernize-deprecated-headers): kernels call these without std::
 
+#include <cfloat>
 #include <cstdint>
 #include <cstring>
+#include <type_traits>
 
 #include "cuda/sim/scheduler.hpp"
 
@@ -46,7 +48,11 @@ T atomicAdd(T* address, T value) {
   // A device rounds the value before it reaches memory: keep it out of a fused multiply-add.
   asm("" : "+g"(value));
   const T old = *address;
-  *address = old + value;
+  // In global memory, a device's f32 atomics flush subnormal numbers to zero.
+  const auto flushed = [](T x) {
+    return std::is_same_v<T, float> && fabs(x) < FLT_MIN ? 0 * x : x;
+  };
+  *address = flushed(flushed(old) + flushed(value));
   return old;
 }
 // NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)

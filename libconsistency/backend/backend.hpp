@@ -13,6 +13,7 @@ struct Context {
   Precision precision;
   bool optional = false;   ///< Skipped where it cannot run.
   Tensors recording = {};  ///< For `recorded`: the tensors that its file holds.
+  Names notes = {};        ///< What a reader of the report should know about it.
 };
 
 /// A kernel's breach of its contract, whatever values it computed.

@@ -44,6 +44,7 @@ Coverage coverage_of(const Tensor& b, const Allowance& allowance) {
       const double magnitude = std::abs(static_cast<double>(b.view().as<T>()[i]));
       const double allowed = allowance.atol + allowance.rtol * magnitude;
       coverage.zeros += magnitude == 0 ? 1 : 0;
+      coverage.not_finite += std::isfinite(magnitude) ? 0 : 1;
       coverage.too_fine += magnitude > 0 && allowed < format.ulp(magnitude) ? 1 : 0;
       coverage.rejects_zeros |= !std::isfinite(magnitude) || magnitude > allowed;
     }

@@ -24,6 +24,7 @@ struct Comparison {
 struct Coverage {
   Index elements = 0;
   Index zeros = 0;        ///< Elements whose expected value is zero.
+  Index not_finite = 0;   ///< Elements whose expected value is NaN or infinite.
   Index undecidable = 0;  ///< Elements where any value would pass.
   Index too_fine = 0;     ///< Elements where the next value that the dtype can store would fail.
   bool rejects_zeros = false;  ///< An answer of all zeros would fail.

@@ -56,10 +56,18 @@ class Derivation {
                                         targets);
     for (const Step* step : evaluation.steps()) {
       tracker.step = static_cast<int>(step - basis_.program->steps.data());
+      const auto wrote = [&, repeats =
+                                 basis_.program->nodes[step->node].op->is_optimizer](TensorId id) {
+        tracker.count_roundings_after(
+            repeats ? std::optional<std::uint64_t>(id - step->writes.front()) : std::nullopt);
+      };
+      const auto on_element = [&](const reference::Element<N>& element) {
+        wrote(element.tensor);
+        observe(*step, element, tracker);
+      };
+      wrote(step->writes.back());
       const bool whole = !only_marked || evaluation.feeds_later_steps(*step);
-      evaluation.run(
-          *step, [&](const reference::Element<N>& element) { observe(*step, element, tracker); },
-          whole ? nullptr : &marked_slices_[step]);
+      evaluation.run(*step, on_element, whole ? nullptr : &marked_slices_[step]);
     }
   }
 

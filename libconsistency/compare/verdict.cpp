@@ -3,6 +3,17 @@
 #include "libconsistency/compare/derivation.hpp"
 
 namespace consistency {
+namespace {
+
+void count(const Bound& bound, Coverage& coverage) {
+  ++coverage.elements;
+  if (bound.is_undecidable()) ++coverage.undecidable;
+  if (bound.estimate.value == 0) ++coverage.zeros;
+  if (!(std::abs(bound.estimate.value) <= format_of(bound.dtype).largest())) ++coverage.not_finite;
+  coverage.rejects_zeros = coverage.rejects_zeros || bound.ratio(0) > 1;
+}
+
+}  // namespace
 
 std::vector<Verdict> judge(const Basis& basis, std::span<const Claim> claims) {
   std::vector<Verdict> verdicts(claims.size());
@@ -19,10 +30,7 @@ std::vector<Verdict> judge(const Basis& basis, std::span<const Claim> claims) {
     bool is_suspect = false;
     for (const std::size_t c : claims_on[tensor]) {
       Verdict& verdict = verdicts[c];
-      ++verdict.coverage.elements;
-      if (bound.is_undecidable()) ++verdict.coverage.undecidable;
-      if (bound.estimate.value == 0) ++verdict.coverage.zeros;
-      verdict.coverage.rejects_zeros = verdict.coverage.rejects_zeros || bound.ratio(0) > 1;
+      count(bound, verdict.coverage);
 
       if (const double ratio = bound.ratio(claims[c].values->at(i)); ratio <= 1) {
         verdict.comparison.add(i, ratio);

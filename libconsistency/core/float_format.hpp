@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <compare>
 #include <concepts>
 #include <limits>
 
@@ -21,7 +20,7 @@ struct FloatFormat {
   int min_exponent;  ///< The smallest normal value is 2 to this power.
   int max_exponent;  ///< The largest finite value is just under twice 2 to this power.
 
-  auto operator<=>(const FloatFormat&) const = default;
+  bool operator==(const FloatFormat&) const = default;
 
   /// Half the distance from 1 to the next value.
   double unit_roundoff() const { return power_of_two(-digits); }
@@ -62,6 +61,7 @@ constexpr FloatFormat format_of(DType dtype) {
 
 /// Whether `dtype` stores `value` unchanged.
 inline bool holds(DType dtype, double value) {
+  if (dtype == DType::f32) return static_cast<float>(value) == value;  // The common case, inlined.
   return with_type(
       dtype, [value]<class T>(T) { return static_cast<double>(static_cast<T>(value)) == value; });
 }

@@ -52,6 +52,15 @@ std::string listed(const Names& names, std::string_view conjunction) {
                      names.back());
 }
 
+std::string listed_briefly(Names names) {
+  constexpr std::size_t most = 10;
+  if (names.size() > most) {
+    names[most - 1] = fmt::format("{} more", names.size() - most + 1);
+    names.resize(most);
+  }
+  return listed(names);
+}
+
 std::string counted(std::uint64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }

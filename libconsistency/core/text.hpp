@@ -25,6 +25,9 @@ std::string lowercase(std::string_view text);
 /// "a", "a and b", "a, b and c".
 std::string listed(const Names& names, std::string_view conjunction = "and");
 
+/// As `listed`, with a long list cut to its start: "a, b, ... and 70 more".
+std::string listed_briefly(Names names);
+
 /// "1 seed", "2 seeds".
 std::string counted(std::uint64_t count, std::string_view noun);
 

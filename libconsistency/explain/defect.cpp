@@ -2,10 +2,32 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "libconsistency/explain/patterns.hpp"
 #include "libconsistency/explain/wording.hpp"
 
 namespace consistency {
+namespace {
+
+/// The kernels between the given tensors and `id`, any of which may hold its fault.
+std::vector<const Step*> steps_since_last_seen(const Basis& basis, TensorId id) {
+  std::set<TensorId> unseen{id};
+  std::vector<const Step*> steps;
+  for (auto step = basis.program->steps.rbegin(); step != basis.program->steps.rend(); ++step) {
+    if (std::ranges::none_of(step->writes,
+                             [&](TensorId written) { return unseen.contains(written); }))
+      continue;
+    if (step->kind != Step::Kind::join) steps.insert(steps.begin(), &*step);
+    for (const TensorId read : step->reads) {
+      if (!basis.given[read]) unseen.insert(read);
+    }
+  }
+  if (steps.empty()) steps.push_back(&basis.program->producer(id));
+  return steps;
+}
+
+}  // namespace
 
 void describe_defect(const Side& side, const Spot& spot, const Examination* of_spot,
                      Explanation& explanation) {
@@ -32,14 +54,23 @@ void describe_defect(const Side& side, const Spot& spot, const Examination* of_s
       verdict.comparison.failed == 1 ? "is" : "are", element_text(tensor.name, tensor.shape, worst),
       value_text(values.at(worst), values.dtype()),
       value_text(examination.bound.estimate.value, values.dtype()));
-  const Step& step = program.producer(id);
-  if (by_node || program.nodes.size() == 1) explanation.node = node_name(program, step);
+  const std::vector<const Step*> suspects = steps_since_last_seen(basis, id);
+  const std::string who = context_text(outcome.context);
   explanation.cause = Cause::defect;
-  explanation.sentences.push_back(
-      by_node ? fmt::format(
-                    "On {}, {} is the first to go wrong: given the inputs that it really got, {}.",
-                    context_text(outcome.context), step_text(program, step), evidence)
-              : fmt::format("On {}, {}.", context_text(outcome.context), evidence));
+  if (suspects.size() == 1) explanation.node = node_name(program, *suspects.front());
+  if (!by_node) {
+    explanation.sentences.push_back(fmt::format("On {}, {}.", who, evidence));
+  } else if (suspects.size() == 1) {
+    explanation.sentences.push_back(
+        fmt::format("On {}, {} is the first to go wrong: given the inputs that it really got, {}.",
+                    who, step_text(program, *suspects.front()), evidence));
+  } else {
+    Names names;
+    for (const Step* step : suspects) names.push_back(step_text(program, *step));
+    explanation.sentences.push_back(
+        fmt::format("On {}, the first to go wrong is {}: given the tensors shown before them, {}.",
+                    who, listed(names, "or"), evidence));
+  }
 
   Names clauses;
   for (const std::optional<Pattern>& pattern :

@@ -27,7 +27,7 @@ Distance distance_from(const reference::Estimate& truth, double sigma, const Sid
 std::string distance_text(const Distance& distance) {
   const std::string who = context_text(distance.context);
   if (distance.ulps == 0) return who + " has it exactly";
-  if (std::isinf(distance.ulps))
+  if (distance.sigmas > 1e15 && distance.ulps > 1e20)
     return fmt::format("{} has {}", who, value_text(distance.value, DType::f32));
   return fmt::format("{} is {} ULP ({} σ) from it", who, rough_text(distance.ulps),
                      rough_text(distance.sigmas));
@@ -42,8 +42,10 @@ void state_distances(Explanation& explanation, double truth, DType dtype) {
   Names wrong;
   for (const int context : explanation.wrong_contexts) wrong.push_back(context_text(context));
   const std::string verdict =
-      wrong.empty() ? "both are right"
-                    : listed(wrong) + (wrong.size() == 1 ? " is wrong" : " are wrong");
+      explanation.is_undecidable
+          ? "correct kernels can differ without limit here, so neither can be called wrong"
+      : wrong.empty() ? "both are right"
+                      : listed(wrong) + (wrong.size() == 1 ? " is wrong" : " are wrong");
   explanation.sentences.push_back(fmt::format("The true value is {}; {}; {}.",
                                               value_text(truth, wider(dtype, DType::f32)),
                                               listed(distances), verdict));
@@ -77,6 +79,7 @@ Explanation explain_spot(const Side& a, const Side& b, const Spot& spot, const A
     culprit = side;
   }
   std::ranges::sort(explanation.wrong_contexts);
+  explanation.is_undecidable = culprit == nullptr && joint.bound.is_undecidable();
   state_distances(explanation, of_b.value, joint.bound.dtype);
 
   if (culprit != nullptr) {

@@ -30,6 +30,8 @@ struct Explanation {
   std::vector<int> wrong_contexts = {};
   Names sentences = {};
 
+  bool is_undecidable =
+      false;  ///< Neither side is known to be wrong, since any value is within bounds.
   std::optional<double> truth = {};
   std::vector<Distance> distances = {};
   /// The first wrong node, or the one that amplified an error or held the branch.

@@ -36,14 +36,13 @@ class NoiseExplainer {
         b_(b_values_.at(d_.spot.element)) {}
 
   void explain() {
-    const bool jumped =
-        bound_.estimate.swing && (bound_.is_undecidable() ||
-                                  !(std::abs(a_ - b_) <= 2 * bound_.radius(bound_.estimate.value)));
+    const bool jumped = bound_.estimate.swing && (bound_.is_undecidable() || !is_within_rounding());
     const Doubt::Kind kind =
         d_.examination.doubt ? d_.examination.doubt->kind : Doubt::Kind::branch;
     const bool out_of_range =
         !std::isfinite(format_.round(a_)) || !std::isfinite(format_.round(b_));
     if (jumped && kind == Doubt::Kind::singular) return singularity();
+    if (jumped && kind == Doubt::Kind::zero_times_infinity) return zero_times_infinity();
     if (out_of_range || (jumped && kind == Doubt::Kind::overflow)) return overflow();
     if (jumped) return discontinuity();
     smooth_cause();
@@ -51,6 +50,10 @@ class NoiseExplainer {
   }
 
  private:
+  bool is_within_rounding() const {
+    return std::abs(a_ - b_) <= 2 * bound_.radius(bound_.estimate.value);
+  }
+
   void conclude(Cause cause, const std::string& sentence) {
     explanation_.cause = cause;
     explanation_.sentences.push_back(sentence);
@@ -74,14 +77,20 @@ class NoiseExplainer {
     no_tolerance_can("use inputs that keep it away from zero, or the derived tolerance");
   }
 
+  void zero_times_infinity() {
+    conclude(Cause::range, fmt::format("In {}, zero multiplies an infinity or a NaN, and kernels "
+                                       "differ on whether to skip that product.",
+                                       name_step(d_.examination.doubt->step)));
+    no_tolerance_can("keep the values finite, or use the derived tolerance");
+  }
+
   void overflow() {
     const std::optional<Doubt>& doubt = d_.examination.doubt;
     const bool inside = doubt && doubt->kind == Doubt::Kind::overflow;
-    conclude(
-        Cause::range,
-        fmt::format("{} reaches {:.4g}, at or past the largest that the narrower side can hold.",
-                    inside ? "A value in " + name_step(doubt->step) : "The result",
-                    inside ? doubt->value : bound_.estimate.value));
+    conclude(Cause::range,
+             fmt::format("{} reaches {:.4g}, near or past the largest that one side can hold.",
+                         inside ? "A value in " + name_step(doubt->step) : "The result",
+                         inside ? doubt->value : bound_.estimate.value));
     no_tolerance_can("scale the inputs down, or use the derived tolerance");
   }
 
@@ -105,14 +114,18 @@ class NoiseExplainer {
     };
 
     const bool is_short = doubt.value < doubt.threshold;
+    const Precision& precision = tipped.basis.precision;
     const bool rounds_onto =
-        format_of(tipped.basis.precision.accumulate).round(doubt.value) == doubt.threshold;
+        format_of(precision.accumulate).round(doubt.value) == doubt.threshold ||
+        (doubt.threshold == 0 && format_of(precision.dtype).round(doubt.value) == 0);
     const char* const true_side = is_short                         ? "just short of"
                                   : doubt.value == doubt.threshold ? "on"
                                                                    : "just past";
-    const char* const other_side = !is_short     ? "to the other side of"
-                                   : rounds_onto ? "on"
-                                                 : "on or past";
+    const char* other_side = is_short ? "on or past" : "just short of";
+    if (doubt.value == doubt.threshold)
+      other_side = "just off";
+    else if (rounds_onto)
+      other_side = "on";
     const std::string where = name_step(doubt.step);
     return fmt::format("{} puts {} {} {} in {} and {} it in {}{}, and the result jumps there.",
                        culprit(doubt), doubt.site.subject, other_side, doubt.site.boundary,
@@ -143,12 +156,19 @@ class NoiseExplainer {
     const bool is_inherited = lineage.entry > 0;
     lineage.leave(d_.examination.step, bound_.estimate.sigma / truth);
 
-    if (lineage.from_underflow || (truth > 0 && truth < format_.smallest_normal())) {
+    // The joint bound of f16 and bf16 has bf16's range, so it is f16's underflow that exceeds it.
+    const DType shortest = a_values_.dtype() == DType::f16 || b_values_.dtype() == DType::f16
+                               ? DType::f16
+                               : bound_.dtype;
+    const double smallest_normal = format_of(shortest).smallest_normal();
+    const bool result_underflows = truth > 0 && truth < smallest_normal;
+    if (result_underflows || lineage.from_underflow ||
+        (shortest != bound_.dtype && !is_within_rounding())) {
       conclude(
           Cause::range,
           fmt::format("{} is below {:.2g}, where {} has only subnormal numbers and loses digits.",
-                      lineage.from_underflow ? "A value that it is computed from" : "The result",
-                      format_.smallest_normal(), name_of(bound_.dtype)));
+                      result_underflows ? "The result" : "A value that it is computed from",
+                      smallest_normal, name_of(shortest)));
     } else if (ulps > few_ulps && program_.nodes.size() > 1 && lineage.gain >= notable_growth &&
                (is_inherited || lineage.gain > condition)) {
       conclude(Cause::amplification,

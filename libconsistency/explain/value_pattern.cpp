@@ -19,6 +19,23 @@ class Diagnosis {
         verdict_(verdict),
         examination_(examination) {}
 
+  std::optional<Pattern> range_cut() const {
+    const FloatFormat format = format_of(values_.dtype());
+    if (share_of_wrong([&](Index i) {
+          return std::abs(values_.at(i)) == format.largest() &&
+                 std::abs(truth(i)) > format.largest();
+        }) == 1) {
+      return Pattern{"saturated",
+                     "values that should overflow to infinity stop at the largest finite one"};
+    }
+    if (share_of_wrong([&](Index i) {
+          return values_.at(i) == 0 && std::abs(truth(i)) < format.smallest_normal();
+        }) == 1) {
+      return Pattern{"flushed_to_zero", "subnormal results are flushed to zero"};
+    }
+    return {};
+  }
+
   std::optional<Pattern> never_written() const {
     const auto all_are = [&](auto test) {
       return share_of_wrong([&](Index i) { return test(values_.at(i)); }) == 1;
@@ -77,34 +94,26 @@ class Diagnosis {
                    "every value is the true one times a constant factor of " + text};
   }
 
+  /// A narrow accumulator usually leaves values that its type holds, which is the stronger
+  /// evidence.
   std::optional<Pattern> narrower_arithmetic() const {
     const Precision& promised = basis_.precision;
-    for (const DType accumulate : {promised.accumulate, DType::f32, DType::f16, DType::bf16}) {
-      Basis relaxed = basis_;
-      relaxed.precision.accumulate = accumulate;
-      const bool tries_tf32 = accumulate == promised.accumulate;
-      if (tries_tf32 ? promised.tf32 || promised.dtype != DType::f32
-                     : !is_narrower(accumulate, promised.accumulate))
-        continue;
-      relaxed.precision.tf32 |= tries_tf32;
-
-      // Any small error fits a loose bound, so the errors must also be of that bound's size.
-      const Verdict verdict = judge(relaxed, {&claim_, 1}).front();
-      if (verdict.is_wrong()) continue;
-      if (verdict.comparison.error < 0.02 || verdict.coverage.undecidable > values_.size() / 2)
-        return {};
-      if (tries_tf32) {
-        return Pattern{
-            "tf32",
-            R"(it is as accurate as TF32 products would be (if that is meant, add "tf32": true to the context))"};
+    const auto tries = [&](DType type) { return is_narrower(type, promised.accumulate); };
+    for (const DType type : {DType::bf16, DType::f16, DType::f32}) {
+      if (tries(type) && share_of_wrong([&](Index i) { return holds(type, values_.at(i)); }) == 1 &&
+          fits({promised.dtype, type})) {
+        return accumulation(type, "");
       }
-      return Pattern{
-          fmt::format("{}_accumulation", name_of(accumulate)),
-          fmt::format(
-              R"(it is as accurate as {0} accumulation would be (if that is meant, add "accumulate": "{0}" to the context))",
-              name_of(accumulate))};
     }
-    return {};
+    if (promised.dtype == DType::f32 && !promised.tf32 &&
+        fits({promised.dtype, promised.accumulate, true})) {
+      return Pattern{
+          "tf32",
+          R"(it is as accurate as TF32 products would be (if that is meant, add "tf32": true to the context))"};
+    }
+    const DType next = promised.accumulate == DType::f64 ? DType::f32 : DType::f16;
+    if (!tries(next) || !fits({promised.dtype, next})) return {};
+    return accumulation(next, ", though a small error of logic can look the same");
   }
 
   std::optional<Pattern> bias() const {
@@ -113,6 +122,25 @@ class Diagnosis {
   }
 
  private:
+  static Pattern accumulation(DType type, std::string_view caveat) {
+    return {
+        fmt::format("{}_accumulation", name_of(type)),
+        fmt::format(
+            R"(it is as accurate as {0} accumulation would be{1} (if that is meant, add "accumulate": "{0}" to the context))",
+            name_of(type), caveat)};
+  }
+
+  /// Any small error fits a loose bound, so that bound must be of the errors' size, and worth
+  /// something.
+  bool fits(Precision arithmetic) const {
+    Basis relaxed = basis_;
+    arithmetic.input_dtypes = basis_.precision.input_dtypes;
+    relaxed.precision = arithmetic;
+    const Verdict verdict = judge(relaxed, {&claim_, 1}).front();
+    return !verdict.is_wrong() && verdict.comparison.error >= 0.02 &&
+           verdict.coverage.rejects_zeros && verdict.coverage.undecidable <= values_.size() / 2;
+  }
+
   double truth(Index i) const { return examination_.estimates.at(i).value; }
 
   template <class Test>
@@ -155,8 +183,9 @@ std::optional<Pattern> value_pattern(const Basis& basis, const Claim& claim, con
                                      const Examination& examination) {
   const Diagnosis diagnosis(basis, claim, verdict, examination);
   for (const auto attempt :
-       {&Diagnosis::never_written, &Diagnosis::add_ignored, &Diagnosis::constant_factor,
-        &Diagnosis::truncation, &Diagnosis::narrower_arithmetic, &Diagnosis::bias}) {
+       {&Diagnosis::range_cut, &Diagnosis::never_written, &Diagnosis::add_ignored,
+        &Diagnosis::constant_factor, &Diagnosis::truncation, &Diagnosis::narrower_arithmetic,
+        &Diagnosis::bias}) {
     if (std::optional<Pattern> pattern = (diagnosis.*attempt)()) return pattern;
   }
   return {};

@@ -5,7 +5,7 @@
 // Each number type specialises these.
 namespace consistency::reference {
 
-/// A sum whose order a kernel is free to choose: `+=` and `total()`.
+/// A sum whose order a kernel is free to choose: `+=`, `allow_atomic_flush()` and `total()`.
 template <class N>
 class Sum;
 

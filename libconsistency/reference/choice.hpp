@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <vector>
 
 #include "libconsistency/reference/doubt.hpp"
 
@@ -26,6 +27,12 @@ struct Choice {
         return N::either(branch(taken), branch(lowest + highest - taken), doubt);
     }
     return branch(taken);
+  }
+
+  /// The outcome taken and, where there is doubt, one other. Beyond two, all is undecidable anyway.
+  std::vector<Index> outcomes() const {
+    if (lowest == highest) return {taken};
+    return {taken, taken == highest ? taken - 1 : taken + 1};
   }
 
   /// One where `outcome` is taken and zero elsewhere, to weight the terms of a scatter.
@@ -85,7 +92,10 @@ Choice<N> whole_number(const N& x, Rounding rounding, Index least, Index most, c
     if (!(value > least)) return least;
     if (value >= most) return most;
     if (rounding == Rounding::nearest) return static_cast<Index>(std::rint(value));
-    return static_cast<Index>(rounding == Rounding::down ? std::floor(value) : std::ceil(value));
+    // Through double, because a long double's floor is many times slower.
+    const auto truncated = static_cast<Index>(static_cast<double>(value));
+    return rounding == Rounding::down ? truncated - Index{truncated > value}
+                                      : truncated + Index{truncated < value};
   };
   Choice<N> choice{round(x.value())};
   if constexpr (N::tracks_error) {

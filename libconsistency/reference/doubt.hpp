@@ -24,6 +24,7 @@ struct Doubt {
     branch,    ///< `value` is within rounding of `threshold`.
     overflow,  ///< `value` may be too large for its type.
     singular,  ///< A divisor, or the argument of a root, is within rounding of zero.
+    zero_times_infinity,
   };
 
   Kind kind;
@@ -45,6 +46,12 @@ struct Swing {
   bool gap = false;   ///< That is its only doubt, so it is at one end or the other.
 
   explicit operator bool() const { return doubt != 0; }
+  /// Whether one doubt at most moves the two numbers.
+  bool moves_with(const Swing& other) const {
+    if (doubt == 0 || other.doubt == 0) return gap || other.gap;
+    return gap && other.gap && doubt == other.doubt;
+  }
+
   bool is_undecidable() const {
     return doubt != 0 && !gap && (std::isinf(low) || std::isinf(high));
   }

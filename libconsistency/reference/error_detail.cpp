@@ -44,15 +44,24 @@ void ErrorDetail::add_scaled(double factor, const ErrorDetail& other) {
   for (std::size_t i = 0; i < samples.size(); ++i) samples[i] += factor * other.samples[i];
 }
 
-void ErrorDetail::add_rounding(double value, double size) {
-  std::uint64_t bits = std::bit_cast<std::uint64_t>(std::abs(value)) * 0x9e3779b97f4a7c15;
-  bits = (bits ^ bits >> 32 ^ std::bit_cast<std::uint64_t>(size)) * 0xbf58476d1ce4e5b9;
+void ErrorDetail::add_drift(double size) {
+  for (double& sample : samples) sample += size;
+}
+
+void ErrorDetail::add_signed(std::uint64_t key, double size) {
+  std::uint64_t bits = (key + 1) * 0x9e3779b97f4a7c15;
+  bits = (bits ^ bits >> 32) * 0xbf58476d1ce4e5b9;
   bits = (bits ^ bits >> 29) * 0x94d049bb133111eb;
-  const double signed_size = std::copysign(size, value);
   for (double& sample : samples) {
-    sample += std::bit_cast<double>(std::bit_cast<std::uint64_t>(signed_size) ^ (bits >> 63 << 63));
+    sample += std::bit_cast<double>(std::bit_cast<std::uint64_t>(size) ^ (bits >> 63 << 63));
     bits <<= 1;
   }
+}
+
+void ErrorDetail::add_rounding(double value, double size) {
+  add_signed(std::rotl(std::bit_cast<std::uint64_t>(std::abs(value)), 23) ^
+                 std::bit_cast<std::uint64_t>(size),
+             std::copysign(size, value));
 }
 
 }  // namespace consistency::reference

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <cstdint>
 
 namespace consistency::reference {
 
@@ -30,6 +31,10 @@ struct ErrorDetail {
 
   double mean_square_root() const;
   void add_scaled(double factor, const ErrorDetail& other);
+  /// Adds `size` to every sample.
+  void add_drift(double size);
+  /// Adds `size` to each sample, with signs that `key` decides.
+  void add_signed(std::uint64_t key, double size);
   /// Adds `size` to each sample with a sign that depends only on `value` and `size`, because a
   /// kernel that rounds equal values errs alike each time.
   void add_rounding(double value, double size);

@@ -12,6 +12,7 @@ namespace consistency::reference {
 /// spacing of subnormal numbers.
 template <class Real>
 Real rounding_variance(Real value, const Tracker& tracker) {
+  if (value == 0) return 0;
   const Real size =
       tracker.unit_roundoff * std::max<Real>(std::abs(value), tracker.smallest_normal);
   return size * size / 3;

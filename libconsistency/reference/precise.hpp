@@ -56,6 +56,7 @@ template <>
 class Sum<Precise> {
  public:
   void operator+=(Precise term) { total_ = total_ + term; }
+  void allow_atomic_flush() {}
   Precise total() const { return total_; }
 
  private:

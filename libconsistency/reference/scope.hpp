@@ -125,6 +125,7 @@ struct Scope {
       Scatter<N> band{first, std::vector<Sum<N>>(std::min(max_held, plane_size - first))};
       body(plane, band);
       for (Index i = 0; i < std::ssize(band.sums); ++i) {
+        band.sums[i].allow_atomic_flush();
         target.set(plane * plane_size + first + i, band.sums[i]);
       }
     });

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <limits>
 
-#include "libconsistency/reference/operations.hpp"
-
 namespace consistency::reference {
 namespace {
 
@@ -56,7 +54,12 @@ Real Tracked<Real, Detailed>::largest_finite() const {
 template <class Real, bool Detailed>
 void Tracked<Real, Detailed>::add_error(Real variance, bool from_underflow) {
   if constexpr (Detailed) {
-    detail_.add_rounding(static_cast<double>(value_), static_cast<double>(std::sqrt(variance)));
+    const auto size = static_cast<double>(std::sqrt(variance));
+    if (const std::optional<std::uint64_t> place = Tracker::current().next_repeated_rounding()) {
+      detail_.add_signed(*place, size);
+    } else {
+      detail_.add_rounding(static_cast<double>(value_), size);
+    }
     if (variance > variance_) detail_.lineage = {.from_underflow = from_underflow};
   }
   variance_ += variance;
@@ -106,7 +109,13 @@ auto Tracked<Real, Detailed>::cast_to(DType dtype) const -> Tracked {
 
 template <class Real, bool Detailed>
 auto Tracked<Real, Detailed>::as_tf32() const -> Tracked {
-  return rounded_in(tf32_format);
+  Tracked rounded = rounded_in(tf32_format);
+  if constexpr (Detailed) {
+    // Tensor cores truncate what is not rounded for them, which moves every operand the same way.
+    const auto step = static_cast<double>(std::copysign(tf32_format.ulp(value_), value_));
+    if (rounded.variance_ > variance_) rounded.detail_.add_drift(step / sigmas_allowed);
+  }
+  return rounded;
 }
 
 /// Kernels step from either end or scale afterwards, so the error is that of two roundings at the
@@ -129,46 +138,49 @@ auto Tracked<Real, Detailed>::spaced(const Tracked& first, const Tracked& last, 
 
 // Arithmetic
 
+/// Takes on the operands' errors, and this operation's own rounding.
+template <class Real, bool Detailed>
+template <class Operation>
+void Tracked<Real, Detailed>::err_with(const Tracked& a, const Tracked& b,
+                                       const Linearised<Real>& at) {
+  variance_ = at.variance(a.variance_, b.variance_);
+  if constexpr (Detailed) {
+    if (a.variance_ > 0) detail_.add_scaled(static_cast<double>(at.along_a), a.detail_);
+    if (b.variance_ > 0) detail_.add_scaled(static_cast<double>(at.along_b), b.detail_);
+    const Tracked& leading = at.variance(a.variance_, 0) >= at.variance(0, b.variance_) ? a : b;
+    detail_.lineage = leading.detail_.lineage;
+    if constexpr (std::is_same_v<Operation, Add>) {
+      detail_.lineage.add_up(static_cast<double>(std::abs(leading.value_)),
+                             static_cast<double>(std::abs(a.value_) + std::abs(b.value_)),
+                             static_cast<double>(value_));
+    }
+  }
+  const Tracker& tracker = Tracker::current();
+  const auto nearest = static_cast<double>(value_);
+  const bool exact =
+      variance_ == 0 && nearest == value_ && holds(tracker.model.accumulate, nearest) &&
+      Operation::is_exact(static_cast<double>(a.value_), static_cast<double>(b.value_), nearest);
+  if (!exact && value_ != 0)
+    add_error(rounding_variance(value_, tracker), std::abs(value_) < tracker.smallest_normal);
+}
+
 template <class Real, bool Detailed>
 template <class Operation>
 auto Tracked<Real, Detailed>::apply(const Tracked& a, const Tracked& b) -> Tracked {
-  const Tracker& tracker = Tracker::current();
+  const double largest = Tracker::current().largest;
   const Linearised<Real> at = Operation::at(a.value_, b.value_);
   Tracked result;
   result.value_ = at.value;
+  if (std::isfinite(at.value)) result.template err_with<Operation>(a, b, at);
 
-  if (std::isfinite(at.value)) {
-    result.variance_ = at.variance(a.variance_, b.variance_);
-    if constexpr (Detailed) {
-      if (a.variance_ > 0) result.detail_.add_scaled(static_cast<double>(at.along_a), a.detail_);
-      if (b.variance_ > 0) result.detail_.add_scaled(static_cast<double>(at.along_b), b.detail_);
-      const Tracked& leading = at.variance(a.variance_, 0) >= at.variance(0, b.variance_) ? a : b;
-      result.detail_.lineage = leading.detail_.lineage;
-      if constexpr (std::is_same_v<Operation, Add>) {
-        result.detail_.lineage.add_up(static_cast<double>(std::abs(leading.value_)),
-                                      static_cast<double>(std::abs(a.value_) + std::abs(b.value_)),
-                                      static_cast<double>(at.value));
-      }
-    }
-    const auto nearest = static_cast<double>(at.value);
-    const bool exact =
-        result.variance_ == 0 && nearest == at.value && holds(tracker.model.accumulate, nearest) &&
-        Operation::is_exact(static_cast<double>(a.value_), static_cast<double>(b.value_), nearest);
-    if (!exact && at.value != 0) {
-      result.add_error(rounding_variance(at.value, tracker),
-                       std::abs(at.value) < tracker.smallest_normal);
-    }
-  }
-  // A kernel may add or subtract such operands before it scales them, and overflow where this does
-  // not.
+  // A kernel may add such operands before it scales them, and overflow where this does not.
   for (const Tracked* operand : {&a, &b}) {
     const Real size = std::abs(operand->value_);
-    if (size > tracker.largest / 2 && size <= tracker.largest)
+    if (size > largest / 2 && size <= largest)
       return result.undecidable(operand->raise(Doubt::Kind::overflow));
   }
   if (a.swing_ || b.swing_) result.template swing_with<Operation>(a, b);
-  if (result.swing_ || std::abs(at.value) > tracker.largest / 2)
-    result.allow_overflow(tracker.largest);
+  if (result.swing_ || std::abs(at.value) > largest / 2) result.allow_overflow(largest);
   return result;
 }
 
@@ -203,14 +215,14 @@ auto Tracked<Real, Detailed>::times(const Tracked& b) const -> Tracked {
   if (std::abs(b.value_) == 1 && b.is_exact()) return b.value_ > 0 ? *this : negated();
   if (std::abs(value_) == 1 && is_exact()) return value_ > 0 ? b : b.negated();
   Tracked result = apply<Multiply>(*this, b);
-  if (std::isinf(value_) == std::isinf(b.value_)) return result;
+  if (std::isfinite(value_) == std::isfinite(b.value_)) return result;
 
-  // Infinity takes its sign from the other factor, and is NaN where that is zero.
-  const Tracked& finite = std::isinf(value_) ? b : *this;
+  // Infinity takes its sign from the other factor. Where that is zero, a kernel may also skip the
+  // product, as a BLAS does.
+  const Tracked& finite = std::isfinite(value_) ? *this : b;
   const auto [low, high] = finite.reach();
-  return low < high && low <= 0 && high >= 0
-             ? result.undecidable(finite.raise(Doubt::Kind::singular))
-             : result;
+  return low <= 0 && high >= 0 ? result.undecidable(finite.raise(Doubt::Kind::zero_times_infinity))
+                               : result;
 }
 
 // Near zero the slopes of 1/x and of the root change fast, so these two use the secant to the
@@ -261,8 +273,12 @@ auto Tracked<Real, Detailed>::undecidable(DoubtId doubt) const -> Tracked {
 template <class Real, bool Detailed>
 template <class Operation>
 void Tracked<Real, Detailed>::swing_with(const Tracked& a, const Tracked& b) {
-  const bool one_doubt = (!a.swing_ || a.swing_.gap) && (!b.swing_ || b.swing_.gap) &&
-                         (!a.swing_ || !b.swing_ || a.swing_.doubt == b.swing_.doubt);
+  for (const Tracked* operand : {&a, &b}) {
+    if (!operand->swing_.is_undecidable()) continue;
+    *this = undecidable(operand->swing_.doubt);
+    return;
+  }
+  const bool one_doubt = a.swing_.moves_with(b.swing_);
   swing_ = {value_, value_, 0, one_doubt};
   bool any_nan = std::isnan(value_);
   bool all_nan = any_nan;
@@ -274,8 +290,8 @@ void Tracked<Real, Detailed>::swing_with(const Tracked& a, const Tracked& b) {
     swing_.low = std::min(swing_.low, at.value);
     swing_.high = std::max(swing_.high, at.value);
     if (std::isfinite(at.value) && std::isfinite(x) && std::isfinite(y)) {
-      const Real rounding = at.value == 0 ? 0 : rounding_variance(at.value, Tracker::current());
-      variance_ = std::max(variance_, at.variance(a.variance_, b.variance_) + rounding);
+      variance_ = std::max(variance_, at.variance(a.variance_, b.variance_) +
+                                          rounding_variance(at.value, Tracker::current()));
     }
     if (doubt != 0 && !(std::abs(at.value - value_) <= farthest)) {
       farthest = std::abs(at.value - value_);
@@ -293,9 +309,7 @@ void Tracked<Real, Detailed>::swing_with(const Tracked& a, const Tracked& b) {
     for (const Real y : {b.lowest(), b.highest()}) include(a.value_, y, b.swing_.doubt);
   }
 
-  if (a.swing_.is_undecidable() || b.swing_.is_undecidable()) {
-    *this = undecidable((a.swing_.is_undecidable() ? a : b).swing_.doubt);
-  } else if (all_nan) {
+  if (all_nan) {
     swing_ = {};
   } else if (any_nan) {
     *this = undecidable(swing_.doubt);

@@ -7,7 +7,7 @@
 #include "libconsistency/reference/aggregates.hpp"
 #include "libconsistency/reference/error_detail.hpp"
 #include "libconsistency/reference/estimate.hpp"
-#include "libconsistency/reference/tracker.hpp"
+#include "libconsistency/reference/operations.hpp"
 
 namespace consistency::reference {
 
@@ -44,7 +44,10 @@ class Tracked {
   Real value() const { return value_; }
   Real sigma() const;
   Estimate estimate() const;
-  const Lineage& lineage() const requires Detailed { return detail_.lineage; }
+  Lineage lineage() const {
+    if constexpr (Detailed) return detail_.lineage;
+    return {};
+  }
 
   friend Tracked operator-(Tracked a) { return a.negated(); }
   friend Tracked operator+(const Tracked& a, const Tracked& b) { return a.plus(b); }
@@ -109,6 +112,8 @@ class Tracked {
 
   template <class Operation>
   static Tracked apply(const Tracked& a, const Tracked& b);
+  template <class Operation>
+  void err_with(const Tracked& a, const Tracked& b, const Linearised<Real>& at);
   template <class Operation>
   void swing_with(const Tracked& a, const Tracked& b);
 

@@ -34,14 +34,13 @@ long double drift(std::span<const long double> terms, long double spacing) {
 
 }  // namespace
 
-template <class Real, bool Detailed>
-void Sum<Tracked<Real, Detailed>>::add_detail(const Number& term) requires Detailed {
-  detail_.terms.push_back(term.value_);
-  detail_.error.add_scaled(1, term.detail_);
-  if (term.variance_ <= detail_.leading_variance) return;
-  detail_.leading_variance = term.variance_;
-  detail_.leading_size = std::abs(term.value_);
-  detail_.error.lineage = term.detail_.lineage;
+void SumDetail::add(long double value, long double variance, const ErrorDetail& detail) {
+  terms.push_back(value);
+  error.add_scaled(1, detail);
+  if (variance <= leading_variance) return;
+  leading_variance = variance;
+  leading_size = std::abs(value);
+  error.lineage = detail.lineage;
 }
 
 template <class Real, bool Detailed>

@@ -6,6 +6,16 @@
 
 namespace consistency::reference {
 
+/// What a detailed sum keeps of its terms.
+struct SumDetail {
+  ErrorDetail error;
+  std::vector<long double> terms;
+  long double leading_variance = 0;  ///< Of the term whose lineage `error` has,
+  long double leading_size = 0;      ///< and that term's size.
+
+  void add(long double value, long double variance, const ErrorDetail& detail);
+};
+
 /// Bounds the rounding of a sum in any reasonable order: sequential, in lanes, pairwise, shuffled.
 template <class Real, bool Detailed>
 class Sum<Tracked<Real, Detailed>> {
@@ -19,8 +29,15 @@ class Sum<Tracked<Real, Detailed>> {
     squares_ += term.value_ * term.value_;
     magnitudes_ += std::abs(term.value_);
     variance_ += term.variance_;
-    if constexpr (Detailed) add_detail(term);
+    if constexpr (Detailed) detail_.add(term.value_, term.variance_, term.detail_);
     if (term.swing_) add_swing(term);
+  }
+
+  /// A GPU's f32 atomicAdd flushes subnormal terms and totals to zero.
+  void allow_atomic_flush() {
+    if (Tracker::current().model.accumulate == DType::f64) return;
+    const Real lost = 2 * static_cast<Real>(count_) * format_of(DType::f32).smallest_normal();
+    variance_ += lost * lost / (sigmas_allowed * sigmas_allowed);
   }
 
   Number total() const;
@@ -33,14 +50,6 @@ class Sum<Tracked<Real, Detailed>> {
     bool gap;
   };
 
-  struct Detail {
-    ErrorDetail error;
-    std::vector<Real> terms;
-    Real leading_variance = 0;  ///< Of the term whose lineage `error` has,
-    Real leading_size = 0;      ///< and that term's size.
-  };
-
-  void add_detail(const Number& term) requires Detailed;
   void add_swing(const Number& term);
   Real ordering_variance() const;
   void apply_shifts(Number& total) const;
@@ -52,7 +61,7 @@ class Sum<Tracked<Real, Detailed>> {
   Real magnitudes_ = 0;
   Real variance_ = 0;
   std::vector<Shift> shifts_;
-  [[no_unique_address]] std::conditional_t<Detailed, Detail, std::monostate> detail_;
+  [[no_unique_address]] std::conditional_t<Detailed, SumDetail, std::monostate> detail_;
 };
 
 }  // namespace consistency::reference

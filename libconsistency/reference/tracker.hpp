@@ -49,6 +49,18 @@ class Tracker {
     return doubts_[id - 1];
   }
 
+  /// An optimizer adds nearly the same amounts step after step, and so rounds the same way each
+  /// time. In one, roundings are therefore named by their place in the formula, not by their
+  /// values: the result that was last written, and a count since.
+  void count_roundings_after(std::optional<std::uint64_t> result) {
+    repeated_rounding_ = result ? std::optional(*result << 32) : std::nullopt;
+  }
+
+  std::optional<std::uint64_t> next_repeated_rounding() {
+    if (repeated_rounding_) ++*repeated_rounding_;
+    return repeated_rounding_;
+  }
+
   const Model model;
   const FloatFormat format;  ///< Of the accumulate type, as are the next three.
   const double unit_roundoff;
@@ -62,6 +74,7 @@ class Tracker {
 
   std::vector<Doubt> doubts_;
   DoubtId last_doubt_ = 0;
+  std::optional<std::uint64_t> repeated_rounding_;
 };
 
 }  // namespace consistency::reference

@@ -51,7 +51,7 @@ void print_comparison(Page& page, const Finding& finding, bool in_full) {
   const std::string limit =
       failure.allowance ? fmt::format("rtol={}, atol={}", tolerance_text(failure.allowance->rtol),
                                       tolerance_text(failure.allowance->atol))
-                        : fmt::format("derived bound={:.3g}", failure.bound);
+                        : fmt::format("bound={:.3g} (derived)", failure.bound);
   page.line("Items are not equal:");
   page.line(fmt::format("Error {} exceeds tolerance {}.  Location of maximum error:{}, a={}, b={}",
                         six_decimals(failure.error), limit, location_text(failure.location),
@@ -77,6 +77,8 @@ void print_comparison(Page& page, const Finding& finding, bool in_full) {
 std::string cause_text(const Explanation& explanation) {
   Names wrong;
   for (const int context : explanation.wrong_contexts) wrong.push_back(context_text(context));
+  if (explanation.is_undecidable)
+    return fmt::format("{}, and a bug cannot be ruled out", name_of(explanation.cause));
   return wrong.empty() ? fmt::format("{}, not a bug", name_of(explanation.cause))
                        : "defect in " + listed(wrong);
 }

@@ -51,6 +51,7 @@ void add_explanation(Value& node, const Explanation& explanation) {
   if (explanation.cause == Cause::defect) {
     node["patterns"] = explanation.patterns;
   } else {
+    node["undecidable"] = explanation.is_undecidable;
     node["sufficient_tolerance"] = allowance_node(explanation.sufficient_tolerance);
   }
 }
@@ -100,7 +101,8 @@ Value context_node(const ContextReport& context) {
           {"tf32", context.tf32},
           {"ran", context.ran},
           {"detail", context.detail},
-          {"missing", context.missing}};
+          {"missing", context.missing},
+          {"notes", context.notes}};
 }
 
 Value case_node(const CaseReport& report) {
@@ -137,6 +139,7 @@ std::string json_report(std::span<const CaseReport> cases) {
       root["warnings"].push_back({{"case", index},
                                   {"kind", name_of(w.kind)},
                                   {"tensor", w.tensor},
+                                  {"contexts", w.contexts},
                                   {"affected_elements", w.affected},
                                   {"elements", w.elements},
                                   {"seeds", w.runs},

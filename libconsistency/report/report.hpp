@@ -14,6 +14,7 @@ struct ContextReport {
   bool ran;
   std::string detail;  ///< What it ran on, or why it did not.
   Names missing = {};  ///< Results that it does not give.
+  Names notes = {};
 };
 
 /// Why something was not tested.

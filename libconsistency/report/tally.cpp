@@ -20,6 +20,8 @@ Item* insert_or_find(std::vector<Item>& items, const Item& item, Key key) {
 Warning* combine(std::vector<Warning>& warnings, const Warning& warning) {
   Warning* const earlier = insert_or_find(
       warnings, warning, [](const Warning& w) { return std::tie(w.kind, w.tensor); });
+  if (earlier != nullptr)
+    earlier->contexts.insert(warning.contexts.begin(), warning.contexts.end());
   if (earlier != nullptr && warning.affected > earlier->affected) {
     earlier->affected = warning.affected;
     earlier->elements = warning.elements;
@@ -68,8 +70,8 @@ void Tally::merge(Tally later) {
 }
 
 std::string_view name_of(Warning::Kind kind) {
-  constexpr std::array names{"all_zero", "nearly_all_zero", "zeros_would_pass",
-                             "tolerance_too_fine", "undecidable"};
+  constexpr std::array names{"all_zero",         "nearly_all_zero",    "not_finite",
+                             "zeros_would_pass", "tolerance_too_fine", "undecidable"};
   return names.at(static_cast<std::size_t>(kind));
 }
 
@@ -80,13 +82,15 @@ std::string text_of(const Warning& warning) {
     case Warning::Kind::all_zero: return "the result is all zero, so it tests almost nothing";
     case Warning::Kind::nearly_all_zero:
       return fmt::format("the result is nearly all zero ({})", extent);
+    case Warning::Kind::not_finite:
+      return fmt::format("the result is mostly NaN or infinite ({})", extent);
     case Warning::Kind::zeros_would_pass: return "an all-zero answer would have passed";
     case Warning::Kind::too_fine:
       return fmt::format(
           "the tolerance is finer than the dtype can store, so one ULP would fail ({})", extent);
     default:
-      return fmt::format("{} {} undecidable: any value would pass there", extent,
-                         warning.affected == 1 ? "is" : "are");
+      return fmt::format("part of the result is undecidable, so any value would pass there ({})",
+                         extent);
   }
 }
 

@@ -15,13 +15,21 @@ struct Margin {
 
 /// A reason why passing says less than it seems to.
 struct Warning {
-  enum class Kind { all_zero, nearly_all_zero, zeros_would_pass, too_fine, undecidable };
+  enum class Kind {
+    all_zero,
+    nearly_all_zero,
+    not_finite,
+    zeros_would_pass,
+    too_fine,
+    undecidable
+  };
 
   Kind kind;
   std::string tensor;
   Index affected;  ///< The most elements in any one run,
   Index elements;  ///< of this many.
   Seed first_seed;
+  std::set<int> contexts;
   std::uint64_t runs = 1;
 };
 
@@ -37,7 +45,7 @@ struct Variation {
 /// What some seeds showed.
 struct Tally {
   std::uint64_t runs = 0;
-  std::uint64_t decided = 0;  ///< Runs in which some element could have failed.
+  std::uint64_t decided = 0;  ///< Runs in which every context had an element that could fail.
   std::vector<Seed> failing = {};
   std::vector<Failure> failures = {};
   std::vector<Margin> margins = {};

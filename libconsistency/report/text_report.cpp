@@ -14,6 +14,8 @@ using Style = Page::Style;
 /// A sweep shows its worst runs in full, and the next ones a line each. JSON has them all.
 constexpr std::size_t runs_in_full = 3;
 constexpr std::size_t runs_in_brief = 20;
+/// Within a run, the rest get a line each.
+constexpr std::ptrdiff_t failures_in_full = 40;
 
 std::string share_text(double share) {
   if (share == 0) return "0%";
@@ -76,12 +78,14 @@ class Section {
       add_once(tolerances, report.tolerance);
       for (std::size_t i = 0; i < report.contexts.size(); ++i) {
         const ContextReport& context = report.contexts[i];
-        add_once(contexts, fmt::format("  ctx {}  {:<9} {} {}: {}", i, context.name,
-                                       context.ran ? "ran on" : "SKIPPED on", context.backend,
-                                       context.detail));
-        if (context.missing.empty()) continue;
         add_once(contexts,
-                 fmt::format("  ctx {}  lacks {}: not compared", i, listed(context.missing)));
+                 fmt::format("  ctx {}  {:<9} {}{}: {}", i, context.name,
+                             context.ran ? "" : "SKIPPED, ", context.backend, context.detail));
+        for (const std::string& note : context.notes)
+          add_once(contexts, fmt::format("  ctx {}  {}", i, note));
+        if (context.missing.empty()) continue;
+        add_once(contexts, fmt::format("  ctx {}  lacks {}: not compared", i,
+                                       listed_briefly(context.missing)));
       }
     }
     const std::string matrix =
@@ -93,7 +97,7 @@ class Section {
   }
 
   std::string run_text(const Finding& finding) const {
-    const std::string seed = fmt::format("seed {}", finding.failure->seed);
+    std::string seed = fmt::format("seed {}", finding.failure->seed);
     if (cases_.size() == 1) return seed;
     return fmt::format("{}, case {} ({})", seed, finding.in->matrix_index.value_or(0),
                        finding.in->matrix_cell);
@@ -128,6 +132,10 @@ class Section {
     std::set<std::tuple<std::string, std::string, Cause>> explained;
     for (const Finding& finding : findings) {
       const Failure& failure = *finding.failure;
+      if (&finding - findings.data() >= failures_in_full) {
+        page_.line(failure_summary(failure));
+        continue;
+      }
       print_failure(
           page_, finding,
           explained.emplace(failure.tensor, failure.guard, failure.explanation.cause).second);
@@ -170,6 +178,11 @@ class Section {
     std::vector<std::pair<std::string, Names>> groups;
     for (const Warning& warning : total_.warnings) {
       std::string text = text_of(warning);
+      if (warning.kind == Warning::Kind::undecidable) {
+        Names contexts;
+        for (const int context : warning.contexts) contexts.push_back(context_text(context));
+        text += " on " + listed(contexts);
+      }
       if (total_.runs > 1) {
         text += fmt::format(", in {} of {} (first: seed {})", warning.runs,
                             counted(total_.runs, cases_.size() > 1 ? "run" : "seed"),
@@ -181,7 +194,7 @@ class Section {
     }
     if (!groups.empty()) page_.line();
     for (const auto& [text, tensors] : groups) {
-      page_.line(fmt::format("Warning: {}: {}.", listed(tensors), text), Style::caution);
+      page_.line(fmt::format("Warning: {}: {}.", listed_briefly(tensors), text), Style::caution);
     }
   }
 
@@ -221,7 +234,8 @@ std::string text_report(std::span<const CaseReport> cases, bool colour) {
     const std::span<const CaseReport> section(first, last);
     ++specs[status_of(section)];
     // A spec that could not be read has only its message, which goes to standard error.
-    if (!first->contexts.empty()) {
+    if (!first->contexts.empty() &&
+        (first->tally.runs > 0 || status_of(section) != Status::bad_input)) {
       if (!page.text().empty()) page.line();
       Section(page, section).print();
     }

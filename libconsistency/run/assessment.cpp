@@ -73,12 +73,13 @@ Failure Assessment::start_failure(Phase phase, TensorId id, const Comparison& co
           .a_excerpt = excerpt_of(tensor.shape, [&](Index i) { return a.at(i); })};
 }
 
-void Assessment::note_coverage(TensorId id, const Coverage& coverage, bool passed) {
-  if (coverage.elements > coverage.undecidable) tally_.decided = 1;
+void Assessment::note_coverage(int context, TensorId id, const Coverage& coverage, bool passed) {
+  if (coverage.elements > coverage.undecidable) decided_.insert(context);
   if (!passed) return;
   const auto warn = [&](Warning::Kind kind, Index affected) {
     if (affected > 0)
-      tally_.add(Warning{kind, spec_.program.tensors[id].name, affected, coverage.elements, seed_});
+      tally_.add(Warning{
+          kind, spec_.program.tensors[id].name, affected, coverage.elements, seed_, {context}});
   };
   if (coverage.zeros == coverage.elements) {
     warn(Warning::Kind::all_zero, coverage.zeros);
@@ -87,6 +88,8 @@ void Assessment::note_coverage(TensorId id, const Coverage& coverage, bool passe
       warn(Warning::Kind::nearly_all_zero, coverage.zeros);
     if (!coverage.rejects_zeros) warn(Warning::Kind::zeros_would_pass, coverage.elements);
   }
+  if (2 * coverage.not_finite > coverage.elements)
+    warn(Warning::Kind::not_finite, coverage.not_finite);
   warn(Warning::Kind::too_fine, coverage.too_fine);
   warn(Warning::Kind::undecidable, coverage.undecidable);
 }
@@ -120,7 +123,9 @@ void Assessment::compare_where_narrower(std::size_t a, std::size_t b) {
       tally_.add(Margin{spec_.program.tensors[id].name, comparison.error, outcomes_[a].context,
                         outcomes_[b].context, seed_});
       if (phase == Phase::train)
-        note_coverage(id, coverage_of(*b_values, allowance), comparison.failed == 0);
+        note_coverage(outcomes_[a].context, id, coverage_of(*b_values, allowance),
+                      comparison.failed == 0);
+      if (a_values.size() > 0) decided_.insert(outcomes_[b].context);
       if (comparison.failed == 0) continue;
 
       Failure& failure = failures.emplace_back(start_failure(phase, id, comparison, a_values));
@@ -154,7 +159,8 @@ void Assessment::compare_with_reference(std::size_t outcome) {
                       std::max(overall.comparison.error, sharpest.comparison.error),
                       outcomes_[outcome].context, reference_context, seed_});
     if (phase == Phase::train)
-      note_coverage(id, sharpest.coverage, !overall.is_wrong() && !sharpest.is_wrong());
+      note_coverage(outcomes_[outcome].context, id, sharpest.coverage,
+                    !overall.is_wrong() && !sharpest.is_wrong());
     if (overall.is_wrong()) report_defect(outcome, phase, id);
   }
   for (const auto& [id, verdict] : judged.by_node) {
@@ -178,6 +184,7 @@ void Assessment::report_defect(std::size_t outcome, Phase phase, TensorId id) {
 
   Failure failure = start_failure(phase, id, comparison, values);
   failure.a_context = wrong.context;
+  tally_.add(Margin{failure.tensor, failure.error, wrong.context, reference_context, seed_});
   const double nearest = examination.bound.nearest_outcome(failure.a);
   failure.b = format.round(nearest);
   failure.bound = examination.bound.radius(nearest);

@@ -20,6 +20,9 @@ class Assessment {
   /// Notes what differs from `first`, the outcomes of an earlier run on the same inputs.
   void compare_with_first_run(std::span<const Outcome> first);
 
+  /// Whether each context had some element that could have failed.
+  bool decided_all() const { return decided_.size() == outcomes_.size(); }
+
  private:
   /// Derived on first use, so that a pass under a fixed tolerance runs no reference.
   const Judgement& judgement(std::size_t outcome);
@@ -29,13 +32,14 @@ class Assessment {
   Failure start_failure(Phase phase, TensorId id, const Comparison& comparison,
                         const Tensor& a) const;
   void report_defect(std::size_t outcome, Phase phase, TensorId id);
-  void note_coverage(TensorId id, const Coverage& coverage, bool passed);
+  void note_coverage(int context, TensorId id, const Coverage& coverage, bool passed);
 
   const Spec& spec_;
   Seed seed_;
   std::span<const Outcome> outcomes_;
   Tally& tally_;
   std::vector<Judgement> judgements_;
+  std::set<int> decided_;
 };
 
 }  // namespace consistency

@@ -58,12 +58,13 @@ Checker::Checker(const Spec& spec, const Catalogue& catalogue, const std::vector
 }
 
 Tally Checker::check(Seed seed) {
-  Tally tally{.runs = 1};
+  Tally tally{.runs = 1, .decided = 1};
   Tensors drawn = draw_sources(spec_, seed);
   for (const Round& round : rounds_) {
     std::vector<Outcome> outcomes = prepare(round, drawn);
     if (&round == &rounds_.back()) drawn.clear();
-    check_round(round, std::move(outcomes), seed, tally);
+    // A device is unusable after a crash, and that must not hide the crash.
+    if (!check_round(round, std::move(outcomes), seed, tally)) break;
   }
   if (!tally.failures.empty()) {
     tally.failing = {seed};
@@ -103,12 +104,12 @@ bool Checker::run(std::vector<Outcome>& outcomes, Seed seed, int repeat, Tally& 
   return true;
 }
 
-void Checker::check_round(const Round& round, std::vector<Outcome> outcomes, Seed seed,
+bool Checker::check_round(const Round& round, std::vector<Outcome> outcomes, Seed seed,
                           Tally& tally) {
   std::vector<Outcome> first_run;
   for (int repeat = 0; repeat < repeats_; ++repeat) {
     if (repeat == 1) first_run = outcomes;
-    if (!run(outcomes, seed, repeat, tally)) return;
+    if (!run(outcomes, seed, repeat, tally)) return false;
 
     Assessment assessment(spec_, seed, outcomes, tally);
     assessment.check_guards();
@@ -116,7 +117,9 @@ void Checker::check_round(const Round& round, std::vector<Outcome> outcomes, See
     for (std::size_t o = 0; spec_.tolerance.is_derived() && o < outcomes.size(); ++o)
       assessment.compare_with_reference(o);
     if (repeat > 0) assessment.compare_with_first_run(first_run);
+    tally.decided = std::min<std::uint64_t>(tally.decided, assessment.decided_all() ? 1 : 0);
   }
+  return true;
 }
 
 }  // namespace consistency

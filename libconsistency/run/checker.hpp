@@ -20,9 +20,9 @@ class Checker {
 
  private:
   std::vector<Outcome> prepare(const Round& round, const Tensors& drawn) const;
-  /// False where a kernel crashed.
+  /// These two return false where a kernel crashed.
   bool run(std::vector<Outcome>& outcomes, Seed seed, int repeat, Tally& tally);
-  void check_round(const Round& round, std::vector<Outcome> outcomes, Seed seed, Tally& tally);
+  bool check_round(const Round& round, std::vector<Outcome> outcomes, Seed seed, Tally& tally);
 
   const Spec& spec_;
   const Catalogue& catalogue_;

@@ -48,7 +48,8 @@ std::vector<int> survey_contexts(const Spec& spec, const Catalogue& catalogue, C
     const Precision& precision = context.precision;
     report.contexts.push_back({name_of(context), backend.name(), precision.dtype,
                                precision.accumulate, precision.tf32, availability.available,
-                               availability.detail, missing_from(context, spec.program)});
+                               availability.detail, missing_from(context, spec.program),
+                               context.notes});
     if (availability.available) {
       runnable.push_back(index);
     } else if (!context.optional) {

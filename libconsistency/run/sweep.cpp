@@ -56,6 +56,16 @@ class SeedQueue {
     }
   }
 
+  /// A crash on one seed can leave an earlier one, still running, unable to test.
+  void keep_late_failures() {
+    for (auto& [seed, result] : waiting_) {
+      Tally* const tally = std::get_if<Tally>(&result);
+      if (tally == nullptr || report_.problems.empty() || report_.problems.back().is_bad_input)
+        continue;
+      report_.tally.merge({.failing = tally->failing, .failures = std::move(tally->failures)});
+    }
+  }
+
   bool was_cut_short() const { return !stopped_ && report_.tally.runs < options_.seed_count; }
 
  private:
@@ -105,13 +115,14 @@ void run_seeds(const Spec& spec, const Catalogue& catalogue, const std::vector<i
       helpers.emplace_back(work);
     work();
   }
+  queue.keep_late_failures();
   if (queue.was_cut_short()) {
     report.problems.push_back({false, fmt::format("interrupted after {} of {}.", report.tally.runs,
                                                   counted(options.seed_count, "seed"))});
   } else if (report.problems.empty() && report.tally.decided == 0) {
-    report.problems.push_back(
-        {false,
-         "nothing could be decided: every compared tensor is empty, missing or undecidable."});
+    report.problems.push_back({false,
+                               "nothing could be decided for some context: each of its tensors is "
+                               "empty, missing or undecidable."});
   }
 }
 

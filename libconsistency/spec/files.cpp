@@ -30,6 +30,12 @@ Names Files::names(const Json& path) {
   return placing_errors(path, [&] { return file.names(); });
 }
 
+Names Files::unread(const Json& path) {
+  Names held = names(path);
+  std::erase_if(held, [&](const std::string& name) { return open(path).tensors.contains(name); });
+  return held;
+}
+
 SharedTensor Files::read(const Json& path, const std::string& name) {
   const Names held = names(path);
   const std::string key = held == Names{""} ? "" : name;

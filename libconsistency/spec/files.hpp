@@ -14,6 +14,8 @@ class Files {
   explicit Files(std::filesystem::path folder) : folder_(std::move(folder)) {}
 
   Names names(const Json& path);
+  /// The names that nothing has asked for.
+  Names unread(const Json& path);
   /// A lone .npy file answers to any name.
   SharedTensor read(const Json& path, const std::string& name);
   /// Also fails, stating both, unless the tensor has this shape.

@@ -48,6 +48,7 @@ class RecordingReader {
       if (has_gradients || std::ranges::count(program_.inputs, draw.tensor) > 0)
         settle_source(draw);
     }
+    add_notes();
   }
 
  private:
@@ -55,7 +56,27 @@ class RecordingReader {
   SharedTensor take(TensorId id) {
     const TensorInfo& tensor = program_.tensors[id];
     if (std::erase(unclaimed_, tensor.name) == 0) return nullptr;
-    return stored_as(files_.read(path_, tensor.name, tensor.shape), dtypes_[id]);
+    const SharedTensor saved = files_.read(path_, tensor.name, tensor.shape);
+    SharedTensor stored = stored_as(saved, dtypes_[id]);
+    const bool is_rounded = !identical(*saved, *stored_as(stored, saved->dtype()));
+    if (is_rounded || is_narrower(saved->dtype(), stored->dtype())) {
+      other_dtypes_[fmt::format("{}, and {} as {}", name_of(saved->dtype()),
+                                is_rounded ? "rounded to be judged" : "judged",
+                                name_of(stored->dtype()))]
+          .push_back(tensor.name);
+    }
+    return stored;
+  }
+
+  /// A wrong dtype or a misspelt name would otherwise go unnoticed.
+  void add_notes() const {
+    for (const auto& [treatment, names] : other_dtypes_) {
+      context_.notes.push_back(fmt::format("has {} saved as {}", listed_briefly(names), treatment));
+    }
+    const Names unused = files_.unread(path_);
+    if (!unused.empty())
+      context_.notes.push_back(
+          fmt::format("has {}, which the spec has no use for", listed_briefly(unused)));
   }
 
   void require_some_result(const Names& held) const {
@@ -64,9 +85,9 @@ class RecordingReader {
       if (context_.recording[id]) return;
       wanted.push_back(program_.tensors[id].name);
     }
-    path_.fail(fmt::format("{} holds {}, so nothing would be compared. Save {} in it, by name.",
-                           path_.literal, held.empty() ? "no tensor" : "only " + listed(held),
-                           listed(wanted, "or")));
+    path_.fail(fmt::format(
+        "{} holds {}, so nothing would be compared. Save {} in it, by name.", path_.literal,
+        held.empty() ? "no tensor" : "only " + listed_briefly(held), listed(wanted, "or")));
   }
 
   void require_head_grad() const {
@@ -88,10 +109,13 @@ class RecordingReader {
     } else if (spec_.generator.numpy && spec_.seed) {
       spec_.seed_fixed_by = path_.place;
     } else {
+      const bool is_input = std::ranges::count(program_.inputs, draw.tensor) > 0;
       path_.fail(fmt::format(
-          R"({0} does not hold the input {1}, and a random one would not be what it was recorded on. )"
-          R"(Give {1} a "file" or "values", or save it in {0} if no result has its name.)",
-          path_.literal, tensor.name));
+          "{} does not hold the input {}, and a random one would not be what it was recorded on. "
+          "{}",
+          path_.literal, tensor.name,
+          is_input ? R"(Give it a "file" or "values", or save it there if no result has its name.)"
+                   : "Save it there under that name."));
     }
   }
 
@@ -104,7 +128,7 @@ class RecordingReader {
     if (comparison.failed == 0) return;
     path_.fail(fmt::format(
         "{} was recorded on another {} than the spec's: at {} it has {}, not {}. Use the same "
-        "inputs.",
+        "inputs; if it was saved after the run, the kernel modified it.",
         path_.literal, tensor.name, location_text(unravel(comparison.worst, tensor.shape)),
         recorded.at(comparison.worst), stated->at(comparison.worst)));
   }
@@ -117,6 +141,7 @@ class RecordingReader {
   Context& context_;
   std::vector<DType> dtypes_;
   Names unclaimed_;
+  std::map<std::string, Names> other_dtypes_;
 };
 
 }  // namespace

@@ -9,7 +9,7 @@
 // is converted on the way in and on the way out, so the inner loops see plain arrays.
 namespace consistency::ops::cpu {
 
-using Kernels = KernelsOf<struct Tag>;
+using Kernels = KernelsOf<struct CpuTag>;
 
 /// A tensor's elements as an array of A. False where the tensor is absent.
 template <class A>

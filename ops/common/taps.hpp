@@ -50,6 +50,11 @@ Taps<N> linear_taps(const N& coordinate, Index size, Edge edge, const Site& site
     if (cell.lowest == cell.highest && !is_used(cell.taken)) continue;
     taps.push_back({pixel, cell.select(weight), cell.select(slope)});
   }
+  // Where the value is held, kernels still read a second pixel, with weight zero. That shows if it
+  // is infinite.
+  if (edge == Edge::extend && cell.lowest < 0) taps.push_back({std::min<Index>(1, size - 1), 0, 0});
+  if (edge != Edge::fade && cell.lowest < size && cell.highest >= size - 1)
+    taps.push_back({size - 1, 0, 0});
   return taps;
 }
 

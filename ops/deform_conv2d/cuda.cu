@@ -74,15 +74,16 @@ __global__ void columns_to_gradients(Geometry g, Inputs<A> in, Index image, cons
       const Index channel = offset_group * g.offset_group_channels() + c;
       const Index plane = g.images.plane(image, channel);
       const A incoming = columns[(channel * g.taps() + tap) * g.positions() + position];
+      const A masked = incoming * sample.mask;
       const auto corners = sample.point.load(in.data, plane);
-      if (!sample.flat_y) down += incoming * sample.point.slope_y(corners);
-      if (!sample.flat_x) across += incoming * sample.point.slope_x(corners);
+      if (!sample.flat_y) down += masked * sample.point.slope_y(corners);
+      if (!sample.flat_x) across += masked * sample.point.slope_x(corners);
       of_mask += incoming * sample.point.value(corners);
-      if (data_grad != nullptr) sample.point.scatter(data_grad + plane, incoming * sample.mask);
+      if (data_grad != nullptr) sample.point.scatter(data_grad + plane, masked);
     }
     if (offset_grad) {
-      offset_grad.store(sample.down_index, down * sample.mask);
-      offset_grad.store(sample.down_index + g.positions(), across * sample.mask);
+      offset_grad.store(sample.down_index, down);
+      offset_grad.store(sample.down_index + g.positions(), across);
     }
     if (mask_grad) mask_grad.store(sample.mask_index, of_mask);
   }

@@ -82,8 +82,8 @@ class BilinearPoint {
   __device__ void slopes(const In<A>& data, Index plane, A incoming, A& x, A& y) const {
     if (point_.is_nowhere()) return;
     const auto corners = point_.load(data, plane);
-    x += incoming * point_.slope_x(corners) * x_.rate;
-    y += incoming * point_.slope_y(corners) * y_.rate;
+    x += incoming * (point_.slope_x(corners) * x_.rate);
+    y += incoming * (point_.slope_y(corners) * y_.rate);
   }
 
   __device__ void scatter(A* plane, A amount) const { point_.scatter(plane, amount); }

@@ -8,13 +8,13 @@ namespace {
 
 using namespace cpu;
 
-/// The samples along one axis of a box, bin after bin. All channels share them.
+/// The samples along one axis of a box. All channels share them.
 template <class A>
 struct Samples {
   Index per_bin;
-  std::vector<Axis<A>> axes;
+  std::vector<std::vector<Axis<A>>> by_bin;  ///< Without those that miss the image.
 
-  Samples(const Geometry& g, A first, A last, Index bins, Index size) {
+  Samples(const Geometry& g, A first, A last, Index bins, Index size) : by_bin(bins) {
     const A shift = g.aligned ? A{0.5} : A{0};
     const A start = first * static_cast<A>(g.scale) - shift;
     const A length = last * static_cast<A>(g.scale) - shift - start;
@@ -24,13 +24,14 @@ struct Samples {
     for (Index bin = 0; bin < bins; ++bin) {
       for (Index i = 0; i < per_bin; ++i) {
         const A within = (static_cast<A>(i) + A{0.5}) * bin_length / static_cast<A>(per_bin);
-        axes.push_back(axis(start + static_cast<A>(bin) * bin_length + within, size));
+        const A coordinate = start + static_cast<A>(bin) * bin_length + within;
+        if (coordinate >= -1 && coordinate <= static_cast<A>(size))
+          by_bin[bin].push_back(axis(coordinate, size));
       }
     }
   }
 
   static Axis<A> axis(A coordinate, Index size) {
-    if (coordinate < -1 || coordinate > static_cast<A>(size)) return {};
     if (coordinate < 0) return Axis<A>::single(0);
     if (coordinate >= static_cast<A>(size - 1)) return Axis<A>::single(size - 1);
     return Axis<A>::linear(coordinate, size);
@@ -45,10 +46,10 @@ class Align final : public Kernel {
   void forward(const Call& call) const override {
     const In<A> data(call.inputs[port::data]);
     Out<A> output(call.results[0]);
-    for_each_bin(call, [&](Index element, Index plane, std::span<const Stencil<A>> stencils) {
+    for_each_bin(call, [&](Index element, Index plane, const auto& stencils, A count) {
       A sum = 0;
       for (const Stencil<A>& stencil : stencils) sum += stencil.value(data.data() + plane);
-      output[element] = sum / static_cast<A>(stencils.size());
+      output[element] = sum / count;
     });
   }
 
@@ -56,14 +57,15 @@ class Align final : public Kernel {
     const In<A> output_grad(call.result_grads[0]);
     Out<A> data_grad(call.input_grads[port::data]);
     if (!data_grad) return;
-    for_each_bin(call, [&](Index element, Index plane, std::span<const Stencil<A>> stencils) {
-      const A share = output_grad[element] / static_cast<A>(stencils.size());
+    for_each_bin(call, [&](Index element, Index plane, const auto& stencils, A count) {
+      const A share = output_grad[element] / count;
       for (const Stencil<A>& stencil : stencils) stencil.spread(data_grad.data() + plane, share);
     });
   }
 
  private:
-  /// Calls `visit(output element, input plane, stencils)` for each bin that has samples.
+  /// Calls `visit(output element, input plane, stencils, sample count)` for each bin that has
+  /// samples.
   template <class Visit>
   void for_each_bin(const Call& call, Visit visit) const {
     const In<A> rois(call.inputs[port::rois]);
@@ -76,15 +78,14 @@ class Align final : public Kernel {
 
       for (Index bin = 0; bin < g_.bins.area(); ++bin) {
         stencils.clear();
-        for (Index i = 0; i < y.per_bin; ++i) {
-          for (Index j = 0; j < x.per_bin; ++j) {
-            stencils.push_back({y.axes[bin / g_.bins.w * y.per_bin + i],
-                                x.axes[bin % g_.bins.w * x.per_bin + j], g_.images.size.w});
-          }
+        for (const Axis<A>& row : y.by_bin[bin / g_.bins.w]) {
+          for (const Axis<A>& column : x.by_bin[bin % g_.bins.w])
+            stencils.push_back({row, column, g_.images.size.w});
         }
         for (Index channel = 0; channel < g_.images.channels; ++channel) {
           visit((box * g_.images.channels + channel) * g_.bins.area() + bin,
-                g_.images.plane(static_cast<Index>(roi[0]), channel), stencils);
+                g_.images.plane(static_cast<Index>(roi[0]), channel), stencils,
+                static_cast<A>(x.per_bin * y.per_bin));
         }
       }
     }

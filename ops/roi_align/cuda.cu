@@ -48,9 +48,10 @@ class Bin {
     const auto width = static_cast<A>(size_.w);
     for (int i = 0; i < y_.samples; ++i) {
       const A y = y_.coordinate(i);
+      if (y < -1 || y > height) continue;
       for (int j = 0; j < x_.samples; ++j) {
         const A x = x_.coordinate(j);
-        if (y < -1 || y > height || x < -1 || x > width) continue;
+        if (x < -1 || x > width) continue;
         visit(Bilinear<A>(fmin(fmax(y, A{0}), height - 1), fmin(fmax(x, A{0}), width - 1), size_));
       }
     }

@@ -17,17 +17,18 @@ struct Reference {
     scope.slices(g.boxes * g.bins.area(), [&](Index slice) {
       const Index box = slice / g.bins.area();
       const Index bin = slice % g.bins.area();
-      const std::vector<Sampling> ways = samplings(box, bin);
-      for (Index channel = 0; channel < g.images.channels; ++channel) {
-        const Index plane = g.images.plane(image_of(box), channel);
-        Sum<N> average;
-        for (const Sampling& way : ways) {
-          Sum<N> sum;
-          for (const Point<N>& point : way.points) sum += point.value(data, plane);
-          average += way.chosen * (sum.total() / way.count());
-        }
-        scope.results[0].set(output_index(box, channel, bin), average);
+      std::vector<Sum<N>> averages(g.images.channels);
+      for (const Sampling& way : samplings(box, bin)) {
+        std::vector<Sum<N>> sums(g.images.channels);
+        for_each_point(way, [&](const Point<N>& point) {
+          for (Index c = 0; c < g.images.channels; ++c)
+            sums[c] += point.value(data, g.images.plane(image_of(box), c));
+        });
+        for (Index c = 0; c < g.images.channels; ++c)
+          averages[c] += way.chosen * (sums[c].total() / way.count);
       }
+      for (Index c = 0; c < g.images.channels; ++c)
+        scope.results[0].set(output_index(box, c, bin), averages[c]);
     });
   }
 
@@ -46,8 +47,8 @@ struct Reference {
     for (Index bin = 0; bin < g.bins.area(); ++bin) {
       const N incoming = scope.result_grads[0][output_index(box, channel, bin)];
       for (const Sampling& way : samplings(box, bin)) {
-        const N share = way.chosen * (incoming / way.count());
-        for (const Point<N>& point : way.points) point.spread(pixels, share);
+        const N share = way.chosen * (incoming / way.count);
+        for_each_point(way, [&](const Point<N>& point) { point.spread(pixels, share); });
       }
     }
   }
@@ -64,10 +65,16 @@ struct Reference {
   /// The samples of a bin. There is one such set, unless rounding could change their number.
   struct Sampling {
     N chosen;
-    std::vector<Point<N>> points = {};
-
-    Index count() const { return std::max<Index>(std::ssize(points), 1); }
+    Index count;
+    std::vector<Taps<N>> down, across;  ///< Of those near the image.
   };
+
+  template <class Visit>
+  void for_each_point(const Sampling& way, Visit visit) const {
+    for (const Taps<N>& row : way.down) {
+      for (const Taps<N>& column : way.across) visit(Point<N>{row, column, g.images.size.w});
+    }
+  }
 
   Index image_of(Index box) const { return static_cast<Index>(rois[box * roi_length].value()); }
 
@@ -103,21 +110,24 @@ struct Reference {
     return inside;
   }
 
+  std::vector<Taps<N>> taps_of_bin(const Span& span, Index bin, Index samples) const {
+    std::vector<Taps<N>> all;
+    for (Index sample = 0; sample < samples; ++sample) {
+      if (Taps<N> near = taps(span, bin, sample, samples); !near.empty())
+        all.push_back(std::move(near));
+    }
+    return all;
+  }
+
   std::vector<Sampling> samplings(Index box, Index bin) const {
     const Span x = span(box * roi_length + 1, g.bins.w, g.images.size.w);
     const Span y = span(box * roi_length + 2, g.bins.h, g.images.size.h);
     std::vector<Sampling> ways;
-    for (Index rows = y.samples.lowest; rows <= y.samples.highest; ++rows) {
-      for (Index columns = x.samples.lowest; columns <= x.samples.highest; ++columns) {
-        Sampling& way =
-            ways.emplace_back(Sampling{y.samples.indicator(rows) * x.samples.indicator(columns)});
-        std::vector<Taps<N>> across;
-        for (Index j = 0; j < columns; ++j) across.push_back(taps(x, bin % g.bins.w, j, columns));
-        for (Index i = 0; i < rows; ++i) {
-          const Taps<N> down = taps(y, bin / g.bins.w, i, rows);
-          for (const Taps<N>& column : across)
-            way.points.push_back({down, column, g.images.size.w});
-        }
+    for (const Index rows : y.samples.outcomes()) {
+      for (const Index columns : x.samples.outcomes()) {
+        ways.push_back({y.samples.indicator(rows) * x.samples.indicator(columns),
+                        std::max<Index>(rows * columns, 1), taps_of_bin(y, bin / g.bins.w, rows),
+                        taps_of_bin(x, bin % g.bins.w, columns)});
       }
     }
     return ways;

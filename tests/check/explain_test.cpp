@@ -100,6 +100,37 @@ TEST_CASE("narrow arithmetic is a defect until the context declares it") {
           .tally.failures.empty());
 }
 
+TEST_CASE("TF32 may truncate its operands, as tensor cores do") {
+  const Fault truncating{"linear", [](const Call& call, const auto& /*real*/) {
+                           const auto cut = [](double x) {
+                             return std::bit_cast<float>(
+                                 std::bit_cast<std::uint32_t>(static_cast<float>(x)) & ~0x1fffU);
+                           };
+                           double sum = 0;
+                           for (Index k = 0; k < 1024; ++k)
+                             sum += cut(get(call.inputs[0], k)) * cut(get(call.inputs[1], k));
+                           put(call.results[0], 0, sum);
+                         }};
+  CHECK(check_with(
+            truncating,
+            R"("op": "linear", "contexts": [{"backend": "faulty", "dtype": "f32", "tf32": true}],
+      "inputs": {"data": {"shape": [1024], "dist": "uniform"}, "weight": {"shape": [1, 1024], "dist": "uniform"}})")
+            .tally.failures.empty());
+}
+
+TEST_CASE("saturating and flushing are named") {
+  const auto scaled = [](const std::string& deviation) {
+    return R"("op": "linear", "inputs": {"data": {"shape": [9, 2], "std": )" + deviation +
+           R"(}, "weight": {"values": [[9, 9]]}})";
+  };
+  const Fault saturating{
+      "linear", changing_output([](Index, double x) { return std::clamp(x, -65504.0, 65504.0); })};
+  CHECK(diagnose(saturating, scaled("1e4"), "f16").explanation.patterns.back() == "saturated");
+  const Fault flushing{
+      "linear", changing_output([](Index, double x) { return std::abs(x) < 0x1p-14 ? 0 : x; })};
+  CHECK(diagnose(flushing, scaled("5e-6"), "f16").explanation.patterns.back() == "flushed_to_zero");
+}
+
 TEST_CASE("f64 is judged against something more precise") {
   const Fault four_ulps{"cast", changing_output([](Index, double x) { return x * (1 + 0x1p-50); })};
   CHECK(diagnose(four_ulps, maps, "f64").explanation.distances.at(0).ulps >= 4);
@@ -186,6 +217,10 @@ TEST_CASE("overflow and underflow are the cause 'range'") {
   CHECK(overflow.a == INFINITY);
   CHECK(!overflow.explanation.sufficient_tolerance);
   CHECK(noise_in(through_f16("0.0001", "50000")).explanation.cause == Cause::range);
+
+  std::string against_bf16 = through_f16("0.0001", "50000");
+  against_bf16.replace(against_bf16.find("cpu:f32"), 7, "cpu:bf16");
+  CHECK(noise_in(against_bf16).explanation.cause == Cause::range);
 }
 
 TEST_CASE(
@@ -223,6 +258,11 @@ TEST_CASE("a pass says what it is worth") {
           R"({"op": "relu", "inputs": {"data": {"shape": [999], "mean": -2}}, "contexts": ["cpu:f32"]})")),
       Warning::Kind::nearly_all_zero, "output"));
 
+  CHECK(has_warning(
+      check(parse(
+          R"({"op": "relu", "inputs": {"data": {"shape": [9], "mean": 1e6}}, "contexts": ["cpu:f16"]})")),
+      Warning::Kind::not_finite, "output"));
+
   // At 3e7, f32 cannot tell which of several pixels a sample is in.
   const auto far_out = [](const std::string& points) {
     return parse(
@@ -233,8 +273,17 @@ TEST_CASE("a pass says what it is worth") {
   const CaseReport partly = check(far_out("[3e7, 0.1], [0.2, 0.3], [0.1, 4e7]"));
   REQUIRE(has_warning(partly, Warning::Kind::undecidable, "output"));
   CHECK(partly.tally.warnings.back().affected == 2);
-  const CaseReport wholly = sweep(far_out("[3e7, 0.1]"), builtins(), {});
+
+  // That f64 can be decided says nothing about f32.
+  Spec spec = far_out("[3e7, 0.1]");
+  spec.contexts.push_back({"cpu", Precision::usual_for(DType::f64)});
+  const CaseReport wholly = sweep(spec, builtins(), {});
   CHECK(status_of({&wholly, 1}) == Status::could_not_test);
+
+  spec.tolerance = Tolerance::mxnet();
+  const Failure unknown = failure_on(check(spec), "output");
+  CHECK(unknown.explanation.is_undecidable);
+  CHECK_THAT(explanation_of(unknown), !Catch::Contains("both are right"));
 }
 
 }  // namespace consistency::test

@@ -1,4 +1,5 @@
 #include <catch2/catch.hpp>
+#include <utility>
 
 #include "tests/support/harness.hpp"
 #include "tests/support/tampered.hpp"
@@ -96,6 +97,17 @@ TEST_CASE("a kernel's fault is a failure of its context") {
                     }};
   CHECK_THAT(explanation_of(require_breach(check_guards(fault, relu), "crashed", "")),
              Catch::Contains("illegal address"));
+}
+
+TEST_CASE("a crash is reported although it leaves the device unusable") {
+  bool crashed = false;
+  const Catalogue catalogue = with_fault({"relu", [&](const Call& /*call*/, const auto& /*real*/) {
+                                            if (std::exchange(crashed, true))
+                                              throw CannotTest("unusable");
+                                            throw KernelFault("an illegal address was read");
+                                          }});
+  const Spec spec = parse("{" + relu + R"(, "contexts": ["faulty:f64", "faulty:f32"]})", catalogue);
+  require_breach(sweep(spec, catalogue, {0, 3}), "crashed", "");
 }
 
 TEST_CASE("the contract gives workspace, saved tensors and in-place results") {

@@ -90,6 +90,23 @@ TEST_CASE_METHOD(Recorded, "a recording of the wrong shape, or of nothing, is an
                     Catch::Contains("holds only y, so nothing would be compared"));
 }
 
+TEST_CASE_METHOD(Recorded, "another dtype in the file, and tensors that go unused, are noted") {
+  const Tensor half = vector_of({0, 2, 3}, DType::f16);
+  CHECK_THAT(text_of(check(spec_for(given_data, {{"output", &half}, {"data.gard", &gradient}}))),
+             Catch::Contains("has output saved as f16, and judged as f32") &&
+                 Catch::Contains("has data.gard, which the spec has no use for"));
+}
+
+TEST_CASE_METHOD(Recorded, "a node is blamed only where its inputs were recorded") {
+  const std::string graph =
+      R"("inputs": {"x": {"values": [-1, 2, 3]}}, "graph": [{"op": "relu", "inputs": {"data": "x"}, "output": "a"},
+      {"op": "cast", "inputs": {"data": "a"}, "output": "b"}, {"op": "relu", "inputs": {"data": "b"}, "output": "c"}])";
+  const Failure failure = failure_on(check(spec_for(graph, {{"b", &wrong}, {"c", &wrong}})), "c");
+  CHECK(!failure.explanation.node);
+  CHECK_THAT(explanation_of(failure),
+             Catch::Contains("node 0 (relu, forward) or node 1 (cast, forward)"));
+}
+
 TEST_CASE_METHOD(Recorded, "a fused kernel may go on from wider values than it shows") {
   // 1 + 2^-12 shows as 1 in f16, and the second node then takes the 1 away.
   const std::string graph = R"("grad_req": "null", "graph": [

@@ -148,9 +148,25 @@ TEST_CASE("values near the ends of each type raise no false alarm") {
                          "}");
     }
     require_consistent(
+        R"("op": "roi_align", "attrs": {"output_size": 2}, "inputs": {"rois": [4, 5], "data": )" +
+        input("[1, 2, 3, 3]") + "}");
+    require_consistent(
         R"("op": "spatial_transformer", "attrs": {"output_size": 3}, "inputs": {"theta": [1, 6], "data": )" +
         input("[1, 2, 4, 4]") + "}");
   }
+}
+
+TEST_CASE("an optimizer's roundings may drift the same way for many steps") {
+  for (const std::string centered : {"false", "true"}) {
+    require_consistent(
+        R"("op": "rmsprop", "inputs": {"weight": [32], "grad": [32]}, "attrs": {"steps": 150, "centered": )" +
+        centered + "}");
+  }
+}
+
+TEST_CASE("a box far larger than its image costs no more than the image") {
+  require_consistent(R"("op": "roi_align", "attrs": {"output_size": 1},
+                        "inputs": {"data": [1, 1, 4, 4], "rois": {"values": [[0, -1500, -1500, 1500, 1500]]}})");
 }
 
 TEST_CASE("samples exactly on pixel edges raise no false alarm") {
@@ -164,6 +180,10 @@ TEST_CASE("samples exactly on pixel edges raise no false alarm") {
 }
 
 TEST_CASE("NaN and infinity go through alike") {
+  // The BLAS skips the products with the last column's zeros.
+  require_consistent(
+      R"("op": "linear", "head_grad": "output", "inputs": {"weight": {"shape": [5, 5], "dist": "constant", "value": "inf"},
+                        "data": {"values": [[1, 1, 1, 1, 0], [1, 1, 1, 1, 0], [1, 1, 1, 1, 0]]}})");
   const std::string special = R"({"values": [[1, "nan"], ["inf", -2], ["-inf", 0]]})";
   require_consistent(R"("op": "relu", "inputs": {"data": )" + special + "}");
   require_consistent(R"("op": "linear", "inputs": {"weight": [2, 2], "data": )" + special + "}");

@@ -111,6 +111,13 @@ TEST_CASE("multiply-adds are fused, but not into an atomic") {
   CHECK(results[1] == 0x1p-11F);
 }
 
+TEST_CASE("f32 atomics flush subnormal numbers, as a device's do") {
+  const std::array<float, 5> operands{0x1p-70F, 0x1p-70F, 0, 0x1p-70F, 0x1p-70F};
+  std::array<float, 2> results{};
+  launch<multiply_add>(1, 1, operands.data(), results.data());
+  CHECK(results == std::array{0x1p-140F, 0.0F});
+}
+
 TEST_CASE("a hang and a refused launch are faults, and the simulator goes on") {
   CHECK_THROWS_AS(launch<split_warp>(2, 32), KernelFault);
   CHECK_THROWS_AS(launch<split_warp>(0, 32), KernelFault);

@@ -1,5 +1,7 @@
-add_executable(consistency-check
-  arguments.cpp check.cpp console.cpp contexts.cpp init.cpp main.cpp ops.cpp spec_files.cpp validate.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(consistency-check ${sources})
+set_target_properties(consistency-check PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+set_source_files_properties(arguments.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_link_libraries(consistency-check PRIVATE consistency_ops CLI11::CLI11)
 target_compile_definitions(consistency-check PRIVATE CONSISTENCY_VERSION="${PROJECT_VERSION}")
 set_target_properties(consistency-check PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -19,6 +19,8 @@ constexpr const char* footer = R"(Examples:
   consistency-check linear.json --seed 7            check one seed
   consistency-check linear.json --seeds 0..10000    hunt for flaky seeds
   consistency-check linear.json --context cpu:f64 --context gpu:f16 --tolerance pytorch
+  consistency-check linear.json --edges --seed 5    draw the inputs that break kernels
+  consistency-check power linear.json               would this test notice a bug?
   consistency-check configs/ --format json          every spec of a folder, for a script
 
 Exit codes:
@@ -85,7 +87,49 @@ void add_spec_options(CLI::App& command, Names& specs, Overrides& overrides) {
   add_text(command, "--tolerance", overrides.tolerance,
            "derived, mxnet, pytorch or a JSON object; replaces the spec's")
       ->type_name("T");
+  command.add_flag("--edges", overrides.edges,
+                   "Draw the inputs that break kernels: ties, pixel edges, huge and tiny values");
 }
+
+CLI::Validator between(int least, int most) { return CLI::Range(least, most).description(""); }
+
+/// The options that fill in RunArguments. It must stay where it is while they are parsed.
+class RunOptions {
+ public:
+  RunOptions(CLI::App& command, RunArguments& arguments, const std::string& seed_help)
+      : arguments_(arguments) {
+    arguments.jobs = usable_cores();
+    add_spec_options(command, arguments.specs, arguments.overrides);
+    CLI::Option* const one_seed = add_text(command, "--seed", seed_, seed_help)->type_name("N");
+    add_text(command, "--seeds", range_, "Every seed from A up to, not including, B")
+        ->type_name("A..B")
+        ->excludes(one_seed);
+    command.add_option("--case", matrix_case_, "Only this case of the matrix, counting from 0")
+        ->type_name("N")
+        ->check(between(0, 100'000));
+    command.add_option("--format", format_, "What goes to standard output")
+        ->type_name("text|json")
+        ->check(CLI::IsMember({"text", "json"}).description(""));
+    command
+        .add_option("--jobs", arguments.jobs, "Seeds to run at once; one for each core by default")
+        ->type_name("N")
+        ->check(between(1, 1024));
+  }
+
+  /// Once they are parsed.
+  void finish() const {
+    arguments_.seeds = chosen_seeds(seed_, range_);
+    arguments_.json = format_ == "json";
+    if (matrix_case_ >= 0) arguments_.matrix_case = matrix_case_;
+  }
+
+ private:
+  RunArguments& arguments_;
+  std::optional<std::string> seed_;
+  std::optional<std::string> range_;
+  std::string format_ = "text";
+  int matrix_case_ = -1;
+};
 
 [[noreturn]] void reject_extras(const CLI::App& app) {
   const std::string extra = app.remaining(true).front();
@@ -110,34 +154,13 @@ Arguments parse_arguments(int argc, const char* const* argv) {
 
   CheckArguments check;
   check.program = argv[0];
-  check.jobs = usable_cores();
-  std::optional<std::string> seed;
-  std::optional<std::string> range;
-  std::string format = "text";
-  int matrix_case = -1;
-  add_spec_options(app, check.specs, check.overrides);
-  CLI::Option* const one_seed =
-      add_text(app, "--seed", seed,
-               "One seed. Else $CONSISTENCY_SEED, $MXNET_TEST_SEED, the spec's, or a fresh one")
-          ->type_name("N");
-  add_text(app, "--seeds", range, "Every seed from A up to, not including, B")
-      ->type_name("A..B")
-      ->excludes(one_seed);
-  const auto between = [](int least, int most) { return CLI::Range(least, most).description(""); };
-  app.add_option("--case", matrix_case, "Only this case of the matrix, counting from 0")
-      ->type_name("N")
-      ->check(between(0, 100'000));
+  RunOptions check_options(
+      app, check, "One seed. Else $CONSISTENCY_SEED, $MXNET_TEST_SEED, the spec's, or a fresh one");
   app.add_option("--repeat", check.repeats, "Run each seed N times, and report results that vary")
       ->type_name("N")
       ->check(between(1, 1'000'000));
-  app.add_option("--format", format, "What goes to standard output")
-      ->type_name("text|json")
-      ->check(CLI::IsMember({"text", "json"}).description(""));
   add_text(app, "--report", check.report, "Also write the report to this .json file")
       ->type_name("FILE");
-  app.add_option("--jobs", check.jobs, "Seeds to run at once; one for each core by default")
-      ->type_name("N")
-      ->check(between(1, 1024));
   app.add_flag("--fail-fast", check.fail_fast, "Stop at the first failing seed");
   app.add_flag("--require-gpu", check.require_gpu,
                "Exit 3 without a device, rather than run gpu on the simulator");
@@ -158,6 +181,9 @@ Arguments parse_arguments(int argc, const char* const* argv) {
       ->required();
   add_spec_options(*add_command("validate", "Check specs without running them"), validate.specs,
                    validate.overrides);
+  PowerArguments power;
+  RunOptions power_options(*add_command("power", "Plant faults, and say which a spec would catch"),
+                           power, "One seed. Else the environment's or the spec's, or seeds 0..8");
 
   try {
     app.parse(argc, argv);
@@ -179,11 +205,13 @@ Arguments parse_arguments(int argc, const char* const* argv) {
     }
     if (app.got_subcommand("ops")) return ops;
     if (app.got_subcommand("init")) return init;
+    if (app.got_subcommand("power")) {
+      power_options.finish();
+      return power;
+    }
     return app.got_subcommand("validate") ? Arguments(validate) : ContextsArguments{};
   }
-  check.seeds = chosen_seeds(seed, range);
-  check.json = format == "json";
-  if (matrix_case >= 0) check.matrix_case = matrix_case;
+  check_options.finish();
   return check;
 }
 

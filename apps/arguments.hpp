@@ -12,15 +12,21 @@ struct SeedRange {
   std::uint64_t count;
 };
 
-struct CheckArguments {
-  std::string program;
+/// What every command that runs specs takes.
+struct RunArguments {
   Names specs;
   Overrides overrides;
   std::optional<SeedRange> seeds;  ///< From the command line or the environment.
   std::optional<std::size_t> matrix_case;
   bool json = false;
-  std::optional<std::string> report;
   unsigned jobs = 1;
+};
+
+struct PowerArguments : RunArguments {};
+
+struct CheckArguments : RunArguments {
+  std::string program;
+  std::optional<std::string> report;
   int repeats = 1;
   bool fail_fast = false;
   bool require_gpu = false;
@@ -46,8 +52,8 @@ struct Message {
   std::string text;
 };
 
-using Arguments = std::variant<Message, CheckArguments, ValidateArguments, InitArguments,
-                               OpsArguments, ContextsArguments>;
+using Arguments = std::variant<Message, CheckArguments, PowerArguments, ValidateArguments,
+                               InitArguments, OpsArguments, ContextsArguments>;
 
 /// Throws BadInput.
 Arguments parse_arguments(int argc, const char* const* argv);

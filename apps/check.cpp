@@ -69,11 +69,9 @@ class CheckRun {
   }
 
   void run_file(const std::string& file) {
-    const std::vector<Spec> specs = load_spec_file(file, catalogue_, arguments_.overrides);
-    if (arguments_.matrix_case >= specs.size()) {
-      throw BadInput(fmt::format("--case: {} has {}. Use a number below that.", file,
-                                 counted(specs.size(), "case")));
-    }
+    const SpecFile source(file);
+    const std::vector<Spec> specs = source.cases(catalogue_, arguments_.overrides);
+    source.require_case(arguments_.matrix_case.value_or(0), specs.size());
     if (arguments_.require_gpu) {
       const Availability device = catalogue_.find_backend("cuda")->availability();
       if (!device.available) throw CannotTest("--require-gpu is set, but " + device.detail + ".");
@@ -121,6 +119,7 @@ class CheckRun {
       words.insert(words.end(), {"--context", context});
     if (arguments_.overrides.tolerance)
       words.insert(words.end(), {"--tolerance", *arguments_.overrides.tolerance});
+    if (arguments_.overrides.edges) words.emplace_back("--edges");
     if (arguments_.repeats > 1)
       words.insert(words.end(), {"--repeat", std::to_string(arguments_.repeats)});
     if (arguments_.require_gpu) words.emplace_back("--require-gpu");

@@ -7,6 +7,7 @@
 namespace consistency::app {
 
 Status run(const CheckArguments& arguments, const Catalogue& catalogue);
+Status run(const PowerArguments& arguments, const Catalogue& catalogue);
 Status run(const ValidateArguments& arguments, const Catalogue& catalogue);
 Status run(const InitArguments& arguments, const Catalogue& catalogue);
 Status run(const OpsArguments& arguments, const Catalogue& catalogue);

@@ -16,6 +16,8 @@ std::string default_text(const Attribute& attribute) {
           return "null";
         } else if constexpr (std::is_same_v<T, Pair>) {
           return std::to_string(value.h);
+        } else if constexpr (std::is_same_v<T, Shape> || std::is_same_v<T, RealPair>) {
+          return fmt::format("[{}]", fmt::join(value, ", "));
         } else {
           return fmt::format("{}", value);
         }
@@ -28,7 +30,9 @@ std::string describe(const Operator& op) {
   for (const Port& port : op.inputs) {
     text += fmt::format("  input   {:<16} {}{}{}\n", port.name, port.layout,
                         port.optional ? ", optional" : "",
-                        port.differentiable || op.is_optimizer ? "" : ", no gradient");
+                        port.differentiable || op.is_optimizer ? ""
+                        : port.holds == Port::Holds::indices   ? ", i64"
+                                                               : ", no gradient");
   }
   for (const Attribute& attribute : op.attributes) {
     const std::string choices =
@@ -36,7 +40,9 @@ std::string describe(const Operator& op) {
     text += fmt::format("  attr    {:<16} {:<9} {}{}\n", attribute.name, default_text(attribute),
                         choices, attribute.help);
   }
-  return text + fmt::format("  result  {}\n", fmt::join(op.results, ", "));
+  Names results = op.results;
+  std::erase(results, "");
+  return text + fmt::format("  result  {}\n", fmt::join(results, ", "));
 }
 
 }  // namespace

@@ -1,5 +1,7 @@
 #include "apps/spec_files.hpp"
 
+#include <fmt/core.h>
+
 #include <iostream>
 #include <iterator>
 #include <set>
@@ -39,11 +41,15 @@ Names find_spec_files(const Names& arguments) {
   return files;
 }
 
-std::vector<Spec> load_spec_file(const std::string& file, const Catalogue& catalogue,
-                                 const Overrides& overrides) {
-  if (file != "-") return read_specs(io::read_file(file), file, catalogue, overrides);
-  const std::string text(std::istreambuf_iterator<char>(std::cin), {});
-  return read_specs(text, "<stdin>", catalogue, overrides);
+SpecFile::SpecFile(const std::string& file)
+    : name_(file == "-" ? "<stdin>" : file),
+      text_(file == "-" ? std::string(std::istreambuf_iterator<char>(std::cin), {})
+                        : io::read_file(file)) {}
+
+void SpecFile::require_case(std::size_t index, std::size_t count) const {
+  if (index < count) return;
+  throw BadInput(
+      fmt::format("--case: {} has {}. Use a number below that.", name_, counted(count, "case")));
 }
 
 }  // namespace consistency::app

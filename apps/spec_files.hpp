@@ -8,8 +8,21 @@ namespace consistency::app {
 /// Throws BadInput where that leaves none.
 Names find_spec_files(const Names& arguments);
 
-/// The cases of one file; "-" is standard input.
-std::vector<Spec> load_spec_file(const std::string& file, const Catalogue& catalogue,
-                                 const Overrides& overrides);
+/// The text of one file, read once; "-" is standard input.
+class SpecFile {
+ public:
+  explicit SpecFile(const std::string& file);
+
+  std::vector<Spec> cases(const Catalogue& catalogue, const Overrides& overrides) const {
+    return read_specs(text_, name_, catalogue, overrides);
+  }
+
+  /// Throws BadInput unless `--case index` names one of `count` cases.
+  void require_case(std::size_t index, std::size_t count) const;
+
+ private:
+  std::string name_;
+  std::string text_;
+};
 
 }  // namespace consistency::app

@@ -11,7 +11,7 @@ Status run(const ValidateArguments& arguments, const Catalogue& catalogue) {
   Status status = Status::pass;
   for (const std::string& file : find_spec_files(arguments.specs)) {
     try {
-      const std::vector<Spec> specs = load_spec_file(file, catalogue, arguments.overrides);
+      const std::vector<Spec> specs = SpecFile(file).cases(catalogue, arguments.overrides);
       for (const Spec& spec : specs) check_runnable(spec);
       print(fmt::format("{}: valid, {}\n", printable(file), counted(specs.size(), "case")));
     } catch (const BadInput& error) {

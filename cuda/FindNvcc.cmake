@@ -16,7 +16,11 @@ if(NOT CONSISTENCY_HAS_NVCC)
 endif()
 
 # Machine code for Ampere to Hopper; the driver compiles the PTX for any other device from Turing on.
-set(CMAKE_CUDA_ARCHITECTURES "75-virtual;80-real;90-real" CACHE STRING "GPU architectures")
+# All come from one PTX, which halves nvcc's time.
+if(NOT CMAKE_CUDA_ARCHITECTURES)
+  set(CMAKE_CUDA_ARCHITECTURES OFF)
+  string(APPEND CMAKE_CUDA_FLAGS " -arch=compute_75 -code=compute_75,sm_80,sm_90")
+endif()
 enable_language(CUDA)
 # CMake 3.25 does not know nvcc's flag for C++20.
 set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)

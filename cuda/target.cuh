@@ -4,9 +4,11 @@
 // build has its own namespace, or the linker would silently keep one copy of every template.
 #ifdef __CUDACC__
 #define CONSISTENCY_CUDA_TARGET device
+#define CONSISTENCY_OUT_OF_LINE __noinline__
 #include "cuda/device/target.cuh"
 #else
 #define CONSISTENCY_CUDA_TARGET sim
+#define CONSISTENCY_OUT_OF_LINE __attribute__((noinline))
 #include "cuda/sim/target.hpp"
 #endif
 

@@ -1,11 +1,24 @@
 # Each folder holds op.cpp, reference.cpp, cpu.cpp and cuda.cu.
 set(folders
+  attention
+  binary
+  conv
   deform_conv2d
+  descent
   grid
+  indexing
+  interpolate
   layout
   linear
-  optimizer
+  matmul
+  norm
+  pool
+  reduction
+  rmsprop
   roi_align
+  rope
+  scan
+  softmax
   unary
 )
 
@@ -13,7 +26,8 @@ list(TRANSFORM folders REPLACE ".+" "X(\\0)" OUTPUT_VARIABLE folder_calls)
 list(JOIN folder_calls " " folder_calls)
 configure_file(folders.hpp.in folders.hpp)
 
-add_library(consistency_ops builtin.cpp common/blas.cpp)
+file(GLOB common CONFIGURE_DEPENDS common/*.cpp)
+add_library(consistency_ops builtin.cpp ${common})
 foreach(folder IN LISTS folders)
   target_sources(consistency_ops PRIVATE ${folder}/op.cpp ${folder}/reference.cpp ${folder}/cpu.cpp)
   add_cuda_source(consistency_ops ${folder}/cuda.cu)

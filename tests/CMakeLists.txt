@@ -12,7 +12,7 @@ target_compile_definitions(tests PRIVATE
 add_dependencies(tests consistency-check)
 catch_discover_tests(tests)
 
-foreach(bench quiet tightness)
+foreach(bench draw quiet tightness)
   add_executable(${bench} bench/${bench}.cpp)
   target_link_libraries(${bench} PRIVATE consistency_ops)
 endforeach()

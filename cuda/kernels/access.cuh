@@ -7,6 +7,13 @@
 // time. The branch is the same for every thread, and any mix of dtypes needs no further kernel.
 namespace consistency::cuda::CONSISTENCY_CUDA_TARGET {
 
+/// The types that few tensors have. Out of line, so that every other load stays small.
+__device__ inline CONSISTENCY_OUT_OF_LINE float load_byte(const void* data, DType dtype, Index i) {
+  if (dtype == DType::e4m3) return static_cast<float>(static_cast<const E4M3*>(data)[i]);
+  if (dtype == DType::e5m2) return static_cast<float>(static_cast<const E5M2*>(data)[i]);
+  return static_cast<const bool*>(data)[i] ? 1 : 0;
+}
+
 /// A tensor to read. False where it is absent.
 template <class A>
 class In {
@@ -21,7 +28,8 @@ class In {
       case DType::f64: return static_cast<A>(static_cast<const double*>(data_)[i]);
       case DType::f32: return static_cast<const float*>(data_)[i];
       case DType::f16: return static_cast<float>(static_cast<const Half*>(data_)[i]);
-      default: return static_cast<float>(static_cast<const BFloat16*>(data_)[i]);
+      case DType::bf16: return static_cast<float>(static_cast<const BFloat16*>(data_)[i]);
+      default: return load_byte(data_, dtype_, i);
     }
   }
 

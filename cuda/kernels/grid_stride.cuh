@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <limits>
 
 #include "cuda/target.cuh"
 #include "libconsistency/core/shape.hpp"
@@ -9,6 +10,9 @@ namespace consistency::cuda::CONSISTENCY_CUDA_TARGET {
 
 inline constexpr int block_size = 256;
 inline constexpr Index max_blocks = 4096;
+
+template <class A>
+inline constexpr A infinity = std::numeric_limits<A>::infinity();
 
 __host__ __device__ constexpr Index ceil_div(Index a, Index b) { return (a + b - 1) / b; }
 
@@ -34,6 +38,11 @@ __device__ inline StridedRange grid_stride(Index count) {
 
 /// For work that a whole block does together.
 __device__ inline StridedRange block_stride(Index count) { return {blockIdx.x, count, gridDim.x}; }
+
+/// The share of one thread in such work.
+__device__ inline StridedRange thread_stride(Index count) {
+  return {threadIdx.x, count, blockDim.x};
+}
 
 /// Launches a kernel whose blocks share `count` items through `block_stride`.
 template <auto Kernel, class... Arguments>

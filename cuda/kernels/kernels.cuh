@@ -5,4 +5,5 @@
 #include "cuda/kernels/blocks.cuh"
 #include "cuda/kernels/grid_stride.cuh"
 #include "cuda/kernels/reduce.cuh"
+#include "cuda/kernels/statistics.cuh"
 #include "cuda/tables.hpp"

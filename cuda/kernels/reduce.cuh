@@ -1,5 +1,8 @@
 #pragma once
 
+#include <cstring>
+#include <type_traits>
+
 #include "cuda/kernels/grid_stride.cuh"
 
 namespace consistency::cuda::CONSISTENCY_CUDA_TARGET {
@@ -7,19 +10,30 @@ namespace consistency::cuda::CONSISTENCY_CUDA_TARGET {
 inline constexpr int warp_size = 32;
 inline constexpr unsigned all_lanes = 0xffffffff;
 
-/// Lane 0 gets the sum over the warp.
-template <class A>
-__device__ A warp_sum(A value) {
-  for (int distance = warp_size / 2; distance > 0; distance /= 2) {
-    value += __shfl_down_sync(all_lanes, value, distance);
-  }
+/// `__shfl_down_sync` for any plain struct.
+template <class T>
+__device__ T shuffle_down(T value, int distance) {
+  using Word = std::conditional_t<sizeof(T) % sizeof(double) == 0, unsigned long long, unsigned>;
+  constexpr std::size_t word_bytes = sizeof(Word);
+  Word words[sizeof(T) / word_bytes];
+  memcpy(words, &value, sizeof value);
+  for (Word& word : words) word = __shfl_down_sync(all_lanes, word, distance);
+  memcpy(&value, words, sizeof value);
   return value;
 }
 
-/// Thread 0 gets the sum over a one-dimensional block of whole warps.
-template <class A>
-__device__ A block_sum(A value) {
-  __shared__ A warp_sums[warp_size];
+/// Lane 0 gets the sum over the warp, as a tree. T is a number, or a statistic with `+`.
+template <class T>
+__device__ T warp_sum(T value) {
+  for (int distance = warp_size / 2; distance > 0; distance /= 2)
+    value = value + shuffle_down(value, distance);
+  return value;
+}
+
+/// Thread 0 gets the sum over a one-dimensional block of whole warps. `T{}` must be the empty sum.
+template <class T>
+__device__ T block_sum(T value) {
+  __shared__ T warp_sums[warp_size];
   value = warp_sum(value);
   if (blockDim.x == warp_size) return value;
 
@@ -28,8 +42,19 @@ __device__ A block_sum(A value) {
   __syncthreads();  // The first warp may still be reading an earlier call's sums.
   if (lane == 0) warp_sums[warp] = value;
   __syncthreads();
-  if (warp == 0) value = warp_sum(lane < blockDim.x / warp_size ? warp_sums[lane] : A{0});
+  if (warp == 0) value = warp_sum(lane < blockDim.x / warp_size ? warp_sums[lane] : T{});
   return value;
+}
+
+/// Every thread gets that sum.
+template <class T>
+__device__ T shared_sum(T value) {
+  __shared__ T total;
+  value = block_sum(value);
+  __syncthreads();  // Some may still be reading an earlier call's total.
+  if (threadIdx.x == 0) total = value;
+  __syncthreads();
+  return total;
 }
 
 /// Whole warps for a sum of `terms`, each thread taking a few.

@@ -42,6 +42,15 @@ T __shfl_down_sync(unsigned mask, T value, int distance) {
   return __shfl_sync(mask, value, lane + distance < 32 ? lane + distance : lane);
 }
 
+template <class T>
+T __shfl_up_sync(unsigned mask, T value, int distance) {
+  const int lane = consistency::cuda::sim::current_lane();
+  return __shfl_sync(mask, value, lane >= distance ? lane - distance : lane);
+}
+
+inline float rsqrt(float x) { return static_cast<float>(1 / sqrt(static_cast<double>(x))); }
+inline double rsqrt(double x) { return 1 / sqrt(x); }
+
 /// Threads switch only at barriers and shuffles, so this cannot be interrupted.
 template <class T>
 T atomicAdd(T* address, T value) {

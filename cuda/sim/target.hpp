@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cuda/sim/builtins.hpp"
-#include "libconsistency/core/half.hpp"
+#include "libconsistency/core/small_float.hpp"
 
 #ifdef __x86_64__
 #define CONSISTENCY_FUSING __attribute__((target("fma"), flatten))

@@ -62,6 +62,8 @@ class Backend {
   virtual Availability availability() const = 0;
   /// The backend that really runs, for one that stands for a choice between others.
   virtual const Backend& resolved() const { return *this; }
+  /// Whether its traces hold what each node of a graph read.
+  virtual bool shows_intermediates() const { return false; }
   /// Throws CannotTest where the backend lacks something that the program needs.
   virtual std::unique_ptr<Runner> prepare(const Program& program, const Context& context) const = 0;
 };

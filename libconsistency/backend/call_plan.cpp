@@ -117,6 +117,7 @@ class CallPlanner {
   Slot gradient(std::size_t port) {
     const TensorId input = node_.inputs[port];
     if (input == no_tensor || !node_.op->inputs[port].differentiable) return {};
+    if (program_.tensors[input].fixed_dtype) return {};
     const GradientSlot& slot = step_.input_grads[port];
     if (slot.req == GradReq::write)
       return write(slot.tensor, node_.op->inputs[port].name + ".grad");
@@ -129,6 +130,7 @@ class CallPlanner {
     // Real memory, so that a kernel that ignores `null` is caught and does not crash.
     Operand operand = operand_for(input, Start::poisoned, Duty::leave_unwritten);
     operand.name += ".grad";
+    if (is_fp8(operand.dtype)) operand.dtype = dtypes_[node_.results.front()];
     return place(std::move(operand));
   }
 

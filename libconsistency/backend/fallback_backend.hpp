@@ -17,6 +17,7 @@ class FallbackBackend final : public Backend {
   }
 
   Availability availability() const override { return resolved().availability(); }
+  bool shows_intermediates() const override { return fallback_.shows_intermediates(); }
 
   std::unique_ptr<Runner> prepare(const Program& program, const Context& context) const override {
     return resolved().prepare(program, context);

@@ -89,11 +89,13 @@ template <class Backend>
 struct KernelsOf : KernelTable {
   /// Registers a kernel that is a template over the type that it computes in. A context that
   /// promises only f16 or bf16 arithmetic gets f32, which keeps that promise.
-  template <template <class> class Implementation>
-  void add(const std::string& op) {
-    set(op, [](const Node& node, DType accumulate) -> std::unique_ptr<Kernel> {
-      if (accumulate == DType::f64) return std::make_unique<Implementation<double>>(node);
-      return std::make_unique<Implementation<float>>(node);
+  /// It is built from the node and `extras`.
+  template <template <class> class Implementation, class... Extras>
+  void add(const std::string& op, Extras... extras) {
+    set(op, [extras...](const Node& node, DType accumulate) -> std::unique_ptr<Kernel> {
+      if (accumulate == DType::f64)
+        return std::make_unique<Implementation<double>>(node, extras...);
+      return std::make_unique<Implementation<float>>(node, extras...);
     });
   }
 };

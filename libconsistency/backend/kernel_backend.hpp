@@ -20,6 +20,7 @@ class KernelBackend final : public Backend {
 
   std::string name() const override { return parts_.name; }
   Availability availability() const override { return parts_.availability(); }
+  bool shows_intermediates() const override { return true; }
   std::unique_ptr<Runner> prepare(const Program& program, const Context& context) const override;
 
  private:

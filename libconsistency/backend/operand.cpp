@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstring>
 #include <functional>
+#include <limits>
 
 namespace consistency {
 namespace {
@@ -13,10 +14,12 @@ namespace {
 template <class Body>
 void with_poison(DType dtype, Body body) {
   switch (dtype) {
+    case DType::i64:
     case DType::f64: return body(std::uint64_t{0xfff5a5a5a5a5a5a5});
     case DType::f32: return body(std::uint32_t{0xffa5a5a5});
     case DType::f16: return body(std::uint16_t{0xfda5});
     case DType::bf16: return body(std::uint16_t{0xffa5});
+    default: return body(std::uint8_t{0xff});
   }
 }
 
@@ -60,7 +63,10 @@ void Operand::fill(std::byte* memory, const Tensors& tensors) const {
 void Operand::start_probe(std::byte* memory) const {
   if (duty != Duty::add_to) return;
   const View elements = view(memory);
-  with_type(dtype, [&]<class T>(T) { std::fill_n(elements.as<T>(), elements.size, T(NAN)); });
+  with_poison(dtype, [&]<class Bits>(Bits /*poison*/) {
+    // All ones is a quiet NaN in every float type.
+    std::fill_n(elements.as<Bits>(), elements.size, std::numeric_limits<Bits>::max());
+  });
 }
 
 void Operand::inspect_probe(std::byte* memory, int step, Trace& trace) const {

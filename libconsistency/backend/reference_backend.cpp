@@ -29,7 +29,7 @@ class ReferenceRunner final : public Runner {
       }
     };
     reference::Evaluation<Precise> evaluation(definitions_, program_, sources, dtypes_,
-                                              program_.compared(phase));
+                                              program_.compared(phase), phase);
     for (const Step* step : evaluation.steps()) evaluation.run(*step, keep);
     return trace;
   }

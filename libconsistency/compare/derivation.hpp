@@ -12,22 +12,36 @@ namespace consistency {
 /// the slices that need a closer look; a thorough pass then covers those.
 class Derivation {
  public:
-  explicit Derivation(const Basis& basis)
-      : basis_(basis), dtypes_(storage_dtypes(*basis.program, basis.precision)) {}
+  struct Slice {
+    const Step* step = nullptr;
+    Index number = 0;
+    TensorId tensor = no_tensor;
+  };
+
+  Derivation(const Basis& basis, Phase phase)
+      : basis_(basis), phase_(phase), dtypes_(storage_dtypes(*basis.program, basis.precision)) {}
+
+  std::function<void(reference::Entry, reference::Entry)> on_tie = {};
 
   /// Calls `visit(tensor, index, bound)` for each element of `targets`, and of what leads to them.
-  /// Where it returns true, the element is marked.
   template <class Visit>
   void quickly(const std::vector<TensorId>& targets, Visit visit) {
     const auto observe = [&](const Step& step, const auto& element,
                              const reference::Tracker& /*tracker*/) {
-      if (!visit(element.tensor, element.index, bound_of(element))) return;
-      marked_slices_[&step].insert(element.slice);
-      marked_tensors_.insert(element.tensor);
+      at_ = {&step, element.slice, element.tensor};
+      visit(element.tensor, element.index, bound_of(element));
     };
     if (basis_.precision.accumulate == DType::f64)
       return run<reference::QuickWide>(targets, false, observe);
     run<reference::Quick>(targets, false, observe);
+  }
+
+  /// Of the element that the quick pass is visiting.
+  const Slice& current_slice() const { return at_; }
+
+  void mark(const Slice& slice) {
+    marked_slices_[slice.step].insert(slice.number);
+    marked_tensors_.insert(slice.tensor);
   }
 
   /// Calls `visit(element, tracker)` for the marked elements, among others.
@@ -38,8 +52,6 @@ class Derivation {
                              [&](const Step& /*step*/, const auto& element,
                                  const reference::Tracker& tracker) { visit(element, tracker); });
   }
-
-  DType dtype(TensorId id) const { return dtypes_[id]; }
 
   template <class N>
   Bound bound_of(const reference::Element<N>& element) const {
@@ -53,7 +65,8 @@ class Derivation {
     reference::Tracker tracker({precision.dtype, precision.accumulate, precision.tf32,
                                 basis_.rounds_inputs, basis_.intermediates_are_copies});
     reference::Evaluation<N> evaluation(*basis_.definitions, *basis_.program, basis_.given, dtypes_,
-                                        targets);
+                                        targets, phase_);
+    evaluation.on_tie = on_tie;
     for (const Step* step : evaluation.steps()) {
       tracker.step = static_cast<int>(step - basis_.program->steps.data());
       const auto wrote = [&, repeats =
@@ -72,7 +85,9 @@ class Derivation {
   }
 
   const Basis& basis_;
+  Phase phase_;
   std::vector<DType> dtypes_;
+  Slice at_;
   std::map<const Step*, std::set<Index>> marked_slices_;
   std::set<TensorId> marked_tensors_;
 };

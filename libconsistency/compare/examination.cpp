@@ -5,10 +5,26 @@
 namespace consistency {
 namespace {
 
-std::vector<TensorId> tensors_of(std::span<const Spot> spots) {
-  std::vector<TensorId> ids(spots.size());
-  std::ranges::transform(spots, ids.begin(), &Spot::tensor);
-  return ids;
+/// Calls `visit(derivation, s, i, bound)` for each element i of the tensor of each spot s, then
+/// `finish(derivation, places)` with the places of the spots that this derivation covers.
+template <class Visit, class Finish>
+void derive(const Basis& basis, std::span<const Spot> spots, Visit visit, Finish finish) {
+  for (const Phase phase : basis.program->phases()) {
+    std::vector<std::size_t> places;
+    std::vector<TensorId> targets;
+    for (std::size_t s = 0; s < spots.size(); ++s) {
+      if (basis.program->defining(spots[s].phase) != phase) continue;
+      places.push_back(s);
+      targets.push_back(spots[s].tensor);
+    }
+    Derivation derivation(basis, phase);
+    derivation.quickly(targets, [&](TensorId id, Index i, const Bound& bound) {
+      for (const std::size_t s : places) {
+        if (spots[s].tensor == id) visit(derivation, s, i, bound);
+      }
+    });
+    finish(derivation, places);
+  }
 }
 
 SharedTensor initial_gradient(const Basis& basis, TensorId tensor) {
@@ -21,7 +37,7 @@ SharedTensor initial_gradient(const Basis& basis, TensorId tensor) {
 }  // namespace
 
 std::vector<Examination> examine(const Basis& basis, std::span<const Spot> spots) {
-  Derivation derivation(basis);
+  const std::vector<DType> dtypes = storage_dtypes(*basis.program, basis.precision);
   std::vector<Examination> found;
   for (const Spot& spot : spots) {
     const Index size = element_count(basis.program->tensors[spot.tensor].shape);
@@ -29,27 +45,24 @@ std::vector<Examination> examine(const Basis& basis, std::span<const Spot> spots
                      {},
                      0,
                      {},
-                     reference::EstimateTable(size, derivation.dtype(spot.tensor)),
+                     reference::EstimateTable(size, dtypes[spot.tensor]),
                      initial_gradient(basis, spot.tensor)});
   }
 
-  derivation.quickly(tensors_of(spots), [&](TensorId id, Index i, const Bound& bound) {
-    bool is_spot = false;
-    for (std::size_t s = 0; s < spots.size(); ++s) {
-      if (spots[s].tensor != id) continue;
-      found[s].estimates.set(i, bound.estimate);
-      is_spot |= spots[s].element == i;
-    }
-    return is_spot;
-  });
-  derivation.thoroughly([&](const auto& seen, const reference::Tracker& tracker) {
-    for (std::size_t s = 0; s < spots.size(); ++s) {
-      if (spots[s].tensor != seen.tensor || spots[s].element != seen.index) continue;
-      found[s].bound = derivation.bound_of(seen);
-      found[s].lineage = seen.number.lineage();
-      found[s].step = tracker.step;
-      found[s].doubt = tracker.recall(found[s].bound.estimate.swing.doubt);
-    }
+  const auto keep = [&](Derivation& derivation, std::size_t s, Index i, const Bound& bound) {
+    found[s].estimates.set(i, bound.estimate);
+    if (spots[s].element == i) derivation.mark(derivation.current_slice());
+  };
+  derive(basis, spots, keep, [&](Derivation& derivation, const std::vector<std::size_t>& places) {
+    derivation.thoroughly([&](const auto& seen, const reference::Tracker& tracker) {
+      for (const std::size_t s : places) {
+        if (spots[s].tensor != seen.tensor || spots[s].element != seen.index) continue;
+        found[s].bound = derivation.bound_of(seen);
+        found[s].lineage = seen.number.lineage();
+        found[s].step = tracker.step;
+        found[s].doubt = tracker.recall(found[s].bound.estimate.swing.doubt);
+      }
+    });
   });
   return found;
 }
@@ -60,12 +73,10 @@ Examination examine(const Basis& basis, const Spot& spot) {
 
 std::vector<reference::Estimate> estimate(const Basis& basis, std::span<const Spot> spots) {
   std::vector<reference::Estimate> found(spots.size());
-  Derivation(basis).quickly(tensors_of(spots), [&](TensorId id, Index i, const Bound& bound) {
-    for (std::size_t s = 0; s < spots.size(); ++s) {
-      if (spots[s].tensor == id && spots[s].element == i) found[s] = bound.estimate;
-    }
-    return false;
-  });
+  const auto keep = [&](Derivation& /*derivation*/, std::size_t s, Index i, const Bound& bound) {
+    if (spots[s].element == i) found[s] = bound.estimate;
+  };
+  derive(basis, spots, keep, [](const auto&... /*nothing more*/) {});
   return found;
 }
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "libconsistency/compare/ties.hpp"
+
 namespace consistency {
 namespace {
 
@@ -21,10 +23,11 @@ void judge_overall(std::span<const Outcome> outcomes, std::size_t first,
         const Tensor* const values = outcomes[o].tensor(phase, id).get();
         if (values == nullptr) continue;
         const auto twin = std::ranges::find_if(claims, [&](const Claim& claim) {
-          return claim.tensor == id && identical(*claim.values, *values);
+          return claim.tensor == id && program.defining(claim.phase) == program.defining(phase) &&
+                 identical(*claim.values, *values);
         });
         claim_of.emplace_back(&judgements[o].overall[{phase, id}], twin - claims.begin());
-        if (twin == claims.end()) claims.push_back({id, values});
+        if (twin == claims.end()) claims.push_back({id, values, phase});
       }
     }
   }
@@ -84,6 +87,7 @@ std::vector<Judgement> judge(std::span<const Outcome> outcomes) {
     });
     if (is_first) judge_overall(outcomes, o, judgements);
     judge_by_node(outcomes[o], judgements[o]);
+    judge_ties(outcomes[o], judgements[o]);
   }
   return judgements;
 }

@@ -13,22 +13,30 @@ void count(const Bound& bound, Coverage& coverage) {
   coverage.rejects_zeros = coverage.rejects_zeros || bound.ratio(0) > 1;
 }
 
-}  // namespace
-
-std::vector<Verdict> judge(const Basis& basis, std::span<const Claim> claims) {
-  std::vector<Verdict> verdicts(claims.size());
-  std::vector<std::vector<std::size_t>> claims_on(basis.program->tensors.size());
+/// The claims that follow one pass's definition.
+struct Docket {
+  std::vector<std::vector<std::size_t>> on;  ///< By tensor.
   std::vector<TensorId> targets;
-  for (std::size_t c = 0; c < claims.size(); ++c) {
-    claims_on[claims[c].tensor].push_back(c);
-    targets.push_back(claims[c].tensor);
+
+  Docket(const Program& program, std::span<const Claim> claims, Phase phase)
+      : on(program.tensors.size()) {
+    for (std::size_t c = 0; c < claims.size(); ++c) {
+      if (program.defining(claims[c].phase) != phase) continue;
+      on[claims[c].tensor].push_back(c);
+      targets.push_back(claims[c].tensor);
+    }
   }
+};
+
+void judge_pass(const Basis& basis, std::span<const Claim> claims, Phase phase,
+                std::vector<Verdict>& verdicts) {
+  const Docket docket(*basis.program, claims, phase);
+  if (docket.targets.empty()) return;
 
   // The quick pass can only acquit. What it cannot is listed as wrong until the thorough one rules.
-  Derivation derivation(basis);
-  derivation.quickly(targets, [&](TensorId tensor, Index i, const Bound& bound) {
-    bool is_suspect = false;
-    for (const std::size_t c : claims_on[tensor]) {
+  Derivation derivation(basis, phase);
+  derivation.quickly(docket.targets, [&](TensorId tensor, Index i, const Bound& bound) {
+    for (const std::size_t c : docket.on[tensor]) {
       Verdict& verdict = verdicts[c];
       count(bound, verdict.coverage);
 
@@ -37,13 +45,13 @@ std::vector<Verdict> judge(const Basis& basis, std::span<const Claim> claims) {
         continue;
       }
       verdict.wrong_elements.resize(claims[c].values->size());
-      verdict.wrong_elements[i] = is_suspect = true;
+      verdict.wrong_elements[i] = true;
+      derivation.mark(derivation.current_slice());
     }
-    return is_suspect;
   });
 
   derivation.thoroughly([&](const auto& element, const reference::Tracker& /*tracker*/) {
-    for (const std::size_t c : claims_on[element.tensor]) {
+    for (const std::size_t c : docket.on[element.tensor]) {
       Verdict& verdict = verdicts[c];
       if (verdict.wrong_elements.empty() || !verdict.wrong_elements[element.index]) continue;
       const Bound bound = derivation.bound_of(element);
@@ -53,10 +61,47 @@ std::vector<Verdict> judge(const Basis& basis, std::span<const Claim> claims) {
       if (bound.is_undecidable()) ++verdict.coverage.undecidable;
     }
   });
+}
+
+}  // namespace
+
+std::vector<Verdict> judge(const Basis& basis, std::span<const Claim> claims) {
+  std::vector<Verdict> verdicts(claims.size());
+  for (const Phase phase : basis.program->phases()) judge_pass(basis, claims, phase, verdicts);
   for (Verdict& verdict : verdicts) {
     if (!verdict.is_wrong()) verdict.wrong_elements.clear();
   }
   return verdicts;
+}
+
+std::vector<bool> refute(const Basis& basis, std::span<const Claim> claims) {
+  const Docket docket(*basis.program, claims, Phase::train);
+  Derivation derivation(basis, Phase::train);
+  std::vector<std::pair<double, Derivation::Slice>> worst(claims.size());
+  derivation.quickly(docket.targets, [&](TensorId tensor, Index i, const Bound& bound) {
+    for (const std::size_t c : docket.on[tensor]) {
+      const double ratio = bound.ratio(claims[c].values->at(i));
+      if (ratio > worst[c].first) worst[c] = {ratio, derivation.current_slice()};
+    }
+  });
+  for (const auto& [ratio, slice] : worst) {
+    if (ratio > 1) derivation.mark(slice);
+  }
+
+  std::vector<bool> wrong(claims.size());
+  derivation.thoroughly([&](const auto& element, const reference::Tracker& /*tracker*/) {
+    for (const std::size_t c : docket.on[element.tensor]) {
+      if (worst[c].first > 1 &&
+          derivation.bound_of(element).ratio(claims[c].values->at(element.index)) > 1)
+        wrong[c] = true;
+    }
+  });
+  // Where the worst slice was acquitted, another may not be.
+  for (std::size_t c = 0; c < claims.size(); ++c) {
+    if (worst[c].first > 1 && !wrong[c])
+      wrong[c] = judge(basis, claims.subspan(c, 1)).front().is_wrong();
+  }
+  return wrong;
 }
 
 }  // namespace consistency

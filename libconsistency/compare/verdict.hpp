@@ -12,6 +12,14 @@ namespace consistency {
 struct Claim {
   TensorId tensor;
   const Tensor* values;
+  Phase phase = Phase::train;
+};
+
+/// Elements that tie for a maximum, whose gradients are each possible but do not add up.
+struct BrokenTie {
+  Index elements;
+  double total;
+  double true_total;
 };
 
 /// A claim held against its derived bounds.
@@ -19,11 +27,15 @@ struct Verdict {
   Comparison comparison;
   Coverage coverage;
   std::vector<bool> wrong_elements = {};  ///< Empty where none is.
+  std::optional<BrokenTie> broken_tie = {};
 
   bool is_wrong() const { return comparison.failed > 0; }
 };
 
 /// One verdict for each claim, from one evaluation of the references.
 std::vector<Verdict> judge(const Basis& basis, std::span<const Claim> claims);
+
+/// Only whether each claim of the training pass is wrong, which is much cheaper where most are.
+std::vector<bool> refute(const Basis& basis, std::span<const Claim> claims);
 
 }  // namespace consistency

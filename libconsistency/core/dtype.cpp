@@ -9,11 +9,15 @@ namespace consistency {
 namespace {
 
 /// In the order of DType. The first spelling is the project's own.
-constexpr std::array<std::array<std::string_view, 4>, all_dtypes.size()> spellings{{
+constexpr std::array<std::array<std::string_view, 4>, 8> spellings{{
     {"f64", "float64", "fp64", "double"},
     {"f32", "float32", "fp32", "float"},
     {"f16", "float16", "fp16", "half"},
     {"bf16", "bfloat16", "bfp16", "bfloat"},
+    {"e4m3", "float8_e4m3fn", "fp8_e4m3", "f8_e4m3"},
+    {"e5m2", "float8_e5m2", "fp8_e5m2", "f8_e5m2"},
+    {"i64", "int64", "s64", "long"},
+    {"bool", "boolean", "bool_", "i1"},
 }};
 
 const auto& spellings_of(DType dtype) { return spellings.at(static_cast<std::size_t>(dtype)); }
@@ -27,8 +31,8 @@ std::optional<DType> parse_dtype(std::string_view text) {
   for (const std::string_view library : {"np.", "numpy.", "torch.", "jnp."}) {
     if (word.starts_with(library)) word.erase(0, library.size());
   }
-  for (const DType dtype : all_dtypes) {
-    if (std::ranges::count(spellings_of(dtype), word) > 0) return dtype;
+  for (std::size_t i = 0; i < spellings.size(); ++i) {
+    if (std::ranges::count(spellings.at(i), word) > 0) return static_cast<DType>(i);
   }
   return std::nullopt;
 }

@@ -1,20 +1,24 @@
 #pragma once
 
 #include <array>
+#include <concepts>
 #include <cstddef>
 #include <optional>
 #include <string_view>
 #include <type_traits>
 
-#include "libconsistency/core/half.hpp"
+#include "libconsistency/core/small_float.hpp"
 
 namespace consistency {
 
-/// Ordered from the most significant digits to the fewest.
-enum class DType { f64, f32, f16, bf16 };
+/// The floats are ordered from the most significant digits to the fewest.
+enum class DType { f64, f32, f16, bf16, e4m3, e5m2, i64, boolean };
 
-inline constexpr std::array all_dtypes{DType::f64, DType::f32, DType::f16, DType::bf16};
+/// Those that a context computes in. The others are for inputs alone.
+inline constexpr std::array context_dtypes{DType::f64, DType::f32, DType::f16, DType::bf16};
 
+constexpr bool is_float(DType dtype) { return dtype < DType::i64; }
+constexpr bool is_fp8(DType dtype) { return dtype == DType::e4m3 || dtype == DType::e5m2; }
 constexpr bool is_narrower(DType a, DType b) { return a > b; }
 constexpr DType narrower(DType a, DType b) { return is_narrower(a, b) ? a : b; }
 constexpr DType wider(DType a, DType b) { return is_narrower(a, b) ? b : a; }
@@ -31,15 +35,17 @@ decltype(auto) with_type(DType dtype, Body&& body) {
     case DType::f64: return body(double{});
     case DType::f32: return body(float{});
     case DType::f16: return body(F16{});
-    default: return body(BF16{});
+    case DType::bf16: return body(BF16{});
+    case DType::e4m3: return body(E4M3{});
+    case DType::e5m2: return body(E5M2{});
+    case DType::i64: return body(std::int64_t{});
+    default: return body(bool{});
   }
 }
 
-template <class T>
-inline constexpr DType dtype_of = std::is_same_v<T, double>  ? DType::f64
-                                  : std::is_same_v<T, float> ? DType::f32
-                                  : std::is_same_v<T, F16>   ? DType::f16
-                                                             : DType::bf16;
+/// Of a type that kernels compute in.
+template <std::floating_point A>
+inline constexpr DType dtype_of = std::is_same_v<A, double> ? DType::f64 : DType::f32;
 
 inline std::size_t size_of(DType dtype) {
   return with_type(dtype, [](auto element) { return sizeof element; });

@@ -16,16 +16,19 @@ inline double power_of_two(int exponent) {
 
 /// The set of values that a binary floating-point type can hold.
 struct FloatFormat {
-  int digits;        ///< Significant bits, the hidden one included.
-  int min_exponent;  ///< The smallest normal value is 2 to this power.
-  int max_exponent;  ///< The largest finite value is just under twice 2 to this power.
+  int digits;                ///< Significant bits, the hidden one included.
+  int min_exponent;          ///< The smallest normal value is 2 to this power.
+  int max_exponent;          ///< The largest finite value is just under twice 2 to this power.
+  bool has_infinity = true;  ///< Otherwise its top value stands for NaN, and overflow gives that.
 
   bool operator==(const FloatFormat&) const = default;
 
   /// Half the distance from 1 to the next value.
   double unit_roundoff() const { return power_of_two(-digits); }
   double smallest_normal() const { return power_of_two(min_exponent); }
-  double largest() const { return (2 - 2 * unit_roundoff()) * power_of_two(max_exponent); }
+  double largest() const {
+    return (2 - (has_infinity ? 2 : 4) * unit_roundoff()) * power_of_two(max_exponent);
+  }
 
   /// The spacing of values at `value`.
   template <std::floating_point Real>
@@ -39,25 +42,30 @@ struct FloatFormat {
     return power_of_two(std::clamp(exponent, min_exponent, max_exponent) + 1 - digits);
   }
 
-  /// To nearest, ties to even, with overflow to infinity.
+  /// To nearest, ties to even.
   template <std::floating_point Real>
   Real round(Real value) const {
-    if (!std::isfinite(value)) return value;
     const Real spacing = ulp(value);
     const Real rounded = std::rint(value / spacing) * spacing;
     if (std::abs(rounded) <= largest()) return rounded;
+    if (std::isnan(value) || !has_infinity) return std::numeric_limits<Real>::quiet_NaN();
     return std::copysign(std::numeric_limits<Real>::infinity(), value);
   }
 };
 
+/// Indices and masks count as f64, which holds them.
 constexpr FloatFormat format_of(DType dtype) {
   switch (dtype) {
-    case DType::f64: return {53, -1022, 1023};
     case DType::f32: return {24, -126, 127};
     case DType::f16: return {11, -14, 15};
-    default: return {8, -126, 127};
+    case DType::bf16: return {8, -126, 127};
+    case DType::e4m3: return {4, -6, 8, false};
+    case DType::e5m2: return {3, -14, 15};
+    default: return {53, -1022, 1023};
   }
 }
+
+inline constexpr FloatFormat tf32_format{11, -126, 127};
 
 /// Whether `dtype` stores `value` unchanged.
 inline bool holds(DType dtype, double value) {
@@ -69,7 +77,7 @@ inline bool holds(DType dtype, double value) {
 /// The values that both formats hold. For f16 and bf16 that is neither one of them.
 constexpr FloatFormat common_format(const FloatFormat& a, const FloatFormat& b) {
   return {std::min(a.digits, b.digits), std::max(a.min_exponent, b.min_exponent),
-          std::min(a.max_exponent, b.max_exponent)};
+          std::min(a.max_exponent, b.max_exponent), a.has_infinity && b.has_infinity};
 }
 
 }  // namespace consistency

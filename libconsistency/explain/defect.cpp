@@ -27,6 +27,14 @@ std::vector<const Step*> steps_since_last_seen(const Basis& basis, TensorId id) 
   return steps;
 }
 
+std::string tie_evidence(const BrokenTie& tie, const TensorInfo& tensor, Index element) {
+  return fmt::format(
+      "{} is one of {} that tie for a maximum, and their gradients add up to {:.6g} instead of "
+      "{:.6g}",
+      element_text(tensor.name, tensor.shape, element), counted(tie.elements, "element"), tie.total,
+      tie.true_total);
+}
+
 }  // namespace
 
 void describe_defect(const Side& side, const Spot& spot, const Examination* of_spot,
@@ -48,12 +56,16 @@ void describe_defect(const Side& side, const Spot& spot, const Examination* of_s
   const Examination& examination = fresh ? *fresh : *of_spot;
 
   const TensorInfo& tensor = program.tensors[id];
-  const std::string evidence = fmt::format(
-      "{} of {} of {} {} beyond what rounding allows, and at worst {} is {} instead of {}",
-      verdict.comparison.failed, counted(values.size(), "element"), tensor.name,
-      verdict.comparison.failed == 1 ? "is" : "are", element_text(tensor.name, tensor.shape, worst),
-      value_text(values.at(worst), values.dtype()),
-      value_text(examination.bound.estimate.value, values.dtype()));
+  const std::string evidence =
+      verdict.broken_tie ? tie_evidence(*verdict.broken_tie, tensor, worst)
+                         : fmt::format(
+                               "{} of {} of {} {} beyond what rounding allows, and at worst {} is "
+                               "{} instead of {}",
+                               verdict.comparison.failed, counted(values.size(), "element"),
+                               tensor.name, verdict.comparison.failed == 1 ? "is" : "are",
+                               element_text(tensor.name, tensor.shape, worst),
+                               value_text(values.at(worst), values.dtype()),
+                               value_text(examination.bound.estimate.value, values.dtype()));
   const std::vector<const Step*> suspects = steps_since_last_seen(basis, id);
   const std::string who = context_text(outcome.context);
   explanation.cause = Cause::defect;
@@ -72,10 +84,16 @@ void describe_defect(const Side& side, const Spot& spot, const Examination* of_s
                     who, listed(names, "or"), evidence));
   }
 
+  if (verdict.broken_tie) {
+    explanation.patterns.emplace_back("tie_shares");
+    explanation.sentences.emplace_back(
+        "Any split between tied elements is right, if it keeps the total.");
+    return;
+  }
   Names clauses;
   for (const std::optional<Pattern>& pattern :
        {place_pattern(verdict.wrong_elements, tensor.shape),
-        value_pattern(basis, {id, &values}, verdict, examination)}) {
+        value_pattern(basis, {id, &values, spot.phase}, verdict, examination)}) {
     if (!pattern) continue;
     explanation.patterns.push_back(pattern->name);
     clauses.push_back(pattern->text);

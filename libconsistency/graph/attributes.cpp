@@ -6,14 +6,15 @@ Attribute Attribute::flag(std::string name, bool fallback, std::string help) {
   return {std::move(name), AttributeKind::flag, std::move(help), fallback};
 }
 
-Attribute Attribute::integer(std::string name, Index fallback, std::string help) {
-  return {std::move(name), AttributeKind::integer, std::move(help), fallback};
+Attribute Attribute::integer(std::string name, std::optional<Index> fallback, std::string help) {
+  Attribute attribute{std::move(name), AttributeKind::integer, std::move(help)};
+  if (fallback) attribute.fallback = *fallback;
+  return attribute;
 }
 
 Attribute Attribute::pair(std::string name, std::optional<Index> fallback, std::string help) {
   Attribute attribute{std::move(name), AttributeKind::pair, std::move(help)};
   if (fallback) attribute.fallback = Pair{*fallback, *fallback};
-  attribute.required = !fallback;
   return attribute;
 }
 
@@ -23,10 +24,23 @@ Attribute Attribute::real(std::string name, std::optional<double> fallback, std:
   return attribute;
 }
 
+Attribute Attribute::list(std::string name, std::string help) {
+  return {std::move(name), AttributeKind::list, std::move(help)};
+}
+
+Attribute Attribute::real_pair(std::string name, RealPair fallback, std::string help) {
+  return {std::move(name), AttributeKind::real_pair, std::move(help), fallback};
+}
+
 Attribute Attribute::choice(std::string name, Names choices, std::string help) {
   Attribute attribute{std::move(name), AttributeKind::choice, std::move(help), choices.front()};
   attribute.choices = std::move(choices);
   return attribute;
+}
+
+Attribute Attribute::needed() && {
+  required = true;
+  return std::move(*this);
 }
 
 Attribute Attribute::at_least(double least) && {

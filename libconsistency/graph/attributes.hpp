@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <map>
 #include <optional>
 #include <string>
@@ -18,10 +19,13 @@ struct Pair {
   constexpr Index area() const { return h * w; }
 };
 
-/// `std::monostate` stands for an attribute that is switched off.
-using AttributeValue = std::variant<std::monostate, bool, Index, Pair, double, std::string>;
+using RealPair = std::array<double, 2>;
 
-enum class AttributeKind { flag, integer, pair, real, choice };
+/// `std::monostate` stands for an attribute that is switched off.
+using AttributeValue =
+    std::variant<std::monostate, bool, Index, Pair, Shape, double, RealPair, std::string>;
+
+enum class AttributeKind { flag, integer, pair, list, real, real_pair, choice };
 
 /// One row of an operator's attribute table, which drives parsing and every listing.
 struct Attribute {
@@ -34,15 +38,18 @@ struct Attribute {
   std::optional<double> maximum = {};
   Names choices = {};
 
+  // One without a fallback is off by default, unless it is `needed()`.
   static Attribute flag(std::string name, bool fallback, std::string help);
-  static Attribute integer(std::string name, Index fallback, std::string help);
-  /// Required when it has no fallback.
+  static Attribute integer(std::string name, std::optional<Index> fallback, std::string help);
   static Attribute pair(std::string name, std::optional<Index> fallback, std::string help);
-  /// Off by default when it has no fallback.
+  /// One whole number, or a list of them.
+  static Attribute list(std::string name, std::string help);
+  static Attribute real_pair(std::string name, RealPair fallback, std::string help);
   static Attribute real(std::string name, std::optional<double> fallback, std::string help);
   /// The first choice is the default.
   static Attribute choice(std::string name, Names choices, std::string help);
 
+  Attribute needed() &&;
   Attribute at_least(double least) &&;
   Attribute at_most(double most) &&;
 };
@@ -55,6 +62,11 @@ class Attributes {
   bool flag(const std::string& name) const { return get<bool>(name); }
   Index integer(const std::string& name) const { return get<Index>(name); }
   Pair pair(const std::string& name) const { return get<Pair>(name); }
+  const Shape& list(const std::string& name) const { return get<Shape>(name); }
+  RealPair real_pair(const std::string& name) const { return get<RealPair>(name); }
+  double real_or(const std::string& name, double off) const {
+    return is_set(name) ? real(name) : off;
+  }
   double real(const std::string& name) const { return get<double>(name); }
   const std::string& choice(const std::string& name) const { return get<std::string>(name); }
   bool is_set(const std::string& name) const { return values_.at(name).index() != 0; }

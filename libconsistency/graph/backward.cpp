@@ -32,9 +32,7 @@ class BackwardBuilder {
       if (req != GradReq::null) needed_.insert(input);
     }
     for (const Node& node : program.nodes) {
-      if (any_in(differentiable_operands(node), needed_)) {
-        needed_.insert(node.results.begin(), node.results.end());
-      }
+      if (any_in(differentiable_operands(node), needed_)) needed_.insert(node.results.front());
     }
   }
 
@@ -119,12 +117,12 @@ class BackwardBuilder {
 std::vector<TensorId> differentiable_inputs(const Program& program) {
   TensorSet reached(program.outputs.begin(), program.outputs.end());
   for (auto node = program.nodes.rbegin(); node != program.nodes.rend(); ++node) {
-    if (!any_in(node->results, reached)) continue;
+    if (!reached.contains(node->results.front())) continue;
     for (const TensorId operand : differentiable_operands(*node)) reached.insert(operand);
   }
   std::vector<TensorId> inputs;
   std::ranges::copy_if(program.inputs, std::back_inserter(inputs), [&](TensorId id) {
-    return reached.contains(id) && !program.tensors[id].literal;
+    return reached.contains(id) && !program.tensors[id].fixed_dtype;
   });
   return inputs;
 }

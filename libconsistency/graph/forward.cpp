@@ -11,11 +11,11 @@ bool keeps_full_precision(const Node& node, const std::string& port) {
   return node.op->keeps_full_precision != nullptr && node.op->keeps_full_precision(node, port);
 }
 
-/// The input that an optimizer's result replaces.
-TensorId& replaced_input(Node& node, std::size_t result) {
+/// The input that a result replaces, or null.
+TensorId* replaced_input(Node& node, std::size_t result) {
   const auto& ports = node.op->inputs;
-  return node.inputs.at(std::ranges::find(ports, node.op->results[result], &Port::name) -
-                        ports.begin());
+  const auto port = std::ranges::find(ports, node.op->results[result], &Port::name);
+  return port == ports.end() ? nullptr : &node.inputs[port - ports.begin()];
 }
 
 std::string result_name(const Node& node, std::size_t result, const std::string& name) {
@@ -30,6 +30,11 @@ void read_inputs(Program& program, Node& node, Step& step) {
     TensorInfo& input = program.tensors[node.inputs[port]];
     node.input_shapes[port] = input.shape;
     input.full_precision |= keeps_full_precision(node, node.op->inputs[port].name);
+    if (node.op->inputs[port].holds == Port::Holds::indices) input.fixed_dtype = DType::i64;
+    if (input.fixed_dtype && contains(node.op->results, node.op->inputs[port].name)) {
+      throw OperandError(node.op->inputs[port].name,
+                         "this is updated in place, so it must be a tensor of real numbers.");
+    }
     step.reads.push_back(node.inputs[port]);
   }
 }
@@ -48,11 +53,12 @@ const Step& add_step(Program& program, Node& node, const std::string& name,
                                          "of 2^40 elements. Use smaller sizes.",
                                          shape_text(*shapes[port])));
     }
-    node.results[port] = program.add_tensor(
-        {.name = result_name(node, port, name) + suffix,
-         .shape = *shapes[port],
-         .stored_like = node.op->is_optimizer ? replaced_input(node, port) : no_tensor,
-         .full_precision = keeps_full_precision(node, node.op->results[port])});
+    const TensorId* const replaced = replaced_input(node, port);
+    node.results[port] =
+        program.add_tensor({.name = result_name(node, port, name) + suffix,
+                            .shape = *shapes[port],
+                            .stored_like = replaced != nullptr ? *replaced : no_tensor,
+                            .full_precision = keeps_full_precision(node, node.op->results[port])});
     step.writes.push_back(node.results[port]);
   }
   program.nodes.push_back(node);
@@ -68,10 +74,11 @@ std::vector<TensorId> add_forward(Program& program, Node node, const std::string
   const Index steps = node.attributes.integer("steps");
   for (Index step = 1; step <= steps; ++step) {
     const std::string suffix = step == steps ? "" : fmt::format(".step{}", step);
+    node.iteration = step - 1;
     const std::vector<TensorId>& written = add_step(program, node, name, suffix).writes;
     computed.insert(computed.end(), written.begin(), written.end());
     for (std::size_t port = 0; port < node.results.size(); ++port) {
-      replaced_input(node, port) = node.results[port];
+      *replaced_input(node, port) = node.results[port];
     }
   }
   return computed;

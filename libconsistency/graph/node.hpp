@@ -17,7 +17,8 @@ struct Node {
   std::vector<TensorId> inputs;
   std::vector<TensorId> results;
   PortShapes input_shapes;
-  int position = 0;  ///< In the spec's graph. An optimizer's steps share one.
+  int position = 0;     ///< In the spec's graph. An optimizer's steps share one.
+  Index iteration = 0;  ///< Which of those steps this is, from 0.
 
   bool has(int port) const { return input_shapes[port].has_value(); }
   const Shape& shape(int port) const { return input_shapes[port].value(); }

@@ -9,6 +9,7 @@
 #include "libconsistency/core/tensor.hpp"
 #include "libconsistency/graph/attributes.hpp"
 #include "libconsistency/random/distribution.hpp"
+#include "libconsistency/random/edges.hpp"
 
 namespace consistency {
 
@@ -19,14 +20,19 @@ using PortShapes = std::vector<std::optional<Shape>>;
 
 /// An input of an operator. Code names a port by its place in the operator's list.
 struct Port {
+  enum class Holds { reals, reals_or_fp8, indices };
+
   std::string name;
   std::string layout;  ///< Its axes, for people: "[N, C, H, W]".
   bool optional = false;
   bool differentiable = true;
+  Holds holds = Holds::reals;
   /// What to draw when the spec gives only a shape; standard normal if unset.
   Distribution (*natural_distribution)(const Node&) = nullptr;
   /// Throws OperandError for values that no kernel could use, such as an index out of range.
   void (*check_values)(const Node&, const Tensor&) = nullptr;
+  /// For coordinates: where the pixel edges lie, so that `--edges` can aim at them.
+  Lattice (*pixel_edges)(const Node&) = nullptr;
 };
 
 /// An operator's signature. Its reference and its kernels are registered under its name.
@@ -34,12 +40,18 @@ struct Operator {
   std::string name;
   std::string summary;
   std::vector<Port> inputs;
+  /// Only the first has a gradient. One that is named like an input replaces that input. An empty
+  /// name holds a place that only other members of the family use.
   Names results = {"output"};
   std::vector<Attribute> attributes = {};
   /// Checks the node's inputs and attributes, throwing OperandError, and gives its results' shapes.
   PortShapes (*result_shapes)(const Node&) = nullptr;
-  /// An optimizer runs `steps` times, each result replacing the input of the same name.
+  /// An optimizer runs `steps` times, on its own results.
   bool is_optimizer = false;
+  /// It computes something else in the inference pass.
+  bool depends_on_phase = false;
+  /// It takes a maximum, and inputs that tie for it share one gradient.
+  bool has_ties = false;
   /// Whether the input or result of this name is kept in f32 under a narrower context.
   bool (*keeps_full_precision)(const Node&, const std::string& port) = nullptr;
   /// The JSON of a typical use, for `init`.

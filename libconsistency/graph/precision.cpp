@@ -1,16 +1,31 @@
 #include "libconsistency/graph/precision.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 namespace consistency {
+
+std::string name_of(const Precision& precision) {
+  std::string name(name_of(precision.dtype));
+  if (precision.accumulate != Precision::usual_for(precision.dtype).accumulate)
+    name += fmt::format(" accumulate={}", name_of(precision.accumulate));
+  if (precision.tf32) name += " tf32";
+  for (const auto& [input, dtype] : precision.input_dtypes)
+    name += fmt::format(" {}={}", input, name_of(dtype));
+  return name;
+}
 
 std::vector<DType> storage_dtypes(const Program& program, const Precision& precision) {
   std::vector<DType> dtypes;
   for (const TensorInfo& tensor : program.tensors) {
     const auto id = static_cast<TensorId>(dtypes.size());
     const auto chosen = precision.input_dtypes.find(tensor.name);
-    if (tensor.stored_like != no_tensor) {
-      dtypes.push_back(dtypes[tensor.stored_like]);
+    if (tensor.fixed_dtype) {
+      dtypes.push_back(*tensor.fixed_dtype);
+    } else if (tensor.stored_like != no_tensor) {
+      const DType like = dtypes[tensor.stored_like];
+      dtypes.push_back(is_narrower(like, DType::bf16) ? precision.dtype : like);
     } else if (chosen != precision.input_dtypes.end() &&
                std::ranges::count(program.inputs, id) > 0) {
       dtypes.push_back(chosen->second);

@@ -18,6 +18,9 @@ struct Precision {
   static Precision usual_for(DType dtype) { return {dtype, wider(dtype, DType::f32)}; }
 };
 
+/// "f32", or with what is unusual about it: "f16 accumulate=f16 weight=f32".
+std::string name_of(const Precision& precision);
+
 /// The type in which a context stores each tensor of the program.
 std::vector<DType> storage_dtypes(const Program& program, const Precision& precision);
 

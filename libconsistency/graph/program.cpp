@@ -25,6 +25,11 @@ std::vector<Phase> Program::phases() const {
   return {Phase::predict, Phase::train};
 }
 
+Phase Program::defining(Phase phase) const {
+  const auto differs = [](const Node& node) { return node.op->depends_on_phase; };
+  return std::ranges::any_of(nodes, differs) ? phase : Phase::train;
+}
+
 std::vector<TensorId> Program::compared(Phase phase) const {
   std::vector<TensorId> ids = outputs;
   if (phase == Phase::train) ids.insert(ids.end(), input_grads.begin(), input_grads.end());

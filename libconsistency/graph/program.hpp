@@ -20,7 +20,9 @@ struct TensorInfo {
   /// An earlier tensor whose dtype this one takes: a gradient's input, a state's last value.
   TensorId stored_like = no_tensor;
   bool full_precision = false;  ///< At least f32 under any context.
-  bool literal = false;         ///< A number written in a graph, which has no gradient.
+  bool literal = false;         ///< A number written in a graph.
+  /// For indices, masks and literals, which no context rounds and which have no gradient.
+  std::optional<DType> fixed_dtype = {};
 };
 
 /// Where a backward step leaves one input's gradient.
@@ -64,6 +66,8 @@ struct Program {
   std::vector<TensorId> sources() const;
   /// The passes to run. An optimizer has no inference pass.
   std::vector<Phase> phases() const;
+  /// The pass whose definition `phase` follows: training's, unless some node tells them apart.
+  Phase defining(Phase phase) const;
   /// The tensors that a pass is judged by.
   std::vector<TensorId> compared(Phase phase) const;
   std::span<const Step> steps_of(Phase phase) const;

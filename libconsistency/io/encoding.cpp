@@ -43,7 +43,7 @@ SharedTensor decode(std::string_view bytes, const Encoding& encoding, const std:
   for (Index i = 0; i < tensor.size(); ++i) {
     std::uint64_t bits = little_endian(bytes.substr(stored_offset(i, encoding) * width, width));
     if (encoding.big_endian) bits = __builtin_bswap64(bits) >> (64 - 8 * width);
-    if (encoding.dtype) {
+    if (encoding.dtype && is_float(*encoding.dtype)) {
       std::memcpy(tensor.view().as<std::byte>() + i * width, &bits, width);
     } else {
       tensor.set(i, integer_value(bits, encoding));

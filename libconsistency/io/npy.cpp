@@ -35,6 +35,7 @@ class Header {
     encoding.big_endian = type[0] == '>';
     encoding.is_signed = type[1] == 'i';
     encoding.element_bytes = type[2] - '0';
+    if (type[1] == 'b') encoding.dtype = DType::boolean;
     if (type[1] == 'f')
       encoding.dtype = type[2] == '8' ? DType::f64 : type[2] == '4' ? DType::f32 : DType::f16;
     return encoding;

@@ -26,7 +26,9 @@ Encoding encoding_of(const Json& entry) {
                                                      {"U32", {{}, 4}},
                                                      {"U16", {{}, 2}},
                                                      {"U8", {{}, 1}},
-                                                     {"BOOL", {{}, 1}}};
+                                                     {"F8_E4M3", {{}, 1, DType::e4m3}},
+                                                     {"F8_E5M2", {{}, 1, DType::e5m2}},
+                                                     {"BOOL", {{}, 1, DType::boolean}}};
   const Json& type = entry.require("dtype", "Save the file again.");
   const auto known = types.find(type.as_text());
   if (known == types.end())

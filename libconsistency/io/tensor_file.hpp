@@ -18,7 +18,7 @@ class TensorFile {
 
   /// A lone .npy file holds one tensor, whose name is empty.
   virtual Names names() const = 0;
-  /// Floats keep their type; integers and booleans become f64.
+  /// Floats and booleans keep their type, and integers become f64.
   virtual SharedTensor read(const std::string& name) = 0;
 };
 

@@ -20,6 +20,11 @@ void fill(const Integer& integer, std::span<double> values, RandomStream& stream
   for (double& value : values) value += static_cast<double>(integer.low);
 }
 
+void fill(const Boolean& boolean, std::span<double> values, RandomStream& stream) {
+  stream.uniform(values);
+  for (double& value : values) value = value < boolean.chance ? 1 : 0;
+}
+
 void fill(const Arange& arange, std::span<double> values, RandomStream& /*stream*/) {
   double steps = 0;
   for (double& value : values) value = arange.start + arange.step * steps++;

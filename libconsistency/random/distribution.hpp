@@ -23,6 +23,10 @@ struct Integer {
   Index high = 10;
 };
 
+struct Boolean {
+  double chance = 0.5;  ///< Of true.
+};
+
 struct Arange {
   double start = 0;
   double step = 1;
@@ -44,7 +48,8 @@ struct Given {
   SharedTensor tensor;
 };
 
-using Distribution = std::variant<Normal, Uniform, Integer, Arange, Constant, Boxes, Given>;
+using Distribution =
+    std::variant<Normal, Uniform, Integer, Boolean, Arange, Constant, Boxes, Given>;
 
 /// Whether a draw depends on the seed.
 bool is_random(const Distribution& distribution);

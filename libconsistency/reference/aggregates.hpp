@@ -1,11 +1,14 @@
 #pragma once
 
 #include "libconsistency/core/shape.hpp"
+#include "libconsistency/reference/partial_sums.hpp"
 
 // Each number type specialises these.
 namespace consistency::reference {
 
-/// A sum whose order a kernel is free to choose: `+=`, `allow_atomic_flush()` and `total()`.
+/// A sum whose order a kernel is free to choose: `+=` and `total()`, and for a
+/// scatter `update_atomically` and `allow_atomic_flush()`.
+/// A scan passes the same PartialSums to each `total`, which then looks only at the new terms.
 template <class N>
 class Sum;
 

@@ -44,6 +44,11 @@ void ErrorDetail::add_scaled(double factor, const ErrorDetail& other) {
   for (std::size_t i = 0; i < samples.size(); ++i) samples[i] += factor * other.samples[i];
 }
 
+void ErrorDetail::add_squares(double factor, const ErrorDetail& other) {
+  for (std::size_t i = 0; i < samples.size(); ++i)
+    samples[i] += factor * other.samples[i] * other.samples[i];
+}
+
 void ErrorDetail::add_drift(double size) {
   for (double& sample : samples) sample += size;
 }

@@ -31,6 +31,7 @@ struct ErrorDetail {
 
   double mean_square_root() const;
   void add_scaled(double factor, const ErrorDetail& other);
+  void add_squares(double factor, const ErrorDetail& other);
   /// Adds `size` to every sample.
   void add_drift(double size);
   /// Adds `size` to each sample, with signs that `key` decides.

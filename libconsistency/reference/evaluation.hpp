@@ -27,11 +27,12 @@ class Evaluation {
 
   /// Plans the steps that lead to `targets`.
   Evaluation(const Definitions& definitions, const Program& program, const Tensors& given,
-             const std::vector<DType>& dtypes, const std::vector<TensorId>& targets)
+             const std::vector<DType>& dtypes, const std::vector<TensorId>& targets, Phase phase)
       : definitions_(definitions),
         program_(program),
         given_(given),
         dtypes_(dtypes),
+        phase_(phase),
         sources_(program.sources()),
         last_reader_(program.tensors.size()),
         columns_(program.tensors.size()) {
@@ -47,6 +48,8 @@ class Evaluation {
     std::ranges::reverse(steps_);
   }
 
+  std::function<void(Entry, Entry)> on_tie = {};
+
   /// To be run in this order.
   const std::vector<const Step*>& steps() const { return steps_; }
 
@@ -58,7 +61,8 @@ class Evaluation {
   /// Shows `observe` each element that the step computes, in `slices` or else in all of them.
   void run(const Step& step, const Observer& observe, const std::set<Index>* slices = nullptr) {
     SliceCursor cursor(slices);
-    Scope<N> scope{program_.nodes[step.node], cursor};
+    Scope<N> scope{program_.nodes[step.node], cursor, phase_};
+    scope.on_tie = on_tie;
     const auto writer_of = [&](TensorId id) { return writer(id, observe, cursor); };
     for (const TensorId id : scope.node.inputs) scope.inputs.push_back(reader(id));
 
@@ -90,7 +94,7 @@ class Evaluation {
   Reader<N> reader(TensorId id) const {
     if (id == no_tensor) return {};
     return {given_[id].get(), columns_[id].get(), dtypes_[id],
-            std::ranges::count(sources_, id) == 0};
+            std::ranges::count(sources_, id) == 0, program_.tensors[id].literal};
   }
 
   Writer<N> writer(TensorId id, const Observer& observe, const SliceCursor& cursor) {
@@ -107,6 +111,7 @@ class Evaluation {
   const Program& program_;
   const Tensors& given_;
   const std::vector<DType>& dtypes_;
+  Phase phase_;
   std::vector<TensorId> sources_;
   std::vector<const Step*> steps_;
   std::vector<const Step*> last_reader_;

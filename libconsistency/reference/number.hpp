@@ -8,14 +8,17 @@
 
 // A reference is a template over its number type N, and uses only these:
 //
-//   + - * / sqrt               arithmetic; whole numbers mix in
+//   + - * / sqrt square        arithmetic; whole numbers mix in
+//   exp log tanh erf sin cos pow   library functions
 //   N::constant(0.9)           a real attribute or literal
+//   N::exactly(value)          a value whose own error cancels, as the shift of a softmax does
+//   inexact(x)                 a value that kernels may round even where it could be exact
 //   N::spaced(a, b, count, i)  the i-th of evenly spaced values, however a kernel steps them
 //   product(a, b)              a product inside a contraction, where TF32 may round the operands
 //   Sum<N>                     a sum in any order
 //   stored(x)                  a value that good kernels keep in the storage type
 //   rounded_to(x, dtype)       a rounding that is part of the definition
-//   choice.hpp                 branches: N has no comparisons of its own
+//   choice.hpp, contest.hpp    branches and maxima: N has no comparisons of its own
 namespace consistency::reference {
 
 /// Every reference is compiled for each of these.

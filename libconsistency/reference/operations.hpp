@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 
 #include "libconsistency/reference/tracker.hpp"
 
@@ -72,5 +73,70 @@ struct Root {
   /// Kernels go through an approximate reciprocal root.
   static bool is_exact(double /*a*/, double /*unused*/, double /*root*/) { return false; }
 };
+
+/// A function of the C library, which is good to a few units in the last place.
+struct LibraryFunction {
+  /// In variances of one rounding: an error of 2u, against u / sqrt(3).
+  static constexpr double roundings = 12;
+
+  static bool is_exact(double /*a*/, double /*b*/, double /*result*/) { return false; }
+};
+
+struct Exp : LibraryFunction {
+  template <class Real>
+  static Linearised<Real> at(Real a, Real /*unused*/) {
+    const Real power = std::exp(a);
+    return {power, power, 0};
+  }
+};
+
+struct Log : LibraryFunction {
+  template <class Real>
+  static Linearised<Real> at(Real a, Real /*unused*/) {
+    return {std::log(a), 1 / a, 0};
+  }
+};
+
+struct Tanh : LibraryFunction {
+  template <class Real>
+  static Linearised<Real> at(Real a, Real /*unused*/) {
+    const Real value = std::tanh(a);
+    return {value, 1 - value * value, 0};
+  }
+};
+
+struct Erf : LibraryFunction {
+  template <class Real>
+  static Linearised<Real> at(Real a, Real /*unused*/) {
+    return {std::erf(a), 2 * std::numbers::inv_sqrtpi_v<Real> * std::exp(-a * a), 0};
+  }
+};
+
+struct Sine : LibraryFunction {
+  template <class Real>
+  static Linearised<Real> at(Real a, Real /*unused*/) {
+    return {std::sin(a), std::cos(a), 0};
+  }
+};
+
+struct Cosine : LibraryFunction {
+  template <class Real>
+  static Linearised<Real> at(Real a, Real /*unused*/) {
+    return {std::cos(a), -std::sin(a), 0};
+  }
+};
+
+struct Power : LibraryFunction {
+  template <class Real>
+  static Linearised<Real> at(Real a, Real b) {
+    const Real power = std::pow(a, b);
+    if (a == 0) return {power, b == 1 ? Real{1} : 0, 0};
+    return {power, b * power / a, power * std::log(std::abs(a))};
+  }
+};
+
+template <class Operation>
+inline constexpr double roundings_of =
+    std::is_base_of_v<LibraryFunction, Operation> ? LibraryFunction::roundings : 1;
 
 }  // namespace consistency::reference

@@ -7,6 +7,7 @@
 
 #include "libconsistency/core/float_format.hpp"
 #include "libconsistency/reference/aggregates.hpp"
+#include "libconsistency/reference/sabotage.hpp"
 
 namespace consistency::reference {
 
@@ -22,7 +23,8 @@ class Precise {
   Precise() = default;
   Precise(std::integral auto whole) : value_(whole) {}  // NOLINT(google-explicit-constructor)
 
-  static Precise constant(double value) { return of(value); }
+  static Precise exactly(long double value) { return of(value); }
+  static Precise constant(long double value) { return of(value); }
   static Precise given(double value, DType /*dtype*/, bool /*is_intermediate*/) {
     return of(value);
   }
@@ -31,14 +33,33 @@ class Precise {
   }
 
   long double value() const { return value_; }
+  static bool is_exact() { return true; }
+  std::pair<long double, long double> reach() const { return {value_, value_}; }
 
   friend Precise operator-(Precise a) { return of(-a.value_); }
-  friend Precise operator+(Precise a, Precise b) { return of(a.value_ + b.value_); }
-  friend Precise operator-(Precise a, Precise b) { return of(a.value_ - b.value_); }
+  friend Precise operator+(Precise a, Precise b) {
+    const Sabotage* const sabotage = Sabotage::current();
+    const bool is_narrow = sabotage != nullptr && sabotage->plan.accumulator;
+    return of(is_narrow ? sabotage->plan.accumulator->round(a.value_ + b.value_)
+                        : a.value_ + b.value_);
+  }
+  friend Precise operator-(Precise a, Precise b) { return a + -b; }
   friend Precise operator*(Precise a, Precise b) { return of(a.value_ * b.value_); }
   friend Precise operator/(Precise a, Precise b) { return of(a.value_ / b.value_); }
   friend Precise sqrt(Precise a) { return of(std::sqrt(a.value_)); }
-  friend Precise product(Precise a, Precise b) { return a * b; }
+  friend Precise square(Precise a) { return a * a; }
+  friend Precise exp(Precise a) { return of(std::exp(a.value_)); }
+  friend Precise log(Precise a) { return of(std::log(a.value_)); }
+  friend Precise tanh(Precise a) { return of(std::tanh(a.value_)); }
+  friend Precise erf(Precise a) { return of(std::erf(a.value_)); }
+  friend Precise sin(Precise a) { return of(std::sin(a.value_)); }
+  friend Precise cos(Precise a) { return of(std::cos(a.value_)); }
+  friend Precise pow(Precise a, Precise b) { return of(std::pow(a.value_, b.value_)); }
+  friend Precise product(Precise a, Precise b) {
+    if (Sabotage::current() == nullptr || !Sabotage::current()->plan.tf32) return a * b;
+    return of(tf32_format.round(a.value_) * tf32_format.round(b.value_));
+  }
+  friend Precise inexact(Precise a) { return a; }
   friend Precise stored(Precise a) { return a; }
   friend Precise rounded_to(Precise a, DType dtype) { return of(format_of(dtype).round(a.value_)); }
 
@@ -55,12 +76,30 @@ class Precise {
 template <>
 class Sum<Precise> {
  public:
-  void operator+=(Precise term) { total_ = total_ + term; }
+  void operator+=(Precise term) {
+    if (term.value() == 0) return;
+    before_last_ = total_;
+    total_ = total_ + term;
+    ++terms_;
+  }
+
+  void update_atomically(Precise term) {
+    Sabotage* const sabotage = Sabotage::current();
+    const bool is_contended = sabotage != nullptr && terms_ > 0 && term.value() != 0;
+    if (!is_contended || sabotage->contended_updates++ != sabotage->plan.lost_update) *this += term;
+  }
+
   void allow_atomic_flush() {}
-  Precise total() const { return total_; }
+
+  Precise total(PartialSums* /*earlier*/ = nullptr) const {
+    const Sabotage* const sabotage = Sabotage::current();
+    return sabotage != nullptr && sabotage->plan.drops_last_term ? before_last_ : total_;
+  }
 
  private:
   Precise total_;
+  Precise before_last_;
+  Index terms_ = 0;
 };
 
 template <>

@@ -4,7 +4,7 @@
 #include <functional>
 #include <vector>
 
-#include "libconsistency/graph/node.hpp"
+#include "libconsistency/graph/program.hpp"
 #include "libconsistency/reference/choice.hpp"
 #include "libconsistency/reference/number.hpp"
 #include "libconsistency/reference/slice_cursor.hpp"
@@ -18,11 +18,12 @@ struct Reader {
   const Column<N>* computed = nullptr;
   DType dtype = DType::f64;  ///< In which the context holds it.
   bool is_intermediate = false;
+  bool is_literal = false;  ///< Frameworks hold one in the accumulate type, or in the storage type.
 
   explicit operator bool() const { return given != nullptr || computed != nullptr; }
-  N operator[](Index i) const {
-    return given != nullptr ? N::given(given->at(i), dtype, is_intermediate) : computed->at(i);
-  }
+  N operator[](Index i) const;
+  /// For indices and masks.
+  Index whole(Index i) const { return static_cast<Index>(given->at(i)); }
 };
 
 /// Takes each element of a result or gradient, once. False where that is not wanted.
@@ -34,18 +35,9 @@ struct Writer {
 
   explicit operator bool() const { return emit != nullptr; }
 
-  void set(Index i, const N& number) const {
-    if (!initial) return emit(i, number, 0);
-    emit(i, initial[i] + number, static_cast<double>(number.value()));
-  }
-
+  void set(Index i, const N& number) const;
   /// A kernel may accumulate straight onto an existing gradient, so that joins the sum.
-  void set(Index i, Sum<N>& sum) const {
-    if (!initial) return emit(i, sum.total(), 0);
-    sum += initial[i];
-    const N total = sum.total();
-    emit(i, total, static_cast<double>(total.value() - initial[i].value()));
-  }
+  void set(Index i, Sum<N>& sum) const;
 };
 
 /// Collects the terms that land in one band of a plane.
@@ -55,8 +47,17 @@ struct Scatter {
   std::vector<Sum<N>> sums;
 
   void add(Index place, const N& term) {
-    if (place >= first && place - first < std::ssize(sums)) sums[place - first] += term;
+    if (covers(place)) sums[place - first].update_atomically(term);
   }
+  bool covers(Index place) const { return place >= first && place - first < std::ssize(sums); }
+};
+
+/// One element of one of a node's inputs.
+struct Entry {
+  int port;
+  Index element;
+
+  auto operator<=>(const Entry&) const = default;
 };
 
 /// What a reference sees of its node. All its work goes through `slices`, `contract` or `scatter`,
@@ -65,10 +66,17 @@ template <class N>
 struct Scope {
   const Node& node;
   SliceCursor& cursor;
+  Phase phase;
   std::vector<Reader<N>> inputs = {};
   std::vector<Reader<N>> result_grads = {};
   std::vector<Writer<N>> results = {};
   std::vector<Writer<N>> input_grads = {};
+  std::function<void(Entry, Entry)> on_tie = {};
+
+  /// Says that two elements may share a gradient in any way that keeps its total.
+  void tie(Entry one, Entry other) const {
+    if (on_tie) on_tie(one, other);
+  }
 
   /// `body(slice)` writes whole elements, and keeps nothing for another slice.
   template <class Body>
@@ -87,49 +95,15 @@ struct Scope {
     });
   }
 
+  using Factor = std::function<N(Index, Index)>;
+
   /// Calls `emit(row, column, sum)` with the sum over k of `left(row, k) * right(k, column)`.
-  template <class Left, class Right, class Emit>
-  void contract(Index rows, Index columns, Index depth, Left left, Right right, Emit emit) {
-    const Index tile = std::clamp<Index>(max_held / std::max<Index>(depth, 1), 1, 16);
-    const Index held = std::min(depth, max_held);
-    std::vector<N> left_rows;
-    std::vector<N> right_column;
-    slices((rows + tile - 1) / tile, [&](Index slice) {
-      const Index first = slice * tile;
-      const Index count = std::min(tile, rows - first);
-      left_rows.clear();
-      for (Index i = 0; i < count * held; ++i)
-        left_rows.push_back(left(first + i / held, i % held));
-      for (Index column = 0; column < columns; ++column) {
-        right_column.clear();
-        for (Index k = 0; k < held; ++k) right_column.push_back(right(k, column));
-        for (Index row = 0; row < count; ++row) {
-          Sum<N> sum;
-          for (Index k = 0; k < held; ++k)
-            sum += product(left_rows[row * held + k], right_column[k]);
-          for (Index k = held; k < depth; ++k)
-            sum += product(left(first + row, k), right(k, column));
-          emit(first + row, column, sum);
-        }
-      }
-    });
-  }
+  void contract(Index rows, Index columns, Index depth, const Factor& left, const Factor& right,
+                const std::function<void(Index, Index, Sum<N>&)>& emit);
 
   /// Fills `target` plane by plane with the terms that `body(plane, scatter)` adds to it.
-  template <class Body>
-  void scatter(const Writer<N>& target, Index planes, Index plane_size, Body body) {
-    const Index bands = (plane_size + max_held - 1) / max_held;
-    slices(planes * bands, [&](Index slice) {
-      const Index plane = slice / bands;
-      const Index first = slice % bands * max_held;
-      Scatter<N> band{first, std::vector<Sum<N>>(std::min(max_held, plane_size - first))};
-      body(plane, band);
-      for (Index i = 0; i < std::ssize(band.sums); ++i) {
-        band.sums[i].allow_atomic_flush();
-        target.set(plane * plane_size + first + i, band.sums[i]);
-      }
-    });
-  }
+  void scatter(const Writer<N>& target, Index planes, Index plane_size,
+               const std::function<void(Index, Scatter<N>&)>& body);
 
  private:
   /// How many numbers a slice keeps at hand.

@@ -9,8 +9,6 @@ namespace {
 template <class Real>
 constexpr Real infinity = std::numeric_limits<Real>::infinity();
 
-constexpr FloatFormat tf32_format{11, -126, 127};
-
 }  // namespace
 
 template <class Real, bool Detailed>
@@ -82,6 +80,8 @@ auto Tracked<Real, Detailed>::rounded_in(const FloatFormat& format) const -> Tra
   Tracked rounded = *this;
   rounded.add_error(spacing * spacing / 12, magnitude < format.smallest_normal());
   rounded.allow_overflow(format.largest());
+  if (!format.has_infinity && !std::isfinite(rounded.highest() - rounded.lowest()))
+    return undecidable(rounded.swing_.doubt);
   return rounded;
 }
 
@@ -161,7 +161,8 @@ void Tracked<Real, Detailed>::err_with(const Tracked& a, const Tracked& b,
       variance_ == 0 && nearest == value_ && holds(tracker.model.accumulate, nearest) &&
       Operation::is_exact(static_cast<double>(a.value_), static_cast<double>(b.value_), nearest);
   if (!exact && value_ != 0)
-    add_error(rounding_variance(value_, tracker), std::abs(value_) < tracker.smallest_normal);
+    add_error(roundings_of<Operation> * rounding_variance(value_, tracker),
+              std::abs(value_) < tracker.smallest_normal);
 }
 
 template <class Real, bool Detailed>
@@ -174,10 +175,12 @@ auto Tracked<Real, Detailed>::apply(const Tracked& a, const Tracked& b) -> Track
   if (std::isfinite(at.value)) result.template err_with<Operation>(a, b, at);
 
   // A kernel may add such operands before it scales them, and overflow where this does not.
-  for (const Tracked* operand : {&a, &b}) {
-    const Real size = std::abs(operand->value_);
-    if (size > largest / 2 && size <= largest)
-      return result.undecidable(operand->raise(Doubt::Kind::overflow));
+  if constexpr (std::is_same_v<Operation, Multiply>) {
+    for (const Tracked* operand : {&a, &b}) {
+      const Real size = std::abs(operand->value_);
+      if (size > largest / 2 && size <= largest)
+        return result.undecidable(operand->raise(Doubt::Kind::overflow));
+    }
   }
   if (a.swing_ || b.swing_) result.template swing_with<Operation>(a, b);
   if (result.swing_ || std::abs(at.value) > largest / 2) result.allow_overflow(largest);
@@ -246,6 +249,62 @@ auto Tracked<Real, Detailed>::root() const -> Tracked {
   return apply<Root>(with_error_scaled(2 / (1 + std::sqrt(low / lowest()))), {});
 }
 
+/// An error's square is positive, so it adds up over the terms of a sum and does not average out.
+template <class Real, bool Detailed>
+auto Tracked<Real, Detailed>::squared() const -> Tracked {
+  Tracked result = times(*this);
+  if (!std::isfinite(result.value_) || result.swing_.is_undecidable()) return result;
+  if constexpr (Detailed) result.detail_.add_squares(sigmas_allowed / 2, detail_);
+  result.variance_ += sigmas_allowed * sigmas_allowed * variance_ * variance_;
+  const auto [low, high] = reach();
+  if (result.swing_ && low < 0 && high > 0) result = between(result, {}, result.swing_.doubt);
+  return result;
+}
+
+template <class Real, bool Detailed>
+auto Tracked<Real, Detailed>::rounded_again() const -> Tracked {
+  Tracked rounded = *this;
+  if (std::isfinite(value_) && !swing_.is_undecidable()) rounded.round_on_entry();
+  return rounded;
+}
+
+/// Where the argument's error is large enough for the function to bend, the steeper secant across
+/// it takes the place of the slope.
+template <class Real, bool Detailed>
+template <class Function>
+auto Tracked<Real, Detailed>::curve(const Tracked& b) const -> Tracked {
+  Tracked result = apply<Function>(*this, b);
+  if (result.swing_.is_undecidable() || std::isinf(value_)) return result;
+  const Real margin = sigmas_allowed * sigma();
+  const Real exponent_margin = sigmas_allowed * b.sigma();
+  constexpr Real straight = 1.0 / 256;
+  if (!swing_ && margin <= straight * std::min<Real>(std::abs(value_), 1) && exponent_margin == 0)
+    return result;
+
+  Real farthest = 0;
+  for (const auto& [end, shift] : {std::pair(lowest(), -margin), std::pair(highest(), margin)}) {
+    const Real centre = Function::at(end, b.value_).value;
+    for (const Real y : {b.value_ - exponent_margin, b.value_ + exponent_margin}) {
+      const Real moved = Function::at(end + shift, y).value;
+      if (std::isnan(moved) != std::isnan(result.value_))
+        return result.undecidable(raise(Doubt::Kind::singular));
+      if (std::isfinite(centre)) farthest = std::max(farthest, std::abs(moved - centre));
+    }
+  }
+  // These turn, so the ends of a swing say nothing of its middle.
+  constexpr bool turns = std::is_same_v<Function, Sine> || std::is_same_v<Function, Cosine>;
+  const bool spans_zero = lowest() - margin < 0 && highest() + margin > 0;
+  if ((turns && (swing_ || margin > 1)) ||
+      (std::is_same_v<Function, Power> && spans_zero && (swing_ || b.value_ < 0)))
+    return result.undecidable(raise(Doubt::Kind::singular));
+
+  const Real needed = farthest / sigmas_allowed;
+  if (!std::isfinite(result.value_) || needed <= result.sigma()) return result;
+  result.variance_ = needed * needed;
+  result.allow_overflow(Tracker::current().largest);
+  return result;
+}
+
 // Doubts
 
 template <class Real, bool Detailed>
@@ -290,8 +349,9 @@ void Tracked<Real, Detailed>::swing_with(const Tracked& a, const Tracked& b) {
     swing_.low = std::min(swing_.low, at.value);
     swing_.high = std::max(swing_.high, at.value);
     if (std::isfinite(at.value) && std::isfinite(x) && std::isfinite(y)) {
-      variance_ = std::max(variance_, at.variance(a.variance_, b.variance_) +
-                                          rounding_variance(at.value, Tracker::current()));
+      variance_ = std::max(
+          variance_, at.variance(a.variance_, b.variance_) +
+                         roundings_of<Operation> * rounding_variance(at.value, Tracker::current()));
     }
     if (doubt != 0 && !(std::abs(at.value - value_) <= farthest)) {
       farthest = std::abs(at.value - value_);
@@ -373,6 +433,10 @@ void Tracked<Real, Detailed>::settle() {
 template <class Real, bool Detailed>
 void Tracked<Real, Detailed>::allow_overflow(double largest) {
   if (!std::isfinite(value_) || swing_.is_undecidable()) return;
+  // So far past the accumulate type's range, only the sign of the value still matters.
+  constexpr Real largest_variance = std::numeric_limits<Real>::max();
+  if (std::isinf(variance_) && std::abs(value_) > 16 * std::sqrt(largest_variance))
+    variance_ = largest_variance / 4;
   if (!std::isfinite(variance_)) {
     *this = undecidable(raise(Doubt::Kind::overflow));
     return;
@@ -387,8 +451,20 @@ void Tracked<Real, Detailed>::allow_overflow(double largest) {
   *this = upward && downward ? undecidable(doubt) : either(*this, overflowed, doubt);
 }
 
-template class Tracked<double, false>;
-template class Tracked<long double, false>;
-template class Tracked<long double, true>;
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a type
+#define INSTANTIATE(Real, Detailed)                                                    \
+  template class Tracked<Real, Detailed>;                                              \
+  template auto Tracked<Real, Detailed>::curve<Exp>(const Tracked&) const->Tracked;    \
+  template auto Tracked<Real, Detailed>::curve<Log>(const Tracked&) const->Tracked;    \
+  template auto Tracked<Real, Detailed>::curve<Tanh>(const Tracked&) const->Tracked;   \
+  template auto Tracked<Real, Detailed>::curve<Erf>(const Tracked&) const->Tracked;    \
+  template auto Tracked<Real, Detailed>::curve<Sine>(const Tracked&) const->Tracked;   \
+  template auto Tracked<Real, Detailed>::curve<Cosine>(const Tracked&) const->Tracked; \
+  template auto Tracked<Real, Detailed>::curve<Power>(const Tracked&) const->Tracked;
+// NOLINTEND(bugprone-macro-parentheses)
+INSTANTIATE(double, false)
+INSTANTIATE(long double, false)
+INSTANTIATE(long double, true)
+#undef INSTANTIATE
 
 }  // namespace consistency::reference

@@ -25,23 +25,30 @@ class Tracked {
     if (std::abs(value_) > always_exact) enter();
   }
 
-  static Tracked constant(double value) {
+  static Tracked exactly(Real value) {
     Tracked number;
     number.value_ = value;
+    return number;
+  }
+
+  static Tracked constant(long double value) {
+    Tracked number = exactly(static_cast<Real>(value));
     number.enter();
     return number;
   }
 
   static Tracked given(double value, DType dtype, bool is_intermediate) {
     const Tracker::Model& model = Tracker::current().model;
-    if (is_intermediate && model.intermediates_are_copies)
-      return constant(value).before_store(dtype);
-    return model.rounds_inputs ? constant(value).stored_in(dtype) : constant(value);
+    Tracked number = exactly(value);
+    number.enter();
+    if (is_intermediate && model.intermediates_are_copies) return number.before_store(dtype);
+    return model.rounds_inputs ? number.stored_in(dtype) : number;
   }
 
   static Tracked spaced(const Tracked& first, const Tracked& last, Index count, Index i);
 
   Real value() const { return value_; }
+  bool is_exact() const { return variance_ == 0 && !swing_; }
   Real sigma() const;
   Estimate estimate() const;
   Lineage lineage() const {
@@ -55,6 +62,16 @@ class Tracked {
   friend Tracked operator*(const Tracked& a, const Tracked& b) { return a.times(b); }
   friend Tracked operator/(const Tracked& a, const Tracked& b) { return a.over(b); }
   friend Tracked sqrt(const Tracked& a) { return a.root(); }
+  friend Tracked square(const Tracked& a) { return a.squared(); }
+  friend Tracked inexact(const Tracked& a) { return a.rounded_again(); }
+  /// Fast kernels scale the argument and take a power of two.
+  friend Tracked exp(const Tracked& a) { return a.rounded_again().template curve<Exp>(); }
+  friend Tracked log(const Tracked& a) { return a.template curve<Log>(); }
+  friend Tracked tanh(const Tracked& a) { return a.template curve<Tanh>(); }
+  friend Tracked erf(const Tracked& a) { return a.template curve<Erf>(); }
+  friend Tracked sin(const Tracked& a) { return a.template curve<Sine>(); }
+  friend Tracked cos(const Tracked& a) { return a.template curve<Cosine>(); }
+  friend Tracked pow(const Tracked& a, const Tracked& b) { return a.template curve<Power>(b); }
   friend Tracked stored(const Tracked& a) { return a.stored_in(Tracker::current().model.storage); }
   friend Tracked rounded_to(const Tracked& a, DType dtype) { return a.cast_to(dtype); }
   friend Tracked product(const Tracked& a, const Tracked& b) {
@@ -85,7 +102,6 @@ class Tracked {
   /// Every type holds the whole numbers up to this.
   static constexpr Real always_exact = 256;
 
-  bool is_exact() const { return variance_ == 0 && !swing_; }
   Real lowest() const { return swing_ ? swing_.low : value_; }
   Real highest() const { return swing_ ? swing_.high : value_; }
   /// For a swing with a gap, the end that is not the value.
@@ -94,7 +110,8 @@ class Tracked {
 
   /// A value reaches the kernel's arithmetic, rounded if the accumulate type cannot hold it.
   void enter() {
-    if (!holds(Tracker::current().model.accumulate, static_cast<double>(value_))) round_on_entry();
+    const auto nearest = static_cast<double>(value_);
+    if (nearest != value_ || !holds(Tracker::current().model.accumulate, nearest)) round_on_entry();
   }
   void round_on_entry();
 
@@ -103,6 +120,10 @@ class Tracked {
   Tracked times(const Tracked& b) const;
   Tracked over(const Tracked& b) const;
   Tracked root() const;
+  Tracked squared() const;
+  Tracked rounded_again() const;
+  template <class Function>
+  Tracked curve(const Tracked& b = {}) const;
   Tracked cast_to(DType dtype) const;
   Tracked as_tf32() const;
   Tracked stored_in(DType dtype) const;

@@ -1,38 +1,8 @@
 #include "libconsistency/reference/tracked_sum.hpp"
 
 #include <algorithm>
-#include <span>
 
 namespace consistency::reference {
-namespace {
-
-struct PartialSums {
-  long double squares = 0;
-  long double largest = 0;
-};
-
-/// Of summing in interleaved lanes, as vector code does.
-PartialSums partial_sums(std::span<const long double> terms, std::size_t lanes) {
-  PartialSums partials;
-  for (std::size_t lane = 0; lane < lanes; ++lane) {
-    long double sum = 0;
-    for (std::size_t i = lane; i < terms.size(); i += lanes) {
-      sum += terms[i];
-      if (i != lane) partials.squares += sum * sum;
-      partials.largest = std::max(partials.largest, std::abs(sum));
-    }
-  }
-  return partials;
-}
-
-/// What rounding each term to a multiple of `spacing` adds up to. Equal terms all round one way.
-long double drift(std::span<const long double> terms, long double spacing) {
-  long double total = 0;
-  for (const long double term : terms) total += std::rint(term / spacing) * spacing - term;
-  return std::abs(total);
-}
-
-}  // namespace
 
 void SumDetail::add(long double value, long double variance, const ErrorDetail& detail) {
   terms.push_back(value);
@@ -63,20 +33,17 @@ void Sum<Tracked<Real, Detailed>>::add_swing(const Number& term) {
 }
 
 template <class Real, bool Detailed>
-Real Sum<Tracked<Real, Detailed>>::ordering_variance() const {
+Real Sum<Tracked<Real, Detailed>>::ordering_variance([[maybe_unused]] PartialSums* earlier) const {
   const Tracker& tracker = Tracker::current();
   // The expected sum of the squared partial sums, over all orders.
   Real partial_squares = static_cast<Real>(count_) * (value_ * value_ / 3 + squares_ / 2);
   Real bias = 0;
   if constexpr (Detailed) {
-    Real largest = 0;
-    for (const std::size_t lanes : {1, 4, 16}) {
-      const PartialSums partials = partial_sums(detail_.terms, lanes);
-      partial_squares = std::max(partial_squares, partials.squares);
-      largest = std::max(largest, partials.largest);
-    }
-    const Real spacing = tracker.format.ulp(largest);
-    bias = std::max(drift(detail_.terms, spacing), drift(detail_.terms, spacing / 2));
+    PartialSums fresh;
+    PartialSums& partials = earlier != nullptr ? *earlier : fresh;
+    partials.catch_up(detail_.terms, tracker.format);
+    partial_squares = std::max(partial_squares, partials.squares());
+    bias = partials.drift();
   }
   const Real unit = tracker.unit_roundoff;
   return unit * unit * partial_squares / 3 + bias * bias;
@@ -136,13 +103,13 @@ void Sum<Tracked<Real, Detailed>>::allow_partial_overflow(Number& total) const {
 }
 
 template <class Real, bool Detailed>
-auto Sum<Tracked<Real, Detailed>>::total() const -> Number {
+auto Sum<Tracked<Real, Detailed>>::total(PartialSums* earlier) const -> Number {
   Number total;
   total.value_ = value_;
   if (std::isfinite(value_)) {
     total.variance_ = variance_;
     if constexpr (Detailed) total.detail_ = detail_.error;
-    if (count_ > 1) total.add_error(ordering_variance(), false);
+    if (count_ > 1) total.add_error(ordering_variance(earlier), false);
     if constexpr (Detailed) {
       total.detail_.lineage.add_up(static_cast<double>(detail_.leading_size),
                                    static_cast<double>(magnitudes_), static_cast<double>(value_));

@@ -33,6 +33,8 @@ class Sum<Tracked<Real, Detailed>> {
     if (term.swing_) add_swing(term);
   }
 
+  void update_atomically(const Number& term) { *this += term; }
+
   /// A GPU's f32 atomicAdd flushes subnormal terms and totals to zero.
   void allow_atomic_flush() {
     if (Tracker::current().model.accumulate == DType::f64) return;
@@ -40,7 +42,7 @@ class Sum<Tracked<Real, Detailed>> {
     variance_ += lost * lost / (sigmas_allowed * sigmas_allowed);
   }
 
-  Number total() const;
+  Number total(PartialSums* earlier = nullptr) const;
 
  private:
   /// How far one doubt, or a term with several, can move the total down and up.
@@ -51,7 +53,7 @@ class Sum<Tracked<Real, Detailed>> {
   };
 
   void add_swing(const Number& term);
-  Real ordering_variance() const;
+  Real ordering_variance(PartialSums* earlier) const;
   void apply_shifts(Number& total) const;
   void allow_partial_overflow(Number& total) const;
 

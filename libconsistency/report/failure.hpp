@@ -34,6 +34,7 @@ struct Failure {
   Excerpt a_excerpt = {};
   Excerpt b_excerpt = {};
   Explanation explanation = {};
+  std::string sizes = {};  ///< Those that the seed drew.
 };
 
 /// Guards before comparisons, then the larger error, then the training pass.

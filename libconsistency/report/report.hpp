@@ -31,6 +31,7 @@ struct CaseReport {
   std::string matrix_cell = {};
   std::string command = {};  ///< Reproduces the case once `--seed N` is added.
   std::string tolerance = {};
+  bool edges = false;
   std::vector<ContextReport> contexts = {};
   Seed first_seed = 0;  ///< The seeds that ran follow on from this one.
   int repeats = 1;

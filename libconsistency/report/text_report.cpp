@@ -92,7 +92,8 @@ class Section {
         !first.matrix_index ? ""
         : cases_.size() > 1 ? counted(cases_.size(), "case") + ", "
                             : fmt::format("case {} ({}), ", *first.matrix_index, first.matrix_cell);
-    page_.line(fmt::format("  {}{}, {} tolerance", matrix, seeds_text(), listed(tolerances, "or")));
+    page_.line(fmt::format("  {}{}, {} tolerance{}", matrix, seeds_text(), listed(tolerances, "or"),
+                           first.edges ? ", edge inputs" : ""));
     for (const std::string& line : contexts) page_.line(line);
   }
 
@@ -141,6 +142,8 @@ class Section {
           explained.emplace(failure.tensor, failure.guard, failure.explanation.cause).second);
       page_.line();
     }
+    if (const std::string& sizes = findings.front().failure->sizes; !sizes.empty())
+      page_.line("Sizes: " + sizes);
     page_.line("Reproduce: " + findings.front().command());
   }
 

@@ -110,9 +110,7 @@ void Assessment::compare_where_narrower(std::size_t a, std::size_t b) {
         return Narrowness{outcomes_[o].tensor(phase, id)->dtype(),
                           outcomes_[o].basis.precision.dtype};
       };
-      // b is the wider side, and the earlier of equals.
-      if (std::pair(narrowness(a), outcomes_[a].context) <
-          std::pair(narrowness(b), outcomes_[b].context))
+      if (!is_side_a(narrowness(a), outcomes_[a].context, narrowness(b), outcomes_[b].context))
         continue;
       const Allowance& allowance =
           spec_.tolerance.fixed.at(tolerance_dtype(narrowness(a), narrowness(b)));
@@ -175,8 +173,8 @@ void Assessment::report_defect(std::size_t outcome, Phase phase, TensorId id) {
   const Judgement& judged = judgement(outcome);
   const bool by_node =
       phase == Phase::train && judged.by_node.contains(id) && judged.by_node.at(id).is_wrong();
-  const Comparison& comparison =
-      (by_node ? judged.by_node.at(id) : judged.overall.at({phase, id})).comparison;
+  const Verdict& verdict = by_node ? judged.by_node.at(id) : judged.overall.at({phase, id});
+  const Comparison& comparison = verdict.comparison;
   const Spot spot{phase, id, comparison.worst};
   const Examination examination = examine(by_node ? wrong.node_basis() : wrong.basis, spot);
   const Tensor& values = *wrong.tensor(phase, id);
@@ -185,7 +183,8 @@ void Assessment::report_defect(std::size_t outcome, Phase phase, TensorId id) {
   Failure failure = start_failure(phase, id, comparison, values);
   failure.a_context = wrong.context;
   tally_.add(Margin{failure.tensor, failure.error, wrong.context, reference_context, seed_});
-  const double nearest = examination.bound.nearest_outcome(failure.a);
+  const double nearest = verdict.broken_tie ? examination.bound.estimate.value
+                                            : examination.bound.nearest_outcome(failure.a);
   failure.b = format.round(nearest);
   failure.bound = examination.bound.radius(nearest);
   failure.b_excerpt = excerpt_of(

@@ -61,7 +61,7 @@ Tally Checker::check(Seed seed) {
   Tally tally{.runs = 1, .decided = 1};
   Tensors drawn = draw_sources(spec_, seed);
   for (const Round& round : rounds_) {
-    std::vector<Outcome> outcomes = prepare(round, drawn);
+    std::vector<Outcome> outcomes = round.start(spec_, catalogue_, drawn, seed);
     if (&round == &rounds_.back()) drawn.clear();
     // A device is unusable after a crash, and that must not hide the crash.
     if (!check_round(round, std::move(outcomes), seed, tally)) break;
@@ -70,23 +70,9 @@ Tally Checker::check(Seed seed) {
     tally.failing = {seed};
     tally.decided = 1;
     pool_wrong_contexts(tally.failures);
+    for (Failure& failure : tally.failures) failure.sizes = spec_.sizes;
   }
   return tally;
-}
-
-std::vector<Outcome> Checker::prepare(const Round& round, const Tensors& drawn) const {
-  std::vector<Outcome> outcomes;
-  for (const Round::Trial& trial : round.trials) {
-    const std::size_t twin =
-        std::ranges::find(round.trials, trial.formats, &Round::Trial::formats) -
-        round.trials.begin();
-    Tensors sources = twin < outcomes.size() ? outcomes[twin].basis.given
-                                             : round_sources(spec_, drawn, trial.formats);
-    outcomes.push_back({trial.context,
-                        {catalogue_.definitions.get(), &spec_.program,
-                         spec_.contexts[trial.context].precision, std::move(sources)}});
-  }
-  return outcomes;
 }
 
 bool Checker::run(std::vector<Outcome>& outcomes, Seed seed, int repeat, Tally& tally) {

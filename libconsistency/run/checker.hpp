@@ -19,7 +19,6 @@ class Checker {
   Tally check(Seed seed);
 
  private:
-  std::vector<Outcome> prepare(const Round& round, const Tensors& drawn) const;
   /// These two return false where a kernel crashed.
   bool run(std::vector<Outcome>& outcomes, Seed seed, int repeat, Tally& tally);
   bool check_round(const Round& round, std::vector<Outcome> outcomes, Seed seed, Tally& tally);

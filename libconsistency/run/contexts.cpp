@@ -1,20 +1,12 @@
 #include "libconsistency/run/contexts.hpp"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 namespace consistency {
 namespace {
 
 std::string name_of(const Context& context) {
-  const Precision& precision = context.precision;
-  Names parts{fmt::format("{}:{}", context.backend, name_of(precision.dtype))};
-  if (precision.accumulate != Precision::usual_for(precision.dtype).accumulate) {
-    parts.push_back(fmt::format("accumulate={}", name_of(precision.accumulate)));
-  }
-  if (precision.tf32) parts.emplace_back("tf32");
-  for (const auto& [input, dtype] : precision.input_dtypes)
-    parts.push_back(fmt::format("{}={}", input, name_of(dtype)));
-  return fmt::format("{}", fmt::join(parts, " "));
+  return context.backend + ":" + name_of(context.precision);
 }
 
 Availability availability_for(const Backend& backend, const Program& program,

@@ -70,12 +70,32 @@ SourceFormats common_formats(const SourceFormats& a, const SourceFormats& b) {
   return formats;
 }
 
+Tensors with_edges(const Spec& spec, Tensors drawn, const SourceFormats& formats, Seed seed) {
+  const Program& program = spec.program;
+  for (std::size_t i = 0; spec.edges && i < spec.draws.size(); ++i) {
+    const Draw& draw = spec.draws[i];
+    if (std::ranges::count(program.inputs, draw.tensor) == 0) continue;
+    const bool leads = draw.tensor == program.nodes.front().inputs.front();
+    drawn[draw.tensor] = push_to_edges(
+        drawn[draw.tensor], draw.distribution,
+        {program.tensors[draw.tensor].name, draw.lattice, leads, formats[i].format}, seed);
+  }
+  return drawn;
+}
+
+Tensors own_sources(const Spec& spec, const Precision& precision, Seed seed) {
+  const SourceFormats formats = source_formats(spec, precision);
+  return round_sources(spec, with_edges(spec, draw_sources(spec, seed), formats, seed), formats);
+}
+
 Tensors round_sources(const Spec& spec, const Tensors& drawn, const SourceFormats& formats) {
   Tensors sources(drawn.size());
   for (std::size_t i = 0; i < spec.draws.size(); ++i) {
     const TensorId id = spec.draws[i].tensor;
+    // An index is checked first, since rounding it would hide a fraction.
+    if (formats[i].dtype == DType::i64) check_values(spec, spec.draws[i], *drawn[id]);
     sources[id] = rounded(drawn[id], formats[i]);
-    check_values(spec, spec.draws[i], *sources[id]);
+    if (formats[i].dtype != DType::i64) check_values(spec, spec.draws[i], *sources[id]);
   }
   return sources;
 }

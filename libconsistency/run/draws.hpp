@@ -24,6 +24,12 @@ SourceFormats source_formats(const Spec& spec, const Precision& precision);
 /// What both can store.
 SourceFormats common_formats(const SourceFormats& a, const SourceFormats& b);
 
+/// The draws as `--edges` has them, awkward in these formats. Unchanged for a spec without it.
+Tensors with_edges(const Spec& spec, Tensors drawn, const SourceFormats& formats, Seed seed);
+
+/// What one context gets for a seed when no other has a say.
+Tensors own_sources(const Spec& spec, const Precision& precision, Seed seed);
+
 /// The draws, each rounded once. Throws BadInput for values that an operator refuses.
 Tensors round_sources(const Spec& spec, const Tensors& drawn, const SourceFormats& formats);
 

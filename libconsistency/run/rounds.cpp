@@ -14,6 +14,25 @@ std::size_t place_of(std::vector<Item>& items, const Item& item) {
 
 }  // namespace
 
+std::vector<Outcome> Round::start(const Spec& spec, const Catalogue& catalogue,
+                                  const Tensors& drawn, Seed seed) const {
+  SourceFormats narrowest = trials.front().formats;
+  for (const Trial& trial : trials) narrowest = common_formats(narrowest, trial.formats);
+  const Tensors values = with_edges(spec, drawn, narrowest, seed);
+
+  std::vector<Outcome> outcomes;
+  for (const Trial& trial : trials) {
+    const std::size_t twin =
+        std::ranges::find(trials, trial.formats, &Trial::formats) - trials.begin();
+    Tensors sources = twin < outcomes.size() ? outcomes[twin].basis.given
+                                             : round_sources(spec, values, trial.formats);
+    outcomes.push_back({trial.context,
+                        {catalogue.definitions.get(), &spec.program,
+                         spec.contexts[trial.context].precision, std::move(sources)}});
+  }
+  return outcomes;
+}
+
 std::vector<Round> plan_rounds(const Spec& spec, const std::vector<int>& contexts) {
   std::vector<Round> rounds;
   std::vector<SourceFormats> keys;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "libconsistency/backend/catalogue.hpp"
+#include "libconsistency/compare/judgement.hpp"
 #include "libconsistency/run/draws.hpp"
 
 namespace consistency {
@@ -17,6 +19,10 @@ struct Round {
   std::vector<Trial> trials;
   /// Places in `trials`, the earlier context first. None under the derived tolerance.
   std::vector<std::pair<std::size_t, std::size_t>> pairs;
+
+  /// An outcome for each trial, with its inputs for this seed and no results yet.
+  std::vector<Outcome> start(const Spec& spec, const Catalogue& catalogue, const Tensors& drawn,
+                             Seed seed) const;
 };
 
 /// What each seed must run, given the contexts that can.

@@ -104,6 +104,8 @@ void run_seeds(const Spec& spec, const Catalogue& catalogue, const std::vector<i
     std::optional<Checker> checker;
     while (const std::optional<Seed> seed = queue.take()) {
       queue.finish(*seed, or_problem([&] {
+        if (spec.resized)
+          return Checker(spec.resized(*seed), catalogue, contexts, options.repeats).check(*seed);
         if (!checker) checker.emplace(spec, catalogue, contexts, options.repeats);
         return checker->check(*seed);
       }));
@@ -133,6 +135,7 @@ CaseReport sweep(const Spec& spec, const Catalogue& catalogue, const SweepOption
                     .name = spec.name,
                     .matrix_cell = spec.matrix_cell,
                     .tolerance = spec.tolerance.name,
+                    .edges = spec.edges,
                     .first_seed = options.first_seed,
                     .repeats = options.repeats};
   const SeedResult result = or_problem([&] {
@@ -153,9 +156,8 @@ CaseReport sweep(const Spec& spec, const Catalogue& catalogue, const SweepOption
 
 void check_runnable(const Spec& spec) {
   check_size(spec);
-  const Tensors drawn = draw_sources(spec, spec.seed.value_or(0));
   for (const Context& context : spec.contexts)
-    round_sources(spec, drawn, source_formats(spec, context.precision));
+    own_sources(spec, context.precision, spec.seed.value_or(0));
 }
 
 }  // namespace consistency

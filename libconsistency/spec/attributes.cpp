@@ -8,19 +8,26 @@ namespace {
 /// Keeps sums and products of attributes with sizes far from overflow.
 constexpr Index max_integer = Index{1} << 20;
 
-Index read_integer(const Json& value, const Attribute& attribute) {
-  return value.as_integer(static_cast<Index>(attribute.minimum.value_or(-max_integer)),
-                          static_cast<Index>(attribute.maximum.value_or(max_integer)));
+Index read_integer(const Json& value, const Attribute& attribute, Sizes& sizes) {
+  return sizes.integer(value, static_cast<Index>(attribute.minimum.value_or(-max_integer)),
+                       static_cast<Index>(attribute.maximum.value_or(max_integer)));
 }
 
-Pair read_pair(const Json& value, const Attribute& attribute) {
-  if (value.is(Json::Kind::number))
-    return {read_integer(value, attribute), read_integer(value, attribute)};
-  if (!value.is(Json::Kind::list) || value.items.empty() || value.items.size() > 2) {
+Pair read_pair(const Json& value, const Attribute& attribute, Sizes& sizes) {
+  if (!value.is(Json::Kind::list))
+    return {read_integer(value, attribute, sizes), read_integer(value, attribute, sizes)};
+  if (value.items.empty() || value.items.size() > 2) {
     value.expected("one whole number, or two as [down, across]");
   }
-  return {read_integer(value.items.front(), attribute),
-          read_integer(value.items.back(), attribute)};
+  return {read_integer(value.items.front(), attribute, sizes),
+          read_integer(value.items.back(), attribute, sizes)};
+}
+
+Shape read_list(const Json& value, const Attribute& attribute, Sizes& sizes) {
+  if (!value.is(Json::Kind::list)) return {read_integer(value, attribute, sizes)};
+  Shape list;
+  for (const Json& item : value.items) list.push_back(read_integer(item, attribute, sizes));
+  return list;
 }
 
 double read_real(const Json& value, const Attribute& attribute) {
@@ -35,6 +42,12 @@ double read_real(const Json& value, const Attribute& attribute) {
   return real;
 }
 
+RealPair read_real_pair(const Json& value, const Attribute& attribute) {
+  if (!value.is(Json::Kind::list) || value.items.size() != 2)
+    value.expected("a list of two numbers");
+  return {read_real(value.items[0], attribute), read_real(value.items[1], attribute)};
+}
+
 std::string read_choice(const Json& value, const Attribute& attribute) {
   const std::optional<DType> dtype =
       value.is(Json::Kind::text) ? parse_dtype(value.literal) : std::nullopt;
@@ -42,11 +55,13 @@ std::string read_choice(const Json& value, const Attribute& attribute) {
   return value.as_choice(attribute.choices, attribute.name);
 }
 
-AttributeValue read_value(const Json& value, const Attribute& attribute) {
+AttributeValue read_value(const Json& value, const Attribute& attribute, Sizes& sizes) {
   switch (attribute.kind) {
     case AttributeKind::flag: return value.as_flag();
-    case AttributeKind::integer: return read_integer(value, attribute);
-    case AttributeKind::pair: return read_pair(value, attribute);
+    case AttributeKind::integer: return read_integer(value, attribute, sizes);
+    case AttributeKind::pair: return read_pair(value, attribute, sizes);
+    case AttributeKind::list: return read_list(value, attribute, sizes);
+    case AttributeKind::real_pair: return read_real_pair(value, attribute);
     case AttributeKind::real: return read_real(value, attribute);
     default: return read_choice(value, attribute);
   }
@@ -54,7 +69,7 @@ AttributeValue read_value(const Json& value, const Attribute& attribute) {
 
 }  // namespace
 
-Attributes read_attributes(const Json& owner, const Operator& op) {
+Attributes read_attributes(const Json& owner, const Operator& op, Sizes& sizes) {
   const Json* const given = owner.find("attrs");
   if (given != nullptr) given->allow_only(names_of(op.attributes), op.name + " attribute");
 
@@ -67,7 +82,7 @@ Attributes read_attributes(const Json& owner, const Operator& op) {
                             attribute.name, attribute.help));
     }
     attributes.set(attribute.name,
-                   value == nullptr ? attribute.fallback : read_value(*value, attribute));
+                   value == nullptr ? attribute.fallback : read_value(*value, attribute, sizes));
   }
   return attributes;
 }

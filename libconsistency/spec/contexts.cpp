@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "libconsistency/backend/recorded_backend.hpp"
 
 namespace consistency::spec {
@@ -25,6 +27,38 @@ Context read_short_form(const Json& entry, const Catalogue& catalogue) {
   return {backend, Precision::usual_for(read_dtype(text.substr(colon + 1), entry))};
 }
 
+bool takes_fp8(const Program& program, TensorId id) {
+  return std::ranges::all_of(program.nodes, [id](const Node& node) {
+    for (std::size_t port = 0; port < node.inputs.size(); ++port) {
+      if (node.inputs[port] == id && node.op->inputs[port].holds != Port::Holds::reals_or_fp8)
+        return false;
+    }
+    return true;
+  });
+}
+
+void read_input_dtypes(const Json& dtypes, const Program& program, Precision& precision) {
+  Names inputs;
+  for (const TensorId id : program.inputs) inputs.push_back(program.tensors[id].name);
+  dtypes.allow_only(inputs, "input");
+  for (const Json& chosen : dtypes.items) {
+    const TensorId id = program.inputs[std::ranges::find(inputs, chosen.key) - inputs.begin()];
+    const std::optional<DType> dtype = parse_dtype(chosen.as_text());
+    if (const std::optional<DType> fixed = program.tensors[id].fixed_dtype) {
+      if (dtype != fixed)
+        chosen.fail(
+            fmt::format("{} is {} in every context. Remove this.", chosen.key, name_of(*fixed)));
+    } else if (dtype == DType::boolean) {
+      chosen.fail(
+          R"(an input is boolean in every context or in none. Give it "dist": "boolean", or values of true and false.)");
+    } else {
+      const bool is_allowed_fp8 = dtype && is_fp8(*dtype) && takes_fp8(program, id);
+      precision.input_dtypes[chosen.key] =
+          is_allowed_fp8 ? *dtype : read_dtype(chosen.literal, chosen);
+    }
+  }
+}
+
 Context read_object(const Json& entry, const Catalogue& catalogue, const Program& program) {
   entry.allow_only(
       {"backend", "dtype", "accumulate", "tf32", "dtypes", "optional", "file", "tensor"});
@@ -45,21 +79,20 @@ Context read_object(const Json& entry, const Catalogue& catalogue, const Program
   }
   if (const Json* const tf32 = entry.find("tf32")) context.precision.tf32 = tf32->as_flag();
   if (const Json* const optional = entry.find("optional")) context.optional = optional->as_flag();
-  if (const Json* const dtypes = entry.find("dtypes")) {
-    Names inputs;
-    for (const TensorId id : program.inputs) inputs.push_back(program.tensors[id].name);
-    dtypes->allow_only(inputs, "input");
-    for (const Json& chosen : dtypes->items) {
-      context.precision.input_dtypes[chosen.key] = read_dtype(chosen.as_text(), chosen);
-    }
-  }
+  if (const Json* const dtypes = entry.find("dtypes"))
+    read_input_dtypes(*dtypes, program, context.precision);
   return context;
 }
 
 }  // namespace
 
 DType read_dtype(std::string_view word, const Json& where) {
-  if (const std::optional<DType> dtype = parse_dtype(word)) return *dtype;
+  const std::optional<DType> dtype = parse_dtype(word);
+  if (dtype && !is_narrower(*dtype, DType::bf16)) return *dtype;
+  if (dtype && is_fp8(*dtype)) {
+    where.fail(
+        R"(fp8 is only for the inputs of matmul, linear and cast, through a context's "dtypes". Here use f64, f32, f16 or bf16.)");
+  }
   where.fail(fmt::format("unknown dtype \"{}\". Use f64, f32, f16 or bf16.", word));
 }
 

@@ -14,15 +14,17 @@ namespace {
 
 class GraphReader {
  public:
-  GraphReader(const Catalogue& catalogue, Spec& spec) : catalogue_(catalogue), spec_(spec) {}
+  GraphReader(const Catalogue& catalogue, Sizes& sizes, Spec& spec)
+      : catalogue_(catalogue), sizes_(sizes), spec_(spec) {}
 
   void read_inputs(const Json& inputs, Files& files) {
     for (const Json& entry : inputs.members()) {
       if (entry.is(Json::Kind::null)) continue;
-      const Input input = read_input(entry, files);
+      const Input input = read_input(entry, files, sizes_);
       const TensorId id =
           add_source({entry.key, input.shape}, input.distribution.value_or(Normal{}), entry);
       declare(id, entry);
+      if (input.is_boolean()) program().tensors[id].fixed_dtype = DType::boolean;
       if (!input.distribution || std::holds_alternative<Boxes>(*input.distribution))
         awaiting_operator_.insert(id);
     }
@@ -134,7 +136,10 @@ class GraphReader {
 
   TensorId resolve(const Json& operand, const Port& port) {
     const TensorId id = operand.is(Json::Kind::number)
-                            ? add_source({.name = operand.literal, .shape = {}, .literal = true},
+                            ? add_source({.name = operand.literal,
+                                          .shape = {},
+                                          .literal = true,
+                                          .fixed_dtype = DType::f64},
                                          Constant{operand.number}, operand)
                             : lookup(operand);
     if (port.check_values != nullptr && !is_input(id)) {
@@ -156,7 +161,7 @@ class GraphReader {
         "op", R"(Name an operator, or give a "graph". `consistency-check ops` lists them.)");
     const Operator& op =
         catalogue_.require_operator(name.as_choice(names_of(catalogue_.operators), "operator"));
-    return {&op, read_attributes(entry, op), {}, {}, {}};
+    return {&op, read_attributes(entry, op, sizes_), {}, {}, {}};
   }
 
   std::vector<TensorId> add_node(Node node, const Json& entry, const Json& operands,
@@ -165,6 +170,7 @@ class GraphReader {
     try {
       std::vector<TensorId> results = add_forward(program(), std::move(node), name);
       adopt_natural_distributions(program().nodes[first]);
+      adopt_pixel_edges(program().nodes[first]);
       return results;
     } catch (const OperandError& error) {
       blamed(entry, operands, error.operand()).fail(error.what());
@@ -196,7 +202,16 @@ class GraphReader {
     }
   }
 
+  void adopt_pixel_edges(const Node& node) {
+    for (std::size_t port = 0; port < node.inputs.size(); ++port) {
+      const auto edges = node.op->inputs[port].pixel_edges;
+      if (edges != nullptr && is_input(node.inputs[port]))
+        draw_of(node.inputs[port]).lattice = edges(node);
+    }
+  }
+
   const Catalogue& catalogue_;
+  Sizes& sizes_;
   Spec& spec_;
   std::map<std::string, TensorId> declared_;
   std::set<TensorId> awaiting_operator_;  ///< Inputs whose distribution their operator may choose.
@@ -204,8 +219,9 @@ class GraphReader {
 
 }  // namespace
 
-void read_graph(const Json& root, const Catalogue& catalogue, Files& files, Spec& spec) {
-  GraphReader reader(catalogue, spec);
+void read_graph(const Json& root, const Catalogue& catalogue, Files& files, Sizes& sizes,
+                Spec& spec) {
+  GraphReader reader(catalogue, sizes, spec);
   const Json* const graph = root.find("graph");
   for (const char* const key :
        graph != nullptr ? std::vector{"op", "attrs"} : std::vector{"outputs"}) {

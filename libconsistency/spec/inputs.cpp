@@ -8,9 +8,13 @@
 namespace consistency::spec {
 namespace {
 
-const std::map<std::string, Names> parameters_of{
-    {"normal", {"mean", "std"}},   {"uniform", {"low", "high"}}, {"integer", {"low", "high"}},
-    {"arange", {"start", "step"}}, {"constant", {"value"}},      {"boxes", {}}};
+const std::map<std::string, Names> parameters_of{{"normal", {"mean", "std"}},
+                                                 {"uniform", {"low", "high"}},
+                                                 {"integer", {"low", "high"}},
+                                                 {"arange", {"start", "step"}},
+                                                 {"constant", {"value"}},
+                                                 {"boxes", {}},
+                                                 {"boolean", {"p"}}};
 
 double real_or(const Json& entry, std::string_view key, double fallback) {
   const Json* const value = entry.find(key);
@@ -55,29 +59,38 @@ Distribution read_distribution(const Json& entry, const std::string& dist) {
     return Integer{
         low, entry.require("high", "Give the first number that is not drawn.").as_integer(low + 1)};
   }
+  if (dist == "boolean") {
+    const Boolean boolean{real_or(entry, "p", 0.5)};
+    if (boolean.chance < 0 || boolean.chance > 1) entry.find("p")->expected("a chance from 0 to 1");
+    return boolean;
+  }
   if (dist == "arange") return Arange{real_or(entry, "start", 0), real_or(entry, "step", 1)};
   if (dist == "constant")
     return Constant{entry.require("value", "Give every element's value.").as_element()};
   return Boxes{};
 }
 
-void flatten(const Json& values, std::span<const Index> shape, std::vector<double>& flat) {
-  if (shape.empty()) return flat.push_back(values.as_element());
+void flatten(const Json& values, std::span<const Index> shape, bool is_boolean,
+             std::vector<double>& flat) {
+  if (shape.empty())
+    return flat.push_back(is_boolean ? static_cast<double>(values.as_flag()) : values.as_element());
   if (!values.is(Json::Kind::list) || std::ssize(values.items) != shape.front()) {
     values.expected(fmt::format("a list of {}, like the first at this depth", shape.front()));
   }
-  for (const Json& item : values.items) flatten(item, shape.subspan(1), flat);
+  for (const Json& item : values.items) flatten(item, shape.subspan(1), is_boolean, flat);
 }
 
 Input read_values(const Json& entry, const Json& values) {
   entry.allow_only({"values", "shape"}, R"(key beside "values":)");
   Shape shape;
-  for (const Json* level = &values; level->is(Json::Kind::list); level = level->items.data()) {
+  const Json* level = &values;
+  for (; level->is(Json::Kind::list); level = level->items.data()) {
     shape.push_back(std::ssize(level->items));
     if (level->items.empty()) break;
   }
+  const bool is_boolean = level->is(Json::Kind::flag);
   std::vector<double> flat;
-  flatten(values, shape, flat);
+  flatten(values, shape, is_boolean, flat);
   if (const Json* const stated = entry.find("shape")) {
     if (element_count(stated->as_shape()) != std::ssize(flat)) {
       stated->fail(fmt::format(
@@ -86,7 +99,7 @@ Input read_values(const Json& entry, const Json& values) {
     }
     shape = stated->as_shape();
   }
-  return {shape, Given{share(Tensor(DType::f64, shape, flat))}};
+  return {shape, Given{share(Tensor(is_boolean ? DType::boolean : DType::f64, shape, flat))}};
 }
 
 Input read_from_file(const Json& entry, const Json& path, Files& files) {
@@ -101,8 +114,15 @@ Input read_from_file(const Json& entry, const Json& path, Files& files) {
 
 }  // namespace
 
-Input read_input(const Json& entry, Files& files) {
-  if (entry.is(Json::Kind::list)) return {entry.as_shape(), {}};
+bool Input::is_boolean() const {
+  if (!distribution) return false;
+  const auto* const given = std::get_if<Given>(&*distribution);
+  return given != nullptr ? given->tensor->dtype() == DType::boolean
+                          : std::holds_alternative<Boolean>(*distribution);
+}
+
+Input read_input(const Json& entry, Files& files, Sizes& sizes) {
+  if (entry.is(Json::Kind::list)) return {sizes.shape(entry), {}};
   if (!entry.is(Json::Kind::object)) {
     entry.expected(R"(a shape such as [2, 3], or an object with "shape", "values" or "file")");
   }
@@ -114,7 +134,7 @@ Input read_input(const Json& entry, Files& files) {
   const Json* const chosen = entry.find("dist");
   const std::string dist = chosen != nullptr ? chosen->as_choice(dists, "distribution") : "normal";
   check_parameters(entry, dist);
-  const Shape shape = entry.require("shape", R"(Give one, or "values", or a "file".)").as_shape();
+  const Shape shape = sizes.shape(entry.require("shape", R"(Give one, or "values", or a "file".)"));
   if (chosen == nullptr && entry.find("mean") == nullptr && entry.find("std") == nullptr)
     return {shape, {}};
   return {shape, read_distribution(entry, dist)};

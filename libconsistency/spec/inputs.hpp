@@ -2,6 +2,7 @@
 
 #include "libconsistency/random/distribution.hpp"
 #include "libconsistency/spec/files.hpp"
+#include "libconsistency/spec/sizes.hpp"
 
 namespace consistency::spec {
 
@@ -10,8 +11,10 @@ struct Input {
   Shape shape;
   /// None where only a shape is given. Boxes have no extent until their operator is known.
   std::optional<Distribution> distribution;
+
+  bool is_boolean() const;
 };
 
-Input read_input(const Json& entry, Files& files);
+Input read_input(const Json& entry, Files& files, Sizes& sizes);
 
 }  // namespace consistency::spec

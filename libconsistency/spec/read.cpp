@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "libconsistency/random/counter_stream.hpp"
 #include "libconsistency/spec/contexts.hpp"
 #include "libconsistency/spec/generator.hpp"
 #include "libconsistency/spec/gradients.hpp"
@@ -23,6 +24,9 @@ Json argument(const std::string& text, const std::string& flag) {
 
 void apply(const Overrides& overrides, Json& root) {
   if (overrides.tolerance) root.set("tolerance", argument(*overrides.tolerance, "--tolerance"));
+  if (overrides.edges) root.set("edges", parse_json("true", "--edges", /*numbered=*/false));
+  for (const auto& [key, value] : overrides.keys)
+    root.set(key, parse_json(value, key, /*numbered=*/false));
   if (overrides.contexts.empty()) return;
   Json& list = root.set("contexts", parse_json("[]", "--context", /*numbered=*/false));
   for (const std::string& context : overrides.contexts)
@@ -39,12 +43,14 @@ void check_version(const Json& root) {
   }
 }
 
-Spec read_case(const Json& root, const Catalogue& catalogue, spec::Files& files) {
+Spec read_case(const Json& root, const Catalogue& catalogue, spec::Files& files,
+               spec::Sizes& sizes) {
   root.allow_only({"$schema", "version", "name", "op", "attrs", "graph", "outputs", "inputs",
                    "contexts", "tolerance", "cast", "grad_req", "head_grad", "rng", "matrix",
-                   "seed"});
+                   "seed", "sizes", "edges"});
   Spec spec;
-  spec::read_graph(root, catalogue, files, spec);
+  spec::read_graph(root, catalogue, files, sizes, spec);
+  sizes.reject_unused();
   spec::read_gradients(root, files, spec);
   spec::read_generator(root, spec);
   if (const Json* const seed = root.find("seed"))
@@ -56,10 +62,47 @@ Spec read_case(const Json& root, const Catalogue& catalogue, spec::Files& files)
   spec::read_contexts(root, catalogue, spec);
   spec::read_recordings(root, files, spec);
   spec::read_tolerance(root, spec);
+  if (const Json* const edges = root.find("edges")) {
+    spec.edges = edges->as_flag();
+    if (spec.edges && spec.seed_fixed_by)
+      edges->fail("this would change the inputs that a context was recorded on. Remove it.");
+  }
 
   const Json* const name = root.find("name");
   const Json* const op = root.find("op");
   spec.name = name != nullptr ? name->as_text() : op != nullptr ? op->as_text() : "graph";
+  return spec;
+}
+
+Spec read_sized(const Json& root, const Catalogue& catalogue, spec::Files& files,
+                const spec::Sizes::Chooser& choose) {
+  spec::Sizes sizes(root, choose);
+  try {
+    Spec spec = read_case(root, catalogue, files, sizes);
+    spec.sizes = sizes.drawn();
+    return spec;
+  } catch (const BadInput& error) {
+    if (sizes.drawn().empty()) throw;
+    throw BadInput(fmt::format("{} (With the sizes {}.)", error.what(), sizes.drawn()));
+  }
+}
+
+/// Where sizes are drawn, both extremes are read at once, so that few mistakes wait for a seed.
+Spec read_cell(const Json& root, const Catalogue& catalogue, spec::Files& files,
+               const std::filesystem::path& folder) {
+  Spec spec = read_sized(root, catalogue, files,
+                         [](const std::string& /*name*/, Index count) { return count - 1; });
+  if (spec.sizes.empty()) return spec;
+  read_sized(root, catalogue, files,
+             [](const std::string& /*name*/, Index /*count*/) { return Index{0}; });
+  spec.resized = [root, &catalogue, folder](Seed seed) {
+    spec::Files own_files(folder);  // Seeds run on several threads.
+    return read_sized(root, catalogue, own_files, [seed](const std::string& name, Index count) {
+      double outcome = 0;
+      CounterStream(seed, "sizes." + name).integer({&outcome, 1}, count);
+      return static_cast<Index>(outcome);
+    });
+  };
   return spec;
 }
 
@@ -77,7 +120,7 @@ std::vector<Spec> read_specs(std::string_view text, const std::filesystem::path&
   spec::for_each_cell(root, [&](Json cell, const std::string& label) {
     apply(overrides, cell);
     try {
-      specs.emplace_back(read_case(cell, catalogue, files)).matrix_cell = label;
+      specs.emplace_back(read_cell(cell, catalogue, files, file.parent_path())).matrix_cell = label;
     } catch (const BadInput& error) {
       if (label.empty()) throw;
       throw BadInput(

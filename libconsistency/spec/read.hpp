@@ -11,6 +11,9 @@ namespace consistency {
 struct Overrides {
   Names contexts = {};
   std::optional<std::string> tolerance = {};
+  bool edges = false;
+  /// Any other top-level keys, with their values in JSON.
+  std::map<std::string, std::string> keys = {};
 };
 
 /// Every case of the spec in `text`, which was read from `file`. Tensor files are found from that

@@ -56,7 +56,8 @@ class RecordingReader {
   SharedTensor take(TensorId id) {
     const TensorInfo& tensor = program_.tensors[id];
     if (std::erase(unclaimed_, tensor.name) == 0) return nullptr;
-    const SharedTensor saved = files_.read(path_, tensor.name, tensor.shape);
+    const SharedTensor saved = read_as(tensor);
+    if (tensor.fixed_dtype) return saved;
     SharedTensor stored = stored_as(saved, dtypes_[id]);
     const bool is_rounded = !identical(*saved, *stored_as(stored, saved->dtype()));
     if (is_rounded || is_narrower(saved->dtype(), stored->dtype())) {
@@ -66,6 +67,18 @@ class RecordingReader {
           .push_back(tensor.name);
     }
     return stored;
+  }
+
+  /// Frameworks disagree on whether a statistic keeps the axis that it was taken over.
+  SharedTensor read_as(const TensorInfo& tensor) const {
+    const SharedTensor saved = files_.read(path_, tensor.name);
+    Shape kept = tensor.shape;
+    kept.push_back(1);
+    if (!tensor.full_precision || saved->shape() != kept)
+      return files_.read(path_, tensor.name, tensor.shape);
+    Tensor squeezed(saved->dtype(), tensor.shape);
+    convert(saved->view(), squeezed.view());
+    return share(std::move(squeezed));
   }
 
   /// A wrong dtype or a misspelt name would otherwise go unnoticed.

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "libconsistency/backend/backend.hpp"
 #include "libconsistency/compare/tolerance.hpp"
 #include "libconsistency/io/json.hpp"
@@ -11,6 +13,7 @@ struct Draw {
   TensorId tensor;
   Distribution distribution;
   Place place;
+  Lattice lattice = {};
 };
 
 struct Generator {
@@ -40,7 +43,11 @@ struct Spec {
   std::vector<Context> contexts;
   Tolerance tolerance;
   Cast cast = Cast::shared;
+  bool edges = false;
   std::optional<Seed> seed;
+  /// Where sizes are drawn: the ones that this has, as "K=7, M=33", and the case for any seed.
+  std::string sizes;
+  std::function<Spec(Seed)> resized;
   /// A recording that was made on the inputs of `seed`, so that no other seed may run.
   std::optional<Place> seed_fixed_by;
 };

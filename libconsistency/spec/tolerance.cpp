@@ -29,7 +29,7 @@ Tolerance read_value(const Json& value) {
   }
   Tolerance tolerance{"fixed"};
   if (value.items.empty() || !value.items.front().is(Json::Kind::object)) {
-    for (const DType dtype : all_dtypes) tolerance.fixed[dtype] = read_allowance(value);
+    for (const DType dtype : context_dtypes) tolerance.fixed[dtype] = read_allowance(value);
     return tolerance;
   }
   for (const Json& entry : value.items) {

@@ -1,14 +1,9 @@
 #include "ops/deform_conv2d/op.hpp"
 
-#include <fmt/core.h>
+#include "ops/common/windows.hpp"
 
 namespace consistency::ops::deform_conv2d {
 namespace {
-
-Index output_length(Index length, Index kernel, Index stride, Index padding, Index dilation) {
-  const Index spare = length + 2 * padding - dilation * (kernel - 1) - 1;
-  return spare < 0 ? 0 : spare / stride + 1;
-}
 
 PortShapes result_shapes(const Node& node) {
   const Geometry g(node);
@@ -34,13 +29,7 @@ Geometry::Geometry(const Node& node)
                        "[filters, C / groups, kh, kw], where groups divides both C and filters");
   }
 
-  output = {output_length(images.size.h, kernel.h, stride.h, padding.h, dilation.h),
-            output_length(images.size.w, kernel.w, stride.w, padding.w, dilation.w)};
-  if (output.h == 0 || output.w == 0) {
-    node.reject(port::data,
-                fmt::format("with its padding it must be at least {} by {}, the dilated kernel",
-                            dilation.h * (kernel.h - 1) + 1, dilation.w * (kernel.w - 1) + 1));
-  }
+  output = Windows{kernel, stride, padding, dilation}.positions_on(node, port::data);
 
   const Shape& offset = node.shape(port::offset);
   offset_groups = offset.size() == 4 ? offset[1] / (2 * taps()) : 1;
@@ -58,7 +47,9 @@ void add_to(Operators& operators) {
       .name = "deform_conv2d",
       .summary = "Convolution whose taps move by learnt offsets. The shapes give the groups.",
       .inputs = {{"data", "[N, C, H, W]"},
-                 {"offset", "[N, 2 * offset_groups * kh * kw, out_h, out_w]"},
+                 {.name = "offset",
+                  .layout = "[N, 2 * offset_groups * kh * kw, out_h, out_w]",
+                  .pixel_edges = [](const Node& /*node*/) { return Lattice{{1}}; }},
                  {"weight", "[filters, C / groups, kh, kw]"},
                  {.name = "bias", .layout = "[filters]", .optional = true},
                  {.name = "mask",

@@ -22,8 +22,24 @@ PortShapes sampled_shape(const Node& node) {
   return {Shape{s.images.count, s.images.channels, s.output.h, s.output.w}};
 }
 
+/// Bilinear sampling has its edges at pixel centres, and nearest halfway between them.
+Lattice half_pixels(const Node& node) {
+  const Sampling s = sampling_of(node);
+  const auto step = [&](Index size) {
+    return 1 / static_cast<double>(std::max<Index>(s.align_corners ? size - 1 : size, 1));
+  };
+  return {{step(s.images.size.w), step(s.images.size.h)}, -1};
+}
+
+/// Maps such as the identity put whole rows of samples on edges.
+Port theta_port() {
+  return {.name = "theta",
+          .layout = "[N, 2, 3] or [N, 6]",
+          .pixel_edges = [](const Node& /*node*/) { return Lattice{{0.5}}; }};
+}
+
 Attribute output_size() {
-  return Attribute::pair("output_size", {}, "height and width").at_least(1);
+  return Attribute::pair("output_size", {}, "height and width").needed().at_least(1);
 }
 
 Attribute align_corners() {
@@ -68,7 +84,7 @@ void add_to(Operators& operators) {
   operators.push_back({
       .name = "affine_grid",
       .summary = "The sampling grid of an affine map.",
-      .inputs = {{"theta", "[N, 2, 3] or [N, 6]"}},
+      .inputs = {theta_port()},
       .attributes = {output_size(), align_corners()},
       .result_shapes = grid_shape,
       .example_attributes = R"({"output_size": [5, 7]})",
@@ -77,7 +93,8 @@ void add_to(Operators& operators) {
   operators.push_back({
       .name = "grid_sample",
       .summary = "Samples images at the (x, y) points of a grid.",
-      .inputs = {{"data", "[N, C, H, W]"}, {"grid", "[N, out_h, out_w, 2]"}},
+      .inputs = {{"data", "[N, C, H, W]"},
+                 {.name = "grid", .layout = "[N, out_h, out_w, 2]", .pixel_edges = half_pixels}},
       .attributes = {Attribute::choice("mode", {"bilinear", "nearest", "bicubic"},
                                        "the interpolation"),
                      Attribute::choice("padding_mode", {"zeros", "border", "reflection"},
@@ -91,7 +108,7 @@ void add_to(Operators& operators) {
   operators.push_back({
       .name = "spatial_transformer",
       .summary = "affine_grid, then grid_sample: bilinear, zeros outside, corners aligned.",
-      .inputs = {{"data", "[N, C, H, W]"}, {"theta", "[N, 2, 3] or [N, 6]"}},
+      .inputs = {{"data", "[N, C, H, W]"}, theta_port()},
       .attributes = {output_size()},
       .result_shapes = sampled_shape,
       .example_attributes = R"({"output_size": [5, 6]})",

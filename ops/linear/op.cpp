@@ -26,8 +26,8 @@ void add_to(Operators& operators) {
   operators.push_back({
       .name = "linear",
       .summary = "The data times the transposed weight, plus the bias.",
-      .inputs = {{"data", "[..., in]"},
-                 {"weight", "[out, in]"},
+      .inputs = {{.name = "data", .layout = "[..., in]", .holds = Port::Holds::reals_or_fp8},
+                 {.name = "weight", .layout = "[out, in]", .holds = Port::Holds::reals_or_fp8},
                  {.name = "bias", .layout = "[out]", .optional = true}},
       .result_shapes = result_shapes,
       .example_inputs = R"({"data": [5, 33], "weight": [17, 33], "bias": [17]})",

@@ -19,6 +19,11 @@ Distribution boxes_over_the_image(const Node& node) {
                static_cast<double>(g.images.size.w) / g.scale};
 }
 
+Lattice half_pixels(const Node& node) {
+  const double step = 0.5 / Geometry(node).scale;
+  return {{0, step, step, step, step}};
+}
+
 void check_boxes(const Node& node, const Tensor& rois) {
   const Geometry g(node);
   // Adaptive sampling visits every pixel of a box, so a huge one would all but hang.
@@ -66,14 +71,15 @@ void add_to(Operators& operators) {
                   .layout = "[boxes, 5]",
                   .differentiable = false,
                   .natural_distribution = boxes_over_the_image,
-                  .check_values = check_boxes}},
-      .attributes = {Attribute::pair("output_size", {}, "bins down and across").at_least(1),
-                     Attribute::real("spatial_scale", 1, "from box coordinates to pixels"),
-                     Attribute::integer(
-                         "sampling_ratio", -1,
-                         "samples along a bin's side; 0 or less is one for each pixel")
-                         .at_most(1024),
-                     Attribute::flag("aligned", false, "shift boxes by half a pixel")},
+                  .check_values = check_boxes,
+                  .pixel_edges = half_pixels}},
+      .attributes =
+          {Attribute::pair("output_size", {}, "bins down and across").needed().at_least(1),
+           Attribute::real("spatial_scale", 1, "from box coordinates to pixels"),
+           Attribute::integer("sampling_ratio", -1,
+                              "samples along a bin's side; 0 or less is one for each pixel")
+               .at_most(1024),
+           Attribute::flag("aligned", false, "shift boxes by half a pixel")},
       .result_shapes = result_shapes,
       .example_attributes = R"({"output_size": [3, 4], "spatial_scale": 0.25})",
       .example_inputs = R"({"data": [2, 3, 12, 10], "rois": [5, 5]})",

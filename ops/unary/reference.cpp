@@ -1,56 +1,202 @@
+#include <numbers>
+
 #include "libconsistency/reference/definitions.hpp"
+#include "ops/unary/op.hpp"
 
 namespace consistency::ops::unary {
 namespace {
 
 using namespace reference;
 
-/// `Function` has `value(x, i)` and `gradient(x, incoming, i)`, for element number i.
+/// One element, as a member of the family sees it. Each member has `value` and `gradient`.
+template <class N>
+struct At {
+  const Settings& settings;
+  Index element;
+  N x;
+
+  Site site(const char* boundary) const { return {"the input", boundary, 0, element}; }
+};
+
 template <template <class> class Function>
 struct Elementwise {
   template <class N>
   struct Of {
     Scope<N>& scope;
-    const Function<N> function{scope.node};
-    const Reader<N>& data = scope.inputs[0];
+    const Settings settings{scope.node};
     const Index size = element_count(scope.node.shape(0));
 
+    Function<N> at(Index i) const { return {{settings, i, scope.inputs[0][i]}}; }
+
     void forward() {
-      scope.elements(size, [&](Index i) { scope.results[0].set(i, function.value(data[i], i)); });
+      scope.elements(size, [&](Index i) { scope.results[0].set(i, at(i).value()); });
     }
 
     void backward() {
       scope.elements(size, [&](Index i) {
-        scope.input_grads[0].set(i, function.gradient(data[i], scope.result_grads[0][i], i));
+        scope.input_grads[0].set(i, at(i).gradient(scope.result_grads[0][i]));
       });
     }
   };
 };
 
 template <class N>
-struct Relu {
-  const Node& node;
+struct Relu : At<N> {
+  N value() const { return at_least(this->x, 0, this->site("zero")); }
+  N gradient(const N& g) const { return slope_at_kink<N>(this->x, 0, 0, g, this->site("zero")); }
+};
 
-  static Site site(Index i) { return {"the input", "zero", 0, i}; }
-  N value(const N& x, Index i) const { return at_least(x, 0, site(i)); }
-  N gradient(const N& x, const N& incoming, Index i) const {
-    return slope_at_kink<N>(x, 0, 0, incoming, site(i));
+template <class N>
+struct Gelu : At<N> {
+  N half = N::constant(0.5);
+  N cubic = N::constant(gelu_cubic);
+  N root_of_2_over_pi =
+      N::constant(std::numbers::sqrt2_v<long double> * std::numbers::inv_sqrtpi_v<long double>);
+
+  /// The integral, stretched to run from -1 to 1.
+  N rise() const {
+    const N& at = this->x;
+    if (this->settings.approximate) return tanh(root_of_2_over_pi * (at + cubic * (at * at * at)));
+    return erf(at * N::constant(std::numbers::sqrt2_v<long double> / 2));
+  }
+
+  N value() const { return half * this->x * (1 + rise()); }
+
+  N gradient(const N& g) const {
+    const N& at = this->x;
+    const N t = rise();
+    const N steepness = this->settings.approximate ? (1 - t * t) * (1 + 3 * cubic * (at * at))
+                                                   : exp(-half * (at * at));
+    return g * (half * (1 + t) + half * at * (root_of_2_over_pi * steepness));
   }
 };
 
 template <class N>
-struct Cast {
-  const Node& node;
-  const std::optional<DType> dtype = parse_dtype(node.attributes.choice("dtype"));
+struct Silu : At<N> {
+  N value() const { return this->x / (1 + exp(-this->x)); }
+  N gradient(const N& g) const {
+    const N s = 1 / (1 + exp(-this->x));
+    return g * s * (1 + this->x * (1 - s));
+  }
+};
 
-  N value(const N& x, Index /*i*/) const { return dtype ? rounded_to(x, *dtype) : x; }
-  N gradient(const N& /*x*/, const N& incoming, Index i) const { return value(incoming, i); }
+// These take their gradient from the result, as it was stored.
+
+template <class N>
+struct Sigmoid : At<N> {
+  N value() const { return 1 / (1 + exp(-this->x)); }
+  N gradient(const N& g) const {
+    const N y = stored(value());
+    return g * (1 - y) * y;
+  }
+};
+
+template <class N>
+struct HyperbolicTangent : At<N> {
+  N value() const { return tanh(this->x); }
+  N gradient(const N& g) const { return g * (1 - square(stored(value()))); }
+};
+
+template <class N>
+struct Exponential : At<N> {
+  N value() const { return exp(this->x); }
+  N gradient(const N& g) const { return g * stored(value()); }
+};
+
+template <class N>
+struct Sqrt : At<N> {
+  N value() const { return sqrt(this->x); }
+  N gradient(const N& g) const { return g / (2 * stored(value())); }
+};
+
+template <class N>
+struct Rsqrt : At<N> {
+  N value() const { return 1 / sqrt(this->x); }
+  N gradient(const N& g) const {
+    const N y = stored(value());
+    return stored(N::constant(-0.5) * g) * stored(y * y * y);
+  }
+};
+
+template <class N>
+struct Logarithm : At<N> {
+  N value() const { return log(this->x); }
+  N gradient(const N& g) const { return g / this->x; }
+};
+
+template <class N>
+struct Abs : At<N> {
+  N value() const { return is_less(this->x, 0, this->site("zero")).pick(-this->x, this->x); }
+  N gradient(const N& g) const {
+    if (std::isnan(this->x.value())) return 0 * g;
+    const Site site = this->site("zero");
+    return g *
+           (slope_at_kink<N>(this->x, 0, 0, 1, site) - slope_at_kink<N>(-this->x, 0, 0, 1, site));
+  }
+};
+
+template <Rounding Direction>
+struct Whole {
+  template <class N>
+  struct Of : At<N> {
+    N value() const {
+      constexpr Index all_whole = Index{1} << 53;
+      if (!(std::abs(this->x.value()) < all_whole)) return this->x;
+      const Site site = this->site(Direction == Rounding::down ? "a whole number" : "a half");
+      return whole_number(this->x, Direction, -all_whole, all_whole, site).select([](Index whole) {
+        return N(whole);
+      });
+    }
+    N gradient(const N& /*g*/) const { return 0; }
+  };
+};
+
+template <class N>
+N limited(const At<N>& at, const N& x) {
+  const Site site = at.site("a limit");
+  return at_most(at_least(x, N::constant(at.settings.min), site), N::constant(at.settings.max),
+                 site);
+}
+
+template <class N>
+struct Clamp : At<N> {
+  N value() const { return limited(*this, this->x); }
+
+  /// Kernels may compare with the limits as the storage type holds them.
+  N gradient(const N& g) const {
+    if (std::isnan(this->x.value())) return 0;
+    const Site site = this->site("a limit");
+    const N above_min =
+        slope_at_kink<N>(-this->x, stored(N::constant(-this->settings.min)), g, 0, site);
+    return slope_at_kink<N>(this->x, stored(N::constant(this->settings.max)), above_min, 0, site);
+  }
+};
+
+template <class N>
+struct Cast : At<N> {
+  N value() const { return gradient(this->x); }
+  N gradient(const N& g) const {
+    return this->settings.dtype == DType::f64 ? g
+                                              : rounded_to(limited(*this, g), this->settings.dtype);
+  }
 };
 
 }  // namespace
 
 void add_to(Definitions& definitions) {
   definitions.add<Elementwise<Relu>::Of>("relu");
+  definitions.add<Elementwise<Gelu>::Of>("gelu");
+  definitions.add<Elementwise<Silu>::Of>("silu");
+  definitions.add<Elementwise<Sigmoid>::Of>("sigmoid");
+  definitions.add<Elementwise<HyperbolicTangent>::Of>("tanh");
+  definitions.add<Elementwise<Exponential>::Of>("exp");
+  definitions.add<Elementwise<Logarithm>::Of>("log");
+  definitions.add<Elementwise<Sqrt>::Of>("sqrt");
+  definitions.add<Elementwise<Rsqrt>::Of>("rsqrt");
+  definitions.add<Elementwise<Abs>::Of>("abs");
+  definitions.add<Elementwise<Whole<Rounding::nearest>::Of>::Of>("round");
+  definitions.add<Elementwise<Whole<Rounding::down>::Of>::Of>("floor");
+  definitions.add<Elementwise<Clamp>::Of>("clamp");
   definitions.add<Elementwise<Cast>::Of>("cast");
 }
 

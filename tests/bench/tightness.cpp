@@ -18,17 +18,16 @@ using Ratios = std::map<DType, std::vector<double>>;
 /// Leaves out the elements that nothing rounds, where both the error and sigma are zero.
 void collect(const Spec& spec, const Context& context, const Catalogue& catalogue, Seed seed,
              Ratios& ratios) {
-  const Basis basis{
-      catalogue.definitions.get(), &spec.program, context.precision,
-      round_sources(spec, draw_sources(spec, seed), source_formats(spec, context.precision))};
+  const Basis basis{catalogue.definitions.get(), &spec.program, context.precision,
+                    own_sources(spec, context.precision, seed)};
   const Trace trace = catalogue.find_backend(context.backend)
                           ->prepare(spec.program, context)
                           ->run(basis.given, Phase::train, seed);
   const std::vector<TensorId> compared = spec.program.compared(Phase::train);
 
-  Derivation derivation(basis);
-  derivation.quickly(compared,
-                     [](TensorId /*id*/, Index /*i*/, const Bound& /*bound*/) { return true; });
+  Derivation derivation(basis, Phase::train);
+  derivation.quickly(
+      compared, [&](const auto&... /*element*/) { derivation.mark(derivation.current_slice()); });
   derivation.thoroughly([&](const auto& element, const reference::Tracker& /*tracker*/) {
     if (std::ranges::count(compared, element.tensor) == 0) return;
     const Bound bound = derivation.bound_of(element);
@@ -40,7 +39,7 @@ void collect(const Spec& spec, const Context& context, const Catalogue& catalogu
 
 void print_row(const std::string& label, Ratios& ratios) {
   fmt::print("| {} |", label);
-  for (const DType dtype : all_dtypes) {
+  for (const DType dtype : context_dtypes) {
     std::vector<double>& values = ratios[dtype];
     const auto middle = values.begin() + std::ssize(values) / 2;
     std::ranges::nth_element(values, middle);

@@ -57,7 +57,7 @@ TEST_CASE("every operator has a spec in configs/operators") {
 TEST_CASE("every backend and dtype stays within the derived bounds and the guards") {
   Overrides everything;
   for (const std::string& backend : computing_backends) {
-    for (const DType dtype : all_dtypes)
+    for (const DType dtype : context_dtypes)
       everything.contexts.push_back(backend + ":" + std::string(name_of(dtype)));
   }
   everything.contexts.insert(everything.contexts.end(),
@@ -77,7 +77,8 @@ TEST_CASE("each input may have a dtype of its own") {
     Spec spec = load(file, {{"cpu:f32", "cuda-sim:f32", "cpu:bf16", "cuda-sim:bf16"}}).back();
     for (Context& context : spec.contexts) {
       for (const TensorId id : spec.program.inputs)
-        context.precision.input_dtypes[spec.program.tensors[id].name] = all_dtypes.at((id + 2) % 4);
+        context.precision.input_dtypes[spec.program.tensors[id].name] =
+            context_dtypes.at((id + 2) % 4);
     }
     const CaseReport report = check(spec);
     INFO(text_of(report));
@@ -85,7 +86,7 @@ TEST_CASE("each input may have a dtype of its own") {
     const Trace trace = run(spec, spec.contexts[0]);
     for (const TensorId id : spec.program.input_grads) {
       CHECK(trace.tensors[id]->dtype() ==
-            all_dtypes.at((spec.program.tensors[id].gradient_of + 2) % 4));
+            context_dtypes.at((spec.program.tensors[id].gradient_of + 2) % 4));
     }
   }
 }

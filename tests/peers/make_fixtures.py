@@ -11,8 +11,9 @@ from pathlib import Path
 import numpy as np
 import pytorch_ops
 import torch
+from draw import Draw
 from problem import Json, Problem, record, write_spec
-from random_problems import MAKERS, Draw
+from random_problems import MAKERS
 from safetensors.torch import save_file
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -69,7 +70,7 @@ def write_pytorch_results(folder: Path) -> None:
         spec = write_spec(
             path,
             record(problem, pytorch_ops.run, torch.float64, 0),
-            [{"dtype": "f64"}, "reference:f64"],
+            [{"dtype": "f64"}, {"backend": "reference", "dtype": "f64"}],
         )
         path.write_text(json.dumps(spec | {"tolerance": {"rtol": 1e-11, "atol": 1e-12}}) + "\n")
 

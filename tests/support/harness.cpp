@@ -45,8 +45,7 @@ CaseReport check(const Spec& spec, Seed first_seed, std::uint64_t seeds,
 }
 
 Trace run(const Spec& spec, const Context& context, Seed seed) {
-  const Tensors sources =
-      round_sources(spec, draw_sources(spec, seed), source_formats(spec, context.precision));
+  const Tensors sources = own_sources(spec, context.precision, seed);
   return builtins()
       .find_backend(context.backend)
       ->prepare(spec.program, context)

@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "libconsistency/io/bytes.hpp"
+#include "libconsistency/io/safetensors_writer.hpp"
 #include "tests/support/harness.hpp"
 
 namespace consistency::test {
@@ -30,20 +31,7 @@ std::filesystem::path Scratch::write(const std::string& name, std::string_view c
 
 void Scratch::write_tensors(const std::string& name,
                             const std::map<std::string, const Tensor*>& tensors) const {
-  constexpr std::array dtype_names{"F64", "F32", "F16", "BF16"};
-  Names entries;
-  std::string data;
-  for (const auto& [key, tensor] : tensors) {
-    const View view = tensor->view();
-    entries.push_back(
-        fmt::format(R"("{}": {{"dtype": "{}", "shape": {}, "data_offsets": [{}, {}]}})", key,
-                    dtype_names.at(static_cast<std::size_t>(view.dtype)),
-                    shape_text(tensor->shape()), data.size(), data.size() + view.bytes()));
-    data.append(view.as<char>(), view.bytes());
-  }
-  const std::string header = fmt::format("{{{}}}", fmt::join(entries, ", "));
-  const auto length = std::bit_cast<std::array<char, 8>>(std::uint64_t{header.size()});
-  write(name, std::string(length.begin(), length.end()) + header + data);
+  write(name, io::as_safetensors(tensors));
 }
 
 Finished Scratch::shell(const std::string& command) const {

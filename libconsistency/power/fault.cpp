@@ -1,0 +1,32 @@
+#include "libconsistency/power/fault.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace consistency::power {
+
+std::vector<Target> targets_of(const Program& program) {
+  std::vector<Target> targets;
+  const auto add = [&](const Node& node, const std::string& port, TensorId id) {
+    if (id == no_tensor) return;
+    const std::string name =
+        program.nodes.back().position == 0
+            ? port
+            : fmt::format("{} of node {} ({})", port, node.position, node.op->name);
+    auto target = std::ranges::find(targets, name, &Target::name);
+    if (target == targets.end()) target = targets.insert(target, {name, {}});
+    target->tensors.push_back(id);
+  };
+  for (const Step& step : program.steps) {
+    const Node& node = program.nodes[step.node];
+    for (std::size_t port = 0; step.kind == Step::Kind::forward && port < node.results.size();
+         ++port)
+      add(node, node.op->results[port], node.results[port]);
+    for (std::size_t port = 0; port < step.input_grads.size(); ++port)
+      add(node, node.op->inputs[port].name + ".grad", step.input_grads[port].tensor);
+  }
+  return targets;
+}
+
+}  // namespace consistency::power

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <array>
+#include <string_view>
+
+#include "libconsistency/graph/precision.hpp"
+
+namespace consistency::power {
+
+/// docs/power.md says exactly what each one does.
+enum class Fault {
+  last_term_dropped,
+  tail_unwritten,
+  narrow_accumulator,
+  tf32_inputs,
+  truncating_cast,
+  constant_factor,
+  zero_gradient,
+  add_ignored,
+  lost_update,
+};
+
+struct FaultName {
+  Fault fault;
+  std::string_view key;  ///< In JSON.
+  std::string_view text;
+};
+
+inline constexpr std::array<FaultName, 9> faults{{
+    {Fault::last_term_dropped, "last_term_dropped", "last term dropped"},
+    {Fault::tail_unwritten, "tail_unwritten", "vector tail unwritten"},
+    {Fault::narrow_accumulator, "narrow_accumulator", "narrow accumulator"},
+    {Fault::tf32_inputs, "tf32_inputs", "TF32 inputs"},
+    {Fault::truncating_cast, "truncating_cast", "truncating cast"},
+    {Fault::constant_factor, "constant_factor", "small constant factor"},
+    {Fault::zero_gradient, "zero_gradient", "zero gradient"},
+    {Fault::add_ignored, "add_ignored", "`add` ignored"},
+    {Fault::lost_update, "lost_update", "lost update"},
+}};
+
+inline constexpr Index vector_width = 8;
+
+/// One thing that a kernel writes: a node's result or gradient, in every step of an optimizer.
+struct Target {
+  std::string name;
+  std::vector<TensorId> tensors;
+};
+
+/// Forward results first, then gradients.
+std::vector<Target> targets_of(const Program& program);
+
+struct Plant {
+  Fault fault;
+  const Target* target;
+  double relative_error = 0;  ///< Of a constant factor.
+};
+
+}  // namespace consistency::power

@@ -1,0 +1,175 @@
+#include "libconsistency/power/power.hpp"
+
+#include <fmt/core.h>
+
+#include "libconsistency/graph/backward.hpp"
+
+namespace consistency::power {
+namespace {
+
+struct Remedy {
+  std::string text;
+  Overrides changes;
+  /// The faults that it may bring to life where the spec gives them nothing to change.
+  std::vector<Fault> wakes = {};
+};
+
+/// Those that would change something, the plainest first.
+std::vector<Remedy> remedies_for(const Spec& spec) {
+  const Program& program = spec.program;
+  const bool has_gradients = !differentiable_inputs(program).empty();
+  const auto is_drawn = [&](const Draw& draw) {
+    return std::ranges::count(program.head_grads, draw.tensor) > 0 && is_random(draw.distribution);
+  };
+  std::vector<Remedy> remedies;
+  if (program.input_grads.size() < differentiable_inputs(program).size()) {
+    remedies.push_back(
+        {R"("grad_req": "write")", {.keys = {{"grad_req", R"("write")"}}}, {Fault::zero_gradient}});
+  }
+  if (has_gradients && program.initial_grads.size() < program.input_grads.size()) {
+    remedies.push_back(
+        {R"("grad_req": "add")", {.keys = {{"grad_req", R"("add")"}}}, {Fault::add_ignored}});
+  }
+  if (has_gradients && std::ranges::none_of(spec.draws, is_drawn)) {
+    remedies.push_back({R"("head_grad": "random")",
+                        {.keys = {{"head_grad", R"("random")"}}},
+                        {Fault::zero_gradient, Fault::constant_factor}});
+  }
+  if (!spec.edges) remedies.push_back({"--edges", {.edges = true}, {Fault::lost_update}});
+  if (spec.tolerance.is_derived()) return remedies;
+
+  const std::size_t plain = remedies.size();
+  for (std::size_t r = 0; r < plain; ++r) {
+    Remedy both = remedies[r];
+    both.text += R"( with "tolerance": "derived")";
+    both.changes.tolerance = "derived";
+    remedies.push_back(std::move(both));
+  }
+  remedies.insert(remedies.begin(), {R"("tolerance": "derived")", {.tolerance = "derived"}});
+  return remedies;
+}
+
+std::uint64_t count_seeds(const std::vector<Survey>& surveys, const Planting& planting,
+                          Sighting at_least) {
+  return std::ranges::count_if(surveys, [&](const Survey& one) {
+    const auto found = one.sightings.find(planting);
+    return found != one.sightings.end() && found->second >= at_least;
+  });
+}
+
+std::string tolerance_text(const Tolerance& tolerance) {
+  const auto is_like_first = [&](const auto& entry) {
+    const Allowance& first = tolerance.fixed.begin()->second;
+    return entry.second.rtol == first.rtol && entry.second.atol == first.atol;
+  };
+  if (tolerance.is_derived() || !std::ranges::all_of(tolerance.fixed, is_like_first))
+    return tolerance.name;
+  const Allowance& only = tolerance.fixed.begin()->second;
+  return fmt::format("rtol={}, atol={}", only.rtol, only.atol);
+}
+
+class Measurement {
+ public:
+  Measurement(const CaseLoader& load, const Catalogue& catalogue, SurveyPlan plan)
+      : load_(load), catalogue_(catalogue), plan_(std::move(plan)), cases_(load({})) {}
+
+  Power run() {
+    const Spec& first = cases_.front();
+    Power power{.name = first.name,
+                .cases = cases_.size(),
+                .tolerance = tolerance_text(first.tolerance),
+                .first_seed = plan_.first_seed,
+                .seed_count = plan_.seed_count};
+    const std::vector<Survey> surveys = survey(cases_, catalogue_, plan_);
+    for (const Spot& spot : surveys.front().spots) {
+      double smallest = 0;
+      for (const Survey& one : surveys) smallest = std::max(smallest, one.smallest_errors.at(spot));
+      power.smallest_errors.emplace_back(spot, smallest);
+      for (const FaultName& name : faults) {
+        const Planting planting{spot, name.fault};
+        if (count_seeds(surveys, planting, Sighting::missed) > 0)
+          trials_[planting] = {spot, name.fault, true,
+                               count_seeds(surveys, planting, Sighting::caught)};
+      }
+    }
+    spots_ = surveys.front().spots;
+    for (const Remedy& remedy : remedies_for(first)) try_remedy(remedy);
+    note_whole_vectors();
+
+    for (const FaultName& name : faults) {
+      for (const Spot& spot : spots_) {
+        const auto trial = trials_.find({spot, name.fault});
+        if (trial != trials_.end()) power.trials.push_back(trial->second);
+      }
+    }
+    return power;
+  }
+
+ private:
+  bool is_open(const Planting& planting, const Remedy& remedy) const {
+    const auto trial = trials_.find(planting);
+    if (trial == trials_.end()) return std::ranges::count(remedy.wakes, planting.second) > 0;
+    return trial->second.seeds_caught < plan_.seed_count && trial->second.remedy.empty();
+  }
+
+  void try_remedy(const Remedy& remedy) {
+    SurveyPlan plan = plan_;
+    plan.only = [&](const Planting& planting) { return is_open(planting, remedy); };
+    // Each seed of --edges draws another kind of input, and one of them is enough.
+    if (remedy.changes.edges) plan.seed_count = usual_seed_count;
+    std::vector<Survey> surveys;
+    try {
+      surveys = survey(load_(remedy.changes), catalogue_, plan);
+    } catch (const BadInput&) {
+      return;  // The spec cannot take this change, as where it holds a recording.
+    }
+
+    for (const Spot& spot : surveys.front().spots) {
+      if (std::ranges::count(spots_, spot) == 0) spots_.push_back(spot);
+      for (const FaultName& name : faults) {
+        const Planting planting{spot, name.fault};
+        if (count_seeds(surveys, planting, Sighting::missed) == 0) continue;
+        Trial& trial =
+            trials_.try_emplace(planting, Trial{spot, name.fault, false, 0}).first->second;
+        const std::uint64_t caught = count_seeds(surveys, planting, Sighting::caught);
+        if (remedy.changes.edges ? caught > 0 && trial.seeds_caught == 0
+                                 : caught == plan.seed_count)
+          trial.remedy = remedy.changes.edges
+                             ? fmt::format("{}, over {} seeds", remedy.text, plan.seed_count)
+                             : remedy.text;
+      }
+    }
+  }
+
+  /// No change of a key gives such a tensor a tail.
+  void note_whole_vectors() {
+    std::map<std::string, bool> has_tail;
+    for (const Spec& spec : cases_) {
+      for (const Target& target : targets_of(spec.program)) {
+        const Index size = element_count(spec.program.tensors[target.tensors.front()].shape);
+        has_tail[target.name] |= size % vector_width != 0 || spec.resized;
+      }
+    }
+    for (const Spot& spot : spots_) {
+      if (!has_tail.contains(spot.target) || has_tail.at(spot.target)) continue;
+      trials_[{spot, Fault::tail_unwritten}] = {
+          spot, Fault::tail_unwritten, false, 0,
+          fmt::format("a shape whose size is no multiple of {}", vector_width)};
+    }
+  }
+
+  const CaseLoader& load_;
+  const Catalogue& catalogue_;
+  SurveyPlan plan_;
+  std::vector<Spec> cases_;
+  std::vector<Spot> spots_;
+  std::map<Planting, Trial> trials_;
+};
+
+}  // namespace
+
+Power measure(const CaseLoader& load, const Catalogue& catalogue, const SurveyPlan& plan) {
+  return Measurement(load, catalogue, plan).run();
+}
+
+}  // namespace consistency::power

@@ -1,0 +1,140 @@
+#include "libconsistency/power/survey.hpp"
+
+#include <atomic>
+#include <future>
+#include <numeric>
+
+namespace consistency::power {
+namespace {
+
+/// 1e-17, 2e-17, 5e-17, ... 1, and infinity.
+const std::vector<double>& error_ladder() {
+  static const std::vector<double> ladder = [] {
+    std::vector<double> rungs;
+    for (int exponent = -17; exponent < 0; ++exponent) {
+      for (const double digit : {1, 2, 5}) rungs.push_back(digit / std::pow(10.0, -exponent));
+    }
+    rungs.insert(rungs.end(), {1, INFINITY});
+    return rungs;
+  }();
+  return ladder;
+}
+
+/// The first context of each precision. The reference is nobody's kernel, unless it is alone.
+std::vector<int> subjects_of(const Spec& spec) {
+  const auto is_reference = [](const Context& context) { return context.backend == "reference"; };
+  const bool has_kernels = !std::ranges::all_of(spec.contexts, is_reference);
+  std::vector<int> subjects;
+  for (int c = 0; c < std::ssize(spec.contexts); ++c) {
+    const bool is_new = std::ranges::none_of(subjects, [&](int earlier) {
+      return spec.contexts[earlier].precision == spec.contexts[c].precision;
+    });
+    if (is_new && !(has_kernels && is_reference(spec.contexts[c]))) subjects.push_back(c);
+  }
+  return subjects;
+}
+
+/// Adds what one context of one case notices to a survey.
+class Surveyor {
+ public:
+  Surveyor(const Spec& spec, int context, Survey& survey)
+      : precision_(spec.contexts[context].precision),
+        targets_(targets_of(spec.program)),
+        survey_(survey) {
+    for (const Target& target : targets_) {
+      if (std::ranges::count(survey.spots, spot_of(target)) == 0)
+        survey.spots.push_back(spot_of(target));
+    }
+  }
+
+  /// Those that no earlier case caught.
+  std::vector<Plant> open_plants(const SurveyPlan& plan) const {
+    const double small_error = is_narrower(precision_.dtype, DType::f32) ? 1e-2 : 1e-4;
+    std::vector<Plant> plants;
+    for (const Target& target : targets_) {
+      for (const FaultName& name : faults) {
+        const Planting planting{spot_of(target), name.fault};
+        if ((!plan.only || plan.only(planting)) && survey_.sightings[planting] != Sighting::caught)
+          plants.push_back({name.fault, &target, small_error});
+      }
+    }
+    return plants;
+  }
+
+  void try_plants(const Watch& watch, std::span<const Plant> plants) {
+    const std::vector<Sighting> sightings = watch.test(plants);
+    for (std::size_t p = 0; p < plants.size(); ++p) {
+      Sighting& best = survey_.sightings[{spot_of(*plants[p].target), plants[p].fault}];
+      best = std::max(best, sightings[p]);
+    }
+  }
+
+  /// Bisects for all targets at once, since they share the references' passes. The first probe is
+  /// just under the best so far, which settles most cases of a matrix.
+  void seek_smallest_errors(const Watch& watch) {
+    const std::vector<double>& ladder = error_ladder();
+    std::vector<Index> missed(targets_.size(), -1);
+    for (bool is_first = true;; is_first = false) {
+      std::vector<Plant> probes;
+      std::vector<Index> rungs;
+      for (std::size_t t = 0; t < targets_.size(); ++t) {
+        const double best =
+            survey_.smallest_errors.try_emplace(spot_of(targets_[t]), INFINITY).first->second;
+        const Index caught = std::ranges::find(ladder, best) - ladder.begin();
+        if (caught - missed[t] == 1) continue;
+        rungs.push_back(is_first ? caught - 1 : std::midpoint(missed[t], caught));
+        probes.push_back({Fault::constant_factor, &targets_[t], ladder[rungs.back()]});
+      }
+      if (probes.empty()) return;
+      const std::vector<Sighting> sightings = watch.test(probes);
+      for (std::size_t p = 0; p < probes.size(); ++p) {
+        if (sightings[p] == Sighting::caught) {
+          survey_.smallest_errors[spot_of(*probes[p].target)] = probes[p].relative_error;
+        } else {
+          missed[probes[p].target - targets_.data()] = rungs[p];
+        }
+      }
+    }
+  }
+
+ private:
+  Spot spot_of(const Target& target) const { return {name_of(precision_), target.name}; }
+
+  const Precision& precision_;
+  std::vector<Target> targets_;
+  Survey& survey_;
+};
+
+void survey_case(const Spec& spec, const Catalogue& catalogue, const SurveyPlan& plan, Seed seed,
+                 Survey& survey) {
+  for (const int context : subjects_of(spec)) {
+    Surveyor surveyor(spec, context, survey);
+    const std::vector<Plant> plants = surveyor.open_plants(plan);
+    if (plants.empty() && plan.only) continue;
+    const Watch watch(spec, catalogue, context, seed);
+    surveyor.try_plants(watch, plants);
+    if (!plan.only) surveyor.seek_smallest_errors(watch);
+  }
+}
+
+}  // namespace
+
+std::vector<Survey> survey(std::span<const Spec> cases, const Catalogue& catalogue,
+                           const SurveyPlan& plan) {
+  std::vector<Survey> surveys(plan.seed_count);
+  std::atomic<std::uint64_t> next = 0;
+  const auto work = [&] {
+    for (std::uint64_t s = next++; s < plan.seed_count; s = next++) {
+      const Seed seed = plan.first_seed + s;
+      for (const Spec& spec : cases)
+        survey_case(spec.resized ? spec.resized(seed) : spec, catalogue, plan, seed, surveys[s]);
+    }
+  };
+  std::vector<std::future<void>> workers;
+  while (workers.size() < std::min<std::uint64_t>(plan.jobs, plan.seed_count))
+    workers.push_back(std::async(std::launch::async, work));
+  for (std::future<void>& worker : workers) worker.get();
+  return surveys;
+}
+
+}  // namespace consistency::power

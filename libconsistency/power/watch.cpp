@@ -1,0 +1,111 @@
+#include "libconsistency/power/watch.hpp"
+
+#include <numeric>
+
+#include "libconsistency/compare/sides.hpp"
+
+namespace consistency::power {
+namespace {
+
+/// One side of a pair.
+struct Side {
+  SharedTensor values;
+  DType context_dtype;
+  int context;
+
+  Narrowness narrowness() const { return {values->dtype(), context_dtype}; }
+};
+
+bool disagree(Side a, Side b, const Tolerance& tolerance) {
+  if (!is_side_a(a.narrowness(), a.context, b.narrowness(), b.context)) std::swap(a, b);
+  const Allowance& allowance = tolerance.fixed.at(tolerance_dtype(a.narrowness(), b.narrowness()));
+  return compare(*a.values, *stored_as(b.values, a.values->dtype()), allowance).failed > 0;
+}
+
+/// A recording is judged only by the tensors that its file holds.
+bool gives(const Context& context, TensorId id) {
+  return context.recording.empty() || context.recording[id];
+}
+
+}  // namespace
+
+Watch::Watch(const Spec& spec, const Catalogue& catalogue, int context, Seed seed)
+    : spec_(spec),
+      context_(context),
+      shows_intermediates_(
+          catalogue.find_backend(spec.contexts[context].backend)->shows_intermediates()) {
+  std::vector<int> contexts(spec.contexts.size());
+  std::iota(contexts.begin(), contexts.end(), 0);
+  const Tensors drawn = draw_sources(spec, seed);
+  for (const Round& round : plan_rounds(spec, contexts)) {
+    if (std::ranges::count(round.trials, context, &Round::Trial::context) == 0) continue;
+    const std::vector<Outcome> outcomes = round.start(spec, catalogue, drawn, seed);
+    const auto own = std::ranges::find(outcomes, context, &Outcome::context);
+    Run& run = runs_.emplace_back(Run{StandIn(own->basis, seed)});
+    for (const auto& [earlier, later] : round.pairs) {
+      if (outcomes[earlier].context != context && outcomes[later].context != context) continue;
+      const Outcome& other = outcomes[outcomes[earlier].context == context ? later : earlier];
+      run.partners.emplace_back(other.context, StandIn(other.basis, seed));
+    }
+  }
+}
+
+std::vector<Sighting> Watch::test(std::span<const Plant> plants) const {
+  if (spec_.tolerance.is_derived()) return against_bounds(runs_.front().subject, plants);
+  std::vector<Sighting> sightings(plants.size(), Sighting::no_effect);
+  for (const Run& run : runs_) {
+    for (std::size_t p = 0; p < plants.size(); ++p) {
+      if (sightings[p] != Sighting::caught)
+        sightings[p] = std::max(sightings[p], against_partners(run, plants[p]));
+    }
+  }
+  return sightings;
+}
+
+std::vector<Sighting> Watch::against_bounds(const StandIn& subject,
+                                            std::span<const Plant> plants) const {
+  std::vector<Sighting> sightings(plants.size(), Sighting::no_effect);
+  std::vector<Tensors> mutants;
+  std::vector<Claim> claims;
+  std::vector<std::size_t> plant_of;
+  for (std::size_t p = 0; p < plants.size(); ++p) {
+    const Tensors& mutant = mutants.emplace_back(subject.with(
+        plants[p], shows_intermediates_ ? StandIn::Spread::none : StandIn::Spread::downstream));
+    if (mutant != subject.honest()) sightings[p] = Sighting::missed;
+    for (const TensorId id :
+         shows_intermediates_ ? plants[p].target->tensors : spec_.program.compared(Phase::train)) {
+      if (mutant[id] == subject.honest()[id] || !gives(spec_.contexts[context_], id)) continue;
+      claims.push_back({id, mutant[id].get()});
+      plant_of.push_back(p);
+    }
+  }
+
+  Basis basis = subject.basis();
+  if (shows_intermediates_) basis.given = subject.honest();
+  const std::vector<bool> wrong = refute(basis, claims);
+  for (std::size_t c = 0; c < claims.size(); ++c) {
+    if (wrong[c]) sightings[plant_of[c]] = Sighting::caught;
+  }
+  return sightings;
+}
+
+Sighting Watch::against_partners(const Run& run, const Plant& plant) const {
+  const Tensors& honest = run.subject.honest();
+  const Tensors mutant = run.subject.with(plant, StandIn::Spread::downstream);
+  if (mutant == honest) return Sighting::no_effect;
+  const Context& own = spec_.contexts[context_];
+  for (const auto& [context, partner] : run.partners) {
+    for (const TensorId id : spec_.program.compared(Phase::train)) {
+      if (mutant[id] == honest[id] || !gives(own, id) || !gives(spec_.contexts[context], id))
+        continue;
+      const Side other{partner.honest()[id], partner.basis().precision.dtype, context};
+      // A tensor that fails without the fault shows nothing about it.
+      if (disagree({mutant[id], own.precision.dtype, context_}, other, spec_.tolerance) &&
+          !disagree({honest[id], own.precision.dtype, context_}, other, spec_.tolerance))
+        return Sighting::caught;
+    }
+  }
+  return Sighting::missed;
+}
+
+}  // namespace consistency::power

@@ -1,0 +1,109 @@
+#include "libconsistency/random/edges.hpp"
+
+#include <array>
+
+#include "libconsistency/random/counter_stream.hpp"
+
+// Only exact operations and IEEE arithmetic here, so that every machine draws the same bits.
+namespace consistency {
+namespace {
+
+enum class Kind { ordinary, ties, large_mean, tiny_spread, subnormal, huge, kinks, wide_range };
+constexpr Seed kinds = 8;
+
+/// One of `count` whole numbers from 0, for `chance` in [0, 1).
+int pick(double chance, int count) { return static_cast<int>(chance * count); }
+
+class Pusher {
+ public:
+  Pusher(const EdgeTarget& target, Seed seed)
+      : target_(target), format_(target.format), stream_(seed, target.name + ".edges") {
+    const auto [takes_part, strength] = chances();
+    kind_ = target.leads || takes_part < 0.5 ? static_cast<Kind>(seed % kinds) : Kind::ordinary;
+    strength_ = strength;
+  }
+
+  double real(Index i, double x) {
+    const auto [chance, detail] = chances();
+    const std::vector<double>& steps = target_.lattice.steps;
+    if (steps.empty()) return awkward(x, chance, detail);
+    const double step = steps[i % steps.size()];
+    if (step == 0 || chance < 0.5) return x;
+    const double origin = target_.lattice.origin;
+    return neighbour(origin + std::rint((x - origin) / step) * step, detail);
+  }
+
+  /// Crowds whole numbers onto the ends of their range, so that scatters collide.
+  double whole(double x, const Integer& range) {
+    const auto [chance, detail] = chances();
+    if (kind_ == Kind::ordinary || chance > strength_) return x;
+    return static_cast<double>(detail < 0.5 ? range.low : range.high - 1);
+  }
+
+ private:
+  std::array<double, 2> chances() {
+    std::array<double, 2> pair{};
+    stream_.uniform(pair);
+    return pair;
+  }
+
+  /// `x` as the format holds it, or a value one or two steps to either side.
+  double neighbour(double x, double detail) const {
+    constexpr std::array steps{-2, -1, -1, 0, 0, 0, 1, 2};
+    const double rounded = format_.round(x);
+    const double spacing = format_.ulp(rounded == 0 ? 0.25 : std::nextafter(rounded, 0));
+    return rounded + steps.at(pick(detail, steps.size())) * spacing;
+  }
+
+  double awkward(double x, double chance, double detail) const {
+    switch (kind_) {
+      case Kind::ties: return std::rint(x * (1 + pick(strength_, 2))) / 2;
+      case Kind::large_mean: return x + power_of_two(3 + pick(strength_, format_.digits / 2));
+      case Kind::tiny_spread:
+        if (strength_ < 0.25) return 0.1 + 4 * strength_;
+        return x * power_of_two(-6 - pick(strength_, std::min(14, format_.digits - 4)));
+      case Kind::subnormal:
+        return chance < strength_ / 2
+                   ? x
+                   : x * power_of_two(format_.min_exponent - pick(detail, format_.digits));
+      case Kind::huge: return chance < 0.75 * strength_ + 0.2 ? x : huge(x, detail);
+      case Kind::kinks: return chance < 0.25 ? x : neighbour(std::rint(2 * x) / 2, detail);
+      case Kind::wide_range: return x * power_of_two(pick(detail, 12) - 5);
+      default: return x;
+    }
+  }
+
+  /// Near the largest value, or near its root, where squares overflow.
+  double huge(double x, double detail) const {
+    const int exponent = strength_ < 0.5 ? format_.max_exponent / 2 : format_.max_exponent - 1;
+    return std::clamp(x, -3.0, 3.0) * power_of_two(exponent - pick(detail, 3));
+  }
+
+  const EdgeTarget& target_;
+  FloatFormat format_;
+  CounterStream stream_;
+  Kind kind_;
+  double strength_;
+};
+
+}  // namespace
+
+SharedTensor push_to_edges(const SharedTensor& drawn, const Distribution& distribution,
+                           const EdgeTarget& target, Seed seed) {
+  if (!is_random(distribution) || std::holds_alternative<Boolean>(distribution)) return drawn;
+  const auto* const integer = std::get_if<Integer>(&distribution);
+  const auto* const uniform = std::get_if<Uniform>(&distribution);
+  // A range without negative numbers usually stands for a domain, as that of a variance.
+  const bool keeps_sign = uniform != nullptr && uniform->low >= 0;
+
+  Pusher pusher(target, seed);
+  Tensor pushed(DType::f64, drawn->shape());
+  for (Index i = 0; i < pushed.size(); ++i) {
+    const double x = drawn->at(i);
+    const double value = integer != nullptr ? pusher.whole(x, *integer) : pusher.real(i, x);
+    pushed.set(i, keeps_sign ? std::abs(value) : value);
+  }
+  return share(std::move(pushed));
+}
+
+}  // namespace consistency

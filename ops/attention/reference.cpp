@@ -1,0 +1,148 @@
+#include "ops/attention/op.hpp"
+#include "ops/common/formulas.hpp"
+
+namespace consistency::ops::attention {
+namespace {
+
+using namespace reference;
+
+/// As flash attention has it: the probabilities and the scores' gradients go through the storage
+/// type on their way into a product, and the backward pass starts from the stored output.
+template <class N>
+struct Reference {
+  Scope<N>& scope;
+  const Geometry g{scope.node};
+  const Reader<N>& query = scope.inputs[port::query];
+  const Reader<N>& key = scope.inputs[port::key];
+  const Reader<N>& value = scope.inputs[port::value];
+  const Reader<N>& mask = scope.inputs[port::mask];
+  const N scale = N::constant(g.scale);
+
+  /// What the backward pass needs of a row.
+  struct Summary {
+    N log_sum;
+    N average;  ///< Of the probabilities' gradients.
+  };
+  std::vector<std::optional<Summary>> summaries = {};
+
+  static N dot(const Reader<N>& left, Index left_row, const Reader<N>& right, Index right_row,
+               Index width) {
+    return sum_of<N>(width, [&](Index e) {
+      return product(left[left_row * width + e], right[right_row * width + e]);
+    });
+  }
+
+  N score(Index row, Index k) const {
+    const N similarity = dot(query, row, key, g.first_column(row) + k, g.width) * scale;
+    const bool is_boolean = mask.dtype == DType::boolean;
+    if (g.is_future(row, k) ||
+        (mask && is_boolean && mask.whole(g.in_mask(row * g.keys + k)) == 0)) {
+      // Some kernels add the mask to the score, and some skip the score.
+      return 0 * similarity + N::exactly(-INFINITY);
+    }
+    return mask && !is_boolean ? similarity + mask[g.in_mask(row * g.keys + k)] : similarity;
+  }
+
+  /// Calls `emit(e, sum)` for the sum over k of `weights[k]` times row `first + k` of `rows`.
+  static void combine(const std::vector<N>& weights, const Reader<N>& rows, Index first,
+                      Index width, const std::function<void(Index, Sum<N>&)>& emit) {
+    for (Index e = 0; e < width; ++e) {
+      Sum<N> sum;
+      for (Index k = 0; k < std::ssize(weights); ++k)
+        sum += product(weights[k], rows[(first + k) * width + e]);
+      emit(e, sum);
+    }
+  }
+
+  /// Returns the logarithm of the row's sum, which is infinite where nothing may be attended to.
+  N attend(Index row, const std::function<void(Index, Sum<N>&)>& emit) const {
+    std::vector<N> weights;
+    for (Index k = 0; k < g.keys; ++k) weights.push_back(score(row, k));
+    const bool is_empty =
+        std::ranges::all_of(weights, [](const N& s) { return s.value() == -INFINITY; });
+    N log_sum = is_empty ? N::exactly(INFINITY)
+                         : Exponentials<N>(g.keys, [&](Index k) { return weights[k]; }).log_sum();
+    for (N& weight : weights) weight = stored(exp(weight - log_sum));
+    combine(weights, value, g.first_column(row), g.value_width, emit);
+    return log_sum;
+  }
+
+  void forward() {
+    scope.slices(g.rows(), [&](Index row) {
+      attend(row,
+             [&](Index e, Sum<N>& sum) { scope.results[0].set(row * g.value_width + e, sum); });
+    });
+  }
+
+  const Summary& summary(Index row) {
+    summaries.resize(g.rows());
+    if (summaries[row]) return *summaries[row];
+    Sum<N> average;
+    const N log_sum = attend(row, [&](Index e, Sum<N>& sum) {
+      average += scope.result_grads[0][row * g.value_width + e] * stored(sum.total());
+    });
+    return summaries[row].emplace(Summary{log_sum, average.total()});
+  }
+
+  N probability(Index row, Index k) { return exp(score(row, k) - summary(row).log_sum); }
+
+  N score_gradient(Index row, Index k) {
+    const N of_probability =
+        dot(scope.result_grads[0], row, value, g.first_column(row) + k, g.value_width);
+    return stored(probability(row, k) * (of_probability - summary(row).average));
+  }
+
+  /// Row `line` of a gradient: the sum over i of `weight(i)` times row `first + i` of `rows`.
+  void set_row(int input, Index line, Index count, const Terms<N>& weight, const Reader<N>& rows,
+               Index first) {
+    const Index width = input == port::value ? g.value_width : g.width;
+    std::vector<N> weights;
+    for (Index i = 0; i < count; ++i) weights.push_back(weight(i));
+    combine(weights, rows, first, width, [&](Index e, Sum<N>& sum) {
+      scope.input_grads[input].set(line * width + e,
+                                   input == port::value ? sum.total() : sum.total() * scale);
+    });
+  }
+
+  void backward() {
+    scope.slices(scope.input_grads[port::query] ? g.rows() : 0, [&](Index row) {
+      set_row(
+          port::query, row, g.keys, [&](Index k) { return score_gradient(row, k); }, key,
+          g.first_column(row));
+    });
+    scope.slices(g.columns(), [&](Index column) {
+      const Index first = column / g.keys * g.group_rows();
+      const Index k = column % g.keys;
+      if (scope.input_grads[port::key])
+        set_row(
+            port::key, column, g.group_rows(),
+            [&](Index i) { return score_gradient(first + i, k); }, query, first);
+      if (scope.input_grads[port::value]) {
+        set_row(
+            port::value, column, g.group_rows(),
+            [&](Index i) { return stored(probability(first + i, k)); }, scope.result_grads[0],
+            first);
+      }
+    });
+    if (scope.input_grads[port::mask]) mask_gradient();
+  }
+
+  void mask_gradient() {
+    const Split uses = Broadcast(scope.node.shape(port::mask), scores_shape(scope.node)).uses;
+    scope.elements(uses.results(), [&](Index element) {
+      Sum<N> sum;
+      for (Index use = 0; use < uses.terms(); ++use) {
+        const Index i = uses.kept(element) + uses.reduced(use);
+        sum += score_gradient(i / g.keys, i % g.keys);
+      }
+      sum.allow_atomic_flush();
+      scope.input_grads[port::mask].set(element, sum);
+    });
+  }
+};
+
+}  // namespace
+
+void add_to(Definitions& definitions) { definitions.add<Reference>("attention"); }
+
+}  // namespace consistency::ops::attention

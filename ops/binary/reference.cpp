@@ -1,0 +1,163 @@
+#include "libconsistency/reference/contest.hpp"
+#include "libconsistency/reference/definitions.hpp"
+#include "ops/binary/op.hpp"
+
+namespace consistency::ops::binary {
+namespace {
+
+using namespace reference;
+
+/// One element of the output. Each member has `value()` and `gradient(input, g)`. Autograd builds
+/// the gradients from other operators, and so stores each step.
+template <class N>
+struct At {
+  const Scope<N>& scope;
+  Index in_a, in_b;
+  N a = scope.inputs[port::a][in_a];
+  N b = scope.inputs[port::b][in_b];
+};
+
+template <template <class> class Function>
+struct Elementwise {
+  template <class N>
+  struct Of {
+    Scope<N>& scope;
+    const Geometry g{scope.node};
+
+    Function<N> at(Index i) const { return {{scope, g.a.source(i), g.b.source(i)}}; }
+
+    void forward() {
+      scope.elements(g.size(), [&](Index i) { scope.results[0].set(i, at(i).value()); });
+    }
+
+    void backward() {
+      for (const int input : {port::a, port::b}) {
+        if (!scope.input_grads[input]) continue;
+        const Split& uses = g.uses(input);
+        scope.elements(uses.results(), [&](Index element) {
+          Sum<N> sum;
+          for (Index use = 0; use < uses.terms(); ++use) {
+            const Index i = uses.kept(element) + uses.reduced(use);
+            const N term = at(i).gradient(input, scope.result_grads[0][i]);
+            sum += uses.terms() > 1 ? stored(term) : term;
+          }
+          scope.input_grads[input].set(element, sum);
+        });
+      }
+    }
+  };
+};
+
+template <class N>
+struct Plus : At<N> {
+  N value() const { return this->a + this->b; }
+  N gradient(int /*input*/, const N& g) const { return g; }
+};
+
+template <class N>
+struct Minus : At<N> {
+  N value() const { return this->a - this->b; }
+  N gradient(int input, const N& g) const { return input == port::a ? g : -g; }
+};
+
+template <class N>
+struct Times : At<N> {
+  N value() const { return this->a * this->b; }
+  N gradient(int input, const N& g) const { return g * (input == port::a ? this->b : this->a); }
+};
+
+template <class N>
+struct Over : At<N> {
+  N value() const { return this->a / this->b; }
+  N gradient(int input, const N& g) const {
+    return input == port::a ? g / this->b : -g * stored(stored(value()) / this->b);
+  }
+};
+
+template <class N>
+struct ToThePower : At<N> {
+  N value() const { return pow(this->a, this->b); }
+  N gradient(int input, const N& g) const {
+    const N& base = this->a;
+    const N& power = this->b;
+    if (input == port::a)
+      return power.value() == 0 && power.is_exact()
+                 ? 0
+                 : g * stored(power * stored(pow(base, stored(power - 1))));
+    return base.value() == 0 && power.value() >= 0
+               ? 0
+               : g * stored(stored(value()) * stored(log(base)));
+  }
+};
+
+template <class N>
+struct Maximum : At<N> {
+  Contest<N> contest() const {
+    Contest<N> both;
+    both.enter({port::a, this->in_a}, this->a);
+    both.enter({port::b, this->in_b}, this->b);
+    return both;
+  }
+
+  N value() const { return contest().maximum(); }
+
+  N gradient(int input, const N& g) const {
+    const Contest<N> both = contest();
+    if (both.has_nan()) return g;
+    N own = 0;
+    both.share(this->scope, g, Contest<N>::Tie::split_evenly, [&](Entry entry, const N& share) {
+      if (entry.port == input) own = share;
+    });
+    return own;
+  }
+};
+
+/// Good kernels use fmod, which is exact. Only an operand's own error can tip the quotient.
+template <class N>
+struct Remainder : At<N> {
+  long double rest = std::fmod(static_cast<long double>(this->a.value()),
+                               static_cast<long double>(this->b.value()));
+  bool wraps = rest != 0 && (rest < 0) != (this->b.value() < 0);
+  bool is_settled = (this->a.is_exact() && this->b.is_exact()) || !std::isfinite(rest) ||
+                    std::isinf(this->b.value());
+
+  template <class Branch>
+  N for_quotient(Branch branch) const {
+    constexpr Index farthest = Index{1} << 62;
+    const Site site{"the quotient", "a whole number", port::a, this->in_a};
+    return whole_number(this->a / this->b, Rounding::down, -farthest, farthest, site)
+        .select(branch);
+  }
+
+  N value() const {
+    if (!is_settled)
+      return for_quotient([&](Index quotient) { return this->a - quotient * this->b; });
+    const N exact = std::isinf(this->b.value()) && std::isfinite(rest) ? this->a : N::exactly(rest);
+    return wraps ? exact + this->b : exact;
+  }
+
+  N gradient(int input, const N& g) const {
+    if (input == port::a) return g;
+    if (!is_settled) return -g * stored(for_quotient([](Index quotient) { return N(quotient); }));
+    if (this->b.value() == 0) return -g * (this->a / this->b);
+    const N quotient =
+        N::constant(std::rint((this->a.value() - rest) / this->b.value()) - (wraps ? 1 : 0));
+    // Kernels divide to find it, which is exact only while it is small.
+    constexpr double safely_whole = 1 << 20;
+    return -g * stored(std::abs(quotient.value()) < safely_whole ? quotient : inexact(quotient));
+  }
+};
+
+}  // namespace
+
+void add_to(Definitions& definitions) {
+  definitions.add<Elementwise<Plus>::Of>("add");
+  definitions.add<Elementwise<Minus>::Of>("sub");
+  definitions.add<Elementwise<Times>::Of>("mul");
+  definitions.add<Elementwise<Over>::Of>("div");
+  definitions.add<Elementwise<ToThePower>::Of>("pow");
+  definitions.add<Elementwise<Maximum>::Of>("maximum");
+  definitions.add<Elementwise<Remainder>::Of>("remainder");
+}
+
+}  // namespace consistency::ops::binary

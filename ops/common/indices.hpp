@@ -1,0 +1,28 @@
+#pragma once
+
+#include "libconsistency/graph/node.hpp"
+
+namespace consistency::ops {
+
+/// Throws OperandError unless each value is a whole number below `count`, or `ignored`.
+void check_indices(const std::string& name, const Tensor& indices, Index count,
+                   std::optional<Index> ignored = {});
+
+/// A port of i64 values, drawn from and checked against the `Count(node)` things that they pick
+/// from.
+template <Index (*Count)(const Node&)>
+Port index_port(const std::string& name, const std::string& layout) {
+  return {.name = name,
+          .layout = layout,
+          .differentiable = false,
+          .holds = Port::Holds::indices,
+          .natural_distribution = [](const Node& node) -> Distribution {
+            return Integer{0, std::max<Index>(Count(node), 1)};
+          },
+          .check_values =
+              [](const Node& node, const Tensor& values) {
+                check_indices("the index", values, Count(node));
+              }};
+}
+
+}  // namespace consistency::ops

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "ops/common/images.hpp"
+
+namespace consistency::ops {
+
+/// A window that slides over an image, as in convolution and pooling.
+struct Windows {
+  static constexpr Index outside = -1;
+
+  Pair kernel, stride, padding, dilation;
+
+  /// How many places it has on the images at `port`. With `ceil_mode` the last may overhang the
+  /// padding, if it starts before that. Throws OperandError where there is none.
+  Pair positions_on(const Node& node, int port, bool ceil_mode = false) const;
+
+  constexpr Index taps() const { return kernel.area(); }
+
+  /// Where a tap of the window at `position` lies, perhaps off the image.
+  constexpr Pair reach(Pair positions, Index position, Index tap) const {
+    return {position / positions.w * stride.h - padding.h + tap / kernel.w * dilation.h,
+            position % positions.w * stride.w - padding.w + tap % kernel.w * dilation.w};
+  }
+
+  /// That pixel's place in its plane, or `outside`.
+  constexpr Index pixel(Pair image, Pair positions, Index position, Index tap) const {
+    const Pair at = reach(positions, position, tap);
+    return at.h >= 0 && at.h < image.h && at.w >= 0 && at.w < image.w ? at.h * image.w + at.w
+                                                                      : outside;
+  }
+
+  /// The position at which `tap` lies on `pixel`, or `outside`.
+  constexpr Index position(Pair image, Pair positions, Index pixel, Index tap) const {
+    const Index down = pixel / image.w + padding.h - tap / kernel.w * dilation.h;
+    const Index across = pixel % image.w + padding.w - tap % kernel.w * dilation.w;
+    if (down < 0 || across < 0 || down % stride.h != 0 || across % stride.w != 0) return outside;
+    const Pair at{down / stride.h, across / stride.w};
+    return at.h < positions.h && at.w < positions.w ? at.h * positions.w + at.w : outside;
+  }
+};
+
+}  // namespace consistency::ops

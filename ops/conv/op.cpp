@@ -1,0 +1,76 @@
+#include "ops/conv/op.hpp"
+
+#include <fmt/core.h>
+
+namespace consistency::ops::conv {
+namespace {
+
+PortShapes result_shapes(const Node& node) {
+  const Geometry g(node);
+  return {Shape{g.count, g.output_channels(), g.output_size().h, g.output_size().w}};
+}
+
+Pair transposed_size(const Node& node, const Windows& w, Pair map) {
+  const Pair extra = node.attributes.pair("output_padding");
+  const auto along = [&](Index Pair::*axis) {
+    if (extra.*axis >= std::max(w.stride.*axis, w.dilation.*axis))
+      throw OperandError("output_padding", "it must be smaller than the stride or the dilation.");
+    const Index size = (map.*axis - 1) * (w.stride.*axis) - 2 * (w.padding.*axis) +
+                       w.dilation.*axis * (w.kernel.*axis - 1) + extra.*axis + 1;
+    if (size < 1) throw OperandError("padding", "it takes away the whole output. Use less.");
+    return size;
+  };
+  return {along(&Pair::h), along(&Pair::w)};
+}
+
+Operator convolution(std::string name, std::string summary, std::string weight_layout) {
+  return {.name = std::move(name),
+          .summary = std::move(summary),
+          .inputs = {{"data", "[N, C, H, W]"},
+                     {"weight", std::move(weight_layout)},
+                     {.name = "bias", .layout = "[out]", .optional = true}},
+          .attributes = {Attribute::pair("stride", 1, "step between windows").at_least(1),
+                         Attribute::pair("padding", 0, "zeros on each side").at_least(0),
+                         Attribute::pair("dilation", 1, "step between taps").at_least(1),
+                         Attribute::integer("groups", 1, "a divisor of C and out").at_least(1)},
+          .result_shapes = result_shapes,
+          .example_attributes = R"({"stride": 2, "padding": 1})",
+          .example_inputs = R"({"data": [2, 5, 9, 7], "weight": [5, 5, 3, 3], "bias": [5]})"};
+}
+
+}  // namespace
+
+Geometry::Geometry(const Node& node)
+    : is_transposed(node.op->name == "conv_transpose2d"),
+      groups(node.attributes.integer("groups")) {
+  const Images data(node, port::data);
+  const Shape& weight = node.shape_of_rank(port::weight, 4);
+  if (element_count(weight) == 0) node.reject(port::weight, "none of its sizes may be 0");
+  if (data.channels == 0 || data.channels % groups != 0) {
+    node.reject(port::data,
+                fmt::format("its channels must be a positive multiple of groups, {}", groups));
+  }
+  const Attributes& given = node.attributes;
+  windows = {
+      {weight[2], weight[3]}, given.pair("stride"), given.pair("padding"), given.pair("dilation")};
+  count = data.count;
+  filters = is_transposed ? data.channels : (weight[0] + groups - 1) / groups * groups;
+  channels = is_transposed ? weight[1] * groups : data.channels;
+  node.require_shape(port::weight, {filters, group_channels(), weight[2], weight[3]},
+                     node.op->inputs[port::weight].layout + ", where groups divides out");
+  node.require_shape(port::bias, {output_channels()}, "one value for each channel of the output");
+  map = is_transposed ? data.size : windows.positions_on(node, port::data);
+  image = is_transposed ? transposed_size(node, windows, map) : data.size;
+}
+
+void add_to(Operators& operators) {
+  operators.push_back(
+      convolution("conv2d", "Cross-correlation with zero padding.", "[out, C / groups, kh, kw]"));
+  operators.push_back(
+      convolution("conv_transpose2d", "The transpose of conv2d.", "[C, out / groups, kh, kw]"));
+  operators.back().attributes.push_back(
+      Attribute::pair("output_padding", 0, "added to the bottom and right of the output")
+          .at_least(0));
+}
+
+}  // namespace consistency::ops::conv

@@ -1,0 +1,92 @@
+#include "libconsistency/reference/definitions.hpp"
+#include "ops/descent/op.hpp"
+
+namespace consistency::ops::descent {
+namespace {
+
+using namespace reference;
+
+template <class N>
+N signed_gradient(const Scope<N>& scope, const Common& p, Index i) {
+  return p.maximize ? -scope.inputs[port::grad][i] : scope.inputs[port::grad][i];
+}
+
+/// Writes a state, which a kernel may then read back as it was stored.
+template <class N>
+N keep(const Writer<N>& state, Index i, const N& value) {
+  state.set(i, value);
+  return stored(value);
+}
+
+template <class N>
+N decayed(const N& gradient, const Common& p, const N& weight) {
+  return p.weight_decay == 0 ? gradient : gradient + N::constant(p.weight_decay) * weight;
+}
+
+template <class N>
+struct SgdStep {
+  Scope<N>& scope;
+  const Sgd p{scope.node};
+
+  void forward() {
+    scope.elements(p.size, [&](Index i) {
+      const N weight = scope.inputs[port::weight][i];
+      N g = decayed(signed_gradient(scope, p, i), p, weight);
+      if (p.momentum != 0) {
+        const N momentum = N::constant(p.momentum);
+        const N buffer = keep(scope.results[result::momentum_buffer], i,
+                              p.has_buffer ? momentum * scope.inputs[port::momentum_buffer][i] +
+                                                 (1 - N::constant(p.dampening)) * g
+                                           : g);
+        g = p.nesterov ? g + momentum * buffer : buffer;
+      }
+      scope.results[result::weight].set(i, weight - N::constant(p.lr) * g);
+    });
+  }
+};
+
+template <class N>
+struct AdamStep {
+  Scope<N>& scope;
+  const Adam p{scope.node};
+  const N lr = N::constant(p.lr);
+  const N beta1 = N::constant(p.beta1);
+  const N beta2 = N::constant(p.beta2);
+  const N step_size = lr / (1 - pow(beta1, p.step));
+  const N second_correction = sqrt(1 - pow(beta2, p.step));
+
+  N state(int input, Index i) const { return scope.inputs[input] ? scope.inputs[input][i] : N(0); }
+
+  void forward() {
+    scope.elements(p.size, [&](Index i) {
+      N weight = scope.inputs[port::weight][i];
+      N g = signed_gradient(scope, p, i);
+      if (p.decoupled) {
+        weight = weight * (1 - lr * N::constant(p.weight_decay));
+      } else {
+        g = decayed(g, p, weight);
+      }
+      const N first = keep(scope.results[result::exp_avg], i,
+                           beta1 * state(port::exp_avg, i) + (1 - beta1) * g);
+      const N fresh = beta2 * state(port::exp_avg_sq, i) + (1 - beta2) * square(g);
+      N second = keep(scope.results[result::exp_avg_sq], i, fresh);
+      if (p.amsgrad) {
+        const N largest = state(port::max_exp_avg_sq, i);
+        const Site site{"the average", "its largest so far", port::grad, i};
+        second = keep(scope.results[result::max_exp_avg_sq], i,
+                      std::isnan(largest.value()) ? largest : at_least(fresh, largest, site));
+      }
+      scope.results[result::weight].set(
+          i, weight - step_size * first / (sqrt(second) / second_correction + N::constant(p.eps)));
+    });
+  }
+};
+
+}  // namespace
+
+void add_to(Definitions& definitions) {
+  definitions.add<SgdStep>("sgd");
+  definitions.add<AdamStep>("adam");
+}
+
+}  // namespace consistency::ops::descent

@@ -1,0 +1,62 @@
+#include "ops/common/taps.hpp"
+#include "ops/interpolate/op.hpp"
+
+namespace consistency::ops::interpolate {
+namespace {
+
+using namespace reference;
+
+template <class N>
+struct Reference {
+  Scope<N>& scope;
+  const Geometry g{scope.node};
+  const std::vector<Taps<N>> rows = taps_along(g.images.size.h, g.output.h);
+  const std::vector<Taps<N>> columns = taps_along(g.images.size.w, g.output.w);
+
+  Taps<N> taps_at(Index i, Index from, Index to) const {
+    const Site site{"the sample", "a pixel edge"};
+    if (g.is_nearest) {
+      const N coordinate = from % to == 0 ? N(from / to * i) : N(from * i) / to;
+      const Choice<N> pixel = whole_number(coordinate, Rounding::down, 0, from - 1, site);
+      Taps<N> taps;
+      for (const Index outcome : pixel.outcomes())
+        taps.push_back({outcome, pixel.indicator(outcome), 0});
+      return taps;
+    }
+    const N half = N::constant(0.5);
+    if (!g.align_corners)
+      return linear_taps(N(from) / to * (i + half) - half, from, Edge::extend, site);
+    return linear_taps(to == 1 ? N(0) : N(from - 1) / (to - 1) * i, from, Edge::extend, site);
+  }
+
+  std::vector<Taps<N>> taps_along(Index from, Index to) const {
+    std::vector<Taps<N>> all;
+    for (Index i = 0; i < to; ++i) all.push_back(taps_at(i, from, to));
+    return all;
+  }
+
+  Point<N> point(Index i) const {
+    return {rows[i / g.output.w % g.output.h], columns[i % g.output.w], g.images.size.w};
+  }
+
+  void forward() {
+    scope.elements(g.planes() * g.output.area(), [&](Index i) {
+      scope.results[0].set(
+          i, point(i).value(scope.inputs[0], i / g.output.area() * g.images.size.area()));
+    });
+  }
+
+  void backward() {
+    scope.scatter(scope.input_grads[0], g.planes(), g.images.size.area(),
+                  [&](Index plane, Scatter<N>& pixels) {
+                    for (Index i = plane * g.output.area(); i < (plane + 1) * g.output.area(); ++i)
+                      point(i).spread(pixels, scope.result_grads[0][i]);
+                  });
+  }
+};
+
+}  // namespace
+
+void add_to(Definitions& definitions) { definitions.add<Reference>("interpolate"); }
+
+}  // namespace consistency::ops::interpolate

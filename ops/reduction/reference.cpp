@@ -1,0 +1,132 @@
+#include "libconsistency/reference/contest.hpp"
+#include "ops/common/formulas.hpp"
+#include "ops/reduction/op.hpp"
+
+namespace consistency::ops::reduction {
+namespace {
+
+using namespace reference;
+
+/// The terms of one result. Each member has `value()`, and `gradient(g, give)`, which calls
+/// `give(term, its gradient)`.
+template <class N>
+struct Row {
+  using Give = std::function<void(Index, const N&)>;
+
+  const Scope<N>& scope;
+  Index count;
+  Terms<N> x;
+  std::function<Index(Index)> element;
+
+  void give_each(const Give& give, const Terms<N>& gradient) const {
+    for (Index k = 0; k < count; ++k) give(element(k), gradient(k));
+  }
+};
+
+template <template <class> class Function>
+struct Reduction {
+  template <class N>
+  struct Of {
+    Scope<N>& scope;
+    const Split split = split_of(scope.node);
+
+    Function<N> row(Index result) const {
+      const auto element = [this, first = split.kept(result)](Index k) {
+        return first + split.reduced(k);
+      };
+      return {{scope, split.terms(),
+               [this, element](Index k) { return scope.inputs[0][element(k)]; }, element}};
+    }
+
+    void forward() {
+      scope.slices(split.results(),
+                   [&](Index result) { scope.results[0].set(result, row(result).value()); });
+    }
+
+    void backward() {
+      scope.slices(split.results(), [&](Index result) {
+        row(result).gradient(scope.result_grads[0][result], [&](Index i, const N& gradient) {
+          scope.input_grads[0].set(i, gradient);
+        });
+      });
+    }
+  };
+};
+
+template <class N>
+struct Total : Row<N> {
+  N value() const { return sum_of(this->count, this->x); }
+  void gradient(const N& g, const typename Row<N>::Give& give) const {
+    this->give_each(give, [&](Index /*k*/) { return g; });
+  }
+};
+
+template <class N>
+struct Mean : Row<N> {
+  N value() const { return sum_of(this->count, this->x) / this->count; }
+  void gradient(const N& g, const typename Row<N>::Give& give) const {
+    this->give_each(give, [&](Index /*k*/) { return g / this->count; });
+  }
+};
+
+// Autograd builds the next two gradients from other operators, and so stores each step.
+
+template <class N>
+struct Variance : Row<N> {
+  N freedom = N::constant(degrees_of_freedom(this->scope.node));
+
+  N value() const { return Moments<N>(this->count, this->x).squares / freedom; }
+  void gradient(const N& g, const typename Row<N>::Give& give) const {
+    const N mean = stored(inexact(sum_of(this->count, this->x) / this->count));
+    const N factor = stored(2 / freedom * g);
+    this->give_each(give, [&](Index k) { return factor * stored(this->x(k) - mean); });
+  }
+};
+
+template <class N>
+struct LogSumExp : Row<N> {
+  N value() const {
+    const Exponentials<N> all(this->count, this->x);
+    if (!std::isinf(all.shift.value())) return all.log_sum();
+    return log(sum_of<N>(this->count, [&](Index k) { return exp(this->x(k)); }));
+  }
+  void gradient(const N& g, const typename Row<N>::Give& give) const {
+    const N result = stored(value());
+    this->give_each(give, [&](Index k) { return g * stored(exp(stored(this->x(k) - result))); });
+  }
+};
+
+template <class N>
+struct Largest : Row<N> {
+  Contest<N> contest() const {
+    Contest<N> all;
+    for (Index k = 0; k < this->count; ++k) all.enter({0, this->element(k)}, this->x(k));
+    return all;
+  }
+
+  N value() const { return contest().maximum(); }
+  void gradient(const N& g, const typename Row<N>::Give& give) const {
+    const Contest<N> all = contest();
+    if (all.has_nan()) return this->give_each(give, [&](Index /*k*/) { return all.maximum(); });
+    std::set<Index> given;
+    all.share(this->scope, g, Contest<N>::Tie::split_evenly, [&](Entry entry, const N& share) {
+      given.insert(entry.element);
+      give(entry.element, share);
+    });
+    for (Index k = 0; k < this->count; ++k) {
+      if (!given.contains(this->element(k))) give(this->element(k), 0);
+    }
+  }
+};
+
+}  // namespace
+
+void add_to(Definitions& definitions) {
+  definitions.add<Reduction<Total>::Of>("sum");
+  definitions.add<Reduction<Mean>::Of>("mean");
+  definitions.add<Reduction<Variance>::Of>("var");
+  definitions.add<Reduction<Largest>::Of>("amax");
+  definitions.add<Reduction<LogSumExp>::Of>("logsumexp");
+}
+
+}  // namespace consistency::ops::reduction

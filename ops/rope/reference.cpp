@@ -1,0 +1,38 @@
+#include "libconsistency/reference/definitions.hpp"
+#include "ops/rope/op.hpp"
+
+namespace consistency::ops::rope {
+namespace {
+
+using namespace reference;
+
+template <class N>
+struct Reference {
+  Scope<N>& scope;
+  const Geometry g{scope.node};
+
+  void forward() { turn(scope.inputs[0], scope.results[0], 1); }
+  void backward() { turn(scope.result_grads[0], scope.input_grads[0], -1); }
+
+  /// Models keep their tables of cosines and sines in the storage type.
+  void turn(const Reader<N>& from, const Writer<N>& to, int direction) {
+    scope.slices(g.positions * g.pairs(), [&](Index entry) {
+      const Index position = entry / g.pairs();
+      const Index pair = entry % g.pairs();
+      const N angle = position * (1 / pow(N::constant(g.base), N(2 * pair) / g.width));
+      const N cosine = stored(cos(angle));
+      const N sine = direction * stored(sin(angle));
+      for (Index row = position; row < g.rows; row += g.positions) {
+        const Index i = g.first_of(row, pair);
+        to.set(i, from[i] * cosine - from[i + g.gap()] * sine);
+        to.set(i + g.gap(), from[i + g.gap()] * cosine + from[i] * sine);
+      }
+    });
+  }
+};
+
+}  // namespace
+
+void add_to(Definitions& definitions) { definitions.add<Reference>("rope"); }
+
+}  // namespace consistency::ops::rope

@@ -1,0 +1,138 @@
+#include "ops/common/formulas.hpp"
+#include "ops/softmax/op.hpp"
+
+namespace consistency::ops::softmax {
+namespace {
+
+using namespace reference;
+
+template <class N>
+struct Line {
+  const Scope<N>& scope;
+  const Lines& lines;
+  Index line;
+  Exponentials<N> all{lines.length, [this](Index k) { return logit(k); }};
+  N log_sum = all.log_sum();
+
+  N logit(Index k) const { return scope.inputs[port::data][lines.at(line, k)]; }
+  N incoming(Index k) const { return scope.result_grads[0][lines.at(line, k)]; }
+  N probability(Index k) const { return all.probability(logit(k)); }
+  N log_probability(Index k) const { return logit(k) - log_sum; }
+
+  void set_each(const Writer<N>& target, const Terms<N>& value) const {
+    for (Index k = 0; k < lines.length; ++k) target.set(lines.at(line, k), value(k));
+  }
+
+  /// The backward pass of log_softmax, from its result as it was stored.
+  void pass_back(const Terms<N>& g) const {
+    const N total = sum_of(lines.length, g);
+    set_each(scope.input_grads[port::data],
+             [&](Index k) { return g(k) - exp(stored(log_probability(k))) * total; });
+  }
+};
+
+template <class N>
+void for_each_line(Scope<N>& scope, const Lines& lines,
+                   const std::function<void(const Line<N>&)>& visit) {
+  scope.slices(lines.count(), [&](Index line) { visit({scope, lines, line}); });
+}
+
+template <class N>
+struct Softmax {
+  Scope<N>& scope;
+  const Lines lines = lines_of(scope.node);
+
+  void forward() {
+    for_each_line<N>(scope, lines, [&](const Line<N>& line) {
+      line.set_each(scope.results[0], [&](Index k) { return line.probability(k); });
+    });
+  }
+
+  void backward() {
+    for_each_line<N>(scope, lines, [&](const Line<N>& line) {
+      const auto y = [&](Index k) { return stored(line.probability(k)); };
+      const N average = sum_of<N>(lines.length, [&](Index k) { return line.incoming(k) * y(k); });
+      line.set_each(scope.input_grads[port::data],
+                    [&](Index k) { return y(k) * (line.incoming(k) - average); });
+    });
+  }
+};
+
+template <class N>
+struct LogSoftmax {
+  Scope<N>& scope;
+  const Lines lines = lines_of(scope.node);
+
+  void forward() {
+    for_each_line<N>(scope, lines, [&](const Line<N>& line) {
+      line.set_each(scope.results[0], [&](Index k) { return line.log_probability(k); });
+    });
+  }
+
+  void backward() {
+    for_each_line<N>(scope, lines, [&](const Line<N>& line) {
+      line.pass_back([&](Index k) { return line.incoming(k); });
+    });
+  }
+};
+
+/// Frameworks build this from log_softmax, whose result and gradient they store.
+template <class N>
+struct CrossEntropy {
+  Scope<N>& scope;
+  const Loss p{scope.node};
+  const Reader<N>& target = scope.inputs[port::target];
+  const N spread = N::constant(p.smoothing) / p.lines.length;
+  const N kept = 1 - N::constant(p.smoothing);
+
+  bool counts(Index line) const { return target.whole(line) != p.ignored; }
+
+  N divisor() const {
+    Index counted = 0;
+    for (Index line = 0; line < p.lines.count(); ++line) counted += counts(line) ? 1 : 0;
+    return p.reduction == Reduction::mean ? counted : 1;
+  }
+
+  N loss(Index index) const {
+    if (!counts(index)) return 0;
+    const Line<N> line{scope, p.lines, index};
+    const auto surprise = [&](Index k) {
+      return p.smoothing == 0 && p.reduction == Reduction::none ? -line.log_probability(k)
+                                                                : -stored(line.log_probability(k));
+    };
+    const N own = kept * surprise(target.whole(index));
+    return p.smoothing == 0 ? own : own + spread * sum_of<N>(p.lines.length, surprise);
+  }
+
+  void forward() {
+    if (p.reduction == Reduction::none) {
+      return scope.slices(p.lines.count(),
+                          [&](Index line) { scope.results[0].set(line, loss(line)); });
+    }
+    scope.slices(1, [&](Index /*only*/) {
+      scope.results[0].set(
+          0, sum_of<N>(p.lines.count(), [&](Index line) { return loss(line); }) / divisor());
+    });
+  }
+
+  void backward() {
+    const N count = divisor();
+    for_each_line<N>(scope, p.lines, [&](const Line<N>& line) {
+      const N g = counts(line.line) ? scope.result_grads[0][p.result_of(line.line)] / count : N(0);
+      const N of_others = p.smoothing == 0 ? N(0) : stored(-g * spread);
+      line.pass_back([&](Index k) {
+        return k == target.whole(line.line) ? stored(-g * (kept + spread)) : of_others;
+      });
+    });
+  }
+};
+
+}  // namespace
+
+void add_to(Definitions& definitions) {
+  definitions.add<Softmax>("softmax");
+  definitions.add<LogSoftmax>("log_softmax");
+  definitions.add<CrossEntropy>("cross_entropy");
+}
+
+}  // namespace consistency::ops::softmax

@@ -1,0 +1,1 @@
+def known_fault(recording, failure): return None

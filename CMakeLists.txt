@@ -4,6 +4,7 @@ project(consistency-check VERSION 0.1.0 LANGUAGES CXX)
 option(CONSISTENCY_CUDA "Build the cuda backend where nvcc 12 or later is found" ON)
 option(CONSISTENCY_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(CONSISTENCY_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(CONSISTENCY_FEW_UNITS "Compile all operators in four units: quicker, but not to rebuild" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)

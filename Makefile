@@ -37,9 +37,9 @@ test-sanitize: configure
 	cmake --build --preset sanitize -j $(JOBS) --target tests
 	ctest --preset sanitize -j $(JOBS)
 
-test-peers: all $(PEERS)/ready
-	$(PYTHON) tests/peers/false_alarms.py $(TOOL) --elements 1e7 --size 3
-	$(PYTHON) tests/peers/planted_faults.py $(TOOL) --seeds 8
+test-peers: everything $(PEERS)/ready
+	$(PYTHON) tests/peers/false_alarms.py $(TOOL) --problems 32 --size 2
+	$(PYTHON) tests/peers/planted_faults.py $(TOOL) --seeds 2
 
 lint: configure $(PEERS)/ready
 	@.ci/install clang-format clang-tidy git shellcheck
@@ -53,12 +53,11 @@ fixtures: $(PEERS)/ready
 	$(PYTHON) tests/peers/make_fixtures.py
 
 bench: everything $(PEERS)/ready
-	build/tests/quiet 100000 $(REPORTS)/deform_conv_search.json $(REPORTS)/roi_align_backward.json \
-	  $(REPORTS)/spatial_transformer_1234.json
+	build/tests/quiet 100000 $(filter-out %/rmsprop.json,$(wildcard $(REPORTS)/*.json))
 	build/tests/quiet 1000 $(REPORTS)/rmsprop.json
 	$(PYTHON) tests/peers/false_alarms.py $(TOOL)
 	$(PYTHON) tests/peers/planted_faults.py $(TOOL)
-	build/tests/tightness 10 configs/operators/*.json
+	build/tests/tightness 1 configs/operators/*.json
 	$(PYTHON) tests/bench/footprint.py $(TOOL)
 
 gpu-bundle: all

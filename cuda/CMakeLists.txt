@@ -1,8 +1,11 @@
 # Builds one kernel source as C++, for the simulator.
 function(add_simulated_source target source)
-  set(wrapper ${CMAKE_CURRENT_BINARY_DIR}/${source}.sim.cpp)
-  file(CONFIGURE OUTPUT ${wrapper} CONTENT
-    "#include \"${CMAKE_CURRENT_SOURCE_DIR}/${source}\"  // NOLINT(bugprone-suspicious-include)\n")
+  cmake_path(ABSOLUTE_PATH source)
+  cmake_path(GET source PARENT_PATH folder)
+  cmake_path(GET folder FILENAME folder)
+  cmake_path(GET source FILENAME name)
+  set(wrapper ${CMAKE_CURRENT_BINARY_DIR}/${folder}/${name}.sim.cpp)
+  file(CONFIGURE OUTPUT ${wrapper} CONTENT "#include \"${source}\"\n")
   target_sources(${target} PRIVATE ${wrapper})
   # g++ fuses multiply-adds only when it optimises, and some tunings hold it back in loops.
   set_source_files_properties(${wrapper} PROPERTIES COMPILE_OPTIONS

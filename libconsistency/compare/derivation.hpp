@@ -63,7 +63,8 @@ class Derivation {
   void run(const std::vector<TensorId>& targets, bool only_marked, Observe observe) {
     const Precision& precision = basis_.precision;
     reference::Tracker tracker({precision.dtype, precision.accumulate, precision.tf32,
-                                basis_.rounds_inputs, basis_.intermediates_are_copies});
+                                basis_.rounds_inputs, basis_.intermediates_are_copies,
+                                precision.flush_subnormals});
     reference::Evaluation<N> evaluation(*basis_.definitions, *basis_.program, basis_.given, dtypes_,
                                         targets, phase_);
     evaluation.on_tie = on_tie;

@@ -57,7 +57,8 @@ Basis joint_basis(const Basis& a, const Basis& b) {
   joint.rounds_inputs = true;
   joint.precision = {narrower(a.precision.dtype, b.precision.dtype),
                      narrower(a.precision.accumulate, b.precision.accumulate),
-                     a.precision.tf32 || b.precision.tf32};
+                     a.precision.tf32 || b.precision.tf32,
+                     a.precision.flush_subnormals || b.precision.flush_subnormals};
   const std::vector<DType> a_dtypes = storage_dtypes(*a.program, a.precision);
   const std::vector<DType> b_dtypes = storage_dtypes(*b.program, b.precision);
   for (const TensorId id : a.program->inputs) {

@@ -31,7 +31,9 @@ class Diagnosis {
     if (share_of_wrong([&](Index i) {
           return values_.at(i) == 0 && std::abs(truth(i)) < format.smallest_normal();
         }) == 1) {
-      return Pattern{"flushed_to_zero", "subnormal results are flushed to zero"};
+      return Pattern{
+          "flushed_to_zero",
+          R"(subnormal results are flushed to zero (if that is meant, add "flush_subnormals": true to the context))"};
     }
     return {};
   }

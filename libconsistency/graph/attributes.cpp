@@ -2,8 +2,10 @@
 
 namespace consistency {
 
-Attribute Attribute::flag(std::string name, bool fallback, std::string help) {
-  return {std::move(name), AttributeKind::flag, std::move(help), fallback};
+Attribute Attribute::flag(std::string name, std::optional<bool> fallback, std::string help) {
+  Attribute attribute{std::move(name), AttributeKind::flag, std::move(help)};
+  if (fallback) attribute.fallback = *fallback;
+  return attribute;
 }
 
 Attribute Attribute::integer(std::string name, std::optional<Index> fallback, std::string help) {

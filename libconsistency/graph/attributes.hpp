@@ -39,7 +39,7 @@ struct Attribute {
   Names choices = {};
 
   // One without a fallback is off by default, unless it is `needed()`.
-  static Attribute flag(std::string name, bool fallback, std::string help);
+  static Attribute flag(std::string name, std::optional<bool> fallback, std::string help);
   static Attribute integer(std::string name, std::optional<Index> fallback, std::string help);
   static Attribute pair(std::string name, std::optional<Index> fallback, std::string help);
   /// One whole number, or a list of them.

@@ -11,6 +11,7 @@ std::string name_of(const Precision& precision) {
   if (precision.accumulate != Precision::usual_for(precision.dtype).accumulate)
     name += fmt::format(" accumulate={}", name_of(precision.accumulate));
   if (precision.tf32) name += " tf32";
+  if (precision.flush_subnormals) name += " flush_subnormals";
   for (const auto& [input, dtype] : precision.input_dtypes)
     name += fmt::format(" {}={}", input, name_of(dtype));
   return name;

@@ -11,6 +11,7 @@ struct Precision {
   DType dtype = DType::f32;
   DType accumulate = DType::f32;  ///< It computes in this type, or a wider one.
   bool tf32 = false;              ///< It may round the operands of products to 11 bits.
+  bool flush_subnormals = false;  ///< It may take subnormal numbers for zero.
   std::map<std::string, DType> input_dtypes = {};
 
   bool operator==(const Precision&) const = default;

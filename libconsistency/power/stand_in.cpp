@@ -88,7 +88,7 @@ SharedTensor StandIn::sabotaged(Fault fault, const Step& step, TensorId id,
     if (counting.contended_updates == 0) return nullptr;
     double chosen = 0;
     CounterStream(seed_, "lost update").integer({&chosen, 1}, counting.contended_updates);
-    plan->lost_update = static_cast<std::uint64_t>(chosen);
+    plan->lost_update = 1 + static_cast<std::uint64_t>(chosen);
   }
   Sabotage sabotage(*plan);
   return evaluate(alone, inputs)[id];

@@ -102,6 +102,8 @@ Choice<N> whole_number(const N& x, Rounding rounding, Index least, Index most, c
     const auto [low, high] = x.reach();
     choice.lowest = std::min(choice.taken, round(low));
     choice.highest = std::max(choice.taken, round(high));
+    // Kernels differ on the whole part of what is not finite.
+    if (!std::isfinite(high - low)) choice = {choice.taken, least, most};
     if (choice.lowest < choice.highest) {
       const double past_lowest = rounding == Rounding::down ? 1
                                  : rounding == Rounding::up ? 0

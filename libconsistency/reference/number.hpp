@@ -13,6 +13,7 @@
 //   N::constant(0.9)           a real attribute or literal
 //   N::exactly(value)          a value whose own error cancels, as the shift of a softmax does
 //   inexact(x)                 a value that kernels may round even where it could be exact
+//   assuming_finite(x, step)   x, which other good formulas reach only where `step` is finite
 //   N::spaced(a, b, count, i)  the i-th of evenly spaced values, however a kernel steps them
 //   product(a, b)              a product inside a contraction, where TF32 may round the operands
 //   Sum<N>                     a sum in any order

@@ -60,6 +60,7 @@ class Precise {
     return of(tf32_format.round(a.value_) * tf32_format.round(b.value_));
   }
   friend Precise inexact(Precise a) { return a; }
+  friend Precise assuming_finite(Precise a, Precise /*step*/) { return a; }
   friend Precise stored(Precise a) { return a; }
   friend Precise rounded_to(Precise a, DType dtype) { return of(format_of(dtype).round(a.value_)); }
 
@@ -86,7 +87,7 @@ class Sum<Precise> {
   void update_atomically(Precise term) {
     Sabotage* const sabotage = Sabotage::current();
     const bool is_contended = sabotage != nullptr && terms_ > 0 && term.value() != 0;
-    if (!is_contended || sabotage->contended_updates++ != sabotage->plan.lost_update) *this += term;
+    if (!is_contended || ++sabotage->contended_updates != sabotage->plan.lost_update) *this += term;
   }
 
   void allow_atomic_flush() {}

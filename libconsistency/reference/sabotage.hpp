@@ -14,8 +14,8 @@ class Sabotage {
     bool drops_last_term = false;
     std::optional<FloatFormat> accumulator = {};  ///< Every addition is rounded to it.
     bool tf32 = false;
-    /// A scatter loses this update, counting from 0 among those that meet an earlier one.
-    std::optional<std::uint64_t> lost_update = {};
+    /// A scatter loses this update, counting from 1 among those that meet an earlier one.
+    std::uint64_t lost_update = 0;
   };
 
   explicit Sabotage(const Plan& faults) : plan(faults) { active = this; }

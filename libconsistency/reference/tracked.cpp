@@ -9,6 +9,9 @@ namespace {
 template <class Real>
 constexpr Real infinity = std::numeric_limits<Real>::infinity();
 
+/// How far under overflow a factor must stay, for its product to be decidable.
+constexpr double headroom = 16;
+
 }  // namespace
 
 template <class Real, bool Detailed>
@@ -69,6 +72,15 @@ void Tracked<Real, Detailed>::round_on_entry() {
   const Tracker& tracker = Tracker::current();
   add_error(rounding_variance(value_, tracker), std::abs(value_) < tracker.smallest_normal);
   allow_overflow(tracker.largest);
+}
+
+/// Every flush is towards zero, so they add up over the terms of a sum.
+template <class Real, bool Detailed>
+void Tracked<Real, Detailed>::allow_flush() {
+  const Real least_normal = Tracker::current().least_unflushed;
+  if (value_ == 0 || !(std::abs(value_) < 2 * least_normal)) return;
+  add_error(value_ * value_, true);
+  if constexpr (Detailed) detail_.add_drift(static_cast<double>(value_) / sigmas_allowed);
 }
 
 template <class Real, bool Detailed>
@@ -163,6 +175,15 @@ void Tracked<Real, Detailed>::err_with(const Tracked& a, const Tracked& b,
   if (!exact && value_ != 0)
     add_error(roundings_of<Operation> * rounding_variance(value_, tracker),
               std::abs(value_) < tracker.smallest_normal);
+  if (tracker.model.flushes_subnormals) allow_flush();
+  // A small factor shrinks an underflow's error only if it comes last, and it may come first.
+  if constexpr (std::is_same_v<Operation, Multiply>) {
+    for (const Tracked* operand : {&a, &b}) {
+      if (value_ != 0 && std::abs(operand->value_) < tracker.smallest_normal &&
+          operand->variance_ > variance_)
+        add_error(operand->variance_ - variance_, true);
+    }
+  }
 }
 
 template <class Real, bool Detailed>
@@ -174,11 +195,11 @@ auto Tracked<Real, Detailed>::apply(const Tracked& a, const Tracked& b) -> Track
   result.value_ = at.value;
   if (std::isfinite(at.value)) result.template err_with<Operation>(a, b, at);
 
-  // A kernel may add such operands before it scales them, and overflow where this does not.
+  // A kernel may multiply and add such operands in another order, and overflow where this does not.
   if constexpr (std::is_same_v<Operation, Multiply>) {
     for (const Tracked* operand : {&a, &b}) {
       const Real size = std::abs(operand->value_);
-      if (size > largest / 2 && size <= largest)
+      if (size > largest / headroom && std::isfinite(size))
         return result.undecidable(operand->raise(Doubt::Kind::overflow));
     }
   }
@@ -268,6 +289,12 @@ auto Tracked<Real, Detailed>::rounded_again() const -> Tracked {
   return rounded;
 }
 
+template <class Real, bool Detailed>
+auto Tracked<Real, Detailed>::unless_infinite(const Tracked& step) const -> Tracked {
+  if (std::isnan(value_) || std::isfinite(step.highest() - step.lowest())) return *this;
+  return undecidable(step.raise(Doubt::Kind::overflow));
+}
+
 /// Where the argument's error is large enough for the function to bend, the steeper secant across
 /// it takes the place of the slope.
 template <class Real, bool Detailed>
@@ -294,8 +321,12 @@ auto Tracked<Real, Detailed>::curve(const Tracked& b) const -> Tracked {
   // These turn, so the ends of a swing say nothing of its middle.
   constexpr bool turns = std::is_same_v<Function, Sine> || std::is_same_v<Function, Cosine>;
   const bool spans_zero = lowest() - margin < 0 && highest() + margin > 0;
+  // A negative base has a power only where the exponent is whole.
+  const bool may_be_whole =
+      exponent_margin > 0 && std::abs(b.value_ - std::rint(b.value_)) <= exponent_margin;
   if ((turns && (swing_ || margin > 1)) ||
-      (std::is_same_v<Function, Power> && spans_zero && (swing_ || b.value_ < 0)))
+      (std::is_same_v<Function, Power> &&
+       ((spans_zero && (swing_ || b.value_ < 0)) || (value_ < 0 && may_be_whole))))
     return result.undecidable(raise(Doubt::Kind::singular));
 
   const Real needed = farthest / sigmas_allowed;

@@ -41,6 +41,7 @@ class Tracked {
     const Tracker::Model& model = Tracker::current().model;
     Tracked number = exactly(value);
     number.enter();
+    if (model.flushes_subnormals) number.allow_flush();
     if (is_intermediate && model.intermediates_are_copies) return number.before_store(dtype);
     return model.rounds_inputs ? number.stored_in(dtype) : number;
   }
@@ -64,6 +65,9 @@ class Tracked {
   friend Tracked sqrt(const Tracked& a) { return a.root(); }
   friend Tracked square(const Tracked& a) { return a.squared(); }
   friend Tracked inexact(const Tracked& a) { return a.rounded_again(); }
+  friend Tracked assuming_finite(const Tracked& a, const Tracked& step) {
+    return a.unless_infinite(step);
+  }
   /// Fast kernels scale the argument and take a power of two.
   friend Tracked exp(const Tracked& a) { return a.rounded_again().template curve<Exp>(); }
   friend Tracked log(const Tracked& a) { return a.template curve<Log>(); }
@@ -114,6 +118,7 @@ class Tracked {
     if (nearest != value_ || !holds(Tracker::current().model.accumulate, nearest)) round_on_entry();
   }
   void round_on_entry();
+  void allow_flush();
 
   Tracked negated() const;
   Tracked plus(const Tracked& b) const;
@@ -122,6 +127,7 @@ class Tracked {
   Tracked root() const;
   Tracked squared() const;
   Tracked rounded_again() const;
+  Tracked unless_infinite(const Tracked& step) const;
   template <class Function>
   Tracked curve(const Tracked& b = {}) const;
   Tracked cast_to(DType dtype) const;

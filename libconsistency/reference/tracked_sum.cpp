@@ -90,14 +90,14 @@ void Sum<Tracked<Real, Detailed>>::apply_shifts(Number& total) const {
 template <class Real, bool Detailed>
 void Sum<Tracked<Real, Detailed>>::allow_partial_overflow(Number& total) const {
   const double largest = Tracker::current().largest;
-  if (total.swing_ || magnitudes_ > largest / 2) total.allow_overflow(largest);
-  if (magnitudes_ <= largest || !std::isfinite(magnitudes_)) return;
+  if (total.swing_ || magnitudes() > largest / 2) total.allow_overflow(largest);
+  if (magnitudes() <= largest || !std::isfinite(magnitudes())) return;
   for (const Real sign : {1, -1}) {
     Number overflowed;
     overflowed.value_ = sign * std::numeric_limits<Real>::infinity();
     const bool is_allowed =
         overflowed.value_ == total.lowest() || overflowed.value_ == total.highest();
-    if (is_allowed || (magnitudes_ + sign * value_) / 2 <= largest) continue;
+    if (is_allowed || (sign > 0 ? positives_ : negatives_) <= largest) continue;
     total = Number::either(total, overflowed, total.raise(Doubt::Kind::overflow));
   }
 }
@@ -110,9 +110,14 @@ auto Sum<Tracked<Real, Detailed>>::total(PartialSums* earlier) const -> Number {
     total.variance_ = variance_;
     if constexpr (Detailed) total.detail_ = detail_.error;
     if (count_ > 1) total.add_error(ordering_variance(earlier), false);
+    if (const Tracker& tracker = Tracker::current();
+        tracker.model.flushes_subnormals && count_ > 1) {
+      const Real lost = static_cast<Real>(count_) * tracker.least_unflushed / sigmas_allowed;
+      total.variance_ += lost * lost;
+    }
     if constexpr (Detailed) {
       total.detail_.lineage.add_up(static_cast<double>(detail_.leading_size),
-                                   static_cast<double>(magnitudes_), static_cast<double>(value_));
+                                   static_cast<double>(magnitudes()), static_cast<double>(value_));
     }
   }
   if (!shifts_.empty()) apply_shifts(total);

@@ -27,7 +27,8 @@ class Sum<Tracked<Real, Detailed>> {
     ++count_;
     value_ += term.value_;
     squares_ += term.value_ * term.value_;
-    magnitudes_ += std::abs(term.value_);
+    positives_ += std::max<Real>(term.value_, 0);
+    negatives_ -= std::min<Real>(term.value_, 0);
     variance_ += term.variance_;
     if constexpr (Detailed) detail_.add(term.value_, term.variance_, term.detail_);
     if (term.swing_) add_swing(term);
@@ -52,6 +53,7 @@ class Sum<Tracked<Real, Detailed>> {
     bool gap;
   };
 
+  Real magnitudes() const { return positives_ + negatives_; }
   void add_swing(const Number& term);
   Real ordering_variance(PartialSums* earlier) const;
   void apply_shifts(Number& total) const;
@@ -60,7 +62,8 @@ class Sum<Tracked<Real, Detailed>> {
   Index count_ = 0;
   Real value_ = 0;
   Real squares_ = 0;
-  Real magnitudes_ = 0;
+  Real positives_ = 0;
+  Real negatives_ = 0;  ///< Their magnitudes.
   Real variance_ = 0;
   std::vector<Shift> shifts_;
   [[no_unique_address]] std::conditional_t<Detailed, SumDetail, std::monostate> detail_;

@@ -20,6 +20,7 @@ class Tracker {
     bool tf32;
     bool rounds_inputs;             ///< The given values have yet to be rounded to their dtypes.
     bool intermediates_are_copies;  ///< Given intermediates may be half a step from those used.
+    bool flushes_subnormals = false;
   };
 
   explicit Tracker(const Model& arithmetic)
@@ -27,7 +28,8 @@ class Tracker {
         format(format_of(arithmetic.accumulate)),
         unit_roundoff(format.unit_roundoff()),
         smallest_normal(format.smallest_normal()),
-        largest(format.largest()) {
+        largest(format.largest()),
+        least_unflushed(format_of(wider(arithmetic.accumulate, DType::f32)).smallest_normal()) {
     active = this;
   }
   Tracker(const Tracker&) = delete;
@@ -66,7 +68,8 @@ class Tracker {
   const double unit_roundoff;
   const double smallest_normal;
   const double largest;
-  int step = 0;  ///< Of the program, now being evaluated.
+  const double least_unflushed;  ///< Hardware that flushes does so in f32 or f64, and never in f16.
+  int step = 0;                  ///< Of the program, now being evaluated.
 
  private:
   static constexpr std::size_t max_remembered = 1 << 18;

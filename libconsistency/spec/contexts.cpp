@@ -60,8 +60,8 @@ void read_input_dtypes(const Json& dtypes, const Program& program, Precision& pr
 }
 
 Context read_object(const Json& entry, const Catalogue& catalogue, const Program& program) {
-  entry.allow_only(
-      {"backend", "dtype", "accumulate", "tf32", "dtypes", "optional", "file", "tensor"});
+  entry.allow_only({"backend", "dtype", "accumulate", "tf32", "flush_subnormals", "dtypes",
+                    "optional", "file", "tensor"});
   const Json& backend =
       entry.require("backend", fmt::format("Use {}.", listed(catalogue.backend_names(), "or")));
   const Json& dtype = entry.require("dtype", "Use f64, f32, f16 or bf16.");
@@ -78,6 +78,8 @@ Context read_object(const Json& entry, const Catalogue& catalogue, const Program
     context.precision.accumulate = read_dtype(accumulate->as_text(), *accumulate);
   }
   if (const Json* const tf32 = entry.find("tf32")) context.precision.tf32 = tf32->as_flag();
+  if (const Json* const flush = entry.find("flush_subnormals"))
+    context.precision.flush_subnormals = flush->as_flag();
   if (const Json* const optional = entry.find("optional")) context.optional = optional->as_flag();
   if (const Json* const dtypes = entry.find("dtypes"))
     read_input_dtypes(*dtypes, program, context.precision);

@@ -44,8 +44,8 @@ struct Reference {
   }
 
   /// Calls `emit(e, sum)` for the sum over k of `weights[k]` times row `first + k` of `rows`.
-  static void combine(const std::vector<N>& weights, const Reader<N>& rows, Index first,
-                      Index width, const std::function<void(Index, Sum<N>&)>& emit) {
+  static void combine(std::span<const N> weights, const Reader<N>& rows, Index first, Index width,
+                      const std::function<void(Index, Sum<N>&)>& emit) {
     for (Index e = 0; e < width; ++e) {
       Sum<N> sum;
       for (Index k = 0; k < std::ssize(weights); ++k)
@@ -97,10 +97,20 @@ struct Reference {
                Index first) {
     const Index width = input == port::value ? g.value_width : g.width;
     std::vector<N> weights;
-    for (Index i = 0; i < count; ++i) weights.push_back(weight(i));
+    for (Index i = 0; i < count; ++i)
+      weights.push_back(weight(i) * (input == port::value ? N(1) : scale));
+    // Where query heads share a key head, each one's part may be stored before they are summed.
+    std::vector<N> storing(width);
+    for (Index head = 0; N::tracks_error && input != port::query && g.group > 1 && head < g.group;
+         ++head) {
+      const auto own = weights.begin() + head * g.queries;
+      combine(
+          {own, own + g.queries}, rows, first + head * g.queries, width,
+          [&](Index e, Sum<N>& sum) { storing[e] = storing[e] + error_of_storing(sum.total()); });
+    }
     combine(weights, rows, first, width, [&](Index e, Sum<N>& sum) {
-      scope.input_grads[input].set(line * width + e,
-                                   input == port::value ? sum.total() : sum.total() * scale);
+      sum += storing[e];
+      scope.input_grads[input].set(line * width + e, sum);
     });
   }
 

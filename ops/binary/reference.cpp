@@ -140,11 +140,11 @@ struct Remainder : At<N> {
     if (input == port::a) return g;
     if (!is_settled) return -g * stored(for_quotient([](Index quotient) { return N(quotient); }));
     if (this->b.value() == 0) return -g * (this->a / this->b);
-    const N quotient =
-        N::constant(std::rint((this->a.value() - rest) / this->b.value()) - (wraps ? 1 : 0));
-    // Kernels divide to find it, which is exact only while it is small.
-    constexpr double safely_whole = 1 << 20;
-    return -g * stored(std::abs(quotient.value()) < safely_whole ? quotient : inexact(quotient));
+    // Kernels divide and round to find it, which is exact only while it is small.
+    const N divided = (this->a - N::exactly(rest)) / this->b;
+    const auto [low, high] = divided.reach();
+    const N whole = high - low < 1 ? N::exactly(std::rint(divided.value())) : divided;
+    return -g * stored(whole - (wraps ? 1 : 0));
   }
 };
 

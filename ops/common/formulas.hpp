@@ -23,7 +23,12 @@ struct Moments {
 
   Moments(Index count, const Terms<N>& term)
       : mean(inexact(sum_of(count, term) / count)),
-        squares(sum_of<N>(count, [&](Index i) { return square(term(i) - mean); })) {}
+        squares(sum_of<N>(count, [&](Index i) { return square(term(i) - mean); })) {
+    // Welford's mean subtracts an infinite term from itself, and its squares join through the
+    // squared gap between two parts, times a count.
+    mean = assuming_finite(mean, mean);
+    squares = assuming_finite(squares, 2 * count * squares);
+  }
 };
 
 /// The sum of exponentials is `sum * exp(shift)`.

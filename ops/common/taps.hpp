@@ -40,7 +40,8 @@ Taps<N> linear_taps(const N& coordinate, Index size, Edge edge, const Site& site
     };
     const auto weight = [&](Index low) -> N {
       if (!is_used(low)) return 0;
-      if (is_held(low)) return 1;
+      // A kernel may weight the last pixel twice, with weights that add up to one.
+      if (is_held(low)) return low < 0 ? N(1) : inexact(N(1));
       return pixel == low ? 1 - (coordinate - pixel) : 1 - (pixel - coordinate);
     };
     const auto slope = [&](Index low) -> N {

@@ -65,8 +65,12 @@ struct Reference {
         const Index channel = at.offset_group * g.offset_group_channels() + c;
         const Index plane = g.images.plane(at.image, channel);
         const N incoming = column_gradient(at, channel);
-        down += masked(incoming, at) * sampled.slope_y(data, plane);
-        across += masked(incoming, at) * sampled.slope_x(data, plane);
+        // Some kernels mask the slope first.
+        const auto term = [&](const N& slope) {
+          return assuming_finite(masked(incoming, at) * slope, masked(slope, at));
+        };
+        down += term(sampled.slope_y(data, plane));
+        across += term(sampled.slope_x(data, plane));
         if (mask_grad) of_mask += incoming * sampled.value(data, plane);
       }
       if (offset_grad) offset_grad.set(offset_index(at, 0), down);

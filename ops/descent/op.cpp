@@ -63,6 +63,8 @@ void add_to(Operators& operators) {
        Attribute::flag("decoupled_weight_decay", false, "shrink the weight itself, as AdamW does"),
        Attribute::integer("step", 0, "how many updates the given states have had").at_least(0)}));
   adam.result_shapes = adam_shapes;
+  adam.example_inputs =
+      R"({"weight": [7, 33], "grad": [7, 33], "exp_avg": [7, 33], "exp_avg_sq": [7, 33]})";
   adam.example_attributes =
       R"({"lr": 0.01, "weight_decay": 0.1, "decoupled_weight_decay": true, "steps": 2})";
 }

@@ -66,8 +66,10 @@ struct AdamStep {
       } else {
         g = decayed(g, p, weight);
       }
+      const N old = state(port::exp_avg, i);
+      // Some kernels interpolate, from the difference.
       const N first = keep(scope.results[result::exp_avg], i,
-                           beta1 * state(port::exp_avg, i) + (1 - beta1) * g);
+                           assuming_finite(beta1 * old + (1 - beta1) * g, g - old));
       const N fresh = beta2 * state(port::exp_avg_sq, i) + (1 - beta2) * square(g);
       N second = keep(scope.results[result::exp_avg_sq], i, fresh);
       if (p.amsgrad) {

@@ -60,13 +60,29 @@ struct Sampler {
   const Sampling s = sampling_of(scope.node);
   const Reader<N>& data = scope.inputs[port::data];
 
-  Point<N> locate(Index point) const {
+  struct Located : Point<N> {
+    GridPoint<N> rates;
+  };
+
+  Located locate(Index point) const {
     const GridPoint<N> at = grid(point);
-    const auto taps = [&](int axis, Index size) {
-      const Index element = grid_is_input ? 2 * point + axis : Site::no_single_element;
-      return GridAxis<N>{s, size, port::grid, element}.taps(at[axis]);
+    const auto axis = [&](int which, Index size) {
+      return GridAxis<N>{s, size, port::grid,
+                         grid_is_input ? 2 * point + which : Site::no_single_element};
     };
-    return {taps(1, s.images.size.h), taps(0, s.images.size.w), s.images.size.w};
+    const GridAxis<N> down = axis(1, s.images.size.h);
+    const GridAxis<N> across = axis(0, s.images.size.w);
+    const N y = down.in_pixels(at[1]);
+    const N x = across.in_pixels(at[0]);
+    auto [rows, row_rate] = down.taps(y);
+    auto [columns, column_rate] = across.taps(x);
+    // Kernels differ on a point that is not finite: some give NaN, and some zero.
+    if (const N unknown = assuming_finite(assuming_finite(N(0), y), x); !unknown.is_exact()) {
+      for (Index row = 0; row < down.size; ++row) rows.push_back({row, unknown, unknown});
+      for (Index column = 0; column < across.size; ++column)
+        columns.push_back({column, unknown, unknown});
+    }
+    return {{std::move(rows), std::move(columns), s.images.size.w}, {column_rate, row_rate}};
   }
 
   Index plane(Index point, Index channel) const {
@@ -75,7 +91,7 @@ struct Sampler {
 
   void forward() const {
     scope.slices(s.points(), [&](Index point) {
-      const Point<N> at = locate(point);
+      const Located at = locate(point);
       for (Index channel = 0; channel < s.images.channels; ++channel) {
         scope.results[0].set(s.output_index(point, channel), at.value(data, plane(point, channel)));
       }
@@ -94,16 +110,16 @@ struct Sampler {
                   });
   }
 
-  std::array<Sum<N>, 2> point_gradient(Index point) const {
+  GridPoint<N> point_gradient(Index point) const {
+    if (s.mode == Mode::nearest) return {};
     std::array<Sum<N>, 2> sums;
-    if (s.mode == Mode::nearest) return sums;
-    const Point<N> at = locate(point);
+    const Located at = locate(point);
     for (Index channel = 0; channel < s.images.channels; ++channel) {
       const N incoming = scope.result_grads[0][s.output_index(point, channel)];
       sums[0] += incoming * at.slope_x(data, plane(point, channel));
       sums[1] += incoming * at.slope_y(data, plane(point, channel));
     }
-    return sums;
+    return {sums[0].total() * at.rates[0], sums[1].total() * at.rates[1]};
   }
 };
 
@@ -143,8 +159,8 @@ struct GridSample {
     const Writer<N>& grid_grad = scope.input_grads[port::grid];
     if (!grid_grad) return;
     scope.slices(sampler.s.points(), [&](Index point) {
-      std::array<Sum<N>, 2> sums = sampler.point_gradient(point);
-      for (const int axis : {0, 1}) grid_grad.set(2 * point + axis, sums[axis]);
+      const GridPoint<N> gradient = sampler.point_gradient(point);
+      for (const int axis : {0, 1}) grid_grad.set(2 * point + axis, gradient[axis]);
     });
   }
 };
@@ -162,10 +178,7 @@ struct SpatialTransformer {
     sampler.data_gradient();
     const Writer<N>& theta_grad = scope.input_grads[port::transformer_theta];
     if (!theta_grad) return;
-    map.backward(scope, theta_grad, [&](Index point) {
-      const std::array<Sum<N>, 2> sums = sampler.point_gradient(point);
-      return GridPoint<N>{sums[0].total(), sums[1].total()};
-    });
+    map.backward(scope, theta_grad, [&](Index point) { return sampler.point_gradient(point); });
   }
 };
 

@@ -17,12 +17,14 @@ struct GridAxis {
   int port;
   Index element;
 
-  /// The slopes are along the grid coordinate.
-  Taps taps(const N& normalised) const {
-    if (std::isnan(normalised.value())) return {};
-    N position =
-        s.align_corners ? (normalised + 1) / 2 * (size - 1) : ((normalised + 1) * size - 1) / 2;
+  N in_pixels(const N& normalised) const {
+    return s.align_corners ? (normalised + 1) / 2 * (size - 1) : ((normalised + 1) * size - 1) / 2;
+  }
+
+  /// With the rate at which the position in pixels moves along the grid coordinate.
+  std::pair<Taps, N> taps(N position) const {
     N rate = N(s.align_corners ? size - 1 : size) / 2;
+    if (std::isnan(position.value())) return {};
     position = at_most(at_least(position, -farthest, border()), farthest, border());
     if (s.mode != Mode::bicubic && s.padding == Padding::reflection) reflect(position, rate);
     if (s.mode != Mode::bicubic && s.padding != Padding::zeros) clip(position, rate);
@@ -31,8 +33,7 @@ struct GridAxis {
                 : s.mode == Mode::nearest
                     ? nearest(position)
                     : linear_taps(position, size, reference::Edge::fade, pixel_edge());
-    for (reference::Tap<N>& tap : taps) tap.slope = tap.slope * rate;
-    return taps;
+    return {std::move(taps), rate};
   }
 
   reference::Site border() const { return {"the sample", "the image's border", port, element}; }

@@ -24,6 +24,10 @@ struct Reference {
       return taps;
     }
     const N half = N::constant(0.5);
+    if (from == to) {
+      // The second tap, of weight zero, is the next pixel in some kernels and this one in others.
+      return {{i, 1, 0}, {i, 0, 0}, {std::min(i + 1, from - 1), 0, 0}};
+    }
     if (!g.align_corners)
       return linear_taps(N(from) / to * (i + half) - half, from, Edge::extend, site);
     return linear_taps(to == 1 ? N(0) : N(from - 1) / (to - 1) * i, from, Edge::extend, site);

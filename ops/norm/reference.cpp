@@ -61,14 +61,11 @@ struct Reference {
         scope.results[result::output].set(i, bias ? scaled + bias[g.channel_of(i)] : scaled);
       }
       if (has_running) update_running(set, own, infers || g.length == 0);
-      if (g.kind == Kind::layer) scope.results[result::mean].set(set, stored(as_welford(own.mean)));
+      if (g.kind == Kind::layer) scope.results[result::mean].set(set, stored(own.mean));
       if (g.kind == Kind::layer || g.kind == Kind::rms)
         scope.results[result::rstd].set(set, stored(own.rstd));
     });
   }
-
-  /// Where a sum is infinite, Welford's mean may be NaN.
-  static N as_welford(const N& mean) { return mean + 0 * mean; }
 
   void update_running(Index set, const Statistics& batch, bool keeps) const {
     const N share = N::constant(g.momentum);
@@ -76,7 +73,7 @@ struct Reference {
       const N old = scope.inputs[input][set];
       scope.results[output].set(set, keeps ? old : (1 - share) * old + share * fresh);
     };
-    update(port::running_mean, result::running_mean, as_welford(batch.mean));
+    update(port::running_mean, result::running_mean, batch.mean);
     update(port::running_var, result::running_var, batch.squares / (g.length - 1));
   }
 
@@ -115,11 +112,14 @@ struct Reference {
     const N along_mean = g.kind == Kind::rms ? N(0) : sum_of(g.length, incoming) / g.length;
     const N along_spread =
         sum_of<N>(g.length, [&](Index k) { return incoming(k) * normal(k); }) / g.length;
+    // Some kernels sum the products with the data as it is, and scale afterwards.
+    const N unscaled = along_spread * g.length / own.rstd;
     for (Index k = 0; k < g.length; ++k) {
       // Kernels scale the three parts first, so they round even where they cancel exactly.
       scope.input_grads[port::data].set(
-          g.in_set(set, k),
-          own.rstd * (inexact(incoming(k)) - inexact(along_mean) - normal(k) * along_spread));
+          g.in_set(set, k), assuming_finite(own.rstd * (inexact(incoming(k)) - inexact(along_mean) -
+                                                        normal(k) * along_spread),
+                                            unscaled));
     }
   }
 };

@@ -60,6 +60,7 @@ void add_to(Operators& operators) {
       .attributes.push_back(
           Attribute::real("correction", 1, "is taken from the count before dividing"));
   add("amax", "The maximum along some axes. Ties share the gradient evenly.").has_ties = true;
+  operators.back().example_inputs = R"({"data": [33, 17]})";
   add("logsumexp", "log(sum(exp(x))) along some axes.");
 }
 

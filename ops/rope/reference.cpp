@@ -14,7 +14,7 @@ struct Reference {
   void forward() { turn(scope.inputs[0], scope.results[0], 1); }
   void backward() { turn(scope.result_grads[0], scope.input_grads[0], -1); }
 
-  /// Models keep their tables of cosines and sines in the storage type.
+  /// Models keep their tables of cosines and sines, and the products, in the storage type.
   void turn(const Reader<N>& from, const Writer<N>& to, int direction) {
     scope.slices(g.positions * g.pairs(), [&](Index entry) {
       const Index position = entry / g.pairs();
@@ -24,8 +24,8 @@ struct Reference {
       const N sine = direction * stored(sin(angle));
       for (Index row = position; row < g.rows; row += g.positions) {
         const Index i = g.first_of(row, pair);
-        to.set(i, from[i] * cosine - from[i + g.gap()] * sine);
-        to.set(i + g.gap(), from[i + g.gap()] * cosine + from[i] * sine);
+        to.set(i, stored(from[i] * cosine) - stored(from[i + g.gap()] * sine));
+        to.set(i + g.gap(), stored(from[i + g.gap()] * cosine) + stored(from[i] * sine));
       }
     });
   }

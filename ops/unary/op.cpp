@@ -47,7 +47,8 @@ void add_to(Operators& operators) {
   cast.attributes = {
       Attribute::choice("dtype", {"storage", "f64", "f32", "f16", "bf16", "e4m3", "e5m2"},
                         "storage declares a rounding that a fused kernel may make"),
-      Attribute::flag("saturate", false, "what is too large becomes the largest value")};
+      Attribute::flag("saturate", {},
+                      "what is too large becomes the largest value; null is so for e4m3")};
   cast.example_attributes = R"({"dtype": "bf16"})";
 }
 

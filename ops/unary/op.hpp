@@ -25,7 +25,8 @@ struct Settings {
     }
     if (node.op->name != "cast") return;
     dtype = parse_dtype(given.choice("dtype")).value_or(DType::f64);
-    if (given.flag("saturate") && dtype != DType::f64) {
+    const bool saturates = given.is_set("saturate") ? given.flag("saturate") : dtype == DType::e4m3;
+    if (saturates && dtype != DType::f64) {
       max = format_of(dtype).largest();
       min = -max;
     }

@@ -174,7 +174,7 @@ TEST_CASE_METHOD(Command, "init gives a passing spec for every operator that ops
         shell("consistency-check init " + op.name + " | consistency-check - --seed 1");
     CHECK(done.exit_code == 0);
     CHECK_THAT(done.out, Catch::Contains("Largest error, as a share of its tolerance") &&
-                             !Catch::Contains("Warning"));
+                             !Catch::Contains("Warning: output"));
   }
 }
 

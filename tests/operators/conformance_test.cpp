@@ -2,6 +2,7 @@
 
 #include "libconsistency/io/bytes.hpp"
 #include "libconsistency/run/draws.hpp"
+#include "libconsistency/spec/matrix.hpp"
 #include "tests/support/harness.hpp"
 
 // These walk configs/operators and the catalogue, so a new operator is tested once it has a spec.
@@ -13,10 +14,12 @@ const Names computing_backends{"reference", "cpu", "cuda-sim"};
 /// The head gradients' dot product with the outputs, whose gradient a backward pass computes.
 long double loss(const Spec& spec, const Tensors& sources) {
   const Context reference{"reference", Precision::usual_for(DType::f64)};
+  Program forward = spec.program;
+  forward.input_grads.clear();
   const Trace trace = builtins()
                           .find_backend("reference")
-                          ->prepare(spec.program, reference)
-                          ->run(sources, Phase::predict, 0);
+                          ->prepare(forward, reference)
+                          ->run(sources, Phase::train, 0);
   long double total = 0;
   for (const TensorId head : spec.program.head_grads) {
     const Tensor& output = *trace.tensors[spec.program.tensors[head].gradient_of];
@@ -37,12 +40,29 @@ double central_difference(const Spec& spec, Tensors sources, TensorId input, Ind
   return static_cast<double>((loss_at(step) - loss_at(-step)) / (2 * step));
 }
 
+/// The last case of each operator in each spec, which is the one with every optional input.
+std::vector<Json> fullest_cases() {
+  std::map<std::string, Json> last;
+  for (const auto& file : specs_in("configs/operators")) {
+    spec::for_each_cell(parse_json(io::read_file(file), file), [&](Json cell, const std::string&) {
+      cell.set("matrix", {});
+      const std::string key = file.string() + (cell.find("op") ? cell.find("op")->as_text() : "");
+      last.insert_or_assign(key, std::move(cell));
+    });
+  }
+  std::vector<Json> cases;
+  for (auto& [key, cell] : last) cases.push_back(std::move(cell));
+  return cases;
+}
+
 /// Rounding has no slope, whole numbers sit on kinks, and the other two change what is computed.
 bool suits_finite_differences(const Spec& spec) {
-  const auto is_whole = [](const Draw& draw) {
-    return std::holds_alternative<Integer>(draw.distribution);
+  const auto is_whole = [&](const Draw& draw) {
+    return std::holds_alternative<Integer>(draw.distribution) &&
+           !spec.program.tensors[draw.tensor].fixed_dtype;
   };
-  return spec.program.nodes.front().op->name != "cast" &&
+  const auto is_cast = [](const Node& node) { return node.op->name == "cast"; };
+  return std::ranges::none_of(spec.program.nodes, is_cast) &&
          std::ranges::none_of(spec.draws, is_whole) && !spec.program.head_grads.empty() &&
          spec.program.initial_grads.empty();
 }
@@ -50,8 +70,13 @@ bool suits_finite_differences(const Spec& spec) {
 }  // namespace
 
 TEST_CASE("every operator has a spec in configs/operators") {
-  for (const Operator& op : builtins().operators)
-    CHECK(exists(source_path("configs/operators/" + op.name + ".json")));
+  Names covered;
+  for (const Json& cell : fullest_cases())
+    covered.push_back(parse(cell.text()).program.nodes[0].op->name);
+  for (const Operator& op : builtins().operators) {
+    CAPTURE(op.name);
+    CHECK(contains(covered, op.name));
+  }
 }
 
 TEST_CASE("every backend and dtype stays within the derived bounds and the guards") {
@@ -65,55 +90,63 @@ TEST_CASE("every backend and dtype stays within the derived bounds and the guard
                               R"({"backend": "cuda-sim", "dtype": "f64", "accumulate": "f32"})"});
   for (const auto& file : specs_in("configs/operators")) {
     for (const Spec& spec : load(file, everything)) {
-      const CaseReport report = check(spec, 0, 2);
+      const CaseReport report = check(spec);
       INFO(text_of(report) << spec.matrix_cell);
       CHECK(report.tally.failures.empty());
     }
   }
 }
 
+TEST_CASE("the kernels stay within the derived bounds on every kind of --edges") {
+  for (const Json& cell : fullest_cases()) {
+    Spec spec = parse(cell.text());
+    spec.edges = true;
+    const CaseReport report = check(spec, 0, 8);
+    INFO(text_of(report) << cell.text());
+    CHECK(report.tally.failures.empty());
+  }
+}
+
 TEST_CASE("each input may have a dtype of its own") {
-  for (const auto& file : specs_in("configs/operators")) {
-    Spec spec = load(file, {{"cpu:f32", "cuda-sim:f32", "cpu:bf16", "cuda-sim:bf16"}}).back();
+  const auto dtype_for = [](TensorId id) { return context_dtypes.at((id + 2) % 4); };
+  for (Json cell : fullest_cases()) {
+    cell.set("contexts",
+             parse_json(R"(["cpu:f32", "cuda-sim:f32", "cpu:bf16", "cuda-sim:bf16"])", ""));
+    Spec spec = parse(cell.text());
     for (Context& context : spec.contexts) {
       for (const TensorId id : spec.program.inputs)
-        context.precision.input_dtypes[spec.program.tensors[id].name] =
-            context_dtypes.at((id + 2) % 4);
+        context.precision.input_dtypes[spec.program.tensors[id].name] = dtype_for(id);
     }
     const CaseReport report = check(spec);
-    INFO(text_of(report));
+    INFO(text_of(report) << cell.text());
     CHECK(report.tally.failures.empty());
     const Trace trace = run(spec, spec.contexts[0]);
-    for (const TensorId id : spec.program.input_grads) {
-      CHECK(trace.tensors[id]->dtype() ==
-            context_dtypes.at((spec.program.tensors[id].gradient_of + 2) % 4));
-    }
+    for (const TensorId id : spec.program.input_grads)
+      CHECK(trace.tensors[id]->dtype() == dtype_for(spec.program.tensors[id].gradient_of));
   }
 }
 
 TEST_CASE("any one gradient can be asked for alone") {
-  for (const auto& file : specs_in("configs/operators")) {
-    Json root = parse_json(io::read_file(file), file);
-    const Json matrix = root.require("matrix", "");
-    for (const Json& axis : matrix.items) {
-      // The last case is the one with every optional input.
-      root.set("matrix", *root.find("matrix"))
-          .set(axis.key, {.kind = Json::Kind::list, .items = {axis.items.back()}});
-    }
-    const Program whole = parse(root.text()).program;
+  for (Json cell : fullest_cases()) {
+    const Program whole = parse(cell.text()).program;
     for (const TensorId wanted : whole.input_grads) {
-      Json requests = parse_json("[{}]", "");
+      Json& requests = cell.set("grad_req", {Json::Kind::object});
       for (const TensorId other : whole.input_grads) {
-        requests.items[0].set(whole.tensors[whole.tensors[other].gradient_of].name,
-                              {Json::Kind::text, other == wanted ? "write" : "null"});
+        requests.set(whole.tensors[whole.tensors[other].gradient_of].name,
+                     {Json::Kind::text, other == wanted ? "write" : "null"});
       }
-      root.set("matrix", *root.find("matrix")).set("grad_req", requests);
-      const Spec spec = parse(root.text());
+      const Spec spec = parse(cell.text());
       REQUIRE(spec.program.input_grads.size() == 1);
       const CaseReport report = check(spec);
-      INFO(text_of(report));
+      INFO(text_of(report) << cell.text());
       CHECK(report.tally.failures.empty());
     }
+  }
+}
+
+TEST_CASE("the layers of real models are valid specs") {
+  for (const auto& file : specs_in("configs/models")) {
+    for (const Spec& spec : load(file)) CHECK_NOTHROW(check_runnable(spec));
   }
 }
 
@@ -125,7 +158,7 @@ TEST_CASE("every backward pass agrees with finite differences") {
       std::vector<Trace> traces;
       for (const std::string& backend : computing_backends)
         traces.push_back(run(spec, {backend, Precision::usual_for(DType::f64)}));
-      const Tensors sources = draw_sources(spec, 0);
+      const Tensors sources = own_sources(spec, Precision::usual_for(DType::f64), 0);
       for (const TensorId gradient : spec.program.input_grads) {
         const Index size = traces[0].tensors[gradient]->size();
         for (Index element = 0; element < size; element += 1 + size / 12, ++checked) {
@@ -139,7 +172,7 @@ TEST_CASE("every backward pass agrees with finite differences") {
       }
     }
   }
-  CHECK(checked > 800);
+  CHECK(checked > 4000);
 }
 
 TEST_CASE("each reference agrees with PyTorch in f64") {
@@ -150,15 +183,17 @@ TEST_CASE("each reference agrees with PyTorch in f64") {
     const CaseReport report = check(spec);
     INFO(text_of(report));
     CHECK(report.tally.failures.empty());
-    CHECK(report.contexts[0].missing.empty());
+    // PyTorch does not give the rstd of its rms_norm.
+    CHECK(report.contexts[0].missing == (spec.name == "rms_norm" ? Names{"rstd"} : Names()));
   }
   CHECK(covered.size() == builtins().operators.size());
 }
 
 // If the linker merged two backends' kernels of one name, every comparison would pass.
 TEST_CASE("cpu and cuda-sim are different code") {
-  for (const std::string op : {"deform_conv2d", "roi_align", "affine_grid", "grid_sample",
-                               "spatial_transformer", "linear", "rmsprop"}) {
+  for (const std::string op :
+       {"deform_conv2d", "roi_align", "affine_grid", "grid_sample", "spatial_transformer", "linear",
+        "rmsprop", "attention", "conv2d", "batch_norm", "cross_entropy", "adam", "matmul"}) {
     const Spec spec = load("configs/operators/" + op + ".json",
                            {{"cpu:f32", "cuda-sim:f32"}, R"({"rtol": 0, "atol": 0})"})
                           .back();

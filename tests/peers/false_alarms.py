@@ -27,9 +27,22 @@ from safetensors.torch import load_file
 
 ROUNDS_EACH_STEP = {
     *("deform_conv2d", "roi_align", "affine_grid", "grid_sample", "spatial_transformer", "graph"),
-    *("rmsprop", "sgd", "adam"),
+    *("rmsprop", "sgd", "adam", "conv2d", "conv_transpose2d", "max_pool2d", "avg_pool2d"),
+    *("softmax", "log_softmax", "cross_entropy", "logsumexp", "layer_norm", "batch_norm"),
+    *("interpolate", "embedding", "rsqrt", "remainder"),
 }
-"""PyTorch's 16-bit CPU kernels for these compute in 16 bits, and are declared so."""
+"""PyTorch's 16-bit CPU kernels for these round some steps to 16 bits, and are declared so."""
+
+USES_BF16_INSTRUCTIONS = {
+    "conv2d",
+    "conv_transpose2d",
+    "linear",
+    "matmul",
+    "attention",
+    "gelu",
+    "graph",
+}
+"""Where a processor has them. They flush subnormal numbers to zero."""
 
 PROBLEMS_PER_CALL = 48
 
@@ -70,6 +83,8 @@ def recordings(problem: Problem, seed: int) -> Iterator[tuple[Recording, list[Js
     context = problem.context()
     if problem.op in ROUNDS_EACH_STEP:
         context["accumulate"] = context["dtype"]
+    if problem.storage == torch.bfloat16 and problem.op in USES_BF16_INSTRUCTIONS:
+        context["flush_subnormals"] = True
     yield record(problem, pytorch_ops.run, problem.storage, seed), [context]
 
 
@@ -157,7 +172,9 @@ def main() -> int:
         counts = dict(zip(cells, (job.result() for job in jobs), strict=True))
 
     print(f"PyTorch {torch.__version__}\n")
-    print("| operator | specs | recordings | elements decided | undecidable | PyTorch's faults | false alarms |")
+    print(
+        "| operator | specs | recordings | elements decided | undecidable | PyTorch's faults | false alarms |"
+    )
     print("|---" + "|--:" * 6 + "|")
     for op in options.ops:
         print(row(op, [counts[op, dtype] for dtype in DTYPES]))

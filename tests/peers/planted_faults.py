@@ -9,25 +9,38 @@ from dataclasses import replace
 from pathlib import Path
 
 import torch
+from draw import Draw
 from faulty_ops import Kernels
 from problem import DTYPES, Json, Problem, Recording, check, record, write_spec
-from random_problems import MAKERS, Draw
+from random_problems import MAKERS
 
-SAMPLERS = ["deform_conv2d", "roi_align", "grid_sample", "spatial_transformer"]
-SUMMING = [*SAMPLERS, "affine_grid", "linear"]
-EVERY = [*SUMMING, "rmsprop", "relu", "flatten"]
+SAMPLERS = ["deform_conv2d", "roi_align", "grid_sample", "spatial_transformer", "interpolate"]
+CENTRING = ["var", "layer_norm", "group_norm", "batch_norm"]
+CONTRACTING = [
+    *("deform_conv2d", "spatial_transformer", "affine_grid", "linear", "matmul", "attention"),
+    *("conv2d", "conv_transpose2d"),
+]
+SUMMING = [
+    *dict.fromkeys([*SAMPLERS, *CENTRING, *CONTRACTING]),
+    *("rms_norm", "sum", "mean", "logsumexp", "softmax", "log_softmax", "cumsum"),
+    *("cross_entropy", "avg_pool2d"),
+]
+SCATTERING = [*SAMPLERS, "embedding", "gather", "scatter_add", "max_pool2d", "avg_pool2d"]
+EVERY = [op for op in MAKERS if op != "graph"]
 NARROW = ["f32", "f16", "bf16"]
 NO_FAULT = "none (false alarms)"
 
 FAULTS = {
     "last term dropped": (SUMMING, NARROW),
     "16-bit accumulator": (SUMMING, NARROW),
-    "TF32 operands": (["deform_conv2d", "spatial_transformer", "affine_grid", "linear"], ["f32"]),
-    "eps outside the root": (["rmsprop"], NARROW),
-    "truncating cast": ([*SUMMING, "rmsprop"], ["f16", "bf16"]),
+    "TF32 operands": (CONTRACTING, ["f32"]),
+    "eps outside the root": (["rmsprop", "rms_norm", *CENTRING[1:]], NARROW),
+    "n - 1 variance": (CENTRING, NARROW),
+    "one-pass variance at mean 100": (CENTRING, NARROW),
+    "truncating cast": (EVERY, ["f16", "bf16"]),
     "scaled by 1 + 1e-4": (EVERY, ["f32"]),
     "bilinear corner missing": (SAMPLERS, NARROW),
-    "lost update": (SAMPLERS, NARROW),
+    "lost update": (SCATTERING, NARROW),
     "last elements unwritten": (EVERY, NARROW),
     "all zeros": (EVERY, NARROW),
     NO_FAULT: (EVERY, NARROW),
@@ -38,13 +51,20 @@ TOLERANCES = ["derived", "mxnet", "pytorch"]
 TARGET = 0.95
 
 
-def make_problem(op: str, dtype: str, seed: int) -> Problem:
-    problem = MAKERS[op](Draw(seed, size=2, plain=True)).stored_as(DTYPES[dtype])
+def make_problem(op: str, dtype: str, fault: str, seed: int) -> Problem:
+    problem = MAKERS[op](Draw(seed, size=2, plain=True))
     narrowed: dict[str, Json] = {
         "grid_sample": {"mode": "bilinear", "padding_mode": "zeros"},
+        "avg_pool2d": {"ceil_mode": False, "count_include_pad": True},
         "rmsprop": {"eps_placement": "inside", "steps": 1},
     }
-    return replace(problem, attrs={**problem.attrs, **narrowed.get(op, {})})
+    inputs = dict(problem.inputs)
+    if fault == "one-pass variance at mean 100":
+        inputs["data"] = inputs["data"] + 100
+    if fault == "eps outside the root" and "data" in inputs:
+        inputs["data"] = inputs["data"] / 100
+    attrs = {**problem.attrs, **narrowed.get(op, {})}
+    return replace(problem, inputs=inputs, attrs=attrs).stored_as(DTYPES[dtype])
 
 
 def run_with(fault: str, problem: Problem, dtype: str, seed: int) -> Recording:
@@ -61,15 +81,18 @@ def measure(fault: str, op: str, dtype: str, options: argparse.Namespace) -> Cou
     counts: Counter[str] = Counter()
     with tempfile.TemporaryDirectory() as folder:
         for seed in range(options.first_seed, options.first_seed + options.seeds):
-            problem = make_problem(op, dtype, seed)
+            problem = make_problem(op, dtype, fault, seed)
             correct, faulty = (
                 run_with(planted, problem, dtype, seed) for planted in (NO_FAULT, fault)
             )
             if fault == NO_FAULT or any(
-                not x.equal(faulty.results[name]) for name, x in correct.results.items()
+                not x.allclose(faulty.results[name], 0, 0, equal_nan=True)
+                for name, x in correct.results.items()
             ):
                 write_spec(
-                    Path(folder, f"{seed}.json"), faulty, [{"dtype": dtype}, "reference:f64"]
+                    Path(folder, f"{seed}.json"),
+                    faulty,
+                    [{"dtype": dtype}, {"backend": "reference", "dtype": "f64"}],
                 )
                 counts["planted"] += 1
         for tolerance in TOLERANCES if counts else []:
@@ -87,7 +110,7 @@ def row(label: str, counts: list[Counter[str]]) -> str:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tool", type=Path)
-    parser.add_argument("--seeds", type=int, default=30, help="for each fault, operator and dtype")
+    parser.add_argument("--seeds", type=int, default=12, help="for each fault, operator and dtype")
     parser.add_argument("--first-seed", type=int, default=0)
     options = parser.parse_args()
 

@@ -62,9 +62,7 @@ class Recording:
     problem: Problem
     results: Tensors
     head_grad: torch.Tensor | None
-
-    def elements(self) -> int:
-        return sum(x.numel() for x in self.results.values())
+    compute: torch.dtype
 
 
 def record(problem: Problem, run: Forward, compute: torch.dtype, seed: int) -> Recording:
@@ -82,7 +80,7 @@ def record(problem: Problem, run: Forward, compute: torch.dtype, seed: int) -> R
         head_grad = torch.randn(results["output"].shape, generator=generator).to(problem.storage)
         torch.autograd.backward(results["output"], head_grad.to(compute))
         results |= {f"{name}.grad": x.grad for name, x in leaves.items() if x.grad is not None}
-    return Recording(problem, {name: x.detach() for name, x in results.items()}, head_grad)
+    return Recording(problem, {name: x.detach() for name, x in results.items()}, head_grad, compute)
 
 
 def rounded_results(recording: Recording) -> Recording:

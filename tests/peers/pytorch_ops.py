@@ -6,7 +6,6 @@ from torch.nn import functional
 from torchvision import ops
 
 
-
 def affine_grid(theta: torch.Tensor, size: list[int], align_corners: bool) -> torch.Tensor:
     return functional.affine_grid(theta.reshape(-1, 2, 3), [len(theta), 1, *size], align_corners)
 
@@ -74,6 +73,8 @@ def normalisation(op: str, attrs: Json, x: Tensors) -> Tensors:
         scaled = functional.rms_norm(data.to(wide), [data.shape[-1]], scale, eps)
         return {"output": (scaled + bias).to(data.dtype)}
     if op == "group_norm":
+        if weight is None and bias is not None:
+            weight = torch.ones_like(bias)  # Its backward pass raises an error without one.
         return {"output": functional.group_norm(data, attrs["num_groups"], weight, bias, eps)}
     running = {name: x[name].clone() for name in x if name.startswith("running_")}
     statistics = running.get("running_mean"), running.get("running_var")
@@ -89,7 +90,9 @@ def rope(data: torch.Tensor, base: float, interleaved: bool) -> torch.Tensor:
     angles = torch.arange(positions, dtype=wide)[:, None] * frequencies
     cos, sin = angles.cos().to(data.dtype), angles.sin().to(data.dtype)
     u, v = (data[..., ::2], data[..., 1::2]) if interleaved else data.split(width // 2, -1)
-    return torch.stack([u * cos - v * sin, v * cos + u * sin], -1 if interleaved else -2).flatten(-2)
+    return torch.stack([u * cos - v * sin, v * cos + u * sin], -1 if interleaved else -2).flatten(
+        -2
+    )
 
 
 def output_of(op: str, attrs: Json, x: Tensors) -> torch.Tensor:
@@ -135,6 +138,8 @@ def output_of(op: str, attrs: Json, x: Tensors) -> torch.Tensor:
             output = getattr(torch, op)(x["data"], **attrs | {"dim": dim})
         case "add" | "sub" | "mul" | "div" | "pow" | "maximum" | "remainder":
             output = getattr(torch, op)(x["a"], x["b"])
+        case "flatten":
+            output = torch.flatten(x["data"], **{"start_dim": 1} | attrs)
         case "concat":
             output = torch.cat([x["a"], x["b"]], attrs["dim"])
         case "slice":

@@ -140,7 +140,9 @@ def cross_entropy(draw: Draw) -> Problem:
         "label_smoothing": draw.one_of(0, 0, 0.1),
     }
     data = draw.data(*targets[:1], classes, *targets[1:])
-    return Problem("cross_entropy", {"data": data, "target": draw.indices(classes, *targets)}, attrs)
+    return Problem(
+        "cross_entropy", {"data": data, "target": draw.indices(classes, *targets)}, attrs
+    )
 
 
 def normalisation(op: str, draw: Draw) -> Problem:
@@ -201,7 +203,9 @@ def pooling(op: str, draw: Draw) -> Problem:
         "padding": [draw.choices.randint(0, side // 2) for side in kernel],
         "ceil_mode": draw.flag(),
     }
-    attrs |= {"dilation": draw.pair(1, 2)} if op == "max_pool2d" else {"count_include_pad": draw.flag()}
+    attrs |= (
+        {"dilation": draw.pair(1, 2)} if op == "max_pool2d" else {"count_include_pad": draw.flag()}
+    )
     return Problem(op, {"data": draw.spoiled(draw.images(draw.length(1, 3)))}, attrs)
 
 

@@ -27,7 +27,7 @@ TEMPLATE_TEST_CASE("every midpoint rounds to even, and a hair off it to the near
     return static_cast<double>(std::bit_cast<TestType>(static_cast<std::uint16_t>(bits)));
   };
   const auto bits_of = [](double x) { return int{std::bit_cast<std::uint16_t>(TestType(x))}; };
-  const FloatFormat format = format_of(dtype_of<TestType>);
+  const FloatFormat format = format_of((std::is_same_v<TestType, F16> ? DType::f16 : DType::bf16));
   int wrong = 0;
   for (int bits = 0; std::isfinite(value(bits)); ++bits) {
     const double middle = value(bits) + format.ulp(value(bits)) / 2;

@@ -1,14 +1,14 @@
 # A thin front for the CMake presets.
 
 PACKAGES := g++ cmake ninja-build pkgconf catch2 libblis-serial-dev libboost-context-dev \
-  libcli11-dev libfmt-dev librandom123-dev libzip-dev nlohmann-json3-dev
+  libcli11-dev libdlpack-dev libdnnl-dev libfmt-dev librandom123-dev libzip-dev nlohmann-json3-dev
 JOBS ?= $(shell nproc)
 TOOL := build/consistency-check
 PEERS := build/peers
-PYTHON := $(PEERS)/bin/python
+PYTHON := PYTHONPATH=ops/adapters $(PEERS)/bin/python
 REPORTS := configs/reports
 
-.PHONY: all configure everything demo test test-sanitize test-peers lint format fixtures bench gpu-bundle clean
+.PHONY: all configure everything demo test test-sanitize test-races test-peers lint format fixtures bench gpu-bundle clean
 .NOTPARALLEL:
 
 all: configure
@@ -37,7 +37,12 @@ test-sanitize: configure
 	cmake --build --preset sanitize -j $(JOBS) --target tests
 	ctest --preset sanitize -j $(JOBS)
 
-test-peers: everything $(PEERS)/ready
+test-races: configure
+	cmake --build --preset release -j $(JOBS) --target watched-check
+	build/tests/watched/watched-check configs/operators --seed 0 --context cuda-sim:f32 --context cuda-sim:f16 > build/races.txt
+
+test-peers: everything $(PEERS)/ready build/mxnet/ready
+	$(PYTHON) -m pytest -q -p no:cacheprovider -n $(JOBS) tests/python
 	$(PYTHON) tests/peers/false_alarms.py $(TOOL) --problems 32 --size 2
 	$(PYTHON) tests/peers/planted_faults.py $(TOOL) --seeds 2
 
@@ -46,8 +51,8 @@ lint: configure $(PEERS)/ready
 	.ci/lint $(PEERS)/bin
 
 format: $(PEERS)/ready
-	git ls-files '*.cpp' '*.hpp' '*.cu' '*.cuh' | xargs clang-format -i
-	$(PEERS)/bin/ruff format tests
+	git ls-files '*.cpp' '*.hpp' '*.cu' '*.cuh' '*.h' '*.c' | xargs clang-format -i
+	$(PEERS)/bin/ruff format .
 
 fixtures: $(PEERS)/ready
 	$(PYTHON) tests/peers/make_fixtures.py
@@ -68,4 +73,8 @@ clean:
 
 $(PEERS)/ready: .ci/python-env
 	.ci/python-env $(PEERS)
+	@touch $@
+
+build/mxnet/ready: .ci/mxnet-env
+	.ci/mxnet-env build/mxnet
 	@touch $@

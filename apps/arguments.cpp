@@ -175,10 +175,12 @@ Arguments parse_arguments(int argc, const char* const* argv) {
       ->add_option("OP", ops.ops, "Only these")
       ->type_name("");
   add_command("contexts", "List the backends, and whether each can run here");
-  add_command("init", "Print a spec for an operator")
-      ->add_option("OP", init.op, "The operator")
-      ->type_name("")
-      ->required();
+  CLI::App* const init_command = add_command("init", "Print a spec for an operator");
+  init_command->add_option("OP", init.op, "The operator")->type_name("")->required();
+  init_command
+      ->add_flag("--source{source},--plugin{plugin},--python{python}", init.starter,
+                 "Also write a kernel to start from, in CUDA, C or Python")
+      ->multi_option_policy(CLI::MultiOptionPolicy::Throw);
   add_spec_options(*add_command("validate", "Check specs without running them"), validate.specs,
                    validate.overrides);
   PowerArguments power;

@@ -39,6 +39,7 @@ struct ValidateArguments {
 
 struct InitArguments {
   std::string op;
+  std::string starter;  ///< source, plugin or python; empty for a spec alone.
 };
 
 struct OpsArguments {

@@ -20,7 +20,10 @@ void print(std::string_view text) {
 }
 
 void notify(std::string_view message) {
-  std::fputs(("consistency-check: " + printable(message) + "\n").c_str(), stderr);
+  std::string text;
+  for (const std::string& line : lines_of(message))
+    text += (text.empty() ? "consistency-check: " : "  ") + printable(line) + "\n";
+  std::fputs(text.c_str(), stderr);
 }
 
 bool wants_colour() {

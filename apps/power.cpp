@@ -26,7 +26,11 @@ power::Power measure_file(const std::string& file, const PowerArguments& argumen
   };
 
   const std::vector<Spec> cases = load({});
-  for (const Spec& spec : cases) check_runnable(spec);
+  for (const Spec& spec : cases) {
+    check_runnable(spec);
+    if (!spec.program.is_defined())
+      throw CannotTest(file + R"(: faults are planted in a definition. Add a "reference".)");
+  }
   const std::optional<Seed> own = cases.front().seed;
   const SeedRange seeds =
       arguments.seeds.value_or(own ? SeedRange{*own, 1} : SeedRange{0, power::usual_seed_count});

@@ -16,3 +16,10 @@ target_include_directories(consistency SYSTEM PRIVATE ${RANDOM123_INCLUDE_DIR})
 target_link_libraries(consistency
   PUBLIC Boost::headers fmt::fmt
   PRIVATE nlohmann_json::nlohmann_json PkgConfig::libzip Threads::Threads)
+
+find_path(DLPACK_INCLUDE_DIR dlpack/dlpack.h REQUIRED)
+add_library(consistency_plugin INTERFACE)
+target_include_directories(consistency_plugin INTERFACE include)
+target_include_directories(consistency_plugin SYSTEM INTERFACE ${DLPACK_INCLUDE_DIR})
+add_resources(include/consistency include/consistency/glue.hpp include/consistency/plugin.h)
+add_resources(include/dlpack ${DLPACK_INCLUDE_DIR}/dlpack/dlpack.h)

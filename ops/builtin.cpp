@@ -2,12 +2,16 @@
 
 #include "cuda/device/device.hpp"
 #include "cuda/sim/device.hpp"
+#include "cuda/source/backend.hpp"
 #include "cuda/tables.hpp"
 #include "libconsistency/backend/fallback_backend.hpp"
 #include "libconsistency/backend/kernel_backend.hpp"
 #include "libconsistency/backend/recorded_backend.hpp"
 #include "libconsistency/backend/reference_backend.hpp"
+#include "libconsistency/external/backends.hpp"
+#include "libconsistency/external/custom_reference.hpp"
 #include "libconsistency/reference/definitions.hpp"
+#include "ops/adapters/libraries.hpp"
 #include "ops/common/blas.hpp"
 #include "ops/common/cpu.hpp"
 #include "ops/folders.hpp"
@@ -50,9 +54,9 @@ KernelTable device_kernels() {
 KernelTable cpu_kernels() { return collect<cpu::Kernels>(); }
 
 Catalogue builtin_catalogue() {
-  Catalogue catalogue{collect<Operators>(),
-                      std::make_shared<reference::Definitions>(collect<reference::Definitions>()),
-                      {}};
+  auto definitions = std::make_shared<reference::Definitions>(collect<reference::Definitions>());
+  external::add_custom_reference(*definitions);
+  Catalogue catalogue{collect<Operators>(), std::move(definitions), {}};
   const auto add = [&](std::unique_ptr<Backend> backend) -> const Backend& {
     return *catalogue.backends.emplace_back(std::move(backend));
   };
@@ -60,7 +64,7 @@ Catalogue builtin_catalogue() {
     return add(std::make_unique<KernelBackend>(std::move(parts)));
   };
 
-  add(std::make_unique<ReferenceBackend>(*catalogue.definitions));
+  const Backend& reference = add(std::make_unique<ReferenceBackend>(*catalogue.definitions));
   add_kernels({"cpu", cpu_kernels(),
                [] {
                  return Availability{true, "the CPU kernels, with " + cpu::blas_description()};
@@ -72,6 +76,10 @@ Catalogue builtin_catalogue() {
       {"cuda-sim", collect<cuda::sim::Kernels>(), cuda::sim::availability, cuda::sim::open});
   add(std::make_unique<FallbackBackend>("gpu", device, simulator));
   add(std::make_unique<RecordedBackend>());
+  add(cuda::source::backend(reference));
+  add(external::plugin_backend(reference));
+  add(external::python_backend(reference));
+  add_libraries(catalogue, reference);
   return catalogue;
 }
 

@@ -16,3 +16,5 @@ foreach(bench draw quiet tightness)
   add_executable(${bench} bench/${bench}.cpp)
   target_link_libraries(${bench} PRIVATE consistency_ops)
 endforeach()
+
+add_subdirectory(watched)

@@ -6,13 +6,13 @@
 namespace consistency::cuda::CONSISTENCY_CUDA_TARGET {
 
 /// Where element (row, column) of each matrix of a batch lies in its tensor.
-struct Layout {
+struct Strides {
   Index row_stride;
   Index column_stride;
   Index batch_stride = 0;
   Index start = 0;
 
-  Layout transposed() const { return {column_stride, row_stride, batch_stride, start}; }
+  Strides transposed() const { return {column_stride, row_stride, batch_stride, start}; }
 
   __device__ Index operator()(Index batch, Index row, Index column) const {
     return start + batch * batch_stride + row * row_stride + column * column_stride;
@@ -22,7 +22,7 @@ struct Layout {
 template <class Access>
 struct Matrices {
   Access elements;
-  Layout layout;
+  Strides layout;
 };
 
 struct GemmSize {

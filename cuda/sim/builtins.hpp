@@ -24,7 +24,9 @@ using consistency::cuda::sim::blockIdx;
 using consistency::cuda::sim::gridDim;
 using consistency::cuda::sim::threadIdx;
 
-inline void __syncthreads() { consistency::cuda::sim::wait_for_block(); }
+inline void __syncthreads(const char* file = __builtin_FILE(), int line = __builtin_LINE()) {
+  consistency::cuda::sim::wait_for_block({file, line});
+}
 
 /// The value that lane `source` of this warp passes.
 template <class T>

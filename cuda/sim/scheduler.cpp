@@ -4,7 +4,9 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstring>
 #include <deque>
+#include <filesystem>
 #include <numeric>
 #include <vector>
 
@@ -12,6 +14,10 @@
 #include "libconsistency/core/error.hpp"
 
 namespace consistency::cuda::sim {
+
+// NOLINTNEXTLINE(readability-identifier-naming): CUDA's own names
+constinit thread_local Dim3 threadIdx, blockIdx, blockDim, gridDim;
+
 namespace {
 
 constexpr unsigned warp_size = 32;
@@ -45,12 +51,23 @@ Dim3 coordinates(std::uint64_t rank, Dim3 extent) {
           static_cast<unsigned>(rank / extent.x / extent.y)};
 }
 
+[[noreturn]] void fail(const char* guard, const std::string& message) {
+  KernelFault fault(message);
+  fault.guard = guard;
+  throw KernelFault(fault);
+}
+
+bool same_line(Site one, Site other) {
+  return one.line == other.line &&
+         (one.file == other.file || std::strcmp(one.file, other.file) == 0);
+}
+
 void check_limits(Dim3 grid, Dim3 block) {
   if (grid.volume() == 0 || grid.x > 0x7fffffff || grid.y > 0xffff || grid.z > 0xffff ||
       block.volume() == 0 || block.volume() > 1024 || block.z > 64) {
-    throw KernelFault(
-        fmt::format("a device would refuse a grid of ({}, {}, {}) blocks of ({}, {}, {}) threads",
-                    grid.x, grid.y, grid.z, block.x, block.y, block.z));
+    fail("invalid_launch",
+         fmt::format("a device would refuse a grid of ({}, {}, {}) blocks of ({}, {}, {}) threads",
+                     grid.x, grid.y, grid.z, block.x, block.y, block.z));
   }
 }
 
@@ -60,8 +77,10 @@ class Scheduler {
  public:
   void seed(std::uint64_t seed) { shuffler_.seed(seed); }
 
-  void run_grid(Dim3 grid, Dim3 block, ThreadBody body) {
+  void run_grid(Dim3 grid, Dim3 block, ThreadBody body, Observer* observer) {
     check_limits(grid, block);
+    observer_ = observer;
+    if (observer_ != nullptr) observer_->start_launch();
     gridDim = grid;
     blockDim = block;
     body_ = body;
@@ -74,25 +93,38 @@ class Scheduler {
     shuffler_.shuffle(blocks);
     for (const std::uint64_t rank : blocks) {
       blockIdx = coordinates(rank, grid);
+      if (observer_ != nullptr) observer_->start_block(rank);
       run_block();
+      if (observer_ != nullptr) observer_->end_block();
     }
   }
 
-  int current_lane() const { return static_cast<int>(current_->rank % warp_size); }
+  unsigned current_thread() const { return current_->rank; }
 
-  void wait_for_block() {
-    at_barrier_.push_back(current_);
+  unsigned wait_for_block(Site site, bool vote) {
+    Thread& self = *current_;
+    self.site = site;
+    self.sent = vote ? 1 : 0;
+    at_barrier_.push_back(&self);
     wait();
+    return block_votes_;
   }
 
-  std::uint64_t exchange_in_warp(unsigned mask, std::uint64_t bits, int source) {
+  /// A mask of 0 meets whichever lanes are at the same line.
+  struct Met {
+    std::uint64_t bits;
+    unsigned voters;
+  };
+
+  Met meet_in_warp(unsigned mask, std::uint64_t bits, int source, Site site = {"", 0}) {
     Thread& self = *current_;
     self.mask = mask;
     self.source = source;
     self.sent = bits;
+    self.site = site;
     warps_[self.rank / warp_size].waiting |= 1U << self.rank % warp_size;
     wait();
-    return self.received;
+    return self.met;
   }
 
  private:
@@ -103,7 +135,8 @@ class Scheduler {
     unsigned mask = 0;
     int source = 0;
     std::uint64_t sent = 0;
-    std::uint64_t received = 0;
+    Site site = {};
+    Met met = {};
   };
 
   /// Sets of lanes.
@@ -151,6 +184,7 @@ class Scheduler {
       } catch (const Abandoned&) {
         // Its block's fault is reported by abandon_block.
       }
+      if (observer_ != nullptr) observer_->leave_thread();
       warps_[thread.rank / warp_size].live &= ~(1U << thread.rank % warp_size);
     }
     idle_.push_back(&fiber);
@@ -163,37 +197,85 @@ class Scheduler {
 
   void wait() {
     Thread& self = *current_;
+    if (observer_ != nullptr) observer_->leave_thread();
     self.fiber->suspend();
     enter(self);
     if (abandoning_) throw Abandoned{};
   }
 
   bool release_warps() {
-    for (std::size_t w = 0; w < warps_.size(); ++w) {
-      Warp& warp = warps_[w];
-      Thread* const lanes = &threads_[w * warp_size];
-      const unsigned arrived = warp.waiting;
-      for (unsigned left = arrived; left != 0; left &= left - 1) {
-        const int lane = std::countr_zero(left);
-        Thread& thread = lanes[lane];
-        if ((thread.mask & warp.live & ~arrived) != 0) continue;
-        const bool source_takes_part = ((thread.mask & arrived) >> thread.source & 1) != 0;
-        // A device gives an undefined value there. All ones is NaN in every float type.
-        thread.received = source_takes_part ? lanes[thread.source].sent : ~std::uint64_t{0};
-        warp.waiting &= ~(1U << lane);
-        ready_.push_back(&thread);
+    for (unsigned w = 0; w < warps_.size(); ++w) {
+      const Thread* const lanes = &threads_[std::size_t{w} * warp_size];
+      for (unsigned left = warps_[w].waiting; left != 0;) {
+        const Thread& first = lanes[std::countr_zero(left)];
+        unsigned party = 0;
+        for (unsigned rest = left; rest != 0; rest &= rest - 1) {
+          const Thread& other = lanes[std::countr_zero(rest)];
+          if (other.mask == first.mask && other.site.line == first.site.line) party |= rest & -rest;
+        }
+        left &= ~party;
+        if ((first.mask & warps_[w].live & ~party) == 0) release_party(w, party);
       }
     }
     return !ready_.empty();
   }
 
+  void release_party(unsigned w, unsigned party) {
+    Thread* const lanes = &threads_[std::size_t{w} * warp_size];
+    unsigned voters = 0;
+    for (unsigned rest = party; rest != 0; rest &= rest - 1) {
+      if (lanes[std::countr_zero(rest)].sent != 0) voters |= rest & -rest;
+    }
+    for (unsigned rest = party; rest != 0; rest &= rest - 1) {
+      Thread& thread = lanes[std::countr_zero(rest)];
+      // From a lane that takes no part, a device gives any value. All ones is NaN in every float
+      // type.
+      const bool source_takes_part = ((party & thread.mask) >> thread.source & 1) != 0;
+      thread.met = {source_takes_part ? lanes[thread.source].sent : ~std::uint64_t{0}, voters};
+      ready_.push_back(&thread);
+    }
+    warps_[w].waiting &= ~party;
+    if (observer_ != nullptr && ready_.back()->mask != 0)
+      observer_->sync_lanes(w, party, party == warps_[w].live);
+  }
+
+  const Thread* straggler() const {
+    const auto found = std::ranges::find_if(at_barrier_, [&](const Thread* thread) {
+      return !same_line(thread->site, at_barrier_.front()->site);
+    });
+    return found == at_barrier_.end() ? nullptr : *found;
+  }
+
   bool release_barrier() {
-    if (std::ranges::any_of(warps_, &Warp::waiting)) return false;
+    if (at_barrier_.empty() || std::ranges::any_of(warps_, &Warp::waiting) ||
+        straggler() != nullptr)
+      return false;
+    block_votes_ = std::ranges::count(at_barrier_, 1, &Thread::sent);
+    if (observer_ != nullptr) observer_->pass_barrier();
     ready_.swap(at_barrier_);
-    return !ready_.empty();
+    return true;
+  }
+
+  std::string deadlock_text() const {
+    const auto waiting_at = [](const Thread& thread) {
+      return fmt::format("thread {} waits at the barrier at {}", place_text(thread.rank, blockDim),
+                         site_text(thread.site));
+    };
+    const auto stuck = std::ranges::find_if(warps_, &Warp::waiting);
+    if (stuck == warps_.end())
+      return waiting_at(*at_barrier_.front()) + ", while " + waiting_at(*straggler());
+    const Thread* const lanes = &threads_[(stuck - warps_.begin()) * warp_size];
+    const Thread& thread = lanes[std::countr_zero(stuck->waiting)];
+    const unsigned elsewhere = thread.mask & stuck->live & ~stuck->waiting;
+    return fmt::format(
+        "thread {} waits at a shuffle, a vote or a __syncwarp for the lanes {:#x}, while {}",
+        place_text(thread.rank, blockDim), thread.mask,
+        elsewhere != 0 ? waiting_at(lanes[std::countr_zero(elsewhere)])
+                       : "some of them wait with another mask");
   }
 
   [[noreturn]] void abandon_block() {
+    const std::string problem = deadlock_text();
     abandoning_ = true;
     for (Thread& thread : threads_) {
       if ((warps_[thread.rank / warp_size].live >> thread.rank % warp_size & 1) != 0) {
@@ -202,11 +284,15 @@ class Scheduler {
     }
     abandoning_ = false;
     at_barrier_.clear();
-    throw KernelFault(fmt::format(
-        "block ({}, {}, {}) hangs: some lanes wait at a shuffle for others that wait elsewhere",
-        blockIdx.x, blockIdx.y, blockIdx.z));
+    const std::uint64_t block =
+        blockIdx.x +
+        std::uint64_t{gridDim.x} * (blockIdx.y + std::uint64_t{gridDim.y} * blockIdx.z);
+    fail("divergent_barrier",
+         fmt::format("block {} hangs: {}", place_text(block, gridDim), problem));
   }
 
+  Observer* observer_ = nullptr;
+  unsigned block_votes_ = 0;
   Shuffler shuffler_;
   ThreadBody body_{};
   std::vector<Thread> threads_;
@@ -223,12 +309,31 @@ thread_local Scheduler scheduler;
 }  // namespace
 
 void seed_schedule(std::uint64_t seed) { scheduler.seed(seed); }
-void run_grid(Dim3 grid, Dim3 block, ThreadBody body) { scheduler.run_grid(grid, block, body); }
-int current_lane() { return scheduler.current_lane(); }
-void wait_for_block() { scheduler.wait_for_block(); }
+
+void run_grid(Dim3 grid, Dim3 block, ThreadBody body, Observer* observer) {
+  scheduler.run_grid(grid, block, body, observer);
+}
+
+unsigned current_thread() { return scheduler.current_thread(); }
+unsigned wait_for_block(Site site, bool vote) { return scheduler.wait_for_block(site, vote); }
 
 std::uint64_t exchange_in_warp(unsigned mask, std::uint64_t bits, int source) {
-  return scheduler.exchange_in_warp(mask, bits, source);
+  return scheduler.meet_in_warp(mask, bits, source).bits;
+}
+
+unsigned vote_in_warp(unsigned mask, bool vote) {
+  return scheduler.meet_in_warp(mask, vote ? 1 : 0, 0).voters;
+}
+unsigned active_lanes(Site site) { return scheduler.meet_in_warp(0, 1, 0, site).voters; }
+
+std::string site_text(Site site) {
+  return fmt::format("{}:{}", std::filesystem::path(site.file).filename().string(), site.line);
+}
+
+std::string place_text(std::uint64_t rank, Dim3 extent) {
+  const Dim3 place = coordinates(rank, extent);
+  if (extent.y == 1 && extent.z == 1) return std::to_string(rank);
+  return fmt::format("({}, {}, {})", place.x, place.y, place.z);
 }
 
 bool fuses_multiply_add() {

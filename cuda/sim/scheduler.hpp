@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 
 // Runs a grid of CUDA threads on one host thread. Blocks run one after another, and the threads of
 // a block take turns, switching at barriers and shuffles. A seed decides both orders.
+#pragma GCC visibility push(default)
 namespace consistency::cuda::sim {
 
 struct Dim3 {
@@ -17,7 +19,7 @@ struct Dim3 {
 };
 
 // NOLINTBEGIN(readability-identifier-naming): CUDA's own names
-inline constinit thread_local Dim3 threadIdx, blockIdx, blockDim, gridDim;
+extern constinit thread_local Dim3 threadIdx, blockIdx, blockDim, gridDim;
 // NOLINTEND(readability-identifier-naming)
 
 /// What each thread runs.
@@ -26,22 +28,57 @@ struct ThreadBody {
   const void* closure;
 };
 
+/// A line of a kernel's source.
+struct Site {
+  const char* file;
+  int line;
+};
+
+/// Is told of all that orders the threads' accesses.
+class Observer {
+ public:
+  virtual ~Observer() = default;
+
+  virtual void start_launch() = 0;
+  virtual void start_block(std::uint64_t rank) = 0;
+  /// The running thread waits or exits.
+  virtual void leave_thread() = 0;
+  virtual void pass_barrier() = 0;
+  virtual void sync_lanes(unsigned warp, unsigned lanes, bool is_whole_warp) = 0;
+  virtual void end_block() = 0;
+};
+
+/// "softmax.cu:41"
+std::string site_text(Site site);
+/// A thread or block of this rank: "7", or "(3, 1, 0)" where there are several axes.
+std::string place_text(std::uint64_t rank, Dim3 extent);
+
 /// Seeds the order of blocks and threads in this host thread's later launches.
 void seed_schedule(std::uint64_t seed);
 
-void run_grid(Dim3 grid, Dim3 block, ThreadBody body);
+/// Throws KernelFault where a device would refuse the launch, or could hang.
+void run_grid(Dim3 grid, Dim3 block, ThreadBody body, Observer* observer = nullptr);
 
 /// Whether this processor can fuse multiply-adds.
 bool fuses_multiply_add();
 
 // For a running thread:
 
-int current_lane();
+/// Its rank in its block.
+unsigned current_thread();
+inline int current_lane() { return static_cast<int>(current_thread() % 32); }
 
-/// Returns once every thread of the block has arrived or exited.
-void wait_for_block();
+/// Returns once every thread of the block has arrived or exited, with how many of them voted.
+unsigned wait_for_block(Site site, bool vote = false);
 
 /// Returns once every lane in `mask` has arrived or exited, with the bits that `source` brought.
 std::uint64_t exchange_in_warp(unsigned mask, std::uint64_t bits, int source);
 
+/// As that, with the lanes that voted.
+unsigned vote_in_warp(unsigned mask, bool vote);
+
+/// The lanes that reach this line together.
+unsigned active_lanes(Site site);
+
 }  // namespace consistency::cuda::sim
+#pragma GCC visibility pop

@@ -14,11 +14,16 @@ struct Context {
   bool optional = false;   ///< Skipped where it cannot run.
   Tensors recording = {};  ///< For `recorded`: the tensors that its file holds.
   Names notes = {};        ///< What a reader of the report should know about it.
+  std::shared_ptr<const Binding> binding = {};  ///< For a kernel outside this program.
 };
 
 /// A kernel's breach of its contract, whatever values it computed.
 struct Breach {
   enum class Kind { input_modified, unwritten, out_of_bounds, null_written, add_overwrote };
+
+  /// In place of a step, for a kernel that computes the whole program in one call.
+  static constexpr int forward_call = -1;
+  static constexpr int backward_call = -2;
 
   Kind kind;
   int step;
@@ -47,6 +52,8 @@ class Runner {
   /// `sources` hold values that the context can store, perhaps in a narrower type.
   /// `schedule` seeds the order of threads, where that can be chosen. May throw KernelFault.
   virtual Trace run(const Tensors& sources, Phase phase, Seed schedule) = 0;
+  /// What it runs, where that says more than its backend's availability.
+  virtual std::string detail() const { return ""; }
 };
 
 struct Availability {
@@ -62,6 +69,14 @@ class Backend {
   virtual Availability availability() const = 0;
   /// The backend that really runs, for one that stands for a choice between others.
   virtual const Backend& resolved() const { return *this; }
+  /// The keys that its contexts take, beside those that all do.
+  virtual Names own_keys() const { return {}; }
+  /// What its kernels promise, unless the context says otherwise.
+  virtual Precision usual_precision(const Program& /*program*/, const Context& context) const {
+    return Precision::usual_for(context.precision.dtype);
+  }
+  /// For a library: the operators and dtypes that it has.
+  virtual std::string coverage() const { return ""; }
   /// Whether its traces hold what each node of a graph read.
   virtual bool shows_intermediates() const { return false; }
   /// Throws CannotTest where the backend lacks something that the program needs.

@@ -10,6 +10,7 @@ class RecordedBackend final : public Backend {
   static constexpr const char* backend_name = "recorded";
 
   std::string name() const override { return backend_name; }
+  Names own_keys() const override { return {"file", "tensor"}; }
   Availability availability() const override {
     return {true, "results computed elsewhere, read from a tensor file"};
   }

@@ -49,6 +49,7 @@ Availability ReferenceBackend::availability() const {
 
 std::unique_ptr<Runner> ReferenceBackend::prepare(const Program& program,
                                                   const Context& context) const {
+  if (!program.is_defined()) throw CannotTest(R"(this operator has no "reference")");
   return std::make_unique<ReferenceRunner>(definitions_, program, context.precision);
 }
 

@@ -2,6 +2,8 @@
 
 #include <stdexcept>
 
+#include "libconsistency/core/shape.hpp"
+
 // A mismatch is a value. These exceptions are for "could not", one for each exit code.
 namespace consistency {
 
@@ -17,10 +19,14 @@ class CannotTest : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-/// A kernel crashed, hung or was refused by its device.
+/// A kernel crashed, hung, or was stopped by its device or the simulator.
 class KernelFault : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
+
+  std::string guard = "crashed";
+  std::string tensor = {};  ///< Where one element is concerned.
+  Shape location = {};
 };
 
 }  // namespace consistency

@@ -13,7 +13,17 @@ class MalformedExpression : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-/// Whole numbers and names, with + - * / and parentheses. Division rounds down.
+struct Quantity {
+  double value = 0;
+  bool is_whole = true;
+};
+
+/// Numbers and names such as `data.shape[0]`, with + - * / and parentheses. A division of whole
+/// numbers rounds down.
+Quantity evaluate_quantity(std::string_view text,
+                           const std::function<Quantity(const std::string&)>& value_of);
+
+/// The same, in whole numbers alone.
 Index evaluate(std::string_view text, const std::function<Index(const std::string&)>& value_of);
 
 }  // namespace consistency

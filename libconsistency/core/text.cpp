@@ -46,6 +46,15 @@ std::string lowercase(std::string_view text) {
   return lower;
 }
 
+Names lines_of(std::string_view text) {
+  Names lines;
+  while (!text.empty()) {
+    lines.emplace_back(text.substr(0, text.find('\n')));
+    text.remove_prefix(std::min(lines.back().size() + 1, text.size()));
+  }
+  return lines;
+}
+
 std::string listed(const Names& names, std::string_view conjunction) {
   if (names.size() < 2) return names.empty() ? "" : names.front();
   return fmt::format("{} {} {}", fmt::join(names.begin(), names.end() - 1, ", "), conjunction,

@@ -22,6 +22,8 @@ bool contains(const Names& names, std::string_view name);
 std::string_view trim(std::string_view text);
 std::string lowercase(std::string_view text);
 
+Names lines_of(std::string_view text);
+
 /// "a", "a and b", "a, b and c".
 std::string listed(const Names& names, std::string_view conjunction = "and");
 

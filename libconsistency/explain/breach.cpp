@@ -39,6 +39,13 @@ Names describe(const Breach& breach, const std::string& kernel) {
 }  // namespace
 
 Explanation explain_breach(const Program& program, int context, const Breach& breach) {
+  if (breach.step < 0) {
+    return {Cause::defect,
+            {context},
+            describe(breach,
+                     fmt::format("On {}, the {} call", context_text(context),
+                                 breach.step == Breach::forward_call ? "forward" : "backward"))};
+  }
   const Step& step = program.steps[breach.step];
   Explanation explanation{
       Cause::defect,

@@ -7,8 +7,8 @@
 
 namespace consistency {
 
-/// In all but a defect, every context is right.
-enum class Cause { rounding, cancellation, amplification, discontinuity, range, defect };
+/// Before `defect`, every context is right. `unknown` is for an operator without a definition.
+enum class Cause { rounding, cancellation, amplification, discontinuity, range, defect, unknown };
 
 /// How far one context's value is from the true one.
 struct Distance {

@@ -9,8 +9,8 @@
 namespace consistency {
 
 std::string_view name_of(Cause cause) {
-  constexpr std::array names{"rounding",      "cancellation", "amplification",
-                             "discontinuity", "range",        "defect"};
+  constexpr std::array names{"rounding", "cancellation", "amplification", "discontinuity",
+                             "range",    "defect",       "unknown"};
   return names.at(static_cast<std::size_t>(cause));
 }
 

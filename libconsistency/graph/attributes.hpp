@@ -17,6 +17,7 @@ struct Pair {
   Index w = 0;
 
   constexpr Index area() const { return h * w; }
+  bool operator==(const Pair&) const = default;
 };
 
 using RealPair = std::array<double, 2>;
@@ -69,6 +70,7 @@ class Attributes {
   }
   double real(const std::string& name) const { return get<double>(name); }
   const std::string& choice(const std::string& name) const { return get<std::string>(name); }
+  const std::map<std::string, AttributeValue>& all() const { return values_; }
   bool is_set(const std::string& name) const { return values_.at(name).index() != 0; }
 
  private:

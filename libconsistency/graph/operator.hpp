@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -38,14 +39,14 @@ struct Port {
 /// An operator's signature. Its reference and its kernels are registered under its name.
 struct Operator {
   std::string name;
-  std::string summary;
-  std::vector<Port> inputs;
+  std::string summary = {};
+  std::vector<Port> inputs = {};
   /// Only the first has a gradient. One that is named like an input replaces that input. An empty
   /// name holds a place that only other members of the family use.
   Names results = {"output"};
   std::vector<Attribute> attributes = {};
   /// Checks the node's inputs and attributes, throwing OperandError, and gives its results' shapes.
-  PortShapes (*result_shapes)(const Node&) = nullptr;
+  std::function<PortShapes(const Node&)> result_shapes = nullptr;
   /// An optimizer runs `steps` times, on its own results.
   bool is_optimizer = false;
   /// It computes something else in the inference pass.
@@ -56,7 +57,7 @@ struct Operator {
   bool (*keeps_full_precision)(const Node&, const std::string& port) = nullptr;
   /// The JSON of a typical use, for `init`.
   std::string example_attributes = "{}";
-  std::string example_inputs;
+  std::string example_inputs = {};
 };
 
 /// An input or attribute that does not suit its operator. The spec reader adds the place.

@@ -28,7 +28,7 @@ std::vector<DType> storage_dtypes(const Program& program, const Precision& preci
       const DType like = dtypes[tensor.stored_like];
       dtypes.push_back(is_narrower(like, DType::bf16) ? precision.dtype : like);
     } else if (chosen != precision.input_dtypes.end() &&
-               std::ranges::count(program.inputs, id) > 0) {
+               (tensor.full_precision || std::ranges::count(program.inputs, id) > 0)) {
       dtypes.push_back(chosen->second);
     } else {
       dtypes.push_back(tensor.full_precision ? wider(precision.dtype, DType::f32)

@@ -3,9 +3,12 @@
 #include <map>
 #include <set>
 
+#include "libconsistency/core/layout.hpp"
 #include "libconsistency/graph/node.hpp"
 
 namespace consistency {
+
+struct Binding;
 
 enum class GradReq { write, add, null };
 enum class Phase { predict, train };
@@ -23,6 +26,7 @@ struct TensorInfo {
   bool literal = false;         ///< A number written in a graph.
   /// For indices, masks and literals, which no context rounds and which have no gradient.
   std::optional<DType> fixed_dtype = {};
+  Layout layout = Layout::contiguous;
 };
 
 /// Where a backward step leaves one input's gradient.
@@ -60,7 +64,15 @@ struct Program {
   std::vector<TensorId> outputs;
   std::vector<TensorId> input_grads;
 
+  bool is_graph = false;  ///< As the spec wrote it, even with one node.
+  /// For `"op": "custom"`: the operator, and the user's function that defines it, if any does.
+  std::shared_ptr<const Operator> custom = {};
+  std::shared_ptr<const Binding> reference = {};
+
   TensorId add_tensor(TensorInfo info);
+
+  /// Whether its true values can be known.
+  bool is_defined() const { return !custom || reference; }
 
   /// Every tensor that is drawn, not computed.
   std::vector<TensorId> sources() const;

@@ -8,7 +8,7 @@ namespace consistency::reference {
 
 /// A maximum over some elements, with those that a correct kernel could take for it. NaN wins.
 template <class N>
-class Contest {
+class Contest {  // NOLINT(bugprone-exception-escape): Boost's small_vector moves without throwing
  public:
   struct Candidate {
     Entry entry;

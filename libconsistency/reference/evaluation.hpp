@@ -61,7 +61,7 @@ class Evaluation {
   /// Shows `observe` each element that the step computes, in `slices` or else in all of them.
   void run(const Step& step, const Observer& observe, const std::set<Index>* slices = nullptr) {
     SliceCursor cursor(slices);
-    Scope<N> scope{program_.nodes[step.node], cursor, phase_};
+    Scope<N> scope{program_, program_.nodes[step.node], cursor, phase_};
     scope.on_tie = on_tie;
     const auto writer_of = [&](TensorId id) { return writer(id, observe, cursor); };
     for (const TensorId id : scope.node.inputs) scope.inputs.push_back(reader(id));

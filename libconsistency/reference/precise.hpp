@@ -25,6 +25,7 @@ class Precise {
 
   static Precise exactly(long double value) { return of(value); }
   static Precise constant(long double value) { return of(value); }
+  static Precise estimated(double value, double /*sigma*/) { return of(value); }
   static Precise given(double value, DType /*dtype*/, bool /*is_intermediate*/) {
     return of(value);
   }

@@ -64,6 +64,7 @@ struct Entry {
 /// so that any part of a result can be evaluated without the rest, in bounded memory.
 template <class N>
 struct Scope {
+  const Program& program;
   const Node& node;
   SliceCursor& cursor;
   Phase phase;

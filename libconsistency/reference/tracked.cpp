@@ -12,6 +12,18 @@ constexpr Real infinity = std::numeric_limits<Real>::infinity();
 /// How far under overflow a factor must stay, for its product to be decidable.
 constexpr double headroom = 16;
 
+/// Whether the function's values at `low` and `high` say nothing of those in between.
+template <class Function, class Real>
+bool is_erratic(Real low, Real high, bool swings, Real exponent, Real exponent_margin) {
+  if (std::is_same_v<Function, Sine> || std::is_same_v<Function, Cosine>)
+    return swings || high - low > 2;
+  if (!std::is_same_v<Function, Power>) return false;
+  // A negative base has a power only where the exponent is whole.
+  const bool may_be_whole =
+      exponent_margin > 0 && std::abs(exponent - std::rint(exponent)) <= exponent_margin;
+  return low < 0 && (may_be_whole || (high > 0 && (swings || exponent < 0)));
+}
+
 }  // namespace
 
 template <class Real, bool Detailed>
@@ -145,6 +157,15 @@ auto Tracked<Real, Detailed>::spaced(const Tracked& first, const Tracked& last, 
   if constexpr (Detailed)
     number.detail_.lineage.add_up(0, static_cast<double>(extent),
                                   static_cast<double>(number.value_));
+  return number;
+}
+
+template <class Real, bool Detailed>
+auto Tracked<Real, Detailed>::estimated(double value, double sigma) -> Tracked {
+  Tracked number = exactly(value);
+  if (!std::isfinite(sigma)) return number.undecidable(number.raise(Doubt::Kind::singular));
+  number.add_error(static_cast<Real>(sigma) * sigma, false);
+  number.allow_overflow(Tracker::current().largest);
   return number;
 }
 
@@ -318,15 +339,8 @@ auto Tracked<Real, Detailed>::curve(const Tracked& b) const -> Tracked {
       if (std::isfinite(centre)) farthest = std::max(farthest, std::abs(moved - centre));
     }
   }
-  // These turn, so the ends of a swing say nothing of its middle.
-  constexpr bool turns = std::is_same_v<Function, Sine> || std::is_same_v<Function, Cosine>;
-  const bool spans_zero = lowest() - margin < 0 && highest() + margin > 0;
-  // A negative base has a power only where the exponent is whole.
-  const bool may_be_whole =
-      exponent_margin > 0 && std::abs(b.value_ - std::rint(b.value_)) <= exponent_margin;
-  if ((turns && (swing_ || margin > 1)) ||
-      (std::is_same_v<Function, Power> &&
-       ((spans_zero && (swing_ || b.value_ < 0)) || (value_ < 0 && may_be_whole))))
+  if (is_erratic<Function>(lowest() - margin, highest() + margin, static_cast<bool>(swing_),
+                           b.value_, exponent_margin))
     return result.undecidable(raise(Doubt::Kind::singular));
 
   const Real needed = farthest / sigmas_allowed;

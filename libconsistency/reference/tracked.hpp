@@ -37,6 +37,9 @@ class Tracked {
     return number;
   }
 
+  /// For a value that was computed elsewhere.
+  static Tracked estimated(double value, double sigma);
+
   static Tracked given(double value, DType dtype, bool is_intermediate) {
     const Tracker::Model& model = Tracker::current().model;
     Tracked number = exactly(value);

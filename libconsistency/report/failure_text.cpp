@@ -51,7 +51,7 @@ void print_comparison(Page& page, const Finding& finding, bool in_full) {
   const std::string limit =
       failure.allowance ? fmt::format("rtol={}, atol={}", tolerance_text(failure.allowance->rtol),
                                       tolerance_text(failure.allowance->atol))
-                        : fmt::format("bound={:.3g} (derived)", failure.bound);
+                        : fmt::format("bound={:.3g} ({})", failure.bound, finding.in->tolerance);
   page.line("Items are not equal:");
   page.line(fmt::format("Error {} exceeds tolerance {}.  Location of maximum error:{}, a={}, b={}",
                         six_decimals(failure.error), limit, location_text(failure.location),
@@ -77,6 +77,7 @@ void print_comparison(Page& page, const Finding& finding, bool in_full) {
 std::string cause_text(const Explanation& explanation) {
   Names wrong;
   for (const int context : explanation.wrong_contexts) wrong.push_back(context_text(context));
+  if (explanation.cause == Cause::unknown) return "unknown";
   if (explanation.is_undecidable)
     return fmt::format("{}, and a bug cannot be ruled out", name_of(explanation.cause));
   return wrong.empty() ? fmt::format("{}, not a bug", name_of(explanation.cause))
@@ -94,10 +95,14 @@ void print_failure(Page& page, const Finding& finding, bool in_full) {
               Page::Style::bad);
     print_comparison(page, finding, in_full);
   } else {
-    page.line(
-        fmt::format("{} Err: {} {}", pass, context_text(failure.a_context),
-                    failure.tensor.empty() ? "crashed" : "broke a guard at " + failure.tensor),
-        Page::Style::bad);
+    const std::string breach =
+        failure.tensor.empty()
+            ? fmt::format("broke a guard ({})", failure.guard)
+            : fmt::format("broke a guard at {} ({})", failure.tensor, failure.guard);
+    const bool is_plain = failure.guard == "crashed" || failure.guard == "hung";
+    page.line(fmt::format("{} Err: {} {}", pass, context_text(failure.a_context),
+                          is_plain ? failure.guard : breach),
+              Page::Style::bad);
   }
   page.line(fmt::format("  Cause: {}.", cause_text(failure.explanation)), Page::Style::heading);
   if (!in_full) return;

@@ -146,7 +146,7 @@ std::string text_report(const Power& power, bool colour) {
   for (const power::Trial& trial : power.trials) {
     if (!power.is_caught(trial)) add_once(remedies, trial.remedy);
   }
-  std::ranges::stable_partition(remedies, [](const std::string& text) { return !text.empty(); });
+  if (std::erase(remedies, "") > 0) remedies.emplace_back();
   for (const std::string& remedy : remedies) {
     page.line(remedy.empty() ? "No change that was tried catches these on every seed:"
                              : fmt::format("To catch these, use {}:", remedy),

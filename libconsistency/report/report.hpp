@@ -27,6 +27,7 @@ struct Problem {
 struct CaseReport {
   std::string file;
   std::string name = {};
+  std::string op = {};  ///< Or "graph".
   std::optional<std::size_t> matrix_index = {};
   std::string matrix_cell = {};
   std::string command = {};  ///< Reproduces the case once `--seed N` is added.

@@ -60,6 +60,7 @@ void Tally::add(const Variation& variation) {
 void Tally::merge(Tally later) {
   runs += later.runs;
   decided += later.decided;
+  missing.merge(later.missing);
   failing.insert(failing.end(), later.failing.begin(), later.failing.end());
   std::ranges::move(later.failures, std::back_inserter(failures));
   for (const Margin& margin : later.margins) add(margin);

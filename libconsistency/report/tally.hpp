@@ -51,6 +51,7 @@ struct Tally {
   std::vector<Margin> margins = {};
   std::vector<Warning> warnings = {};
   std::vector<Variation> variations = {};
+  std::set<std::pair<int, TensorId>> missing = {};  ///< Results that a context did not give.
 
   // Within one run, each of these keeps the worst for its tensor.
   void add(Failure failure);

@@ -43,6 +43,9 @@ const Judgement& Assessment::judgement(std::size_t outcome) {
 
 void Assessment::check_guards() {
   for (const Outcome& outcome : outcomes_) {
+    for (const TensorId id : spec_.program.compared(Phase::train)) {
+      if (!outcome.tensor(Phase::train, id)) tally_.missing.emplace(outcome.context, id);
+    }
     for (const Phase phase : spec_.program.phases()) {
       for (const Breach& breach : outcome.trace(phase).breaches) {
         Failure failure = guard_failure(breach);
@@ -138,7 +141,15 @@ void Assessment::compare_where_narrower(std::size_t a, std::size_t b) {
   if (failures.empty()) return;
 
   std::vector<Explanation> explanations =
-      explain_pair({outcomes_[a], judgement(a)}, {outcomes_[b], judgement(b)}, spots, allowances);
+      spec_.program.is_defined()
+          ? explain_pair({outcomes_[a], judgement(a)}, {outcomes_[b], judgement(b)}, spots,
+                         allowances)
+          : std::vector(
+                spots.size(),
+                Explanation{
+                    Cause::unknown,
+                    {},
+                    {R"(The operator has no definition, so nothing says which side is right. Give it a "reference".)"}});
   for (std::size_t f = 0; f < failures.size(); ++f) {
     failures[f].explanation = std::move(explanations[f]);
     tally_.add(std::move(failures[f]));
@@ -208,8 +219,10 @@ void Assessment::compare_with_first_run(std::span<const Outcome> first) {
               std::max(variation.ulps, ulp_distance(now->at(i), before->at(i), now->dtype()));
         }
         if (variation.affected == 0) continue;
-        const bool was_wrong = judge(first.subspan(o, 1)).front().is_wrong(first[o], phase, id);
-        variation.within_bounds = !was_wrong && !judgement(o).is_wrong(outcomes_[o], phase, id);
+        variation.within_bounds =
+            !spec_.program.is_defined() ||
+            (!judge(first.subspan(o, 1)).front().is_wrong(first[o], phase, id) &&
+             !judgement(o).is_wrong(outcomes_[o], phase, id));
         tally_.add(variation);
       }
     }

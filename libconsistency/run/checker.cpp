@@ -15,16 +15,18 @@ Seed schedule_of(Seed seed, int context, int repeat) {
          static_cast<Seed>(repeat);
 }
 
+/// A traceback keeps its lines.
 Failure crash(Seed seed, Phase phase, int context, const KernelFault& fault) {
+  Names lines = lines_of(fmt::format("On {}, {}", context_text(context), fault.what()));
+  if (lines.size() == 1) lines.front() += ".";
   return {.seed = seed,
           .phase = phase,
-          .tensor = "",
+          .tensor = fault.tensor,
           .a_context = context,
-          .guard = "crashed",
+          .guard = fault.guard,
           .error = INFINITY,
-          .explanation = {Cause::defect,
-                          {context},
-                          {fmt::format("On {}, {}.", context_text(context), fault.what())}}};
+          .location = fault.location,
+          .explanation = {Cause::defect, {context}, lines}};
 }
 
 /// A defect found against the reference lists every context that is wrong on that tensor.

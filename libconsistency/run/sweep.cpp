@@ -118,6 +118,8 @@ void run_seeds(const Spec& spec, const Catalogue& catalogue, const std::vector<i
     work();
   }
   queue.keep_late_failures();
+  for (const auto& [context, id] : report.tally.missing)
+    report.contexts[context].missing.push_back(spec.program.tensors[id].name);
   if (queue.was_cut_short()) {
     report.problems.push_back({false, fmt::format("interrupted after {} of {}.", report.tally.runs,
                                                   counted(options.seed_count, "seed"))});
@@ -133,6 +135,7 @@ void run_seeds(const Spec& spec, const Catalogue& catalogue, const std::vector<i
 CaseReport sweep(const Spec& spec, const Catalogue& catalogue, const SweepOptions& options) {
   CaseReport report{.file = "",
                     .name = spec.name,
+                    .op = spec.program.is_graph ? "graph" : spec.program.nodes.front().op->name,
                     .matrix_cell = spec.matrix_cell,
                     .tolerance = spec.tolerance.name,
                     .edges = spec.edges,

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "libconsistency/backend/recorded_backend.hpp"
+#include "libconsistency/spec/binding.hpp"
 
 namespace consistency::spec {
 namespace {
@@ -14,7 +15,8 @@ std::string read_backend(std::string_view word, const Json& where, const Catalog
   return name.as_choice(catalogue.backend_names(), "backend");
 }
 
-Context read_short_form(const Json& entry, const Catalogue& catalogue) {
+/// "BACKEND:DTYPE" as the object that it is short for.
+Json spelt_out(const Json& entry, const Catalogue& catalogue) {
   const std::string_view text = entry.literal;
   const std::size_t colon = text.find(':');
   const std::string backend = read_backend(text.substr(0, colon), entry, catalogue);
@@ -22,9 +24,17 @@ Context read_short_form(const Json& entry, const Catalogue& catalogue) {
     entry.expected(
         R"(an object, to name the file: {"backend": "recorded", "dtype": "f32", "file": "results.npz"})");
   }
+  if (contains(catalogue.find_backend(backend)->own_keys(), "call"))
+    entry.expected(fmt::format(
+        "an object, to name the kernel. `consistency-check init OP --{}` writes one", backend));
   if (colon == std::string_view::npos)
     entry.expected(fmt::format("BACKEND:DTYPE, such as \"{}:f32\"", backend));
-  return {backend, Precision::usual_for(read_dtype(text.substr(colon + 1), entry))};
+  Json object{.kind = Json::Kind::object, .place = entry.place};
+  object.set("backend", {.kind = Json::Kind::text, .literal = backend, .place = entry.place});
+  object.set("dtype", {.kind = Json::Kind::text,
+                       .literal = std::string(text.substr(colon + 1)),
+                       .place = entry.place});
+  return object;
 }
 
 bool takes_fp8(const Program& program, TensorId id) {
@@ -38,11 +48,15 @@ bool takes_fp8(const Program& program, TensorId id) {
 }
 
 void read_input_dtypes(const Json& dtypes, const Program& program, Precision& precision) {
+  std::vector<TensorId> ids = program.inputs;
+  std::ranges::copy_if(program.outputs, std::back_inserter(ids), [&](TensorId id) {
+    return program.tensors[id].full_precision && program.tensors[id].stored_like == no_tensor;
+  });
   Names inputs;
-  for (const TensorId id : program.inputs) inputs.push_back(program.tensors[id].name);
+  for (const TensorId id : ids) inputs.push_back(program.tensors[id].name);
   dtypes.allow_only(inputs, "input");
   for (const Json& chosen : dtypes.items) {
-    const TensorId id = program.inputs[std::ranges::find(inputs, chosen.key) - inputs.begin()];
+    const TensorId id = ids[std::ranges::find(inputs, chosen.key) - inputs.begin()];
     const std::optional<DType> dtype = parse_dtype(chosen.as_text());
     if (const std::optional<DType> fixed = program.tensors[id].fixed_dtype) {
       if (dtype != fixed)
@@ -59,21 +73,36 @@ void read_input_dtypes(const Json& dtypes, const Program& program, Precision& pr
   }
 }
 
-Context read_object(const Json& entry, const Catalogue& catalogue, const Program& program) {
-  entry.allow_only({"backend", "dtype", "accumulate", "tf32", "flush_subnormals", "dtypes",
-                    "optional", "file", "tensor"});
-  const Json& backend =
-      entry.require("backend", fmt::format("Use {}.", listed(catalogue.backend_names(), "or")));
-  const Json& dtype = entry.require("dtype", "Use f64, f32, f16 or bf16.");
-  Context context{read_backend(backend.as_text(), backend, catalogue),
-                  Precision::usual_for(read_dtype(dtype.as_text(), dtype))};
-
-  for (const char* const key : {"file", "tensor"}) {
-    if (entry.find(key) != nullptr && context.backend != RecordedBackend::backend_name) {
-      entry.find(key)->fail(
-          R"(only a "recorded" context reads a file. Remove this, or change the backend.)");
+void check_keys(const Json& entry, const Backend& backend, const Catalogue& catalogue) {
+  Names allowed = backend.own_keys();
+  allowed.insert(allowed.end(), {"backend", "dtype", "accumulate", "tf32", "flush_subnormals",
+                                 "dtypes", "optional"});
+  for (const Json& member : entry.members()) {
+    Names owners;
+    for (const auto& other : catalogue.backends) {
+      if (contains(other->own_keys(), member.key)) owners.push_back("\"" + other->name() + "\"");
+    }
+    if (!contains(allowed, member.key) && !owners.empty()) {
+      member.fail(fmt::format("only a {} context takes this. Remove it, or change the backend.",
+                              listed(owners, "or")));
     }
   }
+  entry.allow_only(allowed);
+}
+
+Context read_object(const Json& entry, const Json& root, const Catalogue& catalogue,
+                    const Program& program, const std::filesystem::path& folder) {
+  const Json& name =
+      entry.require("backend", fmt::format("Use {}.", listed(catalogue.backend_names(), "or")));
+  const Backend& backend = *catalogue.find_backend(read_backend(name.as_text(), name, catalogue));
+  check_keys(entry, backend, catalogue);
+  const Json& dtype = entry.require("dtype", "Use f64, f32, f16 or bf16.");
+  Context context{backend.name(), {read_dtype(dtype.as_text(), dtype)}};
+  if (contains(backend.own_keys(), "timeout"))
+    context.binding =
+        std::make_shared<Binding>(read_binding(entry, backend.name(), root, program, folder));
+  context.precision = backend.usual_precision(program, context);
+
   if (const Json* const accumulate = entry.find("accumulate")) {
     context.precision.accumulate = read_dtype(accumulate->as_text(), *accumulate);
   }
@@ -98,16 +127,26 @@ DType read_dtype(std::string_view word, const Json& where) {
   where.fail(fmt::format("unknown dtype \"{}\". Use f64, f32, f16 or bf16.", word));
 }
 
-void read_contexts(const Json& root, const Catalogue& catalogue, Spec& spec) {
+void read_contexts(const Json& root, const Catalogue& catalogue,
+                   const std::filesystem::path& folder, Spec& spec) {
+  if (const Json* const reference = root.find("reference")) {
+    if (!spec.program.custom)
+      reference->fail(R"(only "op": "custom" takes a reference. Remove this.)");
+    reference->allow_only(
+        {"call", "args", "forward", "backward", "framework", "python", "timeout"});
+    spec.program.reference =
+        std::make_shared<Binding>(read_binding(*reference, "python", root, spec.program, folder));
+    if (!spec.program.reference->forward) reference->fail(R"(this needs a "call".)");
+  }
   const Json& list = root.require(
       "contexts", R"(List what to compare, such as ["cpu:f32", "gpu:f32"], or pass --context.)");
   if (list.as_list().empty()) list.expected(R"(at least one context, such as "cpu:f32")");
   for (const Json& entry : list.items) {
     if (!entry.is(Json::Kind::text) && !entry.is(Json::Kind::object))
       entry.expected(R"("BACKEND:DTYPE" or an object)");
-    spec.contexts.push_back(entry.is(Json::Kind::text)
-                                ? read_short_form(entry, catalogue)
-                                : read_object(entry, catalogue, spec.program));
+    spec.contexts.push_back(
+        read_object(entry.is(Json::Kind::text) ? spelt_out(entry, catalogue) : entry, root,
+                    catalogue, spec.program, folder));
   }
 }
 

@@ -13,6 +13,7 @@ class Files {
  public:
   explicit Files(std::filesystem::path folder) : folder_(std::move(folder)) {}
 
+  const std::filesystem::path& folder() const { return folder_; }
   Names names(const Json& path);
   /// The names that nothing has asked for.
   Names unread(const Json& path);

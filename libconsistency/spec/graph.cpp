@@ -7,10 +7,24 @@
 
 #include "libconsistency/graph/forward.hpp"
 #include "libconsistency/spec/attributes.hpp"
+#include "libconsistency/spec/custom.hpp"
 #include "libconsistency/spec/inputs.hpp"
 
 namespace consistency::spec {
 namespace {
+
+Layout read_layout(const Json& input) {
+  const Json* const layout = input.is(Json::Kind::object) ? input.find("layout") : nullptr;
+  if (layout == nullptr) return Layout::contiguous;
+  const Names names{"contiguous", "transposed", "strided", "padded", "misaligned"};
+  return static_cast<Layout>(std::ranges::find(names, layout->as_choice(names, "layout")) -
+                             names.begin());
+}
+
+bool is_custom(const Json& root) {
+  const Json* const op = root.find("op");
+  return op != nullptr && op->is(Json::Kind::text) && lowercase(trim(op->literal)) == "custom";
+}
 
 class GraphReader {
  public:
@@ -20,9 +34,12 @@ class GraphReader {
   void read_inputs(const Json& inputs, Files& files) {
     for (const Json& entry : inputs.members()) {
       if (entry.is(Json::Kind::null)) continue;
-      const Input input = read_input(entry, files, sizes_);
+      Json values = entry;
+      std::erase_if(values.items, [](const Json& member) { return member.key == "layout"; });
+      const Input input = read_input(values, files, sizes_);
       const TensorId id =
-          add_source({entry.key, input.shape}, input.distribution.value_or(Normal{}), entry);
+          add_source({.name = entry.key, .shape = input.shape, .layout = read_layout(entry)},
+                     input.distribution.value_or(Normal{}), entry);
       declare(id, entry);
       if (input.is_boolean()) program().tensors[id].fixed_dtype = DType::boolean;
       if (!input.distribution || std::holds_alternative<Boxes>(*input.distribution))
@@ -31,6 +48,7 @@ class GraphReader {
   }
 
   void read_single_operator(const Json& root, const Json& inputs) {
+    if (is_custom(root)) program().custom = read_custom_operator(root, program(), sizes_);
     Node node = start_node(root);
     inputs.allow_only(names_of(node.op->inputs), node.op->name + " input");
     for (const Port& port : node.op->inputs) {
@@ -159,8 +177,9 @@ class GraphReader {
   Node start_node(const Json& entry) const {
     const Json& name = entry.require(
         "op", R"(Name an operator, or give a "graph". `consistency-check ops` lists them.)");
-    const Operator& op =
-        catalogue_.require_operator(name.as_choice(names_of(catalogue_.operators), "operator"));
+    const Operator& op = spec_.program.custom ? *spec_.program.custom
+                                              : catalogue_.require_operator(name.as_choice(
+                                                    names_of(catalogue_.operators), "operator"));
     return {&op, read_attributes(entry, op, sizes_), {}, {}, {}};
   }
 
@@ -225,7 +244,8 @@ void read_graph(const Json& root, const Catalogue& catalogue, Files& files, Size
   const Json* const graph = root.find("graph");
   for (const char* const key :
        graph != nullptr ? std::vector{"op", "attrs"} : std::vector{"outputs"}) {
-    if (const Json* const stray = root.find(key)) {
+    if (const Json* const stray = root.find(key);
+        stray != nullptr && (graph != nullptr || !is_custom(root))) {
       stray->fail(graph != nullptr
                       ? R"(a spec with a "graph" has this in each node. Remove it here.)"
                       : R"(only a "graph" can choose its outputs. Remove this.)");
@@ -237,6 +257,7 @@ void read_graph(const Json& root, const Catalogue& catalogue, Files& files, Size
   if (graph == nullptr) {
     reader.read_single_operator(root, inputs);
   } else {
+    spec.program.is_graph = true;
     reader.read_nodes(*graph);
     if (const Json* const outputs = root.find("outputs")) reader.read_outputs(*outputs);
     reader.reject_unused(*graph);

@@ -47,7 +47,7 @@ Spec read_case(const Json& root, const Catalogue& catalogue, spec::Files& files,
                spec::Sizes& sizes) {
   root.allow_only({"$schema", "version", "name", "op", "attrs", "graph", "outputs", "inputs",
                    "contexts", "tolerance", "cast", "grad_req", "head_grad", "rng", "matrix",
-                   "seed", "sizes", "edges"});
+                   "seed", "sizes", "edges", "reference"});
   Spec spec;
   spec::read_graph(root, catalogue, files, sizes, spec);
   sizes.reject_unused();
@@ -59,7 +59,7 @@ Spec read_case(const Json& root, const Catalogue& catalogue, spec::Files& files,
     const bool shared = cast->as_choice({"shared", "per_context"}, "cast") == "shared";
     spec.cast = shared ? Cast::shared : Cast::per_context;
   }
-  spec::read_contexts(root, catalogue, spec);
+  spec::read_contexts(root, catalogue, files.folder(), spec);
   spec::read_recordings(root, files, spec);
   spec::read_tolerance(root, spec);
   if (const Json* const edges = root.find("edges")) {

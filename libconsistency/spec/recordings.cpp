@@ -56,7 +56,7 @@ class RecordingReader {
   SharedTensor take(TensorId id) {
     const TensorInfo& tensor = program_.tensors[id];
     if (std::erase(unclaimed_, tensor.name) == 0) return nullptr;
-    const SharedTensor saved = read_as(tensor);
+    SharedTensor saved = read_as(tensor);
     if (tensor.fixed_dtype) return saved;
     SharedTensor stored = stored_as(saved, dtypes_[id]);
     const bool is_rounded = !identical(*saved, *stored_as(stored, saved->dtype()));

@@ -64,6 +64,11 @@ void check_coverage(const Json& value, const Spec& spec) {
 void read_tolerance(const Json& root, Spec& spec) {
   const Json* const value = root.find("tolerance");
   if (value != nullptr) spec.tolerance = read_value(*value);
+  if (spec.tolerance.is_derived() && !spec.program.is_defined()) {
+    root.find("op")->fail(
+        R"(a tolerance cannot be derived without a definition. Add "reference": {"call": "file.py:function"}, or give a fixed "tolerance".)");
+  }
+  if (spec.tolerance.is_derived() && spec.program.custom) spec.tolerance.name = "estimated";
   if (value == nullptr || spec.tolerance.is_derived()) return;
   if (spec.contexts.size() < 2) {
     root.find("contexts")

@@ -24,7 +24,7 @@ Shape scores_shape(const Node& node) {
                      node.shape(port::key).end()[-2]);
 }
 
-Geometry::Geometry(const Node& node) : group(1), is_causal(node.attributes.flag("is_causal")) {
+Geometry::Geometry(const Node& node) : is_causal(node.attributes.flag("is_causal")) {
   const Shape& query = node.shape(port::query);
   if (query.size() < 2)
     node.reject(port::query, "it needs at least two axes: [..., queries, width]");

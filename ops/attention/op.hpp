@@ -11,7 +11,7 @@ enum : int { query, key, value, mask };
 /// A "row" is one query of one head of one batch, and a "column" one key of one key head.
 struct Geometry {
   Index key_heads;  ///< Over all batches.
-  Index group;      ///< The query heads that share a key head.
+  Index group = 1;  ///< The query heads that share a key head.
   Index queries, keys;
   Index width, value_width;
   double scale;

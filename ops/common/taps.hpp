@@ -24,6 +24,32 @@ enum class Edge {
   extend,  ///< It holds the nearest pixel's value on both sides.
 };
 
+/// One pixel's part in linear interpolation, where `low` is the pixel at or before the coordinate.
+template <class N>
+struct Neighbour {
+  const N& coordinate;
+  Index size;
+  Edge edge;
+  Index pixel;
+
+  bool is_held(Index low) const { return edge != Edge::fade && (low < 0 || low == size - 1); }
+  bool is_used(Index low) const {
+    return (pixel == low || pixel == low + 1) && !(edge == Edge::cut && low < 0);
+  }
+
+  N weight(Index low) const {
+    if (!is_used(low)) return 0;
+    // A kernel may weight the last pixel twice, with weights that add up to one.
+    if (is_held(low)) return low < 0 ? N(1) : inexact(N(1));
+    return pixel == low ? 1 - (coordinate - pixel) : 1 - (pixel - coordinate);
+  }
+
+  N slope(Index low) const {
+    if (!is_used(low) || is_held(low)) return 0;
+    return pixel == low ? -1 : 1;
+  }
+};
+
 /// Linear interpolation at `coordinate`, on an axis of `size` pixels.
 template <class N>
 Taps<N> linear_taps(const N& coordinate, Index size, Edge edge, const Site& site) {
@@ -32,24 +58,10 @@ Taps<N> linear_taps(const N& coordinate, Index size, Edge edge, const Site& site
   Taps<N> taps;
   for (Index pixel = std::max<Index>(cell.lowest, 0); pixel <= cell.highest + 1 && pixel < size;
        ++pixel) {
-    const auto is_held = [&](Index low) {
-      return edge != Edge::fade && (low < 0 || low == size - 1);
-    };
-    const auto is_used = [&](Index low) {
-      return (pixel == low || pixel == low + 1) && !(edge == Edge::cut && low < 0);
-    };
-    const auto weight = [&](Index low) -> N {
-      if (!is_used(low)) return 0;
-      // A kernel may weight the last pixel twice, with weights that add up to one.
-      if (is_held(low)) return low < 0 ? N(1) : inexact(N(1));
-      return pixel == low ? 1 - (coordinate - pixel) : 1 - (pixel - coordinate);
-    };
-    const auto slope = [&](Index low) -> N {
-      if (!is_used(low) || is_held(low)) return 0;
-      return pixel == low ? -1 : 1;
-    };
-    if (cell.lowest == cell.highest && !is_used(cell.taken)) continue;
-    taps.push_back({pixel, cell.select(weight), cell.select(slope)});
+    const Neighbour<N> own{coordinate, size, edge, pixel};
+    if (cell.lowest == cell.highest && !own.is_used(cell.taken)) continue;
+    taps.push_back({pixel, cell.select([&](Index low) { return own.weight(low); }),
+                    cell.select([&](Index low) { return own.slope(low); })});
   }
   // Where the value is held, kernels still read a second pixel, with weight zero. That shows if it
   // is infinite.

@@ -80,7 +80,7 @@ class Convolution final : public Kernel {
  private:
   enum { columns, weight_sums };
 
-  Layout of_maps(Index n) const {
+  Strides of_maps(Index n) const {
     return {positions_, 1, g_.group_filters() * positions_, g_.map_plane(n, 0)};
   }
 
@@ -111,7 +111,7 @@ class Convolution final : public Kernel {
 
   Geometry g_;
   Index positions_;
-  Layout of_weight_, of_columns_;
+  Strides of_weight_, of_columns_;
 };
 
 }  // namespace

@@ -159,9 +159,9 @@ class Convolution final : public Kernel {
   }
 
   // Each group is one matrix of a batch.
-  Layout filter_layout() const { return {g_.depth(), 1, g_.group_filters() * g_.depth()}; }
-  Layout column_layout() const { return {g_.positions(), 1, g_.depth() * g_.positions()}; }
-  Layout map_layout(Index image) const {
+  Strides filter_layout() const { return {g_.depth(), 1, g_.group_filters() * g_.depth()}; }
+  Strides column_layout() const { return {g_.positions(), 1, g_.depth() * g_.positions()}; }
+  Strides map_layout(Index image) const {
     return {g_.positions(), 1, g_.group_filters() * g_.positions(),
             image * g_.filters * g_.positions()};
   }

@@ -7,16 +7,18 @@
 namespace consistency::ops::layout {
 namespace {
 
-struct Layout {
+struct Rearrangement {
   Shape shape;
   std::vector<Piece> pieces;
 };
 
 Strided in_order(const Shape& shape) { return {shape, row_major_strides(shape)}; }
 
-Layout same_order(const Shape& shape) { return {shape, {{in_order(shape), in_order(shape)}}}; }
+Rearrangement same_order(const Shape& shape) {
+  return {shape, {{in_order(shape), in_order(shape)}}};
+}
 
-Layout flatten(const Node& node) {
+Rearrangement flatten(const Node& node) {
   Shape shape = node.shape(0).empty() ? Shape{1} : node.shape(0);
   const auto first = shape.begin() + axis_of(node, "start_dim");
   const auto last = shape.begin() + axis_of(node, "end_dim");
@@ -26,7 +28,7 @@ Layout flatten(const Node& node) {
   return same_order(shape);
 }
 
-Layout reshape(const Node& node) {
+Rearrangement reshape(const Node& node) {
   const Index count = element_count(node.shape(0));
   Shape shape = node.attributes.list("shape");
   if (const auto free = std::ranges::find(shape, -1); free != shape.end()) {
@@ -43,7 +45,7 @@ Layout reshape(const Node& node) {
   return same_order(shape);
 }
 
-Layout transpose(const Node& node) {
+Rearrangement transpose(const Node& node) {
   Shape shape = node.shape(0);
   Shape strides = row_major_strides(shape);
   const Index one = axis_of(node, "dim0");
@@ -55,7 +57,7 @@ Layout transpose(const Node& node) {
   return {shape, {{{shape, strides}, in_order(shape)}}};
 }
 
-Layout slice(const Node& node) {
+Rearrangement slice(const Node& node) {
   Shape shape = node.shape(0);
   if (shape.empty()) node.reject(0, "it needs at least one axis");
   const Index axis = axis_of(node, "dim");
@@ -72,7 +74,7 @@ Layout slice(const Node& node) {
   return {shape, {{{shape, strides, first}, in_order(shape)}}};
 }
 
-Layout concat(const Node& node) {
+Rearrangement concat(const Node& node) {
   const Shape& a = node.shape(0);
   const Shape& b = node.shape(1);
   if (a.empty()) node.reject(0, "it needs at least one axis");
@@ -86,12 +88,12 @@ Layout concat(const Node& node) {
           {{in_order(a), {a, strides}}, {in_order(b), {b, strides, a[axis] * strides[axis]}}}};
 }
 
-Layout layout_of(const Node& node) {
-  static const std::map<std::string, Layout (*)(const Node&)> rules{{"flatten", flatten},
-                                                                    {"reshape", reshape},
-                                                                    {"transpose", transpose},
-                                                                    {"slice", slice},
-                                                                    {"concat", concat}};
+Rearrangement layout_of(const Node& node) {
+  static const std::map<std::string, Rearrangement (*)(const Node&)> rules{{"flatten", flatten},
+                                                                           {"reshape", reshape},
+                                                                           {"transpose", transpose},
+                                                                           {"slice", slice},
+                                                                           {"concat", concat}};
   return rules.at(node.op->name)(node);
 }
 

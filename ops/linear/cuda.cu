@@ -34,8 +34,8 @@ class Linear final : public Kernel {
 
  private:
   Geometry g_;
-  Layout of_inputs_;   ///< Rows as long as the input features,
-  Layout of_outputs_;  ///< and as the output features.
+  Strides of_inputs_;   ///< Rows as long as the input features,
+  Strides of_outputs_;  ///< and as the output features.
 };
 
 }  // namespace

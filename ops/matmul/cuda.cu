@@ -9,7 +9,7 @@ using namespace gpu;
 bool is_shared(const Factor& factor) { return factor.batches.uses.terms() != 1; }
 
 /// Of the matrices from `batch` on, if they are evenly spaced.
-Layout layout_of(const Factor& factor, Index batch) {
+Strides layout_of(const Factor& factor, Index batch) {
   return {factor.row_stride(), factor.column_stride(), is_shared(factor) ? 0 : factor.size(),
           factor.start(batch)};
 }
@@ -60,7 +60,7 @@ class Matmul final : public Kernel {
     return is_even(g_.a) && is_even(g_.b) ? g_.batches() : 1;
   }
 
-  Layout output_layout(Index batch) const {
+  Strides output_layout(Index batch) const {
     return {g_.columns(), 1, g_.output_start(1), g_.output_start(batch)};
   }
 
@@ -72,7 +72,7 @@ class Matmul final : public Kernel {
     const View& sums = call.buffers[input];
     const Index run = is_shared(factor) ? 1 : run_length();
     for (Index batch = 0; batch < g_.batches(); batch += run) {
-      const Layout layout = layout_of(factor, batch);
+      const Strides layout = layout_of(factor, batch);
       gemm<A>({factor.rows, factor.columns, depth, run}, left(batch), right(batch),
               {is_shared(factor) ? Out<A>(Gradient{sums, GradReq::add}) : Out<A>(grad), layout});
     }

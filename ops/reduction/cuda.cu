@@ -38,9 +38,8 @@ struct Variance : Counts<A> {
       return {moments + other.moments, total + other.total};
     }
   };
-  __device__ static State of(A x) {
-    return {{1, x, x - x}, x};
-  }  // NOLINT(misc-redundant-expression): NaN for infinity
+  /// An infinite term makes the squares NaN.
+  __device__ static State of(A x) { return {{1, x, 0 * x}, x}; }
   __device__ A value(const State& all) const { return all.moments.squares / this->freedom; }
   __device__ A gradient(const State& all, A x, A g) const {
     return 2 / this->freedom * g * (x - all.total / this->terms);

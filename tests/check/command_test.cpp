@@ -58,7 +58,7 @@ TEST_CASE_METHOD(
                   "contexts": ["cpu:f64", "cpu:f32", "cpu:f16"], "tolerance": {"rtol": 0, "atol": 0}})");
   const auto failures =
       report_of("consistency-check " + shell_word(name) +
-                " --seeds 3..5 --tolerance '{\"rtol\": 0, \"atol\": 1e-9}'")["failures"];
+                R"( --seeds 3..5 --tolerance '{"rtol": 0, "atol": 1e-9}')")["failures"];
   std::set<std::string> phases;
   for (std::size_t i = 0; i < failures.size(); ++i) {
     phases.insert(failures[i]["phase"]);

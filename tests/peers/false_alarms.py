@@ -173,7 +173,8 @@ def main() -> int:
 
     print(f"PyTorch {torch.__version__}\n")
     print(
-        "| operator | specs | recordings | elements decided | undecidable | PyTorch's faults | false alarms |"
+        "| operator | specs | recordings | elements decided | undecidable "
+        "| PyTorch's faults | false alarms |"
     )
     print("|---" + "|--:" * 6 + "|")
     for op in options.ops:

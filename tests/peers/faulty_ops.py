@@ -146,7 +146,7 @@ class Kernels(Samplers):
             return {"output": self.output_of(op, attrs, inputs)}
         # The spec has eps inside the root. PyTorch's optimizer, with it outside, is the fault.
         if self.fault == "eps outside the root":
-            return pytorch_ops.rmsprop(attrs | {"eps_placement": "outside"}, inputs)
+            return pytorch_ops.run(op, attrs | {"eps_placement": "outside"}, inputs)
         return rmsprop(attrs, inputs)
 
 

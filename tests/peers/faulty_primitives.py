@@ -50,7 +50,7 @@ class Primitives:
     def picked(self, values: Tensor) -> Tensor:
         """Values that were gathered, so that their gradients are scattered."""
         if self.fault == "lost update":
-            values.register_hook(self.lose_one)  # type: ignore[no-untyped-call]
+            values.register_hook(self.lose_one)
         return values
 
     def variance(self, terms: Tensor, correction: float = 0) -> Tensor:

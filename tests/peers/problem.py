@@ -41,7 +41,7 @@ class Problem:
     def definition(self) -> Json:
         return {"graph": self.nodes} if self.nodes else {"op": self.op, "attrs": self.attrs}
 
-    def context(self, **settings: Any) -> Json:
+    def context(self, **settings: str) -> Json:
         """With its dtype, and those of its fp8 inputs."""
         names = {dtype: name for name, dtype in (DTYPES | FP8).items()}
         fp8 = {n: names[x.dtype] for n, x in self.inputs.items() if x.dtype in FP8.values()}

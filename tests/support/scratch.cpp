@@ -36,7 +36,8 @@ void Scratch::write_tensors(const std::string& name,
 
 Finished Scratch::shell(const std::string& command) const {
   const std::string line = fmt::format(
-      "cd {} && PATH={}:$PATH && unset CONSISTENCY_SEED MXNET_TEST_SEED NO_COLOR && ({}) >.out "
+      "cd {} && PATH={}:$PATH && export CONSISTENCY_CACHE=$PWD/.cache && unset CONSISTENCY_SEED "
+      "MXNET_TEST_SEED NO_COLOR && ({}) >.out "
       "2>.err </dev/null",
       shell_word(folder_.string()), shell_word(CONSISTENCY_BINARY_DIR), command);
   const int status = std::system(line.c_str());  // NOLINT(cert-env33-c): the shell is the point

@@ -24,7 +24,7 @@ __global__ void reverse_in_block(int* values, bool with_barrier) {
 
 __global__ void sum_thread_numbers(double* totals) {
   for (int round = 0; round < 2; ++round) {
-    const double total = block_sum<double>(threadIdx.x + round);
+    const auto total = block_sum<double>(threadIdx.x + round);
     if (threadIdx.x == 0) totals[round] = total;
   }
 }

@@ -1,0 +1,176 @@
+"""What the worker needs of each framework: arrays on the shared memory, and autograd."""
+
+import importlib
+import mmap
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+Json = dict[str, Any]
+Function = Callable[..., Sequence[Any]]
+
+NAMES = {
+    "f64": "float64",
+    "f32": "float32",
+    "f16": "float16",
+    "bf16": "bfloat16",
+    "e4m3": "float8_e4m3fn",
+    "e5m2": "float8_e5m2",
+    "i64": "int64",
+    "bool": "bool",
+}
+
+
+class NumPy:
+    """Arrays are views of the shared memory, so the guards see whatever a kernel does to them."""
+
+    name = "numpy"
+
+    def __init__(self, device: str) -> None:
+        if device != "cpu":
+            raise NotImplementedError(f"{self.name} runs only on the CPU here")
+
+    def dtype(self, name: str) -> Any:
+        if hasattr(np, NAMES[name]) or name == "bool":
+            return np.dtype(NAMES[name])
+        try:
+            return np.dtype(getattr(importlib.import_module("ml_dtypes"), NAMES[name]))
+        except ModuleNotFoundError:
+            raise NotImplementedError(f"NumPy has {name} only with ml_dtypes installed") from None
+
+    @contextmanager
+    def views(self, memory: mmap.mmap, request: Json) -> Iterator[list[Any]]:
+        """One for each of the request's tensors."""
+        views: list[Any] = []
+        for tensor in request["tensors"]:
+            dtype = self.dtype(tensor["dtype"])
+            start = tensor["start"] + tensor["offset"] * dtype.itemsize
+            strides = [stride * dtype.itemsize for stride in tensor["strides"]]
+            views.append(np.ndarray(tensor["shape"], dtype, memory, start, strides))
+        yield views
+
+    def argument(self, view: Any) -> Any:
+        """What a kernel gets for a view."""
+        return view
+
+    def to_host(self, value: Any) -> Any:
+        return np.asarray(value)
+
+    def from_host(self, values: Any) -> Any:
+        return values
+
+    def store(self, view: Any, value: Any, *, adds: bool) -> None:
+        values = self.to_host(value).reshape(view.shape)
+        view[...] = view + values if adds else values
+
+    def gradients(self, function: Function, inputs: list[Any], heads: list[Any]) -> Sequence[Any]:
+        """Of the results of `function(*inputs)`, weighted by `heads`."""
+        del function, inputs, heads
+        raise NotImplementedError("NumPy has no autograd")
+
+
+class Torch(NumPy):
+    name = "torch"
+
+    def __init__(self, device: str) -> None:
+        self.torch = importlib.import_module("torch")
+        self.device = device
+        if device == "cuda" and not self.torch.cuda.is_available():
+            raise NotImplementedError("PyTorch finds no CUDA device")
+
+    @contextmanager
+    def views(self, memory: mmap.mmap, request: Json) -> Iterator[list[Any]]:
+        torch = self.torch
+        host = torch.frombuffer(memory, dtype=torch.uint8, count=max(request["bytes"], 1))
+        block = host.to(self.device)
+        views = []
+        for tensor in request["tensors"]:
+            dtype = getattr(torch, NAMES[tensor["dtype"]])
+            start = tensor["start"] // dtype.itemsize + tensor["offset"]
+            # Not a view of the block, or autograd would see a write to one tensor in them all.
+            view = torch.empty(0, dtype=dtype, device=self.device)
+            views.append(
+                view.set_(block.untyped_storage(), start, tensor["shape"], tensor["strides"])
+            )
+        yield views
+        if block is not host:
+            host.copy_(block)
+
+    def to_host(self, value: Any) -> Any:
+        return self.torch.as_tensor(value).detach().cpu().double().numpy()
+
+    def from_host(self, values: Any) -> Any:
+        return self.torch.as_tensor(values, device=self.device)
+
+    def store(self, view: Any, value: Any, *, adds: bool) -> None:
+        values = self.torch.as_tensor(value).detach().reshape(view.shape)
+        view.copy_(view + values if adds else values.clone())
+
+    def gradients(self, function: Function, inputs: list[Any], heads: list[Any]) -> Sequence[Any]:
+        leaves = [x.detach().requires_grad_() for x in inputs]
+        pairs = [
+            (result, head.to(result.dtype))
+            for result, head in zip(function(*leaves), heads, strict=True)
+            if getattr(result, "requires_grad", False)
+        ]
+        if not pairs:
+            raise NotImplementedError("autograd does not reach the result")
+        results, weights = zip(*pairs, strict=True)
+        return list(self.torch.autograd.grad(results, leaves, weights, materialize_grads=True))
+
+
+class Jax(NumPy):
+    """Its arrays are copies, and cannot be changed."""
+
+    name = "jax"
+
+    def __init__(self, device: str) -> None:
+        self.jax = importlib.import_module("jax")
+        self.jax.config.update("jax_enable_x64", val=True)
+        try:
+            self.device = self.jax.devices(device)[0]
+        except RuntimeError:
+            raise NotImplementedError("JAX finds no CUDA device") from None
+
+    def argument(self, view: Any) -> Any:
+        return self.from_host(view)
+
+    def from_host(self, values: Any) -> Any:
+        return self.jax.device_put(np.array(values), self.device)
+
+    def gradients(self, function: Function, inputs: list[Any], heads: list[Any]) -> Sequence[Any]:
+        results, pull_back = self.jax.vjp(lambda *leaves: list(function(*leaves)), *inputs)
+        return list(pull_back([h.astype(r.dtype) for h, r in zip(heads, results, strict=True)]))
+
+
+class MXNet(NumPy):
+    name = "mxnet"
+
+    def __init__(self, device: str) -> None:
+        self.mx = importlib.import_module("mxnet")
+        if device == "cuda" and self.mx.context.num_gpus() == 0:
+            raise NotImplementedError("MXNet finds no CUDA device")
+        self.context = self.mx.gpu() if device == "cuda" else self.mx.cpu()
+
+    def argument(self, view: Any) -> Any:
+        if view.size == 0:
+            raise NotImplementedError("MXNet's arrays cannot be empty")
+        values = np.atleast_1d(view.astype(np.float32) if view.dtype == bool else view)
+        return self.mx.nd.array(values, self.context, values.dtype)
+
+    def to_host(self, value: Any) -> Any:
+        return value.asnumpy()
+
+    def gradients(self, function: Function, inputs: list[Any], heads: list[Any]) -> Sequence[Any]:
+        for leaf in inputs:
+            leaf.attach_grad()
+        with self.mx.autograd.record():
+            results = list(function(*inputs))
+        shaped = [head.reshape(r.shape) for head, r in zip(heads, results, strict=True)]
+        self.mx.autograd.backward(results, shaped)
+        return [leaf.grad for leaf in inputs]
+
+
+FRAMEWORKS = {framework.name: framework for framework in (NumPy, Torch, Jax, MXNet)}

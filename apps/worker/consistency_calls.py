@@ -1,0 +1,203 @@
+"""Answers one request: calls the user's function or a library's, and keeps the results."""
+
+import argparse
+import importlib
+import importlib.util
+import mmap
+import sys
+from collections.abc import Callable
+from functools import reduce
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from consistency_arrays import FRAMEWORKS, Json, NumPy
+from consistency_estimate import estimate
+
+Values = dict[str, Any]
+
+
+def load_module(name: str, folder: Path) -> ModuleType:
+    if not name.endswith(".py"):
+        return importlib.import_module(name)
+    path = folder / name
+    if path.stem not in sys.modules or sys.modules[path.stem].__file__ != str(path):
+        found = importlib.util.spec_from_file_location(path.stem, path)
+        assert found is not None
+        assert found.loader is not None
+        sys.path.insert(0, str(path.parent))
+        sys.modules[path.stem] = importlib.util.module_from_spec(found)
+        found.loader.exec_module(sys.modules[path.stem])
+    return sys.modules[path.stem]
+
+
+def as_python(value: object, *, is_list: bool = True) -> object:
+    """A pair or a list as a tuple, unless the spec wrote it as one number."""
+    if not isinstance(value, list):
+        return value
+    return tuple(value) if is_list else value[0]
+
+
+def named(returned: object, names: list[str]) -> Values:
+    """What a function returned: one array, several in order, or some by name."""
+    if isinstance(returned, dict):
+        by_name = {
+            f"{key}.grad" if f"{key}.grad" in names else key: x for key, x in returned.items()
+        }
+        if unknown := [key for key in by_name if key not in names]:
+            raise ValueError(f"it returned {unknown[0]!r}, but the results are {names}")
+    else:
+        in_order = returned if isinstance(returned, tuple | list) else [returned]
+        by_name = dict(zip(names, in_order, strict=False))
+    return {name: value for name, value in by_name.items() if value is not None}
+
+
+class Session:
+    def __init__(self, options: argparse.Namespace) -> None:
+        self.functions: dict[str, Callable[..., object]] = {}
+        self.library = options.library and importlib.import_module(f"consistency_{options.library}")
+        if options.folder:
+            sys.path.insert(0, options.folder)
+        for call in options.load:
+            module, _, attribute = call.rpartition(":")
+            owner: Any = load_module(module, Path(options.folder))
+            self.functions[call] = reduce(getattr, attribute.split("."), owner)
+        imported = [name for name in ("torch", "jax") if name in sys.modules]
+        self.framework_name = options.framework or (*imported, "numpy")[0]
+        importlib.import_module(self.framework_name)
+        self.device = options.device
+        self.framework: NumPy | None = None
+
+    def answer(self, request: Json, memory: mmap.mmap) -> Json:
+        self.framework = self.framework or FRAMEWORKS[self.framework_name](self.device)
+        try:
+            with self.framework.views(memory, request) as views:
+                reply = Call(self, self.framework, request, views).make()
+        except Exception as error:
+            if not self.library or isinstance(error, NotImplementedError):
+                raise
+            reason = " ".join(str(error).split())[-300:]
+            raise NotImplementedError(f"{self.framework_name} refused it: {reason}") from error
+        if request["action"] == "setup":
+            version = sys.modules[self.framework_name].__version__
+            reply["greeting"] = f"{self.framework_name} {version} on {self.device}"
+        return reply
+
+
+class Call:
+    def __init__(self, session: Session, framework: NumPy, request: Json, views: list[Any]) -> None:
+        self.session, self.framework, self.request = session, framework, request
+        self.tensors = [
+            {**t, "view": view} for t, view in zip(request["tensors"], views, strict=True)
+        ]
+
+    def with_role(self, *roles: str) -> dict[str, Json]:
+        return {tensor["name"]: tensor for tensor in self.tensors if tensor["role"] in roles}
+
+    def arguments(self, *roles: str) -> Values:
+        return {n: self.framework.argument(t["view"]) for n, t in self.with_role(*roles).items()}
+
+    def make(self) -> Json:
+        action = self.request["action"]
+        if action == "setup":
+            if "function" in self.request:
+                self.invoke(self.request["function"], {})
+            return {}
+        is_backward = bool(self.with_role("head"))
+        compute = self.backward if is_backward else self.forward
+        targets = self.with_role("gradient" if is_backward else "result")
+        values = self.arguments("gradient", "result", "buffer", "head", "input")
+        if action == "estimate":
+            views = {tensor["name"]: tensor["view"] for tensor in self.tensors}
+            inputs = list(self.with_role("input", "head"))
+            results = estimate(self.framework, compute, views, inputs, self.request["attributes"])
+            targets |= self.with_role("buffer")
+        else:
+            results = compute(values)
+        for name in results.keys() & targets.keys():
+            self.store(targets[name], results[name])
+        return {
+            "absent": [name for name in targets if name not in results and not self.is_filled(name)]
+        }
+
+    def is_filled(self, name: str) -> bool:
+        """Whether the function was handed this result's memory, or must give it in any case."""
+        if self.session.library or self.request["action"] == "estimate":
+            return False
+        passed = self.request.get("function", {}).get("args", self.request["inputs"])
+        is_main = name == self.request["results"][0]
+        return is_main or name in passed or self.request["in_place"].get(name) in passed
+
+    def store(self, target: Json, value: Any) -> None:
+        shape, expected = tuple(getattr(value, "shape", ())), tuple(target["shape"])
+        # Frameworks disagree on whether a statistic keeps the axis that it was taken over.
+        is_loose = target["optional"] or self.session.library or target["role"] == "buffer"
+        if shape != expected and not is_loose:
+            remedy = ' If that is meant, state it in "outputs".' * (self.request["op"] == "custom")
+            raise ValueError(
+                f"{target['name']} has shape {shape}, but must have {expected}.{remedy}"
+            )
+        if value is not target["view"]:
+            self.framework.store(target["view"], value, adds=target["adds"])
+
+    def invoke(self, function: Json, values: Values, leading: tuple[object, ...] = ()) -> object:
+        attributes = self.request["attributes"]
+        stated = self.request["stated"]
+        call = self.session.functions[function["call"]]
+        if "args" in function:
+            known = {n: as_python(x, is_list=stated.get(n, True)) for n, x in attributes.items()}
+            return call(*((known | values).get(name) for name in function["args"]))
+        inputs = [values.get(name) for name in self.request["inputs"]]
+        while inputs and inputs[-1] is None:
+            inputs.pop()
+        keywords = {n: as_python(attributes[n], is_list=is_list) for n, is_list in stated.items()}
+        return call(*leading, *inputs, **keywords)
+
+    def forward(self, values: Values) -> Values:
+        if self.session.library:
+            return self.run_library(values)
+        function = self.request["forward"]
+        results = named(self.invoke(function, values), self.request["results"])
+        in_place = {
+            name: values[host] for name, host in self.request["in_place"].items() if host in values
+        }
+        return in_place | results
+
+    def run_library(self, values: Values) -> Values:
+        request, run = self.request, self.session.library.run
+        training = {"training": request["attributes"]["training"]}
+        known = {name: values[name] for name in self.with_role("input")}
+        if "nodes" not in request:
+            return dict(run(request["op"], request["attributes"], known))
+        for node in request["nodes"]:
+            operands = {
+                port: known[source] if isinstance(source, str) else source
+                for port, source in node["inputs"].items()
+            }
+            results = run(node["op"], node["attributes"] | training, operands)
+            known |= {
+                node["results"][port]: x for port, x in results.items() if port in node["results"]
+            }
+        return known
+
+    def backward(self, values: Values) -> Values:
+        heads = [name.removesuffix(".grad") for name in self.with_role("head")]
+        weights = [values[f"{name}.grad"] for name in heads]
+        if "function" in self.request:
+            returned = self.invoke(self.request["function"], values, tuple(weights))
+            return named(returned, self.request["gradients"])
+
+        wanted = [name.removesuffix(".grad") for name in self.with_role("gradient")]
+        if self.request["in_place"] or set(heads) & set(
+            self.request.get("forward", {}).get("args", [])
+        ):
+            raise NotImplementedError(
+                "autograd cannot follow a function that writes into its arguments"
+            )
+
+        def results_of(*leaves: object) -> list[Any]:
+            results = self.forward(values | dict(zip(wanted, leaves, strict=True)))
+            return [results[name] for name in heads]
+
+        gradients = self.framework.gradients(results_of, [values[name] for name in wanted], weights)
+        return {f"{name}.grad": x for name, x in zip(wanted, gradients, strict=True)}

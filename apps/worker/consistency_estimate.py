@@ -1,0 +1,67 @@
+"""Estimates the rounding error of a function that the checker cannot see inside."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from consistency_arrays import Json, NumPy
+
+Values = dict[str, Any]
+
+DIGITS = {"f64": 53, "f32": 24, "f16": 11, "bf16": 8}
+RUNS = 8
+SLACK = 2
+"""Eight runs underestimate some elements' spread, and a kernel's order of summing is its own."""
+
+
+def estimate(
+    framework: NumPy,
+    compute: Callable[[Values], Values],
+    views: Values,
+    inputs: list[str],
+    attributes: Json,
+) -> Values:
+    """The results in f64, and each one's standard deviation as NAME.sigma.
+
+    Two errors are measured: what one rounding of each input does, and what the function itself
+    loses in f32, scaled to the type that the context computes in.
+    """
+    exact = {name: framework.to_host(views[name]) for name in inputs}
+    is_real = {name: "float" in str(views[name].dtype) for name in inputs}
+    generator = np.random.default_rng(0)
+
+    def results_on(values: Values, dtype: type) -> Values:
+        arrays = {
+            name: framework.from_host(np.array(x, dtype))
+            if is_real[name]
+            else framework.argument(views[name])
+            for name, x in values.items()
+        }
+        return {
+            name: framework.to_host(x).astype(np.float64) for name, x in compute(arrays).items()
+        }
+
+    def nudged(digits: int) -> Values:
+        return {
+            n: x * (1 + generator.uniform(-1, 1, x.shape) * 2.0**-digits) for n, x in exact.items()
+        }
+
+    # f64 cannot show a change of its own last digit, so both are measured at f32's.
+    stored = min(DIGITS[attributes["storage"]], DIGITS["f32"])
+    stored_scale = 2.0 ** (stored - DIGITS[attributes["storage"]])
+    computed_scale = 2.0 ** (DIGITS["f32"] - DIGITS[attributes["accumulate"]])
+    with np.errstate(all="ignore"):
+        truth = results_on(exact, np.float64)
+        variance = {name: np.zeros_like(x) for name, x in truth.items()}
+        for _ in range(RUNS):
+            moved = results_on(nudged(stored), np.float64)
+            near = {name: x.astype(np.float32) for name, x in nudged(20).items()}
+            wide, narrow = results_on(near, np.float64), results_on(near, np.float32)
+            for name, x in truth.items():
+                variance[name] += (stored_scale * (moved[name] - x)) ** 2 / RUNS
+                variance[name] += (computed_scale * (narrow[name] - wide[name])) ** 2 / RUNS
+        sigmas = {
+            n: np.where(np.isfinite(truth[n]), SLACK * np.sqrt(v), 0) for n, v in variance.items()
+        }
+    results = truth | {f"{name}.sigma": sigma for name, sigma in sigmas.items()}
+    return {name: framework.from_host(x) for name, x in results.items()}

@@ -1,0 +1,86 @@
+"""Runs Python kernels as consistency-check asks. It is not for people to run."""
+
+import argparse
+import importlib
+import json
+import mmap
+import os
+import select
+import socket
+import struct
+import sys
+import threading
+import traceback
+from pathlib import Path
+
+SOCKET, MEMORY = 3, 4
+HEADER = struct.Struct("<QQ")
+"""The length of a message, and the seed of a schedule."""
+
+
+def end_with_parent() -> None:
+    """Even a kernel that hangs must not outlive the program that started it."""
+    watched = select.poll()
+    watched.register(SOCKET, select.POLLRDHUP)
+    watched.poll()
+    os._exit(0)
+
+
+def traceback_of(error: BaseException) -> str:
+    """Without the frames of this worker."""
+    own = str(Path(__file__).parent)
+    summary = traceback.TracebackException.from_exception(error)
+    summary.stack[:] = [frame for frame in summary.stack if not frame.filename.startswith(own)]
+    return "".join(summary.format()).rstrip()
+
+
+class Server:
+    def __init__(self, options: argparse.Namespace) -> None:
+        self.options = options
+        self.memory = mmap.mmap(-1, 1)
+        self.answer = self.answer_first
+
+    def answer_first(self, text: bytes) -> dict[str, object]:
+        """Imports come here, so that one that fails is reported like anything else."""
+        try:
+            calls = importlib.import_module("consistency_calls")
+            self.session = calls.Session(self.options)
+        except ModuleNotFoundError as error:
+            remedy = 'Install it, or name another Python with "python" or $CONSISTENCY_PYTHON'
+            return {"refusal": f"{sys.executable} has no module {error.name}. {remedy}"}
+        except (Exception, SystemExit) as error:
+            return {"refusal": f"loading it raised an exception\n{traceback_of(error)}"}
+        self.answer = self.answer_later
+        return self.answer(text)
+
+    def answer_later(self, text: bytes) -> dict[str, object]:
+        request = json.loads(text)
+        if request["bytes"] > len(self.memory):
+            self.memory = mmap.mmap(MEMORY, request["bytes"])
+        try:
+            return dict(self.session.answer(request, self.memory))
+        except NotImplementedError as error:
+            return {"refusal": str(error).partition("\n")[0] or "it is not implemented"}
+        except Exception as error:
+            return {"failure": f"the kernel raised an exception:\n{traceback_of(error)}"}
+
+    def serve(self) -> None:
+        with socket.socket(fileno=SOCKET) as connection, connection.makefile("rb") as incoming:
+            while header := incoming.read(HEADER.size):
+                reply = self.answer(incoming.read(HEADER.unpack(header)[0]))
+                text = json.dumps(reply).encode() if reply else b""
+                sys.stdout.flush()
+                connection.sendall(HEADER.pack(len(text), 0) + text)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    for name in ("framework", "device", "library", "folder"):
+        parser.add_argument(f"--{name}", default="")
+    parser.add_argument("--load", action="append", default=[])
+    threading.Thread(target=end_with_parent, daemon=True).start()
+    Server(parser.parse_args()).serve()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,188 @@
+// usage: worker LIBRARY cpu|cuda|cuda-sim
+// Loads a plug-in, and calls it as consistency-check asks. It is not for people to run.
+
+#include <dlfcn.h>
+#include <poll.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cstring>
+#include <map>
+#include <nlohmann/json.hpp>
+#include <thread>
+
+#include "apps/worker/job.hpp"
+#include "cuda/device/device.hpp"
+#include "cuda/watch/watcher.hpp"
+#include "libconsistency/external/wire.hpp"
+
+namespace consistency::worker {
+namespace {
+
+namespace watch = cuda::watch;
+
+void reply(const nlohmann::json& message) {
+  std::fflush(nullptr);
+  external::send_message(
+      external::socket_number,
+      message.is_null() ? ""
+                        : message.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace));
+}
+
+[[noreturn]] void end_with(const KernelFault& fault) {
+  reply({{"failure", fault.what()},
+         {"guard", fault.guard},
+         {"tensor", fault.tensor},
+         {"location", fault.location}});
+  _exit(1);
+}
+
+[[noreturn]] void end_refusing(const std::string& reason) {
+  reply({{"refusal", reason}, {"ends", true}});
+  _exit(1);
+}
+
+/// Even a kernel that hangs must not outlive the program that started it.
+void end_with_parent() {
+  std::thread([] {
+    pollfd socket{external::socket_number, POLLRDHUP, 0};
+    while (poll(&socket, 1, -1) <= 0) {
+    }
+    _exit(0);
+  }).detach();
+}
+
+class Host {
+ public:
+  Host(const char* library, std::string device) : path_(library), device_(std::move(device)) {}
+
+  void serve() {
+    while (const std::optional<external::Message> message =
+               external::receive_message(external::socket_number)) {
+      if (jobs_.size() > 64) jobs_.clear();
+      Job& job = jobs_.try_emplace(message->text, message->text).first->second;
+      if (library_ == nullptr) load();
+      answer(job, message->schedule);
+    }
+  }
+
+ private:
+  void load() {
+    if (device_ == "cuda") {
+      const Availability availability = cuda::device::availability();
+      if (!availability.available) throw CannotTest(availability.detail);
+      gpu_ = cuda::device::open();
+    }
+    library_ = dlopen(path_, RTLD_NOW);
+    if (library_ == nullptr) throw CannotTest(dlerror());
+    const auto version = reinterpret_cast<int (*)()>(dlsym(library_, "consistency_abi_version"));
+    if (version == nullptr)
+      throw CannotTest(
+          "the library does not export consistency_abi_version. See consistency/plugin.h");
+    if (version() > CONSISTENCY_ABI_VERSION)
+      throw CannotTest("the plug-in is for a later version of consistency-check");
+  }
+
+  /// A `source` context's own function is behind the usual name.
+  ConsistencyFunction function_for(const Job& job) const {
+    void* const glued = dlsym(library_, "consistency_glued");
+    const std::string name =
+        job.symbol.empty() || glued != nullptr ? "consistency_" + job.action : job.symbol;
+    void* const function = dlsym(library_, name.c_str());
+    if (function == nullptr && !job.symbol.empty())
+      throw CannotTest("the library does not export " + name);
+    return reinterpret_cast<ConsistencyFunction>(function);
+  }
+
+  void answer(Job& job, Seed schedule) {
+    const ConsistencyFunction function = function_for(job);
+    if (function == nullptr) {
+      if (job.action == "setup") return reply({});
+      return reply({{"refusal", "the library does not export consistency_" + job.action}});
+    }
+    std::array<char, 1024> message{};
+    int status = CONSISTENCY_OK;
+    const auto call_on = [&](const std::vector<std::byte*>& addresses) {
+      const ConsistencyCall call = job.call(addresses, device_ == "cpu" ? kDLCPU : kDLCUDA,
+                                            {message.data(), message.size() - 1});
+      status = function(&call);
+    };
+    const auto call_in = [&](std::byte* block) {
+      std::vector<std::byte*> addresses;
+      for (const Job::Tensor& tensor : job.tensors)
+        addresses.push_back(block + tensor.start + tensor.lead);
+      call_on(addresses);
+    };
+    map(job.bytes);
+    if (device_ == "cuda-sim") {
+      simulate(job, schedule, call_on);
+    } else if (gpu_) {
+      gpu_->execute(memory_.first(job.bytes), schedule, call_in);
+    } else {
+      call_in(memory_.data());
+    }
+
+    if (status == CONSISTENCY_OK) return reply({});
+    const std::string reason =
+        message[0] != '\0' ? message.data() : "the plug-in returned " + std::to_string(status);
+    if (status != CONSISTENCY_UNSUPPORTED) throw KernelFault(reason);
+    reply({{"refusal", reason}});
+  }
+
+  /// Each tensor moves to a region of its own, and back.
+  template <class Call>
+  void simulate(const Job& job, Seed schedule, Call call) const {
+    std::map<std::size_t, watch::Region*> regions;
+    std::vector<std::byte*> addresses;
+    for (const Job::Tensor& tensor : job.tensors) {
+      watch::Region*& region = regions[tensor.start + tensor.lead];
+      if (region == nullptr) {
+        region = watch::allocate({tensor.name, watch::Region::Space::global, size_of(tensor.dtype),
+                                  tensor.shape, tensor.strides},
+                                 tensor.bytes - tensor.lead, tensor.lead);
+        if (region == nullptr) throw CannotTest("the simulator has no room for " + tensor.name);
+        std::memcpy(region->start, memory_.data() + tensor.start + tensor.lead, region->bytes);
+      }
+      addresses.push_back(region->start);
+    }
+    cuda::sim::seed_schedule(schedule);
+    call(addresses);
+    for (const auto& [start, region] : regions) {
+      std::memcpy(memory_.data() + start, region->start, region->bytes);
+      release(*region);
+    }
+  }
+
+  void map(std::size_t bytes) {
+    if (bytes <= memory_.size()) return;
+    if (!memory_.empty()) munmap(memory_.data(), memory_.size());
+    void* const start =
+        mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, external::memory_number, 0);
+    if (start == MAP_FAILED) throw std::bad_alloc();
+    memory_ = {static_cast<std::byte*>(start), bytes};
+  }
+
+  const char* path_;
+  std::string device_;
+  void* library_ = nullptr;
+  std::unique_ptr<Device> gpu_;
+  std::span<std::byte> memory_;
+  std::map<std::string, Job> jobs_;
+};
+
+}  // namespace
+}  // namespace consistency::worker
+
+int main(int argc, char** argv) try {
+  using namespace consistency;
+  if (argc != 3) return 2;
+  worker::end_with_parent();
+  cuda::watch::Watcher::instance().on_fault = worker::end_with;
+  cuda::watch::Watcher::instance().on_refusal = worker::end_refusing;
+  worker::Host(argv[1], argv[2]).serve();
+  _exit(0);
+} catch (const consistency::KernelFault& fault) {
+  consistency::worker::end_with(fault);
+} catch (const std::exception& error) {
+  consistency::worker::end_refusing(error.what());
+}

@@ -1,0 +1,55 @@
+#pragma once
+
+#include "host_api.h"
+
+using dim3 = consistency::cuda::sim::Dim3;
+using consistency::cuda::sim::blockDim;
+using consistency::cuda::sim::blockIdx;
+using consistency::cuda::sim::gridDim;
+using consistency::cuda::sim::threadIdx;
+
+// What the translator turns launches and declarations into.
+namespace consistency::cuda::user {
+
+#ifdef CONSISTENCY_FLUSHES_SUBNORMALS
+inline constexpr bool flushes_subnormals = true;
+#else
+inline constexpr bool flushes_subnormals = false;
+#endif
+
+template <class Kernel>
+auto launcher(const char* name, sim::Site site, Kernel kernel, dim3 grid, dim3 block,
+              size_t shared_bytes = 0, cudaStream_t /*stream*/ = nullptr) {
+  return [=](auto... arguments) {
+    const auto thread = [&] { kernel(arguments...); };
+    using Thread = decltype(thread);
+    watch::launch(name, site, grid, block, shared_bytes, flushes_subnormals,
+                  {[](const void* closure) { (*static_cast<Thread*>(closure))(); }, &thread});
+  };
+}
+
+template <class T>
+T& static_shared(const char* name) {
+  return *static_cast<T*>(
+      watch::shared_variable(name, sizeof(T), sizeof(std::remove_all_extents_t<T>)));
+}
+
+template <class T>
+T& dynamic_shared(const char* name) {
+  return *static_cast<T*>(watch::dynamic_shared(name, sizeof(std::remove_all_extents_t<T>)));
+}
+
+inline void check_bounds(unsigned max_threads, unsigned /*min_blocks*/ = 0,
+                         unsigned /*cluster*/ = 0) {
+  watch::check_launch_bounds(max_threads);
+}
+
+}  // namespace consistency::cuda::user
+
+[[noreturn]] inline void __trap(CONSISTENCY_HERE) {
+  consistency::cuda::watch::trap("a thread called __trap", {file, line});
+}
+
+// assert's own report would not say that it was a kernel's.
+#define __assert_fail(condition, file, line, function) \
+  consistency::cuda::watch::trap("the assertion " condition " failed", {file, line})

@@ -1,0 +1,57 @@
+#include "cuda/source/backend.hpp"
+
+#include "cuda/device/device.hpp"
+#include "cuda/source/compile.hpp"
+#include "cuda/source/glue.hpp"
+#include "libconsistency/external/backends.hpp"
+
+namespace consistency::cuda::source {
+namespace {
+
+std::string device_for(const Binding& binding) {
+  const std::string extension = binding.file.extension();
+  const bool is_cuda = extension == ".cu" || extension == ".cuh";
+  if (binding.device.empty() && !is_cuda) return "cpu";
+  if (!binding.device.empty() && binding.device != "gpu") return binding.device;
+  return device::availability().available && !find_nvcc().empty() ? "cuda" : "cuda-sim";
+}
+
+class SourceBackend final : public external::WorkerBackend {
+ public:
+  using WorkerBackend::WorkerBackend;
+
+  std::string name() const override { return "source"; }
+  Availability availability() const override {
+    if (find_host_compiler().empty()) return {false, "g++ was not found"};
+    return {true, "your .cu or .cpp file, compiled on demand"};
+  }
+  Names own_keys() const override {
+    return with_users_keys({"file", "include", "defines", "flags"});
+  }
+
+  Precision usual_precision(const Program& program, const Context& context) const override {
+    Precision precision = Backend::usual_precision(program, context);
+    precision.flush_subnormals = flushes_subnormals(*context.binding);
+    return precision;
+  }
+
+ private:
+  external::Launch launch(const Program& program, const Context& context) const override {
+    const Binding& binding = *context.binding;
+    const std::string device = device_for(binding);
+    // Built first, so that a machine without a device still says whether nvcc takes the file.
+    const std::filesystem::path library =
+        compile(glue_for(program, context, device != "cpu"), binding, device);
+    return {external::plugin_command(library, device),
+            {.sees_only_arguments = true},
+            binding.file.filename().string() + " on " + device};
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> backend(const Backend& reference) {
+  return std::make_unique<SourceBackend>(reference);
+}
+
+}  // namespace consistency::cuda::source

@@ -1,0 +1,189 @@
+#include "cuda/source/compile.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "cuda/sim/scheduler.hpp"
+#include "cuda/source/cache.hpp"
+#include "cuda/source/translate.hpp"
+#include "libconsistency/external/process.hpp"
+#include "libconsistency/io/bytes.hpp"
+
+namespace consistency::cuda::source {
+namespace {
+
+namespace fs = std::filesystem;
+
+Names operator+(Names first, const Names& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+bool starts_with_any(std::string_view text, std::initializer_list<std::string_view> starts) {
+  return std::ranges::any_of(starts,
+                             [&](std::string_view start) { return text.starts_with(start); });
+}
+
+[[noreturn]] void point_to_python(const Binding& binding) {
+  throw CannotTest(fmt::format(
+      R"({} includes PyTorch's headers. Build it as an extension, and call it from a "python" context)",
+      binding.file.filename().string()));
+}
+
+bool includes_torch(std::string_view line) {
+  const std::size_t include = line.find("include");
+  return include != std::string_view::npos && line.find('#') < include &&
+         line.find("//") > include &&
+         starts_with_any(
+             trim(line.substr(include + 7))
+                 .substr(std::min<std::size_t>(1, trim(line.substr(include + 7)).size())),
+             {"torch/", "ATen/", "c10/"});
+}
+
+void run_compiler(const Names& words, const Binding& binding) {
+  const external::Finished done = external::run_to_end({words, {"LC_ALL=C"}});
+  if (done.succeeded) return;
+  Names lines = lines_of(done.output);
+  if (std::ranges::any_of(lines, includes_torch)) point_to_python(binding);
+  // The rest is about the glue, which the user never sees.
+  std::erase_if(lines, [](const std::string& line) {
+    return line.find("/glue.") != std::string::npos && line.find("error") == std::string::npos;
+  });
+  lines.resize(std::min<std::size_t>(lines.size(), 40));
+  throw CannotTest(fmt::format("{} does not compile\n{}", binding.file.filename().string(),
+                               fmt::join(lines, "\n")));
+}
+
+Names search_options(const Binding& binding) {
+  Names options{"-I" + external::resource("include").string()};
+  for (const std::string& folder : binding.include)
+    options.push_back("-I" + fs::absolute(folder).string());
+  for (const std::string& define : binding.defines) options.push_back("-D" + define);
+  return options;
+}
+
+/// Of nvcc's flags, those that mean something without it.
+Names preprocessor_flags(const Binding& binding) {
+  Names kept;
+  for (std::size_t i = 0; i < binding.flags.size(); ++i) {
+    if (!starts_with_any(binding.flags[i], {"-D", "-U", "-I"})) continue;
+    kept.push_back(binding.flags[i]);
+    if (kept.back().size() == 2 && i + 1 < binding.flags.size()) kept.push_back(binding.flags[++i]);
+  }
+  if (has_flag(binding, {"--use_fast_math", "-use_fast_math"}))
+    kept.emplace_back("-DCONSISTENCY_FAST_MATH");
+  if (flushes_subnormals(binding)) kept.emplace_back("-DCONSISTENCY_FLUSHES_SUBNORMALS");
+  return kept;
+}
+
+/// A loop's invariant load stays where it was written, since a hoisted one may be of unset memory.
+/// With -fwhole-program, only what the glue calls is compiled.
+Names watched_code_flags(const Binding& binding) {
+  Names flags{"-O1",
+              "-g1",
+              "-fwhole-program",
+              "-fno-strict-aliasing",
+              "-fwrapv",
+              "-fno-tree-loop-im",
+              "-fsanitize=thread,alignment",
+              "--param=tsan-distinguish-volatile=1",
+              "--param=tsan-instrument-func-entry-exit=0",
+              "-ftls-model=initial-exec"};
+  if (!sim::fuses_multiply_add() || has_flag(binding, {"-fmad=false", "--fmad=false"}))
+    return flags + Names{"-ffp-contract=off"};
+#ifdef __x86_64__
+  flags.emplace_back("-mfma");
+#endif
+  return flags + Names{"-fexpensive-optimizations", "-ffp-contract=fast"};
+}
+
+/// A new compiler must not reuse an old one's libraries.
+std::string recipe_of(const Names& words, const std::string& glue) {
+  return fmt::format("{}\n{}\n{}\n{}", fmt::join(words, "\n"),
+                     fs::last_write_time(words.front()).time_since_epoch().count(),
+                     fs::last_write_time(external::resource("worker")).time_since_epoch().count(),
+                     glue);
+}
+
+fs::path compile_for_simulator(const fs::path& compiler, const std::string& glue,
+                               const Binding& binding) {
+  const Names common{compiler, "-std=gnu++20", "-w", "-Wno-narrowing", "-fPIC"};
+  const Names preprocess = common +
+                           Names{"-E", "-I" + external::resource("include/cuda-sim").string(),
+                                 "-include", "cuda_runtime.h"} +
+                           search_options(binding) + preprocessor_flags(binding);
+  const Names generate = common + watched_code_flags(binding);
+  return cached(
+      recipe_of(preprocess + generate, glue), [&](const fs::path& output, const fs::path& depfile) {
+        const fs::path stem = output.parent_path() / "glue";
+        const auto with = [&](const char* extension) { return stem.string() + extension; };
+        io::write_file(with(".cpp"), glue);
+        run_compiler(preprocess + Names{"-MMD", "-MF", depfile, with(".cpp"), "-o", with(".ii")},
+                     binding);
+        io::write_file(with(".ii"), translate(io::read_file(with(".ii"))));
+        run_compiler(generate + Names{"-c", with(".ii"), "-o", with(".o")}, binding);
+        run_compiler({compiler, "-shared", with(".o"), "-o", output,
+                      "-Wl,--wrap=memcpy,--wrap=memset,--wrap=__ubsan_handle_type_mismatch_v1"},
+                     binding);
+      });
+}
+
+fs::path compile_natively(const Names& compiler, const std::string& extension,
+                          const std::string& glue, const Binding& binding) {
+  const Names words = compiler + Names{"-O2", "-w", "-shared"} + search_options(binding);
+  return cached(
+      recipe_of(words + binding.flags, glue), [&](const fs::path& output, const fs::path& depfile) {
+        const fs::path source = output.parent_path() / ("glue" + extension);
+        io::write_file(source, glue);
+        // Libraries among the flags must follow the source.
+        run_compiler(words + Names{"-MMD", "-MF", depfile, source, "-o", output} + binding.flags,
+                     binding);
+      });
+}
+
+}  // namespace
+
+bool has_flag(const Binding& binding, std::initializer_list<std::string_view> spellings) {
+  return std::ranges::find_first_of(binding.flags, spellings) != binding.flags.end();
+}
+
+bool flushes_subnormals(const Binding& binding) {
+  return has_flag(binding, {"--use_fast_math", "-use_fast_math", "-ftz=true", "--ftz=true",
+                            "-ffast-math", "-Ofast"});
+}
+
+fs::path find_nvcc() {
+  const char* const named = std::getenv("CUDACXX");
+  const fs::path found =
+      external::find_program(named != nullptr && *named != '\0' ? named : "nvcc");
+  return found.empty() ? external::find_program("/usr/local/cuda/bin/nvcc") : found;
+}
+
+fs::path find_host_compiler() {
+  const char* const named = std::getenv("CONSISTENCY_CXX");
+  return external::find_program(named != nullptr && *named != '\0' ? named : "g++");
+}
+
+fs::path compile(const std::string& glue, const Binding& binding, const std::string& device) {
+  if (std::ranges::any_of(lines_of(io::read_file(binding.file)), includes_torch))
+    point_to_python(binding);
+  const fs::path compiler = device == "cuda" ? find_nvcc() : find_host_compiler();
+  if (compiler.empty())
+    throw CannotTest(device == "cuda" ? "nvcc was not found" : "g++ was not found");
+  if (device == "cuda-sim") return compile_for_simulator(compiler, glue, binding);
+  if (device == "cpu")
+    return compile_natively({compiler, "-std=gnu++20", "-fPIC"}, ".cpp", glue, binding);
+
+  Names nvcc{compiler, "-Xcompiler=-fPIC", "-lineinfo"};
+  const auto lacks = [&](std::initializer_list<std::string_view> starts) {
+    return std::ranges::none_of(
+        binding.flags, [&](const std::string& flag) { return starts_with_any(flag, starts); });
+  };
+  if (lacks({"-std", "--std"})) nvcc.emplace_back("-std=c++17");
+  if (lacks({"-arch", "-gencode", "--gpu-architecture", "--generate-code"}))
+    nvcc.emplace_back("-arch=native");
+  return compile_natively(nvcc, ".cu", glue, binding);
+}
+
+}  // namespace consistency::cuda::source

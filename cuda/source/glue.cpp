@@ -1,0 +1,117 @@
+#include "cuda/source/glue.hpp"
+
+#include <fmt/format.h>
+
+#include "libconsistency/external/signature.hpp"
+
+namespace consistency::cuda::source {
+namespace {
+
+using external::Meaning;
+
+/// Every byte in octal, so that a name from a spec can be nothing but a string.
+std::string literal_of(std::string_view text) {
+  std::string literal = "\"";
+  for (const unsigned char c : text)
+    literal += std::isalnum(c) != 0 || c == '.' || c == '_' ? std::string(1, static_cast<char>(c))
+                                                            : fmt::format("\\{:03o}", c);
+  return literal + "\"";
+}
+
+class GlueWriter {
+ public:
+  GlueWriter(const Program& program, const Context& context)
+      : binding_(*context.binding),
+        signature_(external::signatures_of(program).front()),
+        dtypes_(storage_dtypes(program, context.precision)),
+        real_(context.precision.accumulate == DType::f64 ? "double" : "float") {}
+
+  std::string function(const std::string& name,
+                       const std::optional<Binding::Function>& function) const {
+    if (!function) return "";
+    Names arguments{"typed", "loose"};
+    for (const Binding::Argument& argument : *function->args)
+      arguments.push_back(expression(argument));
+    const Place place = function->args->empty() ? Place() : function->args->front().place;
+    return fmt::format(
+        R"(CONSISTENCY_ENTRY int consistency_{0}(const ConsistencyCall* consistency_call) {{
+  namespace glue = ::consistency::glue;
+  const auto typed = [](auto... a) -> decltype(void({1}(a...))) {{ {1}(a...); }};
+#line {3} {4}
+  const auto loose = [](auto... a) {{ {1}(a...); }};
+  return glue::invoke(consistency_call, {2});
+}}
+)",
+        name, function->call, fmt::join(arguments, ", "), std::max(place.line, 1),
+        literal_of(place.file ? *place.file : "spec"));
+  }
+
+ private:
+  std::string expression(const Binding::Argument& argument) const {
+    const auto read = [&](const std::string& function) {
+      return fmt::format("glue::{}(consistency_call, {})", function, literal_of(argument.text));
+    };
+    const Meaning meaning = external::meaning_of(argument, signature_, binding_);
+    switch (meaning.kind) {
+      case Meaning::Kind::tensor:
+        return read(fmt::format("tensor<glue::{}>", type_of(argument.text)));
+      case Meaning::Kind::null: return "nullptr";
+      case Meaning::Kind::stream: return "glue::Stream()";
+      case Meaning::Kind::number: return read("number<" + number_type(meaning.number) + ">");
+      default: break;
+    }
+    const AttributeValue& value = signature_.attributes.at(argument.text);
+    if (std::holds_alternative<std::string>(value)) return read("text");
+    if (std::holds_alternative<bool>(value)) return read("number<bool>");
+    if (const auto* const real = std::get_if<double>(&value))
+      return read("number<" + number_type({*real, false}) + ">");
+    const auto* const pair = std::get_if<Pair>(&value);
+    const auto* const list = std::get_if<Shape>(&value);
+    if (std::holds_alternative<Index>(value) || (pair != nullptr && pair->h == pair->w) ||
+        (list != nullptr && list->size() == 1))
+      return read("number<int>");
+    argument.place.fail(
+        std::holds_alternative<std::monostate>(value)
+            ? fmt::format(R"({} is not set. Give it in "attrs".)", argument.text)
+            : fmt::format("{0} has several values. Pass {0}[0] and {0}[1].", argument.text));
+  }
+
+  std::string number_type(const Quantity& number) const {
+    if (!number.is_whole) return real_;
+    return std::abs(number.value) <= std::numeric_limits<int>::max() ? "int" : "long";
+  }
+
+  std::string type_of(const std::string& tensor) const {
+    const auto buffer = std::ranges::find(binding_.buffers, tensor, &Binding::Workspace::name);
+    if (buffer != binding_.buffers.end())
+      return fmt::format("Workspace<glue::{}>", element_of(buffer->dtype));
+    return element_of(dtypes_[signature_.model_of(tensor)]);
+  }
+
+  static std::string element_of(DType dtype) {
+    constexpr std::array names{"F64", "F32", "F16", "BF16", "Byte", "Byte", "I64", "Bool"};
+    return names.at(static_cast<std::size_t>(dtype));
+  }
+
+  const Binding& binding_;
+  external::Signature signature_;
+  std::vector<DType> dtypes_;
+  std::string real_;
+};
+
+}  // namespace
+
+std::string glue_for(const Program& program, const Context& context, bool is_cuda) {
+  const Binding& binding = *context.binding;
+  const std::string file = absolute(binding.file);
+  if (file.find_first_of("\"\n") != std::string::npos)
+    throw CannotTest("a compiler cannot include a file whose path has a quote or a line break");
+  const GlueWriter writer(program, context);
+  return fmt::format(
+      "#include \"{}\"\n#define CONSISTENCY_GLUE_CUDA {:d}\n#include "
+      "<consistency/glue.hpp>\n{}{}{}",
+      file, is_cuda, writer.function("setup", binding.setup),
+      writer.function("forward", binding.forward), writer.function("backward", binding.backward));
+}
+
+}  // namespace consistency::cuda::source

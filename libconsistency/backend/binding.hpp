@@ -1,0 +1,48 @@
+#pragma once
+
+#include <filesystem>
+
+#include "libconsistency/backend/kernel.hpp"
+#include "libconsistency/io/json.hpp"
+
+namespace consistency {
+
+/// How to reach a kernel that lives outside this program: a context's own keys, as read.
+struct Binding {
+  struct Argument {
+    std::string text;  ///< A name, or arithmetic.
+    Place place;
+  };
+
+  struct Function {
+    std::string call;
+    std::optional<std::vector<Argument>> args = {};
+  };
+
+  struct Workspace {
+    std::string name;
+    Shape shape;
+    DType dtype;
+    std::optional<double> fill;
+  };
+
+  std::filesystem::path folder = {};  ///< The spec's, from which relative paths start.
+  std::filesystem::path file = {};
+  std::optional<Function> setup = {}, forward = {}, backward = {};
+
+  Names include = {};
+  Names defines = {};  ///< "NAME=VALUE"
+  Names flags = {};
+  std::string device = {};
+  std::string framework = {};
+  std::string interpreter = {};
+  std::string isa = {};
+  double timeout = 120;  ///< Seconds, for one call.
+
+  std::vector<Workspace> buffers = {};
+  Contract contract = {};
+  /// The attributes that the spec states, and whether it wrote each as a list.
+  std::map<std::string, bool> stated_attributes = {};
+};
+
+}  // namespace consistency

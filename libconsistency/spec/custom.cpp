@@ -1,0 +1,61 @@
+#include "libconsistency/spec/custom.hpp"
+
+#include <algorithm>
+
+namespace consistency::spec {
+namespace {
+
+/// Its kind is that of the value given.
+Attribute attribute_like(const Json& value) {
+  const auto is_whole = [](const Json& number) {
+    return number.is(Json::Kind::number) &&
+           number.literal.find_first_of(".eE") == std::string::npos;
+  };
+  if (value.is(Json::Kind::flag)) return Attribute::flag(value.key, {}, "");
+  if (value.is(Json::Kind::text)) return Attribute::choice(value.key, {value.literal}, "");
+  if (value.is(Json::Kind::list)) {
+    return std::ranges::all_of(value.items, is_whole) ? Attribute::list(value.key, "")
+                                                      : Attribute::real_pair(value.key, {}, "");
+  }
+  return is_whole(value) ? Attribute::integer(value.key, {}, "")
+                         : Attribute::real(value.key, {}, "");
+}
+
+}  // namespace
+
+std::shared_ptr<Operator> read_custom_operator(const Json& root, const Program& program,
+                                               Sizes& sizes) {
+  if (program.inputs.empty())
+    root.find("inputs")->fail("a custom operator needs at least one input.");
+  auto op = std::make_shared<Operator>(Operator{.name = "custom", .results = {}});
+  for (const TensorId id : program.inputs) {
+    const std::string& name = program.tensors[id].name;
+    const Json& entry = *root.find("inputs")->find(name);
+    const Json* const dist = entry.is(Json::Kind::object) ? entry.find("dist") : nullptr;
+    const bool is_index = dist != nullptr && lowercase(dist->as_text()) == "integer";
+    op->inputs.push_back({.name = name,
+                          .layout = "any shape",
+                          .differentiable = !is_index,
+                          .holds = is_index ? Port::Holds::indices : Port::Holds::reals});
+  }
+  if (const Json* const attributes = root.find("attrs")) {
+    for (const Json& value : attributes->members()) op->attributes.push_back(attribute_like(value));
+  }
+
+  PortShapes shapes;
+  if (const Json* const outputs = root.find("outputs")) {
+    if (!outputs->is(Json::Kind::object) || outputs->items.empty())
+      outputs->expected(R"(each result's shape, such as {"output": [2, 3]})");
+    for (const Json& output : outputs->items) {
+      op->results.push_back(output.key);
+      shapes.emplace_back(sizes.shape(output));
+    }
+  } else {
+    op->results = {"output"};
+    shapes = {program.tensors[program.inputs.front()].shape};
+  }
+  op->result_shapes = [shapes](const Node& /*node*/) { return shapes; };
+  return op;
+}
+
+}  // namespace consistency::spec

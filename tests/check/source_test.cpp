@@ -1,0 +1,204 @@
+#include <catch2/catch.hpp>
+#include <nlohmann/json.hpp>
+
+#include "libconsistency/io/bytes.hpp"
+#include "tests/support/harness.hpp"
+#include "tests/support/scratch.hpp"
+
+// The user's own .cu and .cpp files.
+namespace consistency::test {
+namespace {
+
+using nlohmann::json;
+
+/// Ignoring how the file is spaced. Fails the test unless there is exactly one.
+std::string replaced(const std::string& text, const std::string& old, const std::string& with) {
+  std::string dense;
+  std::vector<std::size_t> places;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    if (std::isspace(text[i]) != 0) continue;
+    dense += text[i];
+    places.push_back(i);
+  }
+  std::string wanted = old;
+  std::erase(wanted, ' ');
+  const std::size_t found = dense.find(wanted);
+  REQUIRE((found != std::string::npos && found == dense.rfind(wanted)));
+  return text.substr(0, places[found]) + with + text.substr(places[found + wanted.size() - 1] + 1);
+}
+
+void check_kernels_of(const std::string& file) {
+  const Scratch scratch;
+  const std::string code = io::read_file(source_path("tests/kernels/" + file));
+  const json cases = json::parse(io::read_file(source_path("tests/kernels/kernels.json")));
+  REQUIRE(cases.at(file).size() >= 5);
+  for (const json& kernel : cases.at(file)) {
+    json spec = kernel.at("spec");
+    spec["contexts"] = {kernel.at("context")};
+    spec["contexts"][0].update({{"backend", "source"}, {"file", file}, {"device", "cuda-sim"}});
+    spec["contexts"][0].emplace("dtype", "f32");
+    scratch.write("spec.json", spec.dump());
+    INFO(spec.dump());
+
+    scratch.write(file, code);
+    const Finished right = scratch.shell("consistency-check spec.json --seeds 0..4");
+    INFO(right.out << right.err);
+    CHECK(right.exit_code == 0);
+    CHECK_THAT(right.out, !Catch::Contains("Warning: output"));
+
+    const json& twin = kernel.at("twin");
+    scratch.write(file, replaced(code, twin.at("replace"), twin.at("with")));
+    const Finished wrong = scratch.shell("consistency-check spec.json --seed 0");
+    INFO(wrong.err);
+    CHECK(wrong.exit_code == 1);
+    CHECK_THAT(wrong.out, Catch::Contains("Cause: defect in ctx 0"));
+    for (const std::string said : twin.at("says")) CHECK_THAT(wrong.out, Catch::Contains(said));
+  }
+}
+
+struct Source : Scratch {
+  /// `body` is the statement of `void f(float* y, const float* x, int n)`, on line 3 of its file.
+  Finished run(const std::string& body, const std::string& keys = "", const std::string& top = "",
+               const std::string& file = "k.cu") const {
+    write(file, top + "\nvoid f(float* y, const float* x, int n) {\n" + body + "\n}\n");
+    write("spec.json",
+          R"({"op": "flatten", "inputs": {"data": [2, 50]}, "contexts": [{"backend": "source",
+        "dtype": "f32", "file": ")" +
+              file + R"(", "call": "f", "args": ["output", "data", "data.size"])" + keys + "}]}");
+    return shell("consistency-check spec.json --seed 0");
+  }
+
+  /// The same for a kernel's statement, on line 1.
+  Finished run_kernel(const std::string& statement, const std::string& launch = "1, n") const {
+    return run("k<<<" + launch + ">>>(y, x);", R"(, "device": "cuda-sim")",
+               "__global__ void k(float* y, const float* x) { const int i = threadIdx.x; " +
+                   statement + " }");
+  }
+};
+
+void require_report(const Finished& done, int exit_code, const std::string& text) {
+  INFO(done.out << done.err);
+  CHECK(done.exit_code == exit_code);
+  CHECK_THAT(done.out + done.err, Catch::Contains(text));
+}
+
+const std::string copying = "for (int i = 0; i < n; ++i) y[i] = x[i]";
+
+}  // namespace
+
+TEST_CASE("products pass on the simulator, and each broken twin is named") {
+  check_kernels_of("products.cu");
+}
+TEST_CASE("reductions pass on the simulator, and each broken twin is named") {
+  check_kernels_of("reductions.cu");
+}
+TEST_CASE("layers pass on the simulator, and each broken twin is named") {
+  check_kernels_of("layers.cu");
+}
+TEST_CASE("elementwise kernels pass on the simulator, and each broken twin is named") {
+  check_kernels_of("elementwise.cu");
+}
+
+TEST_CASE_METHOD(Source, "a finding names the kernel, the line, the threads and the element") {
+  require_report(run_kernel("y[i] = x[i]; if (i == 70) y[53] = 2;"), 1, "in k, thread ");
+  const Finished done = shell("consistency-check spec.json --seed 0 --format json");
+  const json failure = json::parse(done.out)["failures"][0];
+  CHECK(failure["location"] == json{1, 3});
+  CHECK_THAT(failure["explanation"].get<std::string>(),
+             Catch::Contains("thread 70 of block 0") && Catch::Contains("thread 53 of block 0") &&
+                 Catch::Contains("output(1, 3) at k.cu:1"));
+  require_report(run_kernel("y[i] = x[i + 100000 * (i == 7)];"), 1,
+                 "thread 7 of block 0 reads data[100007] at k.cu:1, but data has 100 elements");
+}
+
+TEST_CASE_METHOD(Source, "a launch that a device would refuse is a defect") {
+  require_report(run_kernel("", "1, 2048"), 1, "(invalid_launch)");
+  require_report(run_kernel("", "0, n"), 1, "launched at k.cu:3");
+  require_report(run_kernel("", "1, n, 50000"), 1, "50000 bytes of shared memory");
+  require_report(run_kernel("__shared__ float big[20000]; big[i] = x[i]; y[i] = big[i];"), 1,
+                 "80000 bytes");
+  require_report(run(copying + ";", R"(, "device": "cuda-sim")"), 1,
+                 "host code reads data(0, 0) at k.cu:3");
+  require_report(run_kernel("assert(i < 99);"), 1, "the assertion i < 99 failed at k.cu:1");
+}
+
+TEST_CASE_METHOD(Source, "what the simulator cannot run is named, with exit 3") {
+  const std::string simulated = R"(, "device": "cuda-sim")";
+  require_report(run_kernel(R"(asm volatile("ex2.approx.f32 %0, %1;" : "=f"(y[i]) : "f"(x[i]));)"),
+                 3, "inline PTX, at k.cu:1");
+  require_report(run("nvcuda::wmma::fragment<nvcuda::wmma::accumulator, 16, 16, 16, float> c;",
+                     simulated, "#include <mma.h>"),
+                 3, "tensor cores");
+  require_report(run("cublasSgemm(y, x);", simulated, "#include <cublas_v2.h>"), 3, "cublasSgemm");
+  require_report(run("", "", "#include <torch/extension.h>"), 3, R"(a "python" context)");
+  require_report(run("y[0] = misspelt;", simulated), 3, "k.cu:3:");
+}
+
+TEST_CASE_METHOD(Source, "a C++ kernel that crashes, exits, throws or hangs is a defect") {
+  const auto on_cpu = [&](const std::string& body, const std::string& keys = "") {
+    return run(body, keys, "#include <cstdio>\n#include <cstdlib>\n#include <stdexcept>", "k.cpp");
+  };
+  require_report(on_cpu(copying + ";"), 0, "lacks data.grad: not compared");
+  require_report(on_cpu("std::abort();"), 1, "crashed: Aborted");
+  require_report(on_cpu("std::exit(0);"), 1, "exited with status 0");
+  require_report(on_cpu(R"(throw std::runtime_error("no luck");)"), 1, "no luck");
+  require_report(on_cpu("for (;;) std::fflush(stdout);", R"(, "timeout": 0.2)"), 1, "hung");
+  require_report(on_cpu(copying + "; y[n] = 0;"), 1, "wrote 1 element outside output");
+  require_report(on_cpu(copying + "; const_cast<float*>(x)[3] = 0;"), 1, "modified its input data");
+  CHECK(on_cpu(copying + "; const_cast<float*>(x)[3] = 0;", R"(, "may_overwrite": ["data"])")
+            .exit_code == 0);
+  CHECK_THAT(on_cpu(copying + R"(; std::puts("chatter");)").out, !Catch::Contains("chatter"));
+}
+
+TEST_CASE_METHOD(Source,
+                 "a kernel is compiled again only when its file, flags or includes change") {
+  write("g++", "#!/bin/sh\necho >> compiled\nexec g++ \"$@\"\n");
+  const auto builds = [&](const std::string& factor, const std::string& keys, int exit_code) {
+    write("factor.h", "#define FACTOR " + factor + "\n");
+    CHECK(run(copying + " * FACTOR;", keys, R"(#include "factor.h")", "k.cpp").exit_code ==
+          exit_code);
+    shell(
+        ": > compiled; chmod +x g++; CONSISTENCY_CXX=$PWD/g++ consistency-check spec.json --seed "
+        "0");
+    return io::read_file(path("compiled")).size();
+  };
+  CHECK(builds("1", "", 0) == 1);
+  CHECK(builds("1", "", 0) == 0);
+  CHECK(builds("2", "", 1) == 1);
+  CHECK(builds("GIVEN", R"(, "defines": {"GIVEN": 1})", 0) == 1);
+  CHECK(builds("GIVEN", R"(, "defines": {"GIVEN": 3})", 1) == 1);
+}
+
+TEST_CASE_METHOD(Source, "a function that takes another type than the context's is refused") {
+  run("");
+  require_report(shell("sed -i s/f32/f16/ spec.json && consistency-check spec.json --seed 0"), 3,
+                 "does not compile");
+}
+
+TEST_CASE_METHOD(Source, "nvcc takes the same file and the glue") {
+  if (shell("command -v nvcc").exit_code != 0) {
+    WARN("there is no nvcc here");
+    return;
+  }
+  const Finished done =
+      run("k<<<1, n>>>(y, x);", R"(, "device": "cuda", "flags": "-arch=sm_80")",
+          "__global__ void k(float* y, const float* x) { y[threadIdx.x] = x[threadIdx.x]; }");
+  INFO(done.err);
+  const Availability device = builtins().find_backend("cuda")->availability();
+  require_report(done, device.available ? 0 : 3, device.available ? "k.cu on cuda" : device.detail);
+}
+
+TEST_CASE_METHOD(Scratch, "the starters pass") {
+  for (const std::string op : {"softmax", "layer_norm", "linear"}) {
+    require_report(
+        shell("consistency-check init " + op + " --source > s.json && consistency-check s.json"), 0,
+        "PASS");
+  }
+  require_report(shell("consistency-check init matmul --plugin 2>&1 > p.json | sed 's/.*with: //' "
+                       "| sh && consistency-check p.json"),
+                 0, "matmul.so on cpu");
+  write("gelu.cu", "mine");
+  require_report(shell("consistency-check init gelu --source && cat gelu.cu"), 0, "mine");
+}
+
+}  // namespace consistency::test

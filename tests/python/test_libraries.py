@@ -1,0 +1,70 @@
+"""The real libraries, on the ready suites and on the bug reports."""
+
+import json
+import re
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+PYTHONS = {"mxnet": ROOT / "build/mxnet/bin/python"}
+
+
+def report_on(tool, library, specs, dtypes, *arguments, **keys):
+    contexts = [
+        json.dumps({"backend": library, "dtype": dtype, "optional": True} | keys)
+        for dtype in dtypes
+    ]
+    options = [f"--context={context}" for context in contexts]
+    python = PYTHONS.get(library, sys.executable)
+    done = tool(*specs, *options, "--tolerance=derived", "--format=json", *arguments, python=python)
+    return json.loads(done.stdout)
+
+
+def ran(report):
+    return [case for case in report["cases"] if any(context["ran"] for context in case["contexts"])]
+
+
+@pytest.mark.parametrize(
+    ("library", "dtypes", "keys"),
+    [
+        ("torch", ["f64", "f32", "f16", "bf16"], {}),
+        ("jax", ["f32"], {}),
+        ("mxnet", ["f64", "f32"], {}),
+        ("onednn", ["f32", "bf16"], {}),
+        ("onednn", ["f32"], {"isa": "sse41"}),
+    ],
+)
+def test_a_library_passes_every_operator_that_it_claims(tool, tmp_path, library, dtypes, keys):
+    listing = re.search(
+        rf"^{library} .*?: ((?:\w+,?\s+)+?and\s+\w+)$", tool("contexts").stdout, re.M | re.S
+    )
+    claimed = set(re.findall(r"\w+", listing[1])) - {"and"}
+    report = report_on(tool, library, [ROOT / "configs/operators"], dtypes, **keys)
+    assert [f["reproduce"] for f in report["failures"]] == []
+    assert claimed - {case["op"] for case in ran(report)} == set()
+
+
+@pytest.mark.parametrize(
+    ("library", "names"),
+    [
+        ("torch", {"roi_align_backward", "roi_align_forward", "spatial_transformer_1234"}),
+        ("mxnet", {path.stem for path in (ROOT / "configs/reports").iterdir()}),
+    ],
+)
+def test_a_library_passes_the_bug_reports(tool, library, names):
+    for seeds in ([], ["--seeds=0..5"]):
+        report = report_on(tool, library, [ROOT / "configs/reports"], ["f64", "f32"], *seeds)
+        assert [f["reproduce"] for f in report["failures"]] == []
+        assert {Path(case["file"]).stem for case in ran(report)} == names
+
+
+def test_an_operator_or_dtype_that_a_library_lacks_is_not_tested(tool):
+    for context, reason in (
+        ("onednn:f64", "has only f32 and bf16"),
+        ("jax:f32", "has no roi_align"),
+    ):
+        done = tool(ROOT / "configs/operators/roi_align.json", "--context", context)
+        assert done.returncode == 3
+        assert reason in done.stderr

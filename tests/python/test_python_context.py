@@ -1,0 +1,164 @@
+import pytest
+
+SOFTMAX = {"op": "softmax", "attrs": {"dim": -1}, "inputs": {"data": [3, 37]}}
+LAYER_NORM = {"op": "layer_norm", "inputs": {"data": [4, 33], "weight": [33]}}
+
+SOFTMAXES = {
+    "torch": "import torch\ndef f(x, dim): return torch.softmax(x, dim)",
+    "jax": "import jax\ndef f(x, dim): return jax.nn.softmax(x, dim)",
+    "numpy": """import numpy as np
+def f(x, dim):
+    e = np.exp(x - x.max(dim, keepdims=True))
+    return e / e.sum(dim, keepdims=True)
+""",
+}
+
+
+def python(spec, **keys):
+    keys = keys if "backward" in keys else {"call": "k.py:f"} | keys
+    return spec | {"contexts": [{"backend": "python", "dtype": "f32"} | keys]}
+
+
+def missing(report):
+    return report["cases"][0]["contexts"][0]["missing"]
+
+
+@pytest.mark.parametrize("framework", SOFTMAXES)
+def test_a_function_passes_with_gradients_where_there_is_autograd(check, framework):
+    report = check(python(SOFTMAX | {"grad_req": "add"}), SOFTMAXES[framework], "--seeds", "0..3")
+    assert report["verdict"] == "pass"
+    assert missing(report) == (["data.grad"] if framework == "numpy" else [])
+    assert framework in report["cases"][0]["contexts"][0]["detail"]
+
+
+def test_a_function_of_a_module_needs_no_file(check):
+    spec = python(SOFTMAX, call="torch.nn:functional.softmax", dtype="f64")
+    assert check(spec)["verdict"] == "pass"
+
+
+def test_torch_compile_is_just_another_function(check):
+    code = SOFTMAXES["torch"] + "\nf = torch.compile(f, backend='aot_eager')"
+    report = check(python(SOFTMAX), code)
+    assert (report["verdict"], missing(report)) == ("pass", [])
+
+
+@pytest.mark.parametrize(
+    ("term", "verdict"), [("- (g * y).sum(-1, keepdims=True)", "pass"), ("", "fail")]
+)
+def test_a_lone_backward_gets_the_true_output(check, term, verdict):
+    spec = python(SOFTMAX, backward={"call": "k.py:b", "args": ["output.grad", "output"]})
+    report = check(spec, f"def b(g, y): return y * (g {term})")
+    assert (report["verdict"], missing(report)) == (verdict, ["output"])
+
+
+def test_a_detached_term_is_a_defect_in_the_gradient_alone(check):
+    code = """import torch
+def f(x, w):
+    centred = x - x.mean(-1, keepdim=True)
+    rstd = (centred.square().mean(-1, keepdim=True).detach() + 1e-5).rsqrt()
+    return {"output": centred * rstd * w, "rstd": rstd}
+"""
+    report = check(python(LAYER_NORM), code)
+    assert [failure["tensor"] for failure in report["failures"]] == ["data.grad"]
+    assert missing(report) == ["mean"]
+
+
+def test_a_function_may_write_into_its_arguments(check):
+    spec = python({"op": "exp", "inputs": {"data": [9]}}, args=["output", "data", "data.size"])
+    code = "import numpy as np\ndef f(y, x, n): np.exp(x[:n], out=y[:n])"
+    assert check(spec, code)["verdict"] == "pass"
+    assert check(spec, code.replace(":n]", ":n - 1]"))["failures"][0]["guard"] == "unwritten"
+
+
+def test_a_changed_input_is_a_defect_unless_it_is_declared(check):
+    relu, code = (
+        {"op": "relu", "inputs": {"data": [20]}},
+        "import torch\ndef f(x): return x.relu_()",
+    )
+    assert (
+        check(python(relu | {"grad_req": "null"}), code)["failures"][0]["guard"] == "input_modified"
+    )
+    assert check(python(relu, in_place={"output": "data"}), code)["verdict"] == "pass"
+
+
+def test_an_optimizer_may_update_in_place(check):
+    spec = {"op": "sgd", "attrs": {"lr": 0.1, "steps": 3}, "inputs": {"weight": [9], "grad": [9]}}
+    assert check(python(spec), "def f(w, g, lr): w -= lr * g")["verdict"] == "pass"
+    assert check(python(spec), "def f(w, g, lr): w += lr * g")["verdict"] == "fail"
+
+
+def test_a_function_that_assumes_a_contiguous_input_is_caught(check):
+    spec = python(
+        {"op": "flatten", "inputs": {"data": {"shape": [2, 3, 4], "layout": "transposed"}}}
+    )
+    assert check(spec, "import torch\ndef f(x): return x.reshape(2, 12)")["verdict"] == "pass"
+    assert (
+        check(spec, "import torch\ndef f(x): return x.as_strided((2, 12), (12, 1))")["verdict"]
+        == "fail"
+    )
+
+
+def test_an_exception_shows_its_traceback(check):
+    failure = check(python(SOFTMAX), "def f(x, dim):\n    return 1 / 0")["failures"][0]
+    assert failure["cause"] == "defect"
+    assert 'k.py", line 2, in f' in failure["explanation"]
+    assert "ZeroDivisionError" in failure["explanation"]
+    assert "consistency_calls" not in failure["explanation"]
+
+
+@pytest.mark.parametrize(
+    ("code", "message"),
+    [
+        ("import no_such_module", "has no module no_such_module"),
+        ("def f(:", "SyntaxError"),
+        ("def g(): pass", "has no attribute 'f'"),
+        ("def f(x, dim): raise NotImplementedError('not yet')", "not yet"),
+    ],
+)
+def test_what_cannot_be_loaded_is_not_tested(check, code, message):
+    report = check(python(SOFTMAX), code)
+    assert report["exit_code"] == 3
+    assert message in report["errors"][0]["message"]
+
+
+def test_a_wrong_shape_and_no_result_are_defects(check):
+    assert (
+        "must have (3, 37)"
+        in check(python(SOFTMAX), "def f(x, dim): return x.T")["failures"][0]["explanation"]
+    )
+    assert check(python(SOFTMAX), "def f(x, dim): pass")["failures"][0]["guard"] == "unwritten"
+
+
+CUSTOM = """import torch
+def truth(x, w, power): return (torch.nn.functional.softplus(x) ** power * w).sum(-1)
+def f(x, w, power):
+    terms = x.float().exp().log1p() ** power * w.float()
+    return terms.flip(-1).cumsum(-1)[..., -1] * FACTOR
+FACTOR = """
+
+
+@pytest.mark.parametrize(("dtype", "factor"), [("f32", 1.001), ("bf16", 1.5)])
+def test_a_custom_operator_is_judged_by_the_users_reference(check, dtype, factor):
+    spec = {
+        "op": "custom",
+        "attrs": {"power": 1.5},
+        "inputs": {"x": [7, 300], "w": [300]},
+        "outputs": {"output": [7]},
+        "reference": {"call": "k.py:truth"},
+    }
+    report = check(
+        python(spec, dtype=dtype),
+        CUSTOM + "1",
+        "--seeds",
+        "0..10",
+    )
+    assert (report["verdict"], report["cases"][0]["tolerance"]) == ("pass", "estimated")
+    wrong = check(python(spec, dtype=dtype), CUSTOM + str(factor))
+    assert {failure["tensor"] for failure in wrong["failures"]} == {"output", "x.grad", "w.grad"}
+
+
+@pytest.mark.parametrize("op", ["attention", "batch_norm", "adam", "rmsprop", "cross_entropy"])
+def test_the_starter_passes(tool, tmp_path, op):
+    (tmp_path / "spec.json").write_text(tool("init", op, "--python").stdout)
+    done = tool("spec.json")
+    assert done.returncode == 0, done.stdout + done.stderr

@@ -1,0 +1,39 @@
+// Takes the place of cuda/sim/device.cpp. The first finding ends the program, with exit 1.
+
+#include "cuda/sim/device.hpp"
+
+#include <fmt/core.h>
+
+#include <cstring>
+#include <mutex>
+
+#include "cuda/watch/watcher.hpp"
+
+namespace consistency::cuda::sim {
+namespace {
+
+class WatchedDevice final : public Device {
+ public:
+  void execute(std::span<std::byte> memory, Seed schedule, const Work& work) override {
+    static std::mutex watcher_in_use;
+    const std::scoped_lock lock(watcher_in_use);
+    watch::Watcher::instance().on_fault = [](const KernelFault& fault) {
+      fmt::print(stderr, "{}: {}\n", fault.guard, fault.what());
+      std::_Exit(1);
+    };
+    watch::Region& block =
+        *watch::allocate({"the call's memory", watch::Region::Space::global, 1}, memory.size());
+    std::memcpy(block.start, memory.data(), memory.size());
+    seed_schedule(schedule);
+    work(block.start);
+    std::memcpy(memory.data(), block.start, memory.size());
+    release(block);
+  }
+};
+
+}  // namespace
+
+Availability availability() { return {true, "the CUDA kernels on the CPU, watched for races"}; }
+std::unique_ptr<Device> open() { return std::make_unique<WatchedDevice>(); }
+
+}  // namespace consistency::cuda::sim

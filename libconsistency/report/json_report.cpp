@@ -90,9 +90,9 @@ JsonValue context_node(const ContextReport& context) {
 }
 
 JsonValue case_node(const CaseReport& report) {
-  JsonValue node{{"file", report.file}, {"name", report.name}};
-  {"op", report.op}, if (report.matrix_index) node["matrix"] = {{"index", *report.matrix_index},
-                                                                {"cell", report.matrix_cell}};
+  JsonValue node{{"file", report.file}, {"name", report.name}, {"op", report.op}};
+  if (report.matrix_index)
+    node["matrix"] = {{"index", *report.matrix_index}, {"cell", report.matrix_cell}};
   node["verdict"] = verdict_of(status_of({&report, 1}));
   node["tolerance"] = report.tolerance;
   node["edges"] = report.edges;

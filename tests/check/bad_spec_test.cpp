@@ -91,7 +91,7 @@ TEST_CASE("bad contexts are refused") {
                   {R"("contexts": [{"backend": "cpu", "dtype": "f32", "dtypes": {"bias": "f16"}}])",
                    R"(unknown input "bias")"},
                   {R"("contexts": [{"backend": "cpu", "dtype": "f32", "file": "a.npz"}])",
-                   R"(only a "recorded" context)"},
+                   R"(only a "recorded", "source" or "plugin" context)"},
                   {R"("contexts": ["cpu:f32"], "tolerance": "mxnet")", "nothing would be compared"},
               });
 }

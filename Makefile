@@ -64,6 +64,7 @@ bench: everything $(PEERS)/ready
 	$(PYTHON) tests/peers/planted_faults.py $(TOOL)
 	build/tests/tightness 1 configs/operators/*.json
 	$(PYTHON) tests/bench/footprint.py $(TOOL)
+	$(PYTHON) tests/bench/own_kernel.py $(TOOL)
 
 gpu-bundle: all
 	cuda/bundle/assemble $(TOOL) build/gpu-bundle

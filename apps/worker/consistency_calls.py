@@ -184,6 +184,8 @@ class Call:
         heads = [name.removesuffix(".grad") for name in self.with_role("head")]
         weights = [values[f"{name}.grad"] for name in heads]
         if "function" in self.request:
+            if self.request["action"] == "estimate":
+                values = self.forward(values) | values
             returned = self.invoke(self.request["function"], values, tuple(weights))
             return named(returned, self.request["gradients"])
 

@@ -91,7 +91,7 @@ def normalisation(op: str, attrs: Json, x: Arrays) -> Arrays:
 def rmsprop(attrs: Json, x: Arrays) -> Arrays:
     need(attrs["eps_placement"] == "inside", "has eps inside the root")
     need(
-        not attrs["multi_precision"] or x["weight"].dtype != "float16",
+        not attrs["multi_precision"] or x["weight"].dtype(0).itemsize > 2,
         "has no master weights in rmsprop_update",
     )
     names = ["n", "mean", "delta"] if attrs["centered"] else ["n"]
@@ -106,7 +106,10 @@ def rmsprop(attrs: Json, x: Arrays) -> Arrays:
         "clip_weights": attrs["clip_weights"] or -1,
     } | ({"gamma2": attrs["momentum"]} if attrs["centered"] else {})
     update = nd.rmspropalex_update if attrs["centered"] else nd.rmsprop_update
-    return {"weight": update(x["weight"], x["grad"], *states.values(), **settings), **states}
+    weight = update(x.get("master_weight", x["weight"]), x["grad"], *states.values(), **settings)
+    return {"weight": weight, **states} | (
+        {"master_weight": weight} if attrs["multi_precision"] else {}
+    )
 
 
 def sgd(attrs: Json, x: Arrays) -> Arrays:

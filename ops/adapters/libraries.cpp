@@ -27,6 +27,7 @@ struct Library {
   Names round_steps = {};
   Names flushing_dtypes = {};  ///< In which it takes subnormal numbers for zero.
   Names absent_results = {};
+  Names f32_steps = {};  ///< Those that hold attributes or constants in f32, even for f64 tensors.
 };
 
 std::vector<Library> libraries(const Names& all) {
@@ -53,10 +54,15 @@ std::vector<Library> libraries(const Names& all) {
            "deform_conv2d roi_align affine_grid grid_sample spatial_transformer rmsprop sgd adam "
            "cross_entropy rms_norm batch_norm rope"),
        all, every_dtype},
-      {"mxnet", true, words("f64 f32 f16"),
+      {"mxnet",
+       true,
+       words("f64 f32 f16"),
        all_but("adam attention cross_entropy gather scatter_add group_norm rms_norm logsumexp rope "
                "round silu"),
-       all},
+       all,
+       {},
+       {},
+       words("rmsprop sgd clamp gelu roi_align interpolate layer_norm")},
       {"onednn",
        false,
        words("f32 bf16"),
@@ -65,7 +71,7 @@ std::vector<Library> libraries(const Names& all) {
              "softmax log_softmax layer_norm batch_norm linear matmul conv2d conv_transpose2d "
              "max_pool2d avg_pool2d "
              "interpolate transpose concat"),
-       {},
+       words("softmax log_softmax max_pool2d avg_pool2d"),
        {"bf16"},
        words("running_mean running_var")},
       {"cudnn", false, every_dtype,
@@ -109,10 +115,12 @@ class LibraryBackend final : public external::WorkerBackend {
 
   Precision usual_precision(const Program& program, const Context& context) const override {
     Precision precision = Backend::usual_precision(program, context);
-    const auto rounds_steps = [&](const Node& node) {
-      return contains(library_.round_steps, node.op->name);
+    const auto uses = [&](const Names& operators) {
+      return std::ranges::any_of(
+          program.nodes, [&](const Node& node) { return contains(operators, node.op->name); });
     };
-    if (std::ranges::any_of(program.nodes, rounds_steps)) precision.accumulate = precision.dtype;
+    if (uses(library_.round_steps)) precision.accumulate = precision.dtype;
+    if (uses(library_.f32_steps)) precision.accumulate = narrower(precision.accumulate, DType::f32);
     precision.flush_subnormals = contains(library_.flushing_dtypes, name_of(precision.dtype));
     // On a device, PyTorch's convolutions and all of JAX's products use TF32 unless told not to.
     const bool is_on_device = !context.binding->device.empty() && context.binding->device != "cpu";

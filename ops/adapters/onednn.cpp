@@ -55,7 +55,8 @@ void elementwise(Session& s) {
     beta = s.is_set("max") ? static_cast<float>(s.real("max")) : none;
     need(alpha <= beta, "oneDNN clips only between ordered limits");
   }
-  if (s.op() == "round") forward_only(s);
+  need(s.op() != "round" || (!s.is_backward() && s.type("data") == memory::data_type::f32),
+       "oneDNN rounds only forward, in f32");
   const memory data = s.view("data");
   const auto forward = plan<dnnl::eltwise_forward>({training, kind, plain(data), alpha, beta});
   if (!s.is_backward())

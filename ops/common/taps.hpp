@@ -39,13 +39,17 @@ struct Neighbour {
 
   N weight(Index low) const {
     if (!is_used(low)) return 0;
-    // A kernel may weight the last pixel twice, with weights that add up to one.
-    if (is_held(low)) return low < 0 ? N(1) : inexact(N(1));
-    return pixel == low ? 1 - (coordinate - pixel) : 1 - (pixel - coordinate);
+    // A kernel may weight the held pixel twice, with weights that add up to one.
+    if (is_held(low)) return inexact(N(1));
+    if (pixel == low) return 1 - (coordinate - pixel);
+    // The second is how MXNet, whose edge that is, has it.
+    return edge == Edge::cut ? coordinate + 1 - pixel : 1 - (pixel - coordinate);
   }
 
   N slope(Index low) const {
-    if (!is_used(low) || is_held(low)) return 0;
+    if (!is_used(low)) return 0;
+    // A kernel may take the last pixel from itself, among other terms.
+    if (is_held(low)) return inexact(N(1)) - 1;
     return pixel == low ? -1 : 1;
   }
 };

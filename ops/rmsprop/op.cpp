@@ -57,7 +57,8 @@ void add_to(Operators& operators) {
       .result_shapes = result_shapes,
       .is_optimizer = true,
       .keeps_full_precision = keeps_full_precision,
-      .example_attributes = R"({"lr": 0.01, "centered": true, "weight_decay": 0.03, "steps": 2})",
+      .example_attributes =
+          R"({"lr": 0.01, "centered": true, "eps_placement": "outside", "steps": 2})",
       .example_inputs = R"({"weight": [7, 33], "grad": [7, 33]})",
   });
 }

@@ -165,10 +165,19 @@ struct Clamp : At<N> {
   /// Kernels may compare with the limits as the storage type holds them.
   N gradient(const N& g) const {
     if (std::isnan(this->x.value())) return 0;
+    return up_to(this->settings.max, this->x, up_to(-this->settings.min, -this->x, g));
+  }
+
+  /// A limit that is rounded may tie with the input, and then any subgradient is right.
+  N up_to(double limit, const N& input, const N& g) const {
     const Site site = this->site("a limit");
-    const N above_min =
-        slope_at_kink<N>(-this->x, stored(N::constant(-this->settings.min)), g, 0, site);
-    return slope_at_kink<N>(this->x, stored(N::constant(this->settings.max)), above_min, 0, site);
+    const N held = stored(N::constant(limit));
+    const N slope = slope_at_kink<N>(input, held, g, 0, site);
+    if constexpr (N::tracks_error) {
+      if (const DoubtId doubt = is_less(held, input, site).doubt)
+        return N::between(N::between(slope, 0, doubt), g, doubt);
+    }
+    return slope;
   }
 };
 

@@ -58,6 +58,8 @@ MAPS = [8, 8, 256, 256]
 LARGE = [
     Large("relu", {"op": "relu", "inputs": {"data": WIDE}}, [WIDE]),
     Large("rmsprop", {"op": "rmsprop", "inputs": {"weight": WIDE, "grad": WIDE}}, [WIDE, WIDE]),
+    Large("softmax", {"op": "softmax", "inputs": {"data": [1024, 2048]}}, [[1024, 2048]]),
+    Large("sum", {"op": "sum", "inputs": {"data": WIDE}}, [[]]),
     Large("linear", {"op": "linear", "inputs": {"data": TALL, "weight": [4, 4]}}, [TALL]),
     Large(
         "grid_sample",

@@ -24,3 +24,8 @@ file(GLOB modules CONFIGURE_DEPENDS worker/*.py)
 add_resources(python ${modules})
 add_dependencies(consistency_resources worker)
 add_dependencies(consistency-check consistency_resources)
+
+install(TARGETS consistency-check)
+install(DIRECTORY ${CONSISTENCY_RESOURCES} DESTINATION lib USE_SOURCE_PERMISSIONS
+  PATTERN __pycache__ EXCLUDE)
+install(FILES ../libconsistency/include/consistency/plugin.h DESTINATION include/consistency)

@@ -68,7 +68,9 @@ class NumPy:
     def gradients(self, function: Function, inputs: list[Any], heads: list[Any]) -> Sequence[Any]:
         """Of the results of `function(*inputs)`, weighted by `heads`."""
         del function, inputs, heads
-        raise NotImplementedError("NumPy has no autograd")
+        raise NotImplementedError(
+            'NumPy has no autograd. Add a "backward", or set "grad_req" to "null"'
+        )
 
 
 class Torch(NumPy):

@@ -116,17 +116,18 @@ class Call:
             results = compute(values)
         for name in results.keys() & targets.keys():
             self.store(targets[name], results[name])
-        return {
-            "absent": [name for name in targets if name not in results and not self.is_filled(name)]
-        }
+        absent = [name for name in targets if name not in results and not self.is_filled(name)]
+        if is_backward and "function" in self.request and not results and absent == list(targets):
+            raise ValueError("the backward function returned no gradient")
+        return {"absent": absent}
 
     def is_filled(self, name: str) -> bool:
         """Whether the function was handed this result's memory, or must give it in any case."""
         if self.session.library or self.request["action"] == "estimate":
             return False
         passed = self.request.get("function", {}).get("args", self.request["inputs"])
-        is_main = name == self.request["results"][0]
-        return is_main or name in passed or self.request["in_place"].get(name) in passed
+        required = self.request["results"][: None if self.request["op"] == "custom" else 1]
+        return name in required or name in passed or self.request["in_place"].get(name) in passed
 
     def store(self, target: Json, value: Any) -> None:
         shape, expected = tuple(getattr(value, "shape", ())), tuple(target["shape"])

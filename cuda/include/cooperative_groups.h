@@ -36,6 +36,11 @@ class grid_group {
 
 inline grid_group this_grid() { return {}; }
 
+inline unsigned lanes_of_tile(unsigned size) {
+  if (size > 32) consistency::cuda::watch::unsupported("a tile of more than 32 threads", {});
+  return 0xffffffffU >> (32 - size) << (consistency::cuda::sim::current_lane() / size * size);
+}
+
 template <unsigned Size, class Parent = void>
 class thread_block_tile {
  public:
@@ -74,10 +79,7 @@ class thread_block_tile {
 
  private:
   static unsigned first_lane() { return consistency::cuda::sim::current_lane() / Size * Size; }
-  static unsigned mask() {
-    if (Size > 32) consistency::cuda::watch::unsupported("a tile of more than 32 threads", {});
-    return 0xffffffffU >> (Size < 32 ? 32 - Size : 0) << first_lane();
-  }
+  static unsigned mask() { return lanes_of_tile(Size); }
 
   unsigned parent_size_;
   unsigned parent_rank_;
@@ -86,6 +88,30 @@ class thread_block_tile {
 template <unsigned Size, class Parent>
 thread_block_tile<Size, Parent> tiled_partition(const Parent& parent) {
   return thread_block_tile<Size, Parent>(parent.size(), parent.thread_rank());
+}
+
+/// A block or a tile, whichever it was made from.
+class thread_group {
+ public:
+  thread_group(thread_block /*block*/) : size_(thread_block::size()), is_block_(true) {}
+  template <unsigned Size, class Parent>
+  thread_group(const thread_block_tile<Size, Parent>& /*tile*/) : size_(Size) {}
+  explicit thread_group(unsigned tile_size) : size_(tile_size) {}
+
+  unsigned size() const { return size_; }
+  unsigned num_threads() const { return size_; }
+  unsigned thread_rank() const { return thread_block::thread_rank() % size_; }
+  void sync(CONSISTENCY_HERE) const {
+    is_block_ ? __syncthreads(file, line) : __syncwarp(lanes_of_tile(size_));
+  }
+
+ private:
+  unsigned size_;
+  bool is_block_ = false;
+};
+
+inline thread_group tiled_partition(const thread_group& /*parent*/, unsigned size) {
+  return thread_group(size);
 }
 
 template <class Group>

@@ -62,6 +62,13 @@ bool same_line(Site one, Site other) {
          (one.file == other.file || std::strcmp(one.file, other.file) == 0);
 }
 
+/// From a lane that takes no part, a device gives any value. In every float type these are NaN,
+/// which spoils a sum, and a huge number of each sign, since fmax and fmin pass over NaN.
+std::uint64_t junk_from(unsigned lane) {
+  constexpr std::uint64_t bytes[] = {0xff, 0x7b, 0xfb};
+  return bytes[(lane + blockIdx.x) % 3] * 0x0101010101010101;
+}
+
 void check_limits(Dim3 grid, Dim3 block) {
   if (grid.volume() == 0 || grid.x > 0x7fffffff || grid.y > 0xffff || grid.z > 0xffff ||
       block.volume() == 0 || block.volume() > 1024 || block.z > 64) {
@@ -228,10 +235,9 @@ class Scheduler {
     }
     for (unsigned rest = party; rest != 0; rest &= rest - 1) {
       Thread& thread = lanes[std::countr_zero(rest)];
-      // From a lane that takes no part, a device gives any value. All ones is NaN in every float
-      // type.
       const bool source_takes_part = ((party & thread.mask) >> thread.source & 1) != 0;
-      thread.met = {source_takes_part ? lanes[thread.source].sent : ~std::uint64_t{0}, voters};
+      thread.met = {source_takes_part ? lanes[thread.source].sent : junk_from(thread.source),
+                    voters};
       ready_.push_back(&thread);
     }
     warps_[w].waiting &= ~party;

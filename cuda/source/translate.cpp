@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <map>
 
 #include "cuda/source/tokens.hpp"
@@ -78,6 +79,10 @@ class Translator {
       if (is_any(i, ")]}")) i = partner(i, -1);
       depth += (at(i) == ">" ? 1 : 0) - (at(i) == "<" ? 1 : 0);
       if (depth > 0 || !is_name(at(i))) continue;
+      if (at(i - 1) == "." || (at(i - 1) == ">" && at(i - 2) == "-")) {
+        i -= at(i - 1) == "." ? 1 : 2;
+        continue;
+      }
       if (at(i - 1) != ":" || at(i - 2) != ":") return i;
       i -= 2;
       if (!is_name(at(i - 1)) && at(i - 1) != ">") return i;
@@ -93,17 +98,35 @@ class Translator {
       close = after(close);
     if (at(close) == ";") return;
     const Place first = start_of_callee(open - 1);
+    const std::string callee = joined(first, open - 1);
+    const std::string with_numbers =
+        callee + "(::consistency::cuda::user::as_number(launch_arguments)...);";
     edit(first).insert(
-        0, fmt::format("::consistency::cuda::user::launcher(R\"name({})name\", {{__builtin_FILE(), "
-                       "__builtin_LINE()}}, [&](auto... launch_arguments) {{ ",
-                       joined(first, open - 1)));
+        0,
+        fmt::format("::consistency::cuda::user::launcher(R\"name({})name\", {{__builtin_FILE(), "
+                    "__builtin_LINE()}}, [&](auto... launch_arguments) {{ {}",
+                    callee,
+                    rewrite_nulls(close + 3)
+                        ? fmt::format("if constexpr (requires {{ {0} }}) {0} else ", with_numbers)
+                        : ""));
     erase(open, open + 2);
     edits_[open] = "(launch_arguments...); }, ";
     erase(close, close + 2);
     edits_[close] = ")";
-    for (Place i = close + 4; i < partner(close + 3); i = after(i)) {
+  }
+
+  /// NULL and 0 would lose their meaning as pointers when passed on. Returns whether there is a 0.
+  bool rewrite_nulls(Place open) {
+    bool has_zero = false;
+    int angles = 0;
+    for (Place i = open + 1; i < partner(open); i = after(i)) {
       if (at(i) == "__null") edits_[i] = "nullptr";
+      angles = std::max(0, angles + (at(i) == "<" ? 1 : 0) - (at(i) == ">" ? 1 : 0));
+      if (at(i) != "0" || angles > 0 || !is_any(i - 1, "(,") || !is_any(i + 1, ",)")) continue;
+      edits_[i] = "::consistency::cuda::user::LiteralZero()";
+      has_zero = true;
     }
+    return has_zero;
   }
 
   /// `__shared__ T a[8];` becomes a typedef of a's type, and a reference to memory that is watched.

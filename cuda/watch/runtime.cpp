@@ -1,5 +1,6 @@
 #include "cuda/watch/runtime.hpp"
 
+#include <dlfcn.h>
 #include <fmt/core.h>
 
 #include <cstring>
@@ -59,6 +60,13 @@ void check_transfer(const char* function, const void* address, std::size_t bytes
 
 }  // namespace
 
+void note_argument(const void* pointer) {
+  // A variable of a library may be a __device__ one.
+  Dl_info library;
+  if (pointer != nullptr && region_near(pointer) == nullptr && dladdr(pointer, &library) == 0)
+    Watcher::instance().host_arguments.push_back(pointer);
+}
+
 void launch(const char* kernel, sim::Site site, sim::Dim3 grid, sim::Dim3 block,
             std::size_t dynamic_shared_bytes, bool flushes_subnormals, sim::ThreadBody body) {
   Watcher& watcher = Watcher::instance();
@@ -84,6 +92,7 @@ void launch(const char* kernel, sim::Site site, sim::Dim3 grid, sim::Dim3 block,
     watcher.fail(fault.guard,
                  fmt::format("in {}, launched at {}, {}", kernel, launch_site, fault.what()));
   }
+  watcher.host_arguments.clear();
 }
 
 void check_launch_bounds(unsigned max_threads) {

@@ -12,6 +12,8 @@ namespace consistency::cuda::watch {
 inline constexpr std::size_t shared_bytes = 48 << 10;
 inline constexpr std::size_t shared_bytes_on_request = 163 << 10;
 
+/// Called before a launch, for each argument that is a pointer.
+void note_argument(const void* pointer);
 void launch(const char* kernel, sim::Site site, sim::Dim3 grid, sim::Dim3 block,
             std::size_t dynamic_shared_bytes, bool flushes_subnormals, sim::ThreadBody body);
 void check_launch_bounds(unsigned max_threads);

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cstring>
 
 #include "cuda/watch/source_line.hpp"
@@ -72,7 +73,15 @@ void Watcher::end_block() {
 void Watcher::access(const void* address, std::size_t size, Kind kind, const void* code) {
   if (!is_read(kind)) leave_thread();
   Region* const region = region_near(address);
-  if (region == nullptr || size == 0) return;
+  if (size == 0) return;
+  if (region == nullptr) {
+    if (!is_in_kernel_ || std::ranges::find(host_arguments, address) == host_arguments.end())
+      return;
+    fail("host_access",
+         fmt::format("in {}, {} {} through an argument at {}, but that points to the host's memory",
+                     kernel, who(ordering_.stamp(sim::current_thread(), kind, code)), verb_of(kind),
+                     source_line(code)));
+  }
   const std::ptrdiff_t offset = static_cast<const std::byte*>(address) - region->start;
   if (!is_in_kernel_) {
     if (region->space == Region::Space::managed) return;

@@ -22,6 +22,8 @@ class Watcher final : public sim::Observer {
   /// The kernel that is launched next.
   std::string kernel = "a kernel";
   std::size_t static_shared_limit = 48 << 10;
+  /// Those of its arguments that point to the host's stack or heap.
+  std::vector<const void*> host_arguments;
 
   void access(const void* address, std::size_t size, Access::Kind kind, const void* code);
   void signal(const void* address, std::size_t size, Access::Kind kind, const void* code);

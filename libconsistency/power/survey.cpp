@@ -20,16 +20,25 @@ const std::vector<double>& error_ladder() {
   return ladder;
 }
 
-/// The first context of each precision. The reference is nobody's kernel, unless it is alone.
+/// One context of each precision: the user's own, if there is one. The reference is nobody's
+/// kernel, unless it is alone.
 std::vector<int> subjects_of(const Spec& spec) {
   const auto is_reference = [](const Context& context) { return context.backend == "reference"; };
+  const auto is_users = [](const Context& context) {
+    return context.binding || !context.recording.empty();
+  };
   const bool has_kernels = !std::ranges::all_of(spec.contexts, is_reference);
   std::vector<int> subjects;
   for (int c = 0; c < std::ssize(spec.contexts); ++c) {
-    const bool is_new = std::ranges::none_of(subjects, [&](int earlier) {
-      return spec.contexts[earlier].precision == spec.contexts[c].precision;
-    });
-    if (is_new && !(has_kernels && is_reference(spec.contexts[c]))) subjects.push_back(c);
+    const Context& context = spec.contexts[c];
+    if (has_kernels && is_reference(context)) continue;
+    const auto rival = std::ranges::find(
+        subjects, context.precision, [&](int earlier) { return spec.contexts[earlier].precision; });
+    if (rival == subjects.end()) {
+      subjects.push_back(c);
+    } else if (is_users(context) && !is_users(spec.contexts[*rival])) {
+      *rival = c;
+    }
   }
   return subjects;
 }

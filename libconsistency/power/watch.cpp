@@ -22,9 +22,24 @@ bool disagree(Side a, Side b, const Tolerance& tolerance) {
   return compare(*a.values, *stored_as(b.values, a.values->dtype()), allowance).failed > 0;
 }
 
-/// A recording is judged only by the tensors that its file holds.
-bool gives(const Context& context, TensorId id) {
-  return context.recording.empty() || context.recording[id];
+/// A recording, or a kernel of the user's, may give only some tensors. One run shows which.
+std::vector<bool> tensors_given_by(const Spec& spec, const Context& context,
+                                   const Catalogue& catalogue, Seed seed) {
+  std::vector<bool> given(spec.program.tensors.size(), true);
+  if (!context.binding && context.recording.empty()) return given;
+  try {
+    const Trace trace = catalogue.find_backend(context.backend)
+                            ->prepare(spec.program, context)
+                            ->run(own_sources(spec, context.precision, seed), Phase::train, seed);
+    for (std::size_t id = 0; id < given.size(); ++id) given[id] = trace.tensors[id] != nullptr;
+  } catch (const KernelFault& fault) {
+    throw CannotTest(std::string("the kernel must run first, to show what it gives: ") +
+                     fault.what());
+  } catch (const CannotTest&) {
+    if (!context.optional) throw;
+    given.assign(given.size(), false);
+  }
+  return given;
 }
 
 }  // namespace
@@ -34,6 +49,8 @@ Watch::Watch(const Spec& spec, const Catalogue& catalogue, int context, Seed see
       context_(context),
       shows_intermediates_(
           catalogue.find_backend(spec.contexts[context].backend)->shows_intermediates()) {
+  for (const Context& each : spec.contexts)
+    given_.push_back(tensors_given_by(spec, each, catalogue, seed));
   std::vector<int> contexts(spec.contexts.size());
   std::iota(contexts.begin(), contexts.end(), 0);
   const Tensors drawn = draw_sources(spec, seed);
@@ -74,7 +91,7 @@ std::vector<Sighting> Watch::against_bounds(const StandIn& subject,
     if (mutant != subject.honest()) sightings[p] = Sighting::missed;
     for (const TensorId id :
          shows_intermediates_ ? plants[p].target->tensors : spec_.program.compared(Phase::train)) {
-      if (mutant[id] == subject.honest()[id] || !gives(spec_.contexts[context_], id)) continue;
+      if (mutant[id] == subject.honest()[id] || !given_[context_][id]) continue;
       claims.push_back({id, mutant[id].get()});
       plant_of.push_back(p);
     }
@@ -96,8 +113,7 @@ Sighting Watch::against_partners(const Run& run, const Plant& plant) const {
   const Context& own = spec_.contexts[context_];
   for (const auto& [context, partner] : run.partners) {
     for (const TensorId id : spec_.program.compared(Phase::train)) {
-      if (mutant[id] == honest[id] || !gives(own, id) || !gives(spec_.contexts[context], id))
-        continue;
+      if (mutant[id] == honest[id] || !given_[context_][id] || !given_[context][id]) continue;
       const Side other{partner.honest()[id], partner.basis().precision.dtype, context};
       // A tensor that fails without the fault shows nothing about it.
       if (disagree({mutant[id], own.precision.dtype, context_}, other, spec_.tolerance) &&

@@ -28,6 +28,7 @@ class Watch {
   const Spec& spec_;
   int context_;
   bool shows_intermediates_;
+  std::vector<std::vector<bool>> given_;  ///< By context and tensor.
   std::vector<Run> runs_;
 };
 

@@ -79,6 +79,13 @@ def normalisation(op: str, attrs: Json, x: Arrays) -> Arrays:
     weight, bias = x.get("weight", ones), x.get("bias", ones * 0)
     if op == "layer_norm":
         return {"output": nd.LayerNorm(data, weight, bias, eps=attrs["eps"])}
+    if op == "group_norm":
+        need("weight" not in x and "bias" not in x, "has a weight for each group, not each channel")
+        groups = attrs["num_groups"]
+        images = data.reshape(len(data), channels, -1)
+        return {
+            "output": nd.GroupNorm(images, ones[:groups], 0 * ones[:groups], groups, attrs["eps"])
+        }
     # Its running variance is the biased one, and is updated in the backward pass.
     infers = not attrs["training"] and "running_mean" in x
     running = x.get("running_mean", ones * 0).copy(), x.get("running_var", ones).copy()
@@ -113,12 +120,47 @@ def rmsprop(attrs: Json, x: Arrays) -> Arrays:
 
 
 def sgd(attrs: Json, x: Arrays) -> Arrays:
-    """MXNet's momentum has the learning rate folded in, so only the plain step is the same."""
-    need(attrs["momentum"] == 0, "defines momentum in another way")
-    sign = -1 if attrs["maximize"] else 1
-    return {
-        "weight": nd.sgd_update(x["weight"], x["grad"], attrs["lr"], attrs["weight_decay"], sign)
-    }
+    """MXNet's momentum is PyTorch's buffer times minus the learning rate."""
+    lr, sign = attrs["lr"], -1 if attrs["maximize"] else 1
+    if attrs["momentum"] == 0:
+        return {"weight": nd.sgd_update(x["weight"], x["grad"], lr, attrs["weight_decay"], sign)}
+    need(attrs["dampening"] == 0 and not attrs["nesterov"], "has only plain momentum")
+    moved = -lr * x.get("momentum_buffer", nd.zeros_like(x["weight"]))
+    weight = nd.sgd_mom_update(
+        x["weight"], x["grad"], moved, lr, attrs["momentum"], attrs["weight_decay"], sign
+    )
+    return {"weight": weight, "momentum_buffer": moved / -lr}
+
+
+def adam(attrs: Json, x: Arrays) -> Arrays:
+    """MXNet leaves the bias corrections to its caller."""
+    need(not attrs["amsgrad"] and not attrs["decoupled_weight_decay"], "has only plain Adam")
+    first, second = (1 - beta ** (attrs["step"] + 1) for beta in attrs["betas"])
+    states = {name: x.get(name, nd.zeros_like(x["weight"])) for name in ("exp_avg", "exp_avg_sq")}
+    weight = nd.adam_update(
+        x["weight"],
+        x["grad"],
+        *states.values(),
+        attrs["lr"] * second**0.5 / first,
+        *attrs["betas"],
+        attrs["eps"] * second**0.5,
+        attrs["weight_decay"],
+        -1 if attrs["maximize"] else 1,
+    )
+    return {"weight": weight, **states}
+
+
+def cross_entropy(attrs: Json, x: Arrays) -> Any:
+    """As Gluon's SoftmaxCrossEntropyLoss composes it."""
+    need(
+        attrs["label_smoothing"] == 0 and x["data"].ndim > 1, "has no smoothing, and needs a batch"
+    )
+    target = x["target"].astype(x["data"].dtype)
+    counts = target != attrs["ignore_index"]
+    losses = -nd.pick(nd.log_softmax(x["data"], axis=1), target, axis=1) * counts
+    if attrs["reduction"] == "none":
+        return losses
+    return losses.sum() / counts.sum() if attrs["reduction"] == "mean" else losses.sum()
 
 
 def matmul(attrs: Json, a: Any, b: Any) -> Any:
@@ -193,7 +235,11 @@ def run(op: str, attrs: Json, x: Arrays) -> Arrays:
             return rmsprop(attrs, x)
         case "sgd":
             return sgd(attrs, x)
-        case "layer_norm" | "batch_norm":
+        case "adam":
+            return adam(attrs, x)
+        case "cross_entropy":
+            output = cross_entropy(attrs, x)
+        case "layer_norm" | "batch_norm" | "group_norm":
             return normalisation(op, attrs, x)
         case "conv2d" | "conv_transpose2d" | "deform_conv2d":
             output = convolution(op, attrs, x)

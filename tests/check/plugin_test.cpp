@@ -78,6 +78,13 @@ TEST_CASE_METHOD(Plugin, "with no definition, contexts are compared and no side 
   CHECK(run("", fixed, R"(, "cpu:f32")").exit_code == 3);
 }
 
+TEST_CASE_METHOD(Scratch, "power gives no credit for a gradient that a kernel lacks") {
+  const Finished done = shell(
+      "consistency-check init relu --source > s.json && consistency-check power s.json --seed 0");
+  CHECK_THAT(done.out, Catch::Contains("zero gradient, f32: data.grad") &&
+                           !Catch::Contains("factor, f32: output"));
+}
+
 TEST_CASE("a mistake in a kernel's keys is named") {
   const auto with_args = [](const std::string& args) {
     return binding_error(R"("call": "f", "args": [)" + args + "]");

@@ -122,6 +122,51 @@ TEST_CASE_METHOD(Source, "a launch that a device would refuse is a defect") {
   require_report(run_kernel("assert(i < 99);"), 1, "the assertion i < 99 failed at k.cu:1");
 }
 
+TEST_CASE_METHOD(Source, "neither side may touch the other's memory") {
+  const std::string keys = R"(, "device": "cuda-sim")";
+  const std::string kernel =
+      "__global__ void k(float* y, const float* x, const int* shift) { y[threadIdx.x] = "
+      "x[threadIdx.x + *shift]; }";
+  CHECK_THAT(run("int shift = 0; k<<<1, n>>>(y, x, &shift);", keys, kernel).out,
+             Catch::Contains("at k.cu:1, but that points to the host's memory"));
+  CHECK_THAT(run("y[0] = 1;", keys).out, Catch::Contains("but that is in the device's memory"));
+  CHECK(run("int* shift; cudaMallocHost(&shift, 4); *shift = 0; k<<<1, n>>>(y, x, shift);", keys,
+            kernel)
+            .exit_code == 0);
+}
+
+TEST_CASE_METHOD(Source, "a maximum over lanes that have exited is wrong") {
+  // With all 32 lanes running, it copies.
+  const std::string copy =
+      "for (int j = 0; j < 100; ++j) { const float most = fmaxf(x[j], __shfl_xor_sync(~0u, x[j], "
+      "16)); if (i < 16) y[j] = most; __syncwarp(); }";
+  CHECK(run_kernel(copy, "1, 32").exit_code == 0);
+  CHECK(run_kernel(copy, "1, 16").exit_code == 1);
+}
+
+TEST_CASE_METHOD(Source, "the less common forms of CUDA compile") {
+  const Finished done = run(
+      "struct { decltype(&k<int>) kernel = k<int>; } table, *same = &table; k<<<1, n>>>(y, x, 0);"
+      "table.kernel<<<1, n>>>(y, x, 0); same->kernel<<<1, n>>>(y, x, 0); add<<<1, n>>>(y, 0, 0);",
+      R"(, "device": "cuda-sim")", R"(
+#include <cooperative_groups.h>
+#include <cuda_fp16.h>
+__global__ void add(float* y, const float* bias, int at) { if (bias) y[threadIdx.x] += bias[at]; }
+template <class T> __global__ void k(float* y, const float* x, T zero) {
+  const cooperative_groups::thread_group block = cooperative_groups::this_thread_block();
+  __shared__ half shared[100];
+  volatile half* const flags = shared;
+  const int i = block.thread_rank();
+  half flag = __uint2half_rn(zero);
+  flags[i] = ++flag;
+  block.sync();
+  const half other = flags[99 - i];
+  y[i] = x[i] * __half2float(__hfma_relu(other, other, __hmin_nan(other, zero)));
+})");
+  INFO(done.out << done.err);
+  CHECK(done.exit_code == 0);
+}
+
 TEST_CASE_METHOD(Source, "what the simulator cannot run is named, with exit 3") {
   const std::string simulated = R"(, "device": "cuda-sim")";
   require_report(run_kernel(R"(asm volatile("ex2.approx.f32 %0, %1;" : "=f"(y[i]) : "f"(x[i]));)"),

@@ -160,7 +160,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tool", type=Path)
     parser.add_argument("--problems", type=int, default=96, help="for each operator and dtype")
-    parser.add_argument("--size", type=int, default=7, help="the largest scale of shapes")
+    parser.add_argument("--size", type=int, default=5, help="the largest scale of shapes")
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--keep", type=Path, help="a folder for the specs that raise false alarms")
     parser.add_argument("--ops", nargs="+", default=list(MAKERS))

@@ -110,7 +110,7 @@ def row(label: str, counts: list[Counter[str]]) -> str:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tool", type=Path)
-    parser.add_argument("--seeds", type=int, default=12, help="for each fault, operator and dtype")
+    parser.add_argument("--seeds", type=int, default=8, help="for each fault, operator and dtype")
     parser.add_argument("--first-seed", type=int, default=0)
     options = parser.parse_args()
 

@@ -157,6 +157,42 @@ def test_a_custom_operator_is_judged_by_the_users_reference(check, dtype, factor
     assert {failure["tensor"] for failure in wrong["failures"]} == {"output", "x.grad", "w.grad"}
 
 
+SQUARES = """import numpy as np
+def truth(x): return (x * x).sum(-1)
+def f(x): return np.cumsum(x * x, -1, dtype=x.dtype)[:, -1]
+def short(x): return f(x[:, 1:])
+"""
+
+
+@pytest.mark.parametrize("length", [256, 4096])
+def test_a_custom_operator_may_sum_in_another_order_than_its_reference(check, length):
+    spec = {
+        "op": "custom",
+        "inputs": {"x": [16, length]},
+        "outputs": {"output": [16]},
+        "reference": {"call": "k.py:truth"},
+    }
+    assert check(python(spec), SQUARES, "--seeds", "0..20")["verdict"] == "pass"
+    assert check(python(spec, call="k.py:short"), SQUARES)["verdict"] == "fail"
+
+
+def test_a_promised_result_that_is_not_returned_is_a_defect(check):
+    silent = python(SOFTMAX, backward={"call": "k.py:f"})
+    report = check(silent, "def f(head, x, dim): pass")
+    assert "returned no gradient" in report["failures"][0]["explanation"]
+    two = {
+        "op": "custom",
+        "inputs": {"x": [5]},
+        "outputs": {"low": [5], "high": [5]},
+        "reference": {"call": "k.py:truth"},
+    }
+    report = check(python(two), "def truth(x): return x, 2 * x\ndef f(x): return x")
+    assert (report["failures"][0]["guard"], report["failures"][0]["tensor"]) == (
+        "unwritten",
+        "high",
+    )
+
+
 @pytest.mark.parametrize("op", ["attention", "batch_norm", "adam", "rmsprop", "cross_entropy"])
 def test_the_starter_passes(tool, tmp_path, op):
     (tmp_path / "spec.json").write_text(tool("init", op, "--python").stdout)

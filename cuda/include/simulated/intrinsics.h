@@ -56,6 +56,10 @@ using ::fast_exp, ::fast_log, ::fast_pow;
 
 inline double rsqrt(double x) { return 1 / sqrt(x); }
 inline float rsqrtf(float x) { return static_cast<float>(rsqrt(static_cast<double>(x))); }
+inline double rcbrt(double x) { return 1 / cbrt(x); }
+inline float rcbrtf(float x) { return static_cast<float>(rcbrt(x)); }
+inline double norm3d(double x, double y, double z) { return hypot(hypot(x, y), z); }
+inline float norm3df(float x, float y, float z) { return static_cast<float>(norm3d(x, y, z)); }
 inline float rsqrt(float x) { return rsqrtf(x); }
 inline double normcdf(double x) { return erfc(-x * M_SQRT1_2) / 2; }
 inline float normcdff(float x) { return static_cast<float>(normcdf(x)); }

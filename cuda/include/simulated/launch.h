@@ -17,10 +17,31 @@ inline constexpr bool flushes_subnormals = true;
 inline constexpr bool flushes_subnormals = false;
 #endif
 
+/// A launch's argument that is spelled 0, which may be a number or a null pointer.
+struct LiteralZero {
+  template <class T>
+  operator T() const {
+    return T{};
+  }
+};
+
+inline int as_number(LiteralZero) { return 0; }
+template <class T>
+const T& as_number(const T& argument) {
+  return argument;
+}
+
+template <class T>
+void note_if_pointer(const T& argument) {
+  if constexpr (std::is_convertible_v<T, const void*> && std::is_pointer_v<T>)
+    watch::note_argument(argument);
+}
+
 template <class Kernel>
 auto launcher(const char* name, sim::Site site, Kernel kernel, dim3 grid, dim3 block,
               size_t shared_bytes = 0, cudaStream_t /*stream*/ = nullptr) {
   return [=](auto... arguments) {
+    (note_if_pointer(arguments), ...);
     const auto thread = [&] { kernel(arguments...); };
     using Thread = decltype(thread);
     watch::launch(name, site, grid, block, shared_bytes, flushes_subnormals,

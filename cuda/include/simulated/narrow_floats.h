@@ -2,6 +2,8 @@
 
 #include <cuda_runtime.h>
 
+#include <utility>
+
 #include "libconsistency/core/small_float.hpp"
 
 // What cuda_fp16.h and cuda_bf16.h share. Each operation is exact in double, or as good as, and is
@@ -15,6 +17,8 @@ struct RawBits {
 
 template <class Format>
 struct Narrow {
+  using Bits [[gnu::may_alias]] = unsigned short;
+
   Format value;
 
   Narrow() = default;
@@ -23,6 +27,15 @@ struct Narrow {
   Narrow(RawBits<Format> raw) : value(__builtin_bit_cast(Format, raw.x)) {}
   template <class Other>
   explicit Narrow(Narrow<Other> other) : Narrow(static_cast<float>(other)) {}
+
+  // For volatile shared memory. Templates, so that the type stays trivially copyable.
+  template <class = void>
+  CONSISTENCY_INLINE Narrow(const volatile Narrow& other)
+      : Narrow(RawBits<Format>{*reinterpret_cast<const volatile Bits*>(&other)}) {}
+  template <class = void>
+  CONSISTENCY_INLINE void operator=(Narrow other) volatile {
+    *reinterpret_cast<volatile Bits*>(this) = other.bits();
+  }
 
   operator float() const { return static_cast<float>(value); }
   operator RawBits<Format>() const { return {bits()}; }
@@ -37,6 +50,10 @@ struct Narrow {
 
   friend Narrow operator-(Narrow a) { return -a.wide(); }
   friend Narrow operator+(Narrow a) { return a; }
+  friend Narrow& operator++(Narrow& a) { return a = a.wide() + 1; }
+  friend Narrow& operator--(Narrow& a) { return a = a.wide() - 1; }
+  friend Narrow operator++(Narrow& a, int) { return std::exchange(a, a.wide() + 1); }
+  friend Narrow operator--(Narrow& a, int) { return std::exchange(a, a.wide() - 1); }
 };
 
 template <class Format>
@@ -88,8 +105,9 @@ CONSISTENCY_OPERATOR(/)
   inline H name(H a, H b) { return result; }               \
   inline H2 pair_name(H2 a, H2 b) { return {name(a.x, b.x), name(a.y, b.y)}; }
 
-#define CONSISTENCY_COMPARISON(H, H2, name, mark)                    \
-  inline bool __h##name(H a, H b) { return a.wide() mark b.wide(); } \
+#define CONSISTENCY_COMPARISON(H, H2, name, mark)                                              \
+  inline bool __h##name(H a, H b) { return a.wide() mark b.wide(); }                           \
+  inline bool __hb##name##2(H2 a, H2 b) { return __h##name(a.x, b.x) && __h##name(a.y, b.y); } \
   inline H2 __h##name##2(H2 a, H2 b) { return {__h##name(a.x, b.x), __h##name(a.y, b.y)}; }
 
 /// `word` is how CUDA's function names spell the type.
@@ -103,6 +121,8 @@ CONSISTENCY_OPERATOR(/)
   CONSISTENCY_BINARY(H, H2, __hmul_rn, __hmul2_rn, a* b)                                         \
   CONSISTENCY_BINARY(H, H2, __hmax, __hmax2, fmaxf(a, b))                                        \
   CONSISTENCY_BINARY(H, H2, __hmin, __hmin2, fminf(a, b))                                        \
+  CONSISTENCY_BINARY(H, H2, __hmax_nan, __hmax2_nan, isnan(a.wide()) || a > b ? a : b)           \
+  CONSISTENCY_BINARY(H, H2, __hmin_nan, __hmin2_nan, isnan(a.wide()) || a < b ? a : b)           \
   CONSISTENCY_UNARY(H, H2, __hneg, __hneg2, -a)                                                  \
   CONSISTENCY_UNARY(H, H2, __habs, __habs2, fabs(a))                                             \
   CONSISTENCY_UNARY(H, H2, hsqrt, h2sqrt, sqrt(a))                                               \
@@ -127,6 +147,9 @@ CONSISTENCY_OPERATOR(/)
   CONSISTENCY_COMPARISON(H, H2, ge, >=)                                                          \
   inline H __hfma(H a, H b, H c) { return a.wide() * b.wide() + c.wide(); }                      \
   inline H2 __hfma2(H2 a, H2 b, H2 c) { return {__hfma(a.x, b.x, c.x), __hfma(a.y, b.y, c.y)}; } \
+  inline H __hfma_relu(H a, H b, H c) { return __hmax_nan(__hfma(a, b, c), 0); }                 \
+  inline H2 __hfma2_relu(H2 a, H2 b, H2 c) { return __hmax2_nan(__hfma2(a, b, c), {0, 0}); }     \
+  inline H __uint2##word##_rn(unsigned a) { return a; }                                          \
   inline bool __hisnan(H a) { return isnan(a.wide()); }                                          \
   inline int __hisinf(H a) {                                                                     \
     return isinf(a.wide()) ? static_cast<int>(copysign(1, a.wide())) : 0;                        \

@@ -80,10 +80,14 @@ struct ToThePower : At<N> {
   N gradient(int input, const N& g) const {
     const N& base = this->a;
     const N& power = this->b;
-    if (input == port::a)
-      return power.value() == 0 && power.is_exact()
-                 ? 0
-                 : g * stored(power * stored(pow(base, stored(power - 1))));
+    if (input == port::a) {
+      if (power.value() == 0 && power.is_exact()) return 0;
+      const N lowered = stored(power - 1);
+      const N slope = g * stored(power * stored(pow(base, lowered)));
+      // Rounding can make the power odd or even, which flips the sign.
+      const bool has_any_sign = std::signbit(base.value()) && !lowered.is_exact();
+      return has_any_sign ? assuming_finite(slope, N::exactly(INFINITY)) : slope;
+    }
     return base.value() == 0 && power.value() >= 0
                ? 0
                : g * stored(stored(value()) * stored(log(base)));

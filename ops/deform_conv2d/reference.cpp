@@ -65,9 +65,12 @@ struct Reference {
         const Index channel = at.offset_group * g.offset_group_channels() + c;
         const Index plane = g.images.plane(at.image, channel);
         const N incoming = column_gradient(at, channel);
-        // Some kernels mask the slope first.
+        // Some kernels mask the slope first, which may overflow or underflow on its own.
         const auto term = [&](const N& slope) {
-          return assuming_finite(masked(incoming, at) * slope, masked(slope, at));
+          const N whole = assuming_finite(masked(incoming, at) * slope, masked(slope, at));
+          if (!mask || !std::isfinite(whole.value())) return whole;
+          const N first = masked(N::exactly(slope.value()), at);
+          return whole + (first - N::exactly(first.value())) * N::exactly(incoming.value());
         };
         down += term(sampled.slope_y(data, plane));
         across += term(sampled.slope_x(data, plane));

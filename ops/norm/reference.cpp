@@ -114,11 +114,13 @@ struct Reference {
         sum_of<N>(g.length, [&](Index k) { return incoming(k) * normal(k); }) / g.length;
     // Some kernels sum the products with the data as it is, and scale afterwards.
     const N unscaled = along_spread * g.length / own.rstd;
+    // Some take the cube of rstd, which underflows long before the gradient does.
+    const N rstd = assuming_finite(own.rstd, square(1 / own.rstd) / own.rstd);
     for (Index k = 0; k < g.length; ++k) {
       // Kernels scale the three parts first, so they round even where they cancel exactly.
       scope.input_grads[port::data].set(
-          g.in_set(set, k), assuming_finite(own.rstd * (inexact(incoming(k)) - inexact(along_mean) -
-                                                        normal(k) * along_spread),
+          g.in_set(set, k), assuming_finite(rstd * (inexact(incoming(k)) - inexact(along_mean) -
+                                                    normal(k) * along_spread),
                                             unscaled));
     }
   }

@@ -46,7 +46,7 @@ def main() -> int:
     print(f"| a first compile for the simulator, and one seed | {first:.1f} s | |")
     print(f"| one seed, cached | {cached * 1e3:.0f} ms | {cached / built_in:.1f}× |")
     print(
-        f"| what the child process adds to a call | {added * 1e6:.0f} µs | {outside / inside:.1f}× |"
+        f"| added to a call by the child process | {added * 1e6:.0f} µs | {outside / inside:.1f}× |"
     )
     return 0 if first < 5 and cached < 0.1 and added < 50e-6 else 1
 

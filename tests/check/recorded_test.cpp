@@ -48,6 +48,25 @@ TEST_CASE_METHOD(Recorded, "a recording gets a verdict, and what it lacks is lis
   CHECK(failure_on(check(paired), "output").explanation.wrong_contexts == std::vector{0});
 }
 
+TEST_CASE_METHOD(Recorded, "a step that other formulas take at the range's edge raises no alarm") {
+  // The power less one rounds to -3 in bf16, and an odd power keeps the sign of -0.
+  const Tensor slopes = vector_of({INFINITY, 6}, DType::bf16);
+  CHECK(check(spec_for(R"("op": "pow", "head_grad": "ones",
+      "inputs": {"a": {"values": [-0.0, 3]}, "b": {"values": [-1.9921875, 2]}})",
+                       {{"a.grad", &slopes}}, "", "bf16"))
+            .tally.failures.empty());
+
+  // The cube of rstd is zero in f32, so the term that should cancel rstd is lost.
+  const Tensor rstd = vector_of({0x1p-60});
+  const Tensor one = vector_of({1});
+  CHECK(
+      check(
+          spec_for(
+              R"("op": "rms_norm", "head_grad": "ones", "inputs": {"data": {"values": [1152921504606846976]}})",
+              {{"output", &one}, {"data.grad", &rstd}}))
+          .tally.failures.empty());
+}
+
 TEST_CASE_METHOD(Recorded, "a recording is judged on its own inputs only") {
   CHECK(check(spec_for(random_data, {{"data", &data}, {"output", &output}}), 0, 5)
             .tally.failures.empty());

@@ -39,7 +39,7 @@ def main() -> int:
         first, cached = seconds(simulated, 1), seconds(simulated, 21)
         built_in = seconds({"backend": "cuda-sim"}, 21)
         on_cpu: dict[str, object] = {"backend": "source", "file": "relu.cpp", **CALL}
-        outside, inside = (seconds(context, 3, SEEDS) for context in (on_cpu, {"backend": "cpu"}))
+        outside, inside = seconds(on_cpu, 3, SEEDS), seconds({"backend": "cpu"}, 3, SEEDS)
 
     added = (outside - inside) / (2 * SEEDS)  # A seed makes a call in each pass.
     print("| what | time | against the built-in kernel |\n|---|--:|--:|")

@@ -71,6 +71,19 @@ struct Parameter {
   std::string from_call;  ///< In a plug-in.
 };
 
+void add_attributes(const external::Signature& signature, std::vector<Parameter>& parameters) {
+  for (const auto& [name, value] : signature.attributes) {
+    const std::string number = fmt::format(R"(consistency_attribute(call, "{}")->numbers)", name);
+    if (std::holds_alternative<double>(value))
+      parameters.push_back({"float", name, name, number + "[0]"});
+    if (std::holds_alternative<Index>(value))
+      parameters.push_back({"int", name, name, number + "[0]"});
+    if (!std::holds_alternative<Pair>(value)) continue;
+    parameters.push_back({"int", name + "_h", name + "[0]", number + "[0]"});
+    parameters.push_back({"int", name + "_w", name + "[1]", number + "[1]"});
+  }
+}
+
 /// The result, the inputs, the sizes and the numeric attributes.
 std::vector<Parameter> parameters_of(const external::Signature& signature, bool is_row_wise) {
   const Program& program = *signature.program;
@@ -98,16 +111,7 @@ std::vector<Parameter> parameters_of(const external::Signature& signature, bool 
     }
   }
   parameters.insert(parameters.end(), sizes.begin(), sizes.end());
-  for (const auto& [name, value] : signature.attributes) {
-    const std::string number = fmt::format(R"(consistency_attribute(call, "{}")->numbers)", name);
-    if (std::holds_alternative<double>(value))
-      parameters.push_back({"float", name, name, number + "[0]"});
-    if (std::holds_alternative<Index>(value))
-      parameters.push_back({"int", name, name, number + "[0]"});
-    if (!std::holds_alternative<Pair>(value)) continue;
-    parameters.push_back({"int", name + "_h", name + "[0]", number + "[0]"});
-    parameters.push_back({"int", name + "_w", name + "[1]", number + "[1]"});
-  }
+  add_attributes(signature, parameters);
   return parameters;
 }
 

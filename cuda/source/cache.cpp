@@ -30,7 +30,7 @@ fs::path cache_folder() {
         std::pair("HOME", ".cache/consistency-check")}) {
     const char* const value = std::getenv(variable);
     if (value == nullptr || *value == '\0') continue;
-    const fs::path folder = fs::absolute(fs::path(value) / below).lexically_normal();
+    fs::path folder = fs::absolute(fs::path(value) / below).lexically_normal();
     std::error_code ignored;
     create_directories(folder, ignored);
     if (access(folder.c_str(), W_OK) == 0) return folder;

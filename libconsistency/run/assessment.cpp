@@ -34,6 +34,14 @@ Failure guard_failure(const Breach& breach) {
           .elements = element_count(breach.shape)};
 }
 
+void count_differences(const Tensor& now, const Tensor& before, Variation& variation) {
+  for (Index i = 0; i < now.size(); ++i) {
+    if (error_ratio(now.at(i), before.at(i), 0) == 0) continue;
+    ++variation.affected;
+    variation.ulps = std::max(variation.ulps, ulp_distance(now.at(i), before.at(i), now.dtype()));
+  }
+}
+
 }  // namespace
 
 const Judgement& Assessment::judgement(std::size_t outcome) {
@@ -212,12 +220,7 @@ void Assessment::compare_with_first_run(std::span<const Outcome> first) {
         const SharedTensor before = first[o].tensor(phase, id);
         if (!now || !before) continue;
         Variation variation{outcomes_[o].context, spec_.program.tensors[id].name, 0, 0, true};
-        for (Index i = 0; i < now->size(); ++i) {
-          if (error_ratio(now->at(i), before->at(i), 0) == 0) continue;
-          ++variation.affected;
-          variation.ulps =
-              std::max(variation.ulps, ulp_distance(now->at(i), before->at(i), now->dtype()));
-        }
+        count_differences(*now, *before, variation);
         if (variation.affected == 0) continue;
         variation.within_bounds =
             !spec_.program.is_defined() ||

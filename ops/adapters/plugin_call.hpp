@@ -72,7 +72,10 @@ class PluginCall {
   Sizes reduced_shape() const {
     Sizes kept = shape("data");
     const Sizes axes = is_set("dim") ? integers("dim") : Sizes();
-    if (axes.empty() || kept.empty()) return Sizes(kept.size(), 1);
+    if (axes.empty() || kept.empty()) {
+      kept.assign(kept.size(), 1);
+      return kept;
+    }
     for (const std::int64_t listed : axes) kept[(listed + kept.size()) % kept.size()] = 1;
     return kept;
   }

@@ -40,8 +40,8 @@ enum {
   cudaHostAllocDefault = 0,
   cudaSharedmemCarveoutMaxShared = 100
 };
-inline constexpr cudaStream_t cudaStreamPerThread = nullptr;
-inline constexpr cudaStream_t cudaStreamLegacy = nullptr;
+inline constexpr CUstream_st* cudaStreamPerThread = nullptr;
+inline constexpr CUstream_st* cudaStreamLegacy = nullptr;
 
 /// Compute capability 8.0, with few multiprocessors, so that a persistent kernel stays small.
 struct cudaDeviceProp {

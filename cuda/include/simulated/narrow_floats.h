@@ -33,6 +33,7 @@ struct Narrow {
   CONSISTENCY_INLINE Narrow(const volatile Narrow& other)
       : Narrow(RawBits<Format>{*reinterpret_cast<const volatile Bits*>(&other)}) {}
   template <class = void>
+  // NOLINTNEXTLINE(misc-unconventional-assign-operator): a volatile result would be read again
   CONSISTENCY_INLINE void operator=(Narrow other) volatile {
     *reinterpret_cast<volatile Bits*>(this) = other.bits();
   }

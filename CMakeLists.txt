@@ -6,16 +6,23 @@ option(CONSISTENCY_ONEDNN "Build the onednn context where oneDNN 2 is found" ON)
 option(CONSISTENCY_CUDNN "Build the cudnn context where cuDNN 9 is found" ON)
 option(CONSISTENCY_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(CONSISTENCY_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
-option(CONSISTENCY_FEW_UNITS "Compile all operators in four units: quicker, but not to rebuild" OFF)
+option(CONSISTENCY_FUZZ "Build the libFuzzer targets, which need clang" OFF)
+option(CONSISTENCY_FEW_UNITS "Compile operators and tests in few units: quicker, but not to rebuild" OFF)
 
+set(BUILD_SHARED_LIBS OFF)
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 
-include(cuda/FindNvcc.cmake)
+include(cmake/Nvcc.cmake)
 
 # No fused multiply-adds unless a file asks: a seed must draw the same bits on every processor.
 set(cxx_options -Wall -Wextra -Wpedantic -Wshadow -ffp-contract=off -fno-math-errno)
+# At -O2 alone, g++ vectorises no loop that has a remainder or a choice in it.
+list(APPEND cxx_options -fno-trapping-math -fopenmp-simd
+  $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
+# Packing pairs of scalars stalls on the stores that made them, which doubles a reference's time.
+list(APPEND cxx_options $<$<CXX_COMPILER_ID:GNU>:-fno-tree-slp-vectorize>)
 # g++ 12 misreads the copy in Boost's small_vector.
 list(APPEND cxx_options $<$<CXX_COMPILER_ID:GNU>:-Wno-stringop-overread>)
 if(CONSISTENCY_SANITIZE)
@@ -23,16 +30,15 @@ if(CONSISTENCY_SANITIZE)
   list(APPEND cxx_options ${sanitizers} -fno-omit-frame-pointer -D_GLIBCXX_ASSERTIONS)
   add_link_options(${sanitizers})
 endif()
+if(CONSISTENCY_FUZZ)
+  list(APPEND cxx_options -fsanitize=fuzzer-no-link)
+endif()
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${cxx_options}>")
 
-set(Boost_USE_STATIC_LIBS ON)
-find_package(Boost 1.74 REQUIRED CONFIG COMPONENTS context)
+include(cmake/Dependencies.cmake)
+include(cmake/ConsistencyTests.cmake)
 find_package(CLI11 REQUIRED)
-find_package(fmt 9 REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
-find_package(PkgConfig REQUIRED)
-find_package(Threads REQUIRED)
-pkg_check_modules(libzip REQUIRED IMPORTED_TARGET libzip)
 
 # What the program needs beside it to run users' kernels: the worker, headers and Python modules.
 set(CONSISTENCY_RESOURCES ${PROJECT_BINARY_DIR}/lib/consistency-check)
@@ -44,10 +50,23 @@ function(add_resources folder)
   endforeach()
 endfunction()
 
+function(unite_each_folder target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  foreach(source IN LISTS ARGN)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(GET folder FILENAME folder)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder})
+  endforeach()
+endfunction()
+
 add_subdirectory(libconsistency)
 add_subdirectory(cuda)
 add_subdirectory(ops)
+add_subdirectory(api)
 add_subdirectory(apps)
+if(PROJECT_IS_TOP_LEVEL)
+  add_subdirectory(packaging)
+endif()
 
 if(CONSISTENCY_TESTS)
   enable_testing()

@@ -1,18 +1,19 @@
 # A thin front for the CMake presets.
 
-PACKAGES := g++ cmake ninja-build pkgconf catch2 libblis-serial-dev libboost-context-dev \
+PACKAGES := g++ cmake ninja-build pkgconf help2man catch2 libblis-serial-dev libboost-context-dev \
   libcli11-dev libdlpack-dev libdnnl-dev libfmt-dev librandom123-dev libzip-dev nlohmann-json3-dev
 JOBS ?= $(shell nproc)
 TOOL := build/consistency-check
 PEERS := build/peers
 PYTHON := PYTHONPATH=ops/adapters $(PEERS)/bin/python
 REPORTS := configs/reports
+FUZZ_SECONDS ?= 600
 
-.PHONY: all configure everything demo test test-sanitize test-races test-peers lint format fixtures bench gpu-bundle clean
+.PHONY: all configure everything demo test test-sanitize test-races test-peers test-system package fuzz lint format docs fixtures bench gpu-bundle clean
 .NOTPARALLEL:
 
 all: configure
-	cmake --build --preset release -j $(JOBS) --target consistency-check
+	cmake --build --preset release -j $(JOBS) --target consistency_product
 
 configure:
 	@.ci/install $(PACKAGES)
@@ -42,9 +43,25 @@ test-races: configure
 	build/tests/watched/watched-check configs/operators --seed 0 --context cuda-sim:f32 --context cuda-sim:f16 > build/races.txt
 
 test-peers: everything $(PEERS)/ready build/mxnet/ready
+	@.ci/install time
 	$(PYTHON) -m pytest -q -p no:cacheprovider -n $(JOBS) tests/python
 	$(PYTHON) tests/peers/false_alarms.py $(TOOL) --problems 32 --size 2
 	$(PYTHON) tests/peers/planted_faults.py $(TOOL) --seeds 2
+
+fuzz: configure
+	@.ci/install clang-14 libclang-rt-14-dev libomp-14-dev
+	cmake --preset fuzz
+	cmake --build --preset fuzz -j $(JOBS)
+	tests/fuzz/run build/fuzz $(FUZZ_SECONDS) $(FUZZERS)
+
+# With a browser, a cluster and the packages.
+test-system: everything package $(PEERS)/ready
+	@.ci/install chromium chromium-driver fish git libgtest-dev munge slurm-client slurmctld slurmd zsh
+	$(PYTHON) -m pytest -q -p no:cacheprovider -n $(JOBS) tests/system
+
+package: all
+	@.ci/install dpkg-dev
+	packaging/assemble build build/packages
 
 lint: configure $(PEERS)/ready
 	@.ci/install clang-format clang-tidy git shellcheck
@@ -54,10 +71,16 @@ format: $(PEERS)/ready
 	git ls-files '*.cpp' '*.hpp' '*.cu' '*.cuh' '*.h' '*.c' | xargs clang-format -i
 	$(PEERS)/bin/ruff format .
 
+# The table of operators.
+docs: all
+	$(TOOL) ops --format markdown > build/operators.md
+	sed -i -e '/^| operator | inputs |/,/^$$/{/^|/d}' -e '/^<!-- make docs/r build/operators.md' docs/operators.md
+
 fixtures: $(PEERS)/ready
 	$(PYTHON) tests/peers/make_fixtures.py
 
 bench: everything $(PEERS)/ready
+	@.ci/install time
 	build/tests/quiet 100000 $(filter-out %/rmsprop.json,$(wildcard $(REPORTS)/*.json))
 	build/tests/quiet 1000 $(REPORTS)/rmsprop.json
 	$(PYTHON) tests/peers/false_alarms.py $(TOOL)
@@ -65,6 +88,7 @@ bench: everything $(PEERS)/ready
 	build/tests/tightness 1 configs/operators/*.json
 	$(PYTHON) tests/bench/footprint.py $(TOOL)
 	$(PYTHON) tests/bench/own_kernel.py $(TOOL)
+	$(PYTHON) tests/bench/speed.py $(TOOL)
 
 gpu-bundle: all
 	cuda/bundle/assemble $(TOOL) build/gpu-bundle

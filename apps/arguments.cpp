@@ -4,8 +4,9 @@
 #include <sched.h>
 
 #include <CLI/CLI.hpp>
-#include <charconv>
-#include <cstdlib>
+
+#include "apps/option_values.hpp"
+#include "libconsistency/io/memory_limit.hpp"
 
 namespace consistency::app {
 namespace {
@@ -18,51 +19,15 @@ constexpr const char* footer = R"(Examples:
   consistency-check init linear > linear.json       write a spec to start from
   consistency-check linear.json --seed 7            check one seed
   consistency-check linear.json --seeds 0..10000    hunt for flaky seeds
+  consistency-check shrink linear.json --seed 42    the smallest spec that still fails
   consistency-check linear.json --context cpu:f64 --context gpu:f16 --tolerance pytorch
   consistency-check linear.json --edges --seed 5    draw the inputs that break kernels
   consistency-check power linear.json               would this test notice a bug?
-  consistency-check configs/ --format json          every spec of a folder, for a script
+  consistency-check configs/ --report junit.xml     every spec of a folder, for CI
 
 Exit codes:
   0  compared, and consistent      2  bad arguments or spec
   1  a mismatch or a broken guard  3  could not test)";
-
-Seed parse_seed(std::string_view text, std::string_view source) {
-  text = trim(text);
-  Seed seed = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), seed);
-  if (error != std::errc() || end != text.data() + text.size()) {
-    throw BadInput(fmt::format("{}: \"{}\" is not a seed. Use a whole number from 0 to 2^64 - 1.",
-                               source, text));
-  }
-  return seed;
-}
-
-SeedRange parse_range(std::string_view text) {
-  const std::size_t dots = text.find("..");
-  if (dots == std::string_view::npos) {
-    throw BadInput(
-        fmt::format("--seeds: \"{}\" is not a range. Write A..B, such as 0..1000.", text));
-  }
-  const Seed first = parse_seed(text.substr(0, dots), "--seeds");
-  const Seed end = parse_seed(text.substr(dots + 2), "--seeds");
-  if (end <= first) {
-    throw BadInput(
-        fmt::format("--seeds: {} holds no seed. A..B runs from A up to, not including, B.", text));
-  }
-  return {first, end - first};
-}
-
-std::optional<SeedRange> chosen_seeds(const std::optional<std::string>& seed,
-                                      const std::optional<std::string>& range) {
-  if (range) return parse_range(*range);
-  if (seed) return SeedRange{parse_seed(*seed, "--seed"), 1};
-  for (const std::string variable : {"CONSISTENCY_SEED", "MXNET_TEST_SEED"}) {
-    const char* const value = std::getenv(variable.c_str());
-    if (value != nullptr && *value != '\0') return SeedRange{parse_seed(value, "$" + variable), 1};
-  }
-  return {};
-}
 
 unsigned usable_cores() {
   cpu_set_t cores;
@@ -89,6 +54,12 @@ void add_spec_options(CLI::App& command, Names& specs, Overrides& overrides) {
       ->type_name("T");
   command.add_flag("--edges", overrides.edges,
                    "Draw the inputs that break kernels: ties, pixel edges, huge and tiny values");
+  command
+      .add_option_function<std::string>(
+          "--max-memory",
+          [&overrides](const std::string& size) { overrides.max_memory = parse_memory_size(size); },
+          "Refuse a case that needs more, such as 4G; by default what is available")
+      ->type_name("SIZE");
 }
 
 CLI::Validator between(int least, int most) { return CLI::Range(least, most).description(""); }
@@ -107,19 +78,17 @@ class RunOptions {
     command.add_option("--case", matrix_case_, "Only this case of the matrix, counting from 0")
         ->type_name("N")
         ->check(between(0, 100'000));
-    command.add_option("--format", format_, "What goes to standard output")
-        ->type_name("text|json")
-        ->check(CLI::IsMember({"text", "json"}).description(""));
-    command
-        .add_option("--jobs", arguments.jobs, "Seeds to run at once; one for each core by default")
+    command.add_option("--jobs", arguments.jobs, "Threads; one for each core by default")
         ->type_name("N")
         ->check(between(1, 1024));
   }
 
+  bool has_range() const { return range_.has_value(); }
+  bool has_open_range() const { return range_ && range_->ends_with(".."); }
+
   /// Once they are parsed.
   void finish() const {
     arguments_.seeds = chosen_seeds(seed_, range_);
-    arguments_.json = format_ == "json";
     if (matrix_case_ >= 0) arguments_.matrix_case = matrix_case_;
   }
 
@@ -127,9 +96,80 @@ class RunOptions {
   RunArguments& arguments_;
   std::optional<std::string> seed_;
   std::optional<std::string> range_;
-  std::string format_ = "text";
   int matrix_case_ = -1;
 };
+
+void add_output_options(CLI::App& command, Outputs& outputs) {
+  static const std::map<std::string, Format> formats{{"text", Format::text},
+                                                     {"json", Format::json},
+                                                     {"junit", Format::junit},
+                                                     {"github", Format::github}};
+  CLI::Option* const format =
+      command
+          .add_option_function<std::string>(
+              "--format",
+              [&outputs](const std::string& name) { outputs.format = formats.at(name); },
+              "What goes to standard output: text, json, junit, or github for text with "
+              "annotations")
+          ->type_name("F")
+          ->check(CLI::IsMember(formats).description(""));
+  command
+      .add_option("--report", outputs.files,
+                  "Also write the report to this .json, .xml or .html file. Repeatable")
+      ->type_name("FILE")
+      ->allow_extra_args(false);
+  command.add_flag("--quiet", outputs.is_quiet, "Print only the failing seeds, one a line")
+      ->excludes(format);
+}
+
+void add_hunt_options(CLI::App& command, HuntArguments& arguments,
+                      const std::string& duration_help) {
+  command
+      .add_option_function<std::string>(
+          "--for",
+          [&arguments](const std::string& text) { arguments.duration = parse_duration(text); },
+          duration_help)
+      ->type_name("TIME");
+  command
+      .add_option("--repeat", arguments.repeats,
+                  "Run each seed N times, and report results that vary")
+      ->type_name("N")
+      ->check(between(1, 1'000'000));
+}
+
+void add_check_options(CLI::App& app, CheckArguments& check) {
+  add_hunt_options(app, check, "Run seed after seed for this long, such as 60s or 2h");
+  add_output_options(app, check.outputs);
+  app.add_option("--filter", check.filters,
+                 "Only the cases whose file, name, operator or cell has this text. Takes * and ?, "
+                 "and is repeatable")
+      ->type_name("TEXT")
+      ->allow_extra_args(false);
+  CLI::Option* const shard =
+      app.add_option_function<std::string>(
+             "--shard", [&check](const std::string& text) { check.shard = parse_shard(text); },
+             "Run part I of N, counting from 0, for merge to join")
+          ->type_name("I/N")
+          ->excludes("--for");
+  add_text(app, "--save", check.save,
+           "Write failures to this folder, as specs that replay anywhere")
+      ->type_name("DIR");
+  CLI::Option* const suggest =
+      app.add_flag("--suggest-tolerance", check.suggests_tolerance,
+                   "Find the rtol and atol that these seeds need, and what those miss")
+          ->excludes(shard);
+  app.add_option_function<std::string>(
+         "--flake-rate", [&check](const std::string& text) { check.flake_rate = parse_rate(text); },
+         "The share of seeds that the suggestion may fail on")
+      ->type_name("R")
+      ->needs(suggest);
+  app.add_flag("--fail-fast", check.fail_fast, "Stop at the first failing seed");
+  app.add_flag("--bisect")
+      ->description("Exit as git bisect run wants: 125 to skip a commit, 128 to stop")
+      ->disable_flag_override();
+  app.add_flag("--require-gpu", check.require_gpu,
+               "Exit 3 without a device, rather than run gpu on the simulator");
+}
 
 [[noreturn]] void reject_extras(const CLI::App& app) {
   const std::string extra = app.remaining(true).front();
@@ -145,6 +185,10 @@ class RunOptions {
 
 }  // namespace
 
+bool is_for_bisect(int argc, const char* const* argv) {
+  return std::ranges::count(std::span(argv, argc), std::string_view("--bisect")) > 0;
+}
+
 Arguments parse_arguments(int argc, const char* const* argv) {
   CLI::App app(description, "consistency-check");
   app.footer(footer);
@@ -156,14 +200,7 @@ Arguments parse_arguments(int argc, const char* const* argv) {
   check.program = argv[0];
   RunOptions check_options(
       app, check, "One seed. Else $CONSISTENCY_SEED, $MXNET_TEST_SEED, the spec's, or a fresh one");
-  app.add_option("--repeat", check.repeats, "Run each seed N times, and report results that vary")
-      ->type_name("N")
-      ->check(between(1, 1'000'000));
-  add_text(app, "--report", check.report, "Also write the report to this .json file")
-      ->type_name("FILE");
-  app.add_flag("--fail-fast", check.fail_fast, "Stop at the first failing seed");
-  app.add_flag("--require-gpu", check.require_gpu,
-               "Exit 3 without a device, rather than run gpu on the simulator");
+  add_check_options(app, check);
 
   OpsArguments ops;
   InitArguments init;
@@ -171,10 +208,14 @@ Arguments parse_arguments(int argc, const char* const* argv) {
   const auto add_command = [&](const char* name, const char* help) {
     return app.add_subcommand(name, help)->footer("");
   };
-  add_command("ops", "List the operators, with their inputs and attributes")
-      ->add_option("OP", ops.ops, "Only these")
-      ->type_name("");
+  CLI::App* const ops_command =
+      add_command("ops", "List the operators, with their inputs and attributes");
+  ops_command->add_option("OP", ops.ops, "Only these")->type_name("");
+  ops_command->add_option("--format", ops.format, "text, or in brief as json or markdown")
+      ->type_name("F")
+      ->check(CLI::IsMember({"text", "json", "markdown"}).description(""));
   add_command("contexts", "List the backends, and whether each can run here");
+  add_command("schema", "Print the JSON Schema of a spec, for editors");
   CLI::App* const init_command = add_command("init", "Print a spec for an operator");
   init_command->add_option("OP", init.op, "The operator")->type_name("")->required();
   init_command
@@ -184,8 +225,27 @@ Arguments parse_arguments(int argc, const char* const* argv) {
   add_spec_options(*add_command("validate", "Check specs without running them"), validate.specs,
                    validate.overrides);
   PowerArguments power;
-  RunOptions power_options(*add_command("power", "Plant faults, and say which a spec would catch"),
-                           power, "One seed. Else the environment's or the spec's, or seeds 0..8");
+  CLI::App& power_command = *add_command("power", "Plant faults, and say which a spec would catch");
+  RunOptions power_options(power_command, power,
+                           "One seed. Else the environment's or the spec's, or seeds 0..8");
+  power_command
+      .add_option_function<std::string>(
+          "--format", [&](const std::string& name) { power.json = name == "json"; },
+          "What goes to standard output")
+      ->type_name("text|json")
+      ->check(CLI::IsMember({"text", "json"}).description(""));
+  ShrinkArguments shrink;
+  CLI::App& shrink_command =
+      *add_command("shrink", "Print the smallest spec that still has a failure");
+  RunOptions shrink_options(
+      shrink_command, shrink,
+      "The failing seed. Else the environment's or the spec's, or the first from 0 that fails");
+  add_hunt_options(shrink_command, shrink, "Print the best so far after this long; 5m by default");
+  MergeArguments merge;
+  CLI::App& merge_command = *add_command(
+      "merge", "Join the JSON reports of all shards, and print one, as JSON by default");
+  merge_command.add_option("REPORT", merge.reports, "A report file")->type_name("")->required();
+  add_output_options(merge_command, merge.outputs);
 
   try {
     app.parse(argc, argv);
@@ -206,7 +266,13 @@ Arguments parse_arguments(int argc, const char* const* argv) {
           app.get_subcommands().front()->get_name()));
     }
     if (app.got_subcommand("ops")) return ops;
+    if (app.got_subcommand("schema")) return SchemaArguments{};
     if (app.got_subcommand("init")) return init;
+    if (app.got_subcommand("merge")) return merge;
+    if (app.got_subcommand("shrink")) {
+      shrink_options.finish();
+      return shrink;
+    }
     if (app.got_subcommand("power")) {
       power_options.finish();
       return power;
@@ -214,6 +280,9 @@ Arguments parse_arguments(int argc, const char* const* argv) {
     return app.got_subcommand("validate") ? Arguments(validate) : ContextsArguments{};
   }
   check_options.finish();
+  check.is_open_ended = check.duration && !check_options.has_range();
+  if (check.shard && check_options.has_open_range())
+    throw BadInput("--shard needs a range with an end, such as --seeds 0..1000000.");
   return check;
 }
 

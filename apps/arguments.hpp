@@ -3,6 +3,8 @@
 #include <optional>
 #include <variant>
 
+#include <chrono>
+#include "libconsistency/report/report.hpp"
 #include "libconsistency/spec/read.hpp"
 
 namespace consistency::app {
@@ -12,24 +14,52 @@ struct SeedRange {
   std::uint64_t count;
 };
 
+enum class Format { text, json, junit, github };
+
+/// Where a report goes.
+struct Outputs {
+  Format format = Format::text;
+  Names files = {};
+  bool is_quiet = false;  ///< Standard output gets the failing seeds alone.
+};
+
 /// What every command that runs specs takes.
 struct RunArguments {
   Names specs;
   Overrides overrides;
   std::optional<SeedRange> seeds;  ///< From the command line or the environment.
   std::optional<std::size_t> matrix_case;
-  bool json = false;
   unsigned jobs = 1;
 };
 
-struct PowerArguments : RunArguments {};
+struct PowerArguments : RunArguments {
+  bool json = false;
+};
 
-struct CheckArguments : RunArguments {
-  std::string program;
-  std::optional<std::string> report;
+/// What the commands that look for a failure take.
+struct HuntArguments : RunArguments {
+  std::optional<std::chrono::duration<double>> duration;
   int repeats = 1;
+};
+
+struct ShrinkArguments : HuntArguments {};
+
+struct CheckArguments : HuntArguments {
+  std::string program;
+  Outputs outputs;
+  Names filters;
+  std::optional<Shard> shard;
+  std::optional<std::string> save;
+  std::optional<double> flake_rate;
+  bool is_open_ended = false;  ///< The seeds go on from the first for as long as there is time.
+  bool suggests_tolerance = false;
   bool fail_fast = false;
   bool require_gpu = false;
+};
+
+struct MergeArguments {
+  Names reports;
+  Outputs outputs{Format::json};
 };
 
 struct ValidateArguments {
@@ -44,17 +74,23 @@ struct InitArguments {
 
 struct OpsArguments {
   Names ops;
+  std::string format = "text";
 };
 
 struct ContextsArguments {};
+struct SchemaArguments {};
 
 /// --help or --version, which leave only this to print.
 struct Message {
   std::string text;
 };
 
-using Arguments = std::variant<Message, CheckArguments, PowerArguments, ValidateArguments,
-                               InitArguments, OpsArguments, ContextsArguments>;
+using Arguments = std::variant<Message, CheckArguments, PowerArguments, ShrinkArguments,
+                               MergeArguments, ValidateArguments, InitArguments, OpsArguments,
+                               ContextsArguments, SchemaArguments>;
+
+/// Read apart from the rest, since it also changes the exit code for bad arguments.
+bool is_for_bisect(int argc, const char* const* argv);
 
 /// Throws BadInput.
 Arguments parse_arguments(int argc, const char* const* argv);

@@ -26,10 +26,22 @@ void notify(std::string_view message) {
   std::fputs(text.c_str(), stderr);
 }
 
-bool wants_colour() {
+void ProblemLog::say(const CaseReport& report) {
+  for (const Problem& problem : report.problems) {
+    const std::string message = problem.kind == Problem::Kind::bad_input
+                                    ? problem.message
+                                    : report.file + ": " + problem.message;
+    if (said_.insert(message).second) notify(message);
+  }
+}
+
+bool is_capable_terminal(int descriptor) {
   const char* const terminal = std::getenv("TERM");
-  return isatty(STDOUT_FILENO) != 0 && std::getenv("NO_COLOR") == nullptr &&
-         (terminal == nullptr || std::string_view(terminal) != "dumb");
+  return isatty(descriptor) != 0 && (terminal == nullptr || std::string_view(terminal) != "dumb");
+}
+
+bool wants_colour() {
+  return is_capable_terminal(STDOUT_FILENO) && std::getenv("NO_COLOR") == nullptr;
 }
 
 }  // namespace consistency::app

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string_view>
+#include "libconsistency/report/report.hpp"
 
 namespace consistency::app {
 
@@ -9,6 +10,18 @@ void print(std::string_view text);
 
 /// To standard error, after the program's name. Any further lines are indented.
 void notify(std::string_view message);
+
+/// Says each problem on standard error, once.
+class ProblemLog {
+ public:
+  void say(const CaseReport& report);
+
+ private:
+  std::set<std::string> said_;
+};
+
+/// Whether it leads to a terminal that understands escape codes.
+bool is_capable_terminal(int descriptor);
 
 /// Only on a terminal, and never with NO_COLOR.
 bool wants_colour();

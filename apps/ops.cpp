@@ -45,6 +45,33 @@ std::string describe(const Operator& op) {
   return text + fmt::format("  result  {}\n", fmt::join(results, ", "));
 }
 
+/// A row of the manual's table.
+std::string table_row(const Operator& op) {
+  Names inputs, attributes;
+  for (const Port& port : op.inputs)
+    inputs.push_back(port.optional ? "[" + port.name + "]" : port.name);
+  for (const Attribute& attribute : op.attributes)
+    attributes.push_back(attribute.required
+                             ? attribute.name
+                             : fmt::format("{} ({})", attribute.name, default_text(attribute)));
+  return fmt::format("| `{}` | {} | {} |\n", op.name, fmt::join(inputs, ", "),
+                     fmt::join(attributes, ", "));
+}
+
+/// The names of its inputs, attributes and results.
+Json outline(const Operator& op) {
+  Json node{Json::Kind::object};
+  for (const auto& [key, names] : {std::pair("inputs", names_of(op.inputs)),
+                                   {"attrs", names_of(op.attributes)},
+                                   {"results", op.results}}) {
+    Json& list = node.set(key, {Json::Kind::list});
+    for (const std::string& name : names) {
+      if (!name.empty()) list.items.push_back(Json::of_text(name));
+    }
+  }
+  return node;
+}
+
 }  // namespace
 
 Status run(const OpsArguments& arguments, const Catalogue& catalogue) {
@@ -52,6 +79,17 @@ Status run(const OpsArguments& arguments, const Catalogue& catalogue) {
   if (names.empty()) {
     names = names_of(catalogue.operators);
     std::ranges::sort(names);
+  }
+  if (arguments.format == "markdown") {
+    print("| operator | inputs | attributes, with their defaults |\n|---|---|---|\n");
+    for (const std::string& name : names) print(table_row(catalogue.require_operator(name)));
+    return Status::pass;
+  }
+  if (arguments.format == "json") {
+    Json all{Json::Kind::object};
+    for (const std::string& name : names) all.set(name, outline(catalogue.require_operator(name)));
+    print(all.text() + "\n");
+    return Status::pass;
   }
   Names descriptions;
   for (const std::string& name : names)

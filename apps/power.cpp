@@ -3,7 +3,7 @@
 #include "apps/commands.hpp"
 #include "apps/console.hpp"
 #include "apps/spec_files.hpp"
-#include "libconsistency/report/power_report.hpp"
+#include "libconsistency/power/report.hpp"
 #include "libconsistency/run/sweep.hpp"
 
 namespace consistency::app {
@@ -14,9 +14,10 @@ constexpr std::uint64_t max_power_seeds = 10'000;
 
 power::Power measure_file(const std::string& file, const PowerArguments& arguments,
                           const Catalogue& catalogue) {
-  const SpecFile source(file);
+  SpecFile source(file);
   const auto load = [&](Overrides changes) {
     changes.contexts = arguments.overrides.contexts;
+    changes.max_memory = arguments.overrides.max_memory;
     changes.edges |= arguments.overrides.edges;
     if (!changes.tolerance) changes.tolerance = arguments.overrides.tolerance;
     std::vector<Spec> cases = source.cases(catalogue, changes);

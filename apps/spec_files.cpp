@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <iostream>
-#include <iterator>
 #include <set>
 
 #include "libconsistency/io/bytes.hpp"
@@ -11,13 +10,20 @@
 namespace consistency::app {
 namespace {
 
+/// Enough to tell that a file is too long, though it may have no end.
+constexpr std::size_t bytes_to_read = limits::spec_bytes + 1;
+
 std::set<std::string> specs_below(const std::string& folder) {
   std::set<std::string> files;
   try {
-    for (const auto& entry : std::filesystem::recursive_directory_iterator(folder)) {
-      if (entry.path().extension() == ".json" && !entry.is_directory())
-        files.insert(entry.path().string());
+    for (std::filesystem::recursive_directory_iterator entry(folder), end; entry != end; ++entry) {
+      if (entry->path().filename().string().starts_with('.')) {
+        entry.disable_recursion_pending();
+      } else if (entry->path().extension() == ".json" && !entry->is_directory()) {
+        files.insert(entry->path().string());
+      }
     }
+
   } catch (const std::filesystem::filesystem_error& error) {
     io::reject(folder, "cannot be read: " + error.code().message());
   }
@@ -41,15 +47,17 @@ Names find_spec_files(const Names& arguments) {
   return files;
 }
 
-SpecFile::SpecFile(const std::string& file)
-    : name_(file == "-" ? "<stdin>" : file),
-      text_(file == "-" ? std::string(std::istreambuf_iterator<char>(std::cin), {})
-                        : io::read_file(file)) {}
+std::vector<Spec> SpecFile::cases(const Catalogue& catalogue, const Overrides& overrides) {
+  if (!text_)
+    text_ = path_ == "-" ? io::read_stream(std::cin, name(), bytes_to_read)
+                         : io::read_file(path_, 0, bytes_to_read);
+  return read_specs(*text_, name(), catalogue, overrides);
+}
 
 void SpecFile::require_case(std::size_t index, std::size_t count) const {
   if (index < count) return;
   throw BadInput(
-      fmt::format("--case: {} has {}. Use a number below that.", name_, counted(count, "case")));
+      fmt::format("--case: {} has {}. Use a number below that.", name(), counted(count, "case")));
 }
 
 }  // namespace consistency::app

@@ -4,25 +4,28 @@
 
 namespace consistency::app {
 
-/// The files that SPEC arguments name, each once. A folder gives the .json files below it, sorted.
-/// Throws BadInput where that leaves none.
+/// The files that SPEC arguments name, each once. A folder gives the .json files below it, sorted,
+/// without the hidden ones. Throws BadInput where that leaves none.
 Names find_spec_files(const Names& arguments);
 
-/// The text of one file, read once; "-" is standard input.
+/// One file, read once when it is first needed; "-" is standard input.
 class SpecFile {
  public:
-  explicit SpecFile(const std::string& file);
+  explicit SpecFile(std::string path) : path_(std::move(path)) {}
 
-  std::vector<Spec> cases(const Catalogue& catalogue, const Overrides& overrides) const {
-    return read_specs(text_, name_, catalogue, overrides);
-  }
+  const std::string& path() const { return path_; }
+  std::vector<Spec> cases(const Catalogue& catalogue, const Overrides& overrides);
+  /// Frees its text.
+  void forget() { text_.reset(); }
 
   /// Throws BadInput unless `--case index` names one of `count` cases.
   void require_case(std::size_t index, std::size_t count) const;
 
  private:
-  std::string name_;
-  std::string text_;
+  std::string name() const { return path_ == "-" ? "<stdin>" : path_; }
+
+  std::string path_;
+  std::optional<std::string> text_;
 };
 
 }  // namespace consistency::app

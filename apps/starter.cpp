@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "libconsistency/external/process.hpp"
+#include "libconsistency/external/resources.hpp"
 #include "libconsistency/external/signature.hpp"
 
 namespace consistency::app {

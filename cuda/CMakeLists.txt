@@ -29,7 +29,6 @@ add_cuda_source(consistency_cuda kernels/blocks.cu)
 target_link_libraries(consistency_cuda PUBLIC consistency PRIVATE Boost::context)
 
 if(CONSISTENCY_HAS_NVCC)
-  find_package(CUDAToolkit REQUIRED)
   target_sources(consistency_cuda PRIVATE device/check.cpp device/device.cpp)
   target_link_libraries(consistency_cuda PRIVATE CUDA::cudart_static)
 else()

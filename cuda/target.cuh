@@ -9,8 +9,8 @@
 #else
 #define CONSISTENCY_CUDA_TARGET sim
 #define CONSISTENCY_OUT_OF_LINE __attribute__((noinline))
-#ifdef CONSISTENCY_WATCHED
-#include "tests/watched/target.hpp"
+#ifdef CONSISTENCY_OTHER_TARGET
+#include CONSISTENCY_OTHER_TARGET
 #else
 #include "cuda/sim/target.hpp"
 #endif

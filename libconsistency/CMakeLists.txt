@@ -2,20 +2,26 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_library(consistency ${sources})
 
 # Each folder compiles as one unit, since the standard headers are most of a small file's time.
-set_target_properties(consistency PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
-foreach(source IN LISTS sources)
-  cmake_path(GET source PARENT_PATH folder)
-  cmake_path(GET folder FILENAME folder)
-  set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder})
-endforeach()
+unite_each_folder(consistency ${sources})
+
+# The HTML report's style and script are compiled in.
+file(READ report/html/page.css page_style)
+file(READ report/html/page.js page_script)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS report/html/page.css report/html/page.js)
+configure_file(report/html/assets.hpp.in report/html/assets.hpp @ONLY)
 
 # Includes are written from the project's root, so each shows which layer it reaches into.
-target_include_directories(consistency PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR})
+target_include_directories(consistency PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR};${PROJECT_BINARY_DIR}>")
 find_path(RANDOM123_INCLUDE_DIR Random123/philox.h REQUIRED)
-target_include_directories(consistency SYSTEM PRIVATE ${RANDOM123_INCLUDE_DIR})
+# Apart, for their heavy headers.
+set_source_files_properties(core/blas.cpp report/rate.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+# So that the worker can leave out all that it does not use, the BLAS above all.
+target_compile_options(consistency PRIVATE -ffunction-sections)
+target_include_directories(consistency SYSTEM PRIVATE ${RANDOM123_INCLUDE_DIR} )
 target_link_libraries(consistency
   PUBLIC Boost::headers fmt::fmt
-  PRIVATE nlohmann_json::nlohmann_json PkgConfig::libzip Threads::Threads)
+  PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> BLIS::blis OpenMP::OpenMP_CXX
+          PkgConfig::libzip Threads::Threads)
 
 find_path(DLPACK_INCLUDE_DIR dlpack/dlpack.h REQUIRED)
 add_library(consistency_plugin INTERFACE)

@@ -27,7 +27,7 @@ list(JOIN folder_calls " " folder_calls)
 configure_file(folders.hpp.in folders.hpp)
 
 file(GLOB common CONFIGURE_DEPENDS common/*.cpp)
-add_library(consistency_ops builtin.cpp adapters/libraries.cpp ${common})
+add_library(consistency_ops builtin.cpp mxnet_names.cpp adapters/libraries.cpp ${common})
 list(TRANSFORM folders PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/ OUTPUT_VARIABLE units)
 if(CONSISTENCY_FEW_UNITS)
   foreach(file op.cpp reference.cpp cpu.cpp cuda.cu)
@@ -43,10 +43,7 @@ foreach(unit IN LISTS units)
   set_source_files_properties(${unit}/cpu.cpp PROPERTIES COMPILE_OPTIONS "$<$<CONFIG:Release>:-O3>")
 endforeach()
 
-# BLIS is safe to call from several threads, and its serial build starts none of its own.
-find_path(BLIS_INCLUDE_DIR blis.h PATH_SUFFIXES blis-serial blis REQUIRED)
-find_library(BLIS_LIBRARY NAMES libblis.a blis PATH_SUFFIXES blis-serial REQUIRED)
-target_include_directories(consistency_ops SYSTEM PRIVATE ${BLIS_INCLUDE_DIR})
-target_link_libraries(consistency_ops PUBLIC consistency consistency_cuda PRIVATE ${BLIS_LIBRARY})
+target_link_libraries(consistency_ops PUBLIC consistency consistency_cuda)
+set_source_files_properties(common/gemm.cpp PROPERTIES COMPILE_OPTIONS "$<$<CONFIG:Release>:-O3>")
 
 add_subdirectory(adapters)

@@ -8,13 +8,14 @@
 #include "libconsistency/backend/kernel_backend.hpp"
 #include "libconsistency/backend/recorded_backend.hpp"
 #include "libconsistency/backend/reference_backend.hpp"
+#include "libconsistency/core/blas.hpp"
 #include "libconsistency/external/backends.hpp"
 #include "libconsistency/external/custom_reference.hpp"
 #include "libconsistency/reference/definitions.hpp"
 #include "ops/adapters/libraries.hpp"
-#include "ops/common/blas.hpp"
 #include "ops/common/cpu.hpp"
 #include "ops/folders.hpp"
+#include "ops/mxnet_names.hpp"
 
 namespace consistency::ops {
 
@@ -57,6 +58,7 @@ Catalogue builtin_catalogue() {
   auto definitions = std::make_shared<reference::Definitions>(collect<reference::Definitions>());
   external::add_custom_reference(*definitions);
   Catalogue catalogue{collect<Operators>(), std::move(definitions), {}};
+  add_mxnet_names(catalogue.operators);
   const auto add = [&](std::unique_ptr<Backend> backend) -> const Backend& {
     return *catalogue.backends.emplace_back(std::move(backend));
   };
@@ -67,9 +69,9 @@ Catalogue builtin_catalogue() {
   const Backend& reference = add(std::make_unique<ReferenceBackend>(*catalogue.definitions));
   add_kernels({"cpu", cpu_kernels(),
                [] {
-                 return Availability{true, "the CPU kernels, with " + cpu::blas_description()};
+                 return Availability{true, "the CPU kernels, with " + blas_description()};
                },
-               [] { return std::make_unique<HostDevice>(); }});
+               [] { return std::make_unique<HostDevice>(); }, /*is_deterministic=*/true});
   const Backend& device =
       add_kernels({"cuda", device_kernels(), cuda::device::availability, cuda::device::open});
   const Backend& simulator = add_kernels(

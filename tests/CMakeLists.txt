@@ -5,8 +5,15 @@ file(GLOB sources CONFIGURE_DEPENDS support/*.cpp unit/*.cpp operators/*.cpp che
 add_executable(tests ${sources})
 add_simulated_source(tests unit/simulator_test.cu)
 # Most of the tests' build time would go into optimising assertion macros.
-set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS -O0)
-target_link_libraries(tests PRIVATE consistency_ops Catch2::Catch2 nlohmann_json::nlohmann_json)
+target_compile_options(tests PRIVATE -O0)
+# Much of the rest goes into Catch2's header, which a unit reads once.
+if(CONSISTENCY_FEW_UNITS)
+  unite_each_folder(tests ${sources})
+  set_source_files_properties(support/main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+endif()
+
+target_link_libraries(tests PRIVATE consistency_check consistency_ops Catch2::Catch2 nlohmann_json::nlohmann_json
+  PkgConfig::libzip)
 target_compile_definitions(tests PRIVATE
   CONSISTENCY_SOURCE_DIR="${PROJECT_SOURCE_DIR}" CONSISTENCY_BINARY_DIR="${PROJECT_BINARY_DIR}")
 add_dependencies(tests consistency-check)
@@ -17,4 +24,5 @@ foreach(bench draw quiet tightness)
   target_link_libraries(${bench} PRIVATE consistency_ops)
 endforeach()
 
+add_subdirectory(fuzz)
 add_subdirectory(watched)

@@ -4,20 +4,33 @@
 
 #include <mutex>
 #include <utility>
+#include <vector>
 
 #include "cuda/device/check.hpp"
 
 namespace consistency::cuda::device {
 namespace {
 
-/// The device's memory for a call. It is kept until the process ends.
+/// For a step that runs no kernel. Where it meets a kernel's fault, that was an earlier call's.
+void require(cudaError_t status, std::string_view action) {
+  try {
+    check(status, action);
+  } catch (const KernelFault& fault) {
+    throw CannotTest(
+        fmt::format("the device is unusable after an earlier fault: {}", fault.what()));
+  }
+}
+
+/// Memory that only grows, and is kept until the process ends.
+template <cudaError_t (*Allocate)(void**, std::size_t), cudaError_t (*Free)(void*)>
 class Block {
  public:
-  std::byte* reserve(std::size_t bytes) {
+  std::byte* reserve(std::size_t bytes, std::string_view where) {
     if (bytes > capacity_) {
       capacity_ = 0;
-      check(cudaFree(std::exchange(memory_, nullptr)), "freeing device memory");
-      check(cudaMalloc(&memory_, bytes), fmt::format("allocating {} bytes on the device", bytes));
+      require(Free(std::exchange(memory_, nullptr)), "freeing memory");
+      require(Allocate(&memory_, bytes),
+              fmt::format("allocating {} bytes {} for each of --jobs", bytes, where));
       capacity_ = bytes;
     }
     return static_cast<std::byte*>(memory_);
@@ -28,23 +41,68 @@ class Block {
   std::size_t capacity_ = 0;
 };
 
+/// What one thread needs to make calls. Its copies run beside other threads' kernels and checks.
+struct Lane {
+  Block<cudaMallocHost, cudaFreeHost> pinned;
+  Block<cudaMalloc, cudaFree> on_device;
+  cudaStream_t stream = nullptr;
+
+  void copy(void* to, const void* from, std::size_t bytes) {
+    if (stream == nullptr)
+      require(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "making a stream");
+    require(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream), "starting a copy");
+    require(cudaStreamSynchronize(stream), "copying");
+  }
+};
+
+/// A thread's lane. It goes on to a later thread, since pinning memory takes milliseconds.
+class Lease {
+ public:
+  Lane lane;
+
+  Lease() {
+    const std::scoped_lock lock(mutex);
+    if (idle.empty()) return;
+    lane = idle.back();
+    idle.pop_back();
+  }
+  Lease(const Lease&) = delete;
+  Lease& operator=(const Lease&) = delete;
+  ~Lease() {
+    const std::scoped_lock lock(mutex);
+    idle.push_back(lane);
+  }
+
+ private:
+  static inline std::mutex mutex;
+  static inline std::vector<Lane> idle;
+};
+
 class CudaDevice final : public Device {
  public:
-  void execute(std::span<std::byte> memory, Seed /*schedule*/, const Work& work) override {
-    // One call at a time, so that a fault is blamed on the right kernel.
-    static std::mutex device_in_use;
-    static Block block;
-    const std::scoped_lock lock(device_in_use);
-    if (cudaDeviceSynchronize() != cudaSuccess)
-      throw CannotTest("the device is unusable after an earlier fault.");
+  std::span<std::byte> host_memory(std::size_t bytes) override {
+    return {own_lane().pinned.reserve(bytes, "of pinned memory"), bytes};
+  }
 
-    std::byte* const on_device = block.reserve(memory.size());
-    check(cudaMemcpy(on_device, memory.data(), memory.size(), cudaMemcpyHostToDevice),
-          "copying to the device");
-    work(on_device);
-    check(cudaDeviceSynchronize(), "running the kernels");
-    check(cudaMemcpy(memory.data(), on_device, memory.size(), cudaMemcpyDeviceToHost),
-          "copying from the device");
+  void execute(std::span<std::byte> memory, Seed /*schedule*/, const Work& work) override {
+    Lane& lane = own_lane();
+    std::byte* const on_device = lane.on_device.reserve(memory.size(), "on the device");
+    lane.copy(on_device, memory.data(), memory.size());
+    {
+      // One call's kernels at a time, so that a fault is blamed on the right one.
+      static std::mutex device_in_use;
+      const std::scoped_lock lock(device_in_use);
+      require(cudaStreamSynchronize(nullptr), "starting a call");
+      work(on_device);
+      check(cudaStreamSynchronize(nullptr), "running the kernels");
+    }
+    lane.copy(memory.data(), on_device, memory.size());
+  }
+
+ private:
+  static Lane& own_lane() {
+    thread_local Lease lease;
+    return lease.lane;
   }
 };
 

@@ -8,6 +8,7 @@
 #include "cuda/source/cache.hpp"
 #include "cuda/source/translate.hpp"
 #include "libconsistency/external/process.hpp"
+#include "libconsistency/external/resources.hpp"
 #include "libconsistency/io/bytes.hpp"
 
 namespace consistency::cuda::source {
@@ -183,6 +184,15 @@ fs::path compile(const std::string& glue, const Binding& binding, const std::str
   if (lacks({"-std", "--std"})) nvcc.emplace_back("-std=c++17");
   if (lacks({"-arch", "-gencode", "--gpu-architecture", "--generate-code"}))
     nvcc.emplace_back("-arch=native");
+  // Harnesses set cuBLAS up for baselines of their own, in headers too. It is loaded only if used.
+  if (const fs::path libraries = fs::canonical(compiler).parent_path() / "../lib64";
+      exists(libraries / "libcublas.so")) {
+    Binding with_cublas = binding;
+    with_cublas.flags =
+        binding.flags + Names{"-Xlinker=--as-needed", "-Xlinker=-rpath=" + libraries.string(),
+                              "-lcublas", "-lcublasLt"};
+    return compile_natively(nvcc, ".cu", glue, with_cublas);
+  }
   return compile_natively(nvcc, ".cu", glue, binding);
 }
 

@@ -52,6 +52,9 @@ class Runner {
   /// `sources` hold values that the context can store, perhaps in a narrower type.
   /// `schedule` seeds the order of threads, where that can be chosen. May throw KernelFault.
   virtual Trace run(const Tensors& sources, Phase phase, Seed schedule) = 0;
+  /// Whether its inference pass is sure to be the start of its training pass, bit for bit.
+  virtual bool infers_as_it_trains() const { return false; }
+
   /// What it runs, where that says more than its backend's availability.
   virtual std::string detail() const { return ""; }
 };

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 namespace consistency {
 
@@ -74,7 +75,7 @@ class CallPlanner {
   }
 
   Slot read(TensorId id, const std::string& port) {
-    if (id == no_tensor) return {};
+    if (id == no_tensor || (!is_forward() && contains(contract_.unread_backward, port))) return {};
     Operand operand = operand_for(
         id, Start::loaded, contains(contract_.may_overwrite, port) ? Duty::none : Duty::keep);
     operand.loaded_from = id;
@@ -149,18 +150,20 @@ CallPlan::CallPlan(const Program& program, const Step& step, const Contract& con
   planner.add_buffers(first_saved);
 }
 
-Call CallPlan::call(std::byte* memory, Phase phase) const {
+const Call& CallPlan::call(std::byte* memory, Phase phase) {
+  call_.phase = phase;
+  if (std::exchange(placed_at_, memory) == memory) return call_;
   const auto view = [&](const Slot& slot) { return slot ? operands_[*slot].view(memory) : View{}; };
   const auto views = [&](const std::vector<Slot>& slots) {
     std::vector<View> all(slots.size());
     std::ranges::transform(slots, all.begin(), view);
     return all;
   };
-  Call call{phase, views(inputs_), views(results_), views(result_grads_), {}, views(buffers_)};
+  call_ = {phase, views(inputs_), views(results_), views(result_grads_), {}, views(buffers_)};
   for (std::size_t port = 0; port < input_grads_.size(); ++port) {
-    call.input_grads.push_back({view(input_grads_[port]), requests_[port]});
+    call_.input_grads.push_back({view(input_grads_[port]), requests_[port]});
   }
-  return call;
+  return call_;
 }
 
 }  // namespace consistency

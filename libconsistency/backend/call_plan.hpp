@@ -16,7 +16,7 @@ class CallPlan {
   std::size_t bytes() const { return operands_.empty() ? 0 : operands_.back().end(); }
 
   /// What the kernel sees when the block is at `memory`.
-  Call call(std::byte* memory, Phase phase) const;
+  const Call& call(std::byte* memory, Phase phase);
 
  private:
   friend class CallPlanner;
@@ -27,6 +27,9 @@ class CallPlan {
   std::vector<Operand> operands_;
   std::vector<Slot> inputs_, results_, result_grads_, input_grads_, buffers_;
   std::vector<GradReq> requests_;
+
+  std::optional<std::byte*> placed_at_;  ///< Of `call_`. It is the same for seed after seed.
+  Call call_;
 };
 
 }  // namespace consistency

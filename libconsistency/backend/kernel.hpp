@@ -34,6 +34,8 @@ struct Contract {
   std::map<std::string, std::string> in_place = {};
   /// Inputs and incoming gradients that the kernel may use as scratch.
   Names may_overwrite = {};
+  /// Inputs and results that the backward call does not read, and so does not get.
+  Names unread_backward = {};
 };
 
 /// Where an input's gradient goes. False where none is wanted.

@@ -16,6 +16,8 @@ class KernelRunner final : public Runner {
       : program_(program),
         dtypes_(storage_dtypes(program, precision)),
         device_(backend.open_device()),
+        infers_as_it_trains_(backend.is_deterministic &&
+                             program.defining(Phase::predict) == Phase::train),
         tensor_count_(static_cast<TensorId>(program.tensors.size())) {
     std::vector<TensorId> first_saved;
     for (const Node& node : program.nodes) {
@@ -49,21 +51,22 @@ class KernelRunner final : public Runner {
     return trace;
   }
 
+  bool infers_as_it_trains() const override { return infers_as_it_trains_; }
+
  private:
   void call(int index, Phase phase, Seed schedule, Trace& trace) {
     const Step& step = program_.steps[index];
-    const CallPlan& plan = *plans_[index];
-    const std::span memory = thread_memory(plan.bytes());
+    CallPlan& plan = *plans_[index];
+    const std::span memory = device_->host_memory(plan.bytes());
     const auto fill = [&] {
       for (const Operand& operand : plan.operands()) operand.fill(memory.data(), trace.tensors);
     };
-    const auto execute = [&] {
-      device_->execute(memory, schedule, [&](std::byte* on_device) {
-        const Kernel& kernel = *kernels_[step.node];
-        const Call call = plan.call(on_device, phase);
-        step.kind == Step::Kind::forward ? kernel.forward(call) : kernel.backward(call);
-      });
+    const auto launch = [&](std::byte* on_device) {
+      const Kernel& kernel = *kernels_[step.node];
+      const Call& call = plan.call(on_device, phase);
+      step.kind == Step::Kind::forward ? kernel.forward(call) : kernel.backward(call);
     };
+    const auto execute = [&] { device_->execute(memory, schedule, std::cref(launch)); };
 
     if (std::ranges::count(plan.operands(), Operand::Duty::add_to, &Operand::duty) > 0) {
       fill();
@@ -90,26 +93,18 @@ class KernelRunner final : public Runner {
     const Tensor& earlier = *tensors[step.reads[0]];
     const Tensor& later = *tensors[step.reads[1]];
     Tensor total(dtypes_[step.writes[0]], later.shape());
-    for (Index i = 0; i < total.size(); ++i) total.set(i, earlier.at(i) + later.at(i));
+    with_type(total.dtype(), [&]<class T>(T) {
+      T* const sums = total.view().as<T>();
+      for (Index i = 0; i < total.size(); ++i)
+        sums[i] = static_cast<T>(earlier.at(i) + later.at(i));
+    });
     tensors[step.writes[0]] = share(std::move(total));
-  }
-
-  /// A thread runs one call at a time, so all of its runners share one block.
-  static std::span<std::byte> thread_memory(std::size_t bytes) {
-    struct alignas(Operand::guard_bytes) Chunk {
-      std::array<std::byte, Operand::guard_bytes> bytes;
-    };
-    thread_local std::vector<Chunk> chunks;
-    if (const std::size_t needed = bytes / sizeof(Chunk); chunks.size() < needed) {
-      chunks = std::vector<Chunk>();
-      chunks.resize(needed);
-    }
-    return std::as_writable_bytes(std::span(chunks)).first(bytes);
   }
 
   const Program& program_;
   std::vector<DType> dtypes_;
   std::unique_ptr<Device> device_;
+  bool infers_as_it_trains_;
   TensorId tensor_count_;                         ///< The program's, then the saved buffers.
   std::vector<std::unique_ptr<Kernel>> kernels_;  ///< By node.
   std::vector<std::optional<CallPlan>> plans_;    ///< By step.

@@ -14,6 +14,7 @@ class KernelBackend final : public Backend {
     KernelTable kernels;
     std::function<Availability()> availability;
     std::function<std::unique_ptr<Device>()> open_device;
+    bool is_deterministic = false;  ///< Its kernels give the same bits on every call.
   };
 
   explicit KernelBackend(Parts parts) : parts_(std::move(parts)) {}

@@ -1,10 +1,12 @@
 #include "libconsistency/backend/operand.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 #include <cstring>
 #include <functional>
 #include <limits>
+#include "libconsistency/core/parallel.hpp"
 
 namespace consistency {
 namespace {
@@ -23,6 +25,12 @@ void with_poison(DType dtype, Body body) {
   }
 }
 
+/// Whether a guard zone holds nothing but its poison.
+template <class Bits>
+bool is_intact(const Bits* zone, Index count, Bits poison) {
+  return zone[0] == poison && std::memcmp(zone, zone + 1, (count - 1) * sizeof(Bits)) == 0;
+}
+
 /// The elements in some ranges that meet a condition.
 struct Hits {
   Index first = 0;
@@ -31,8 +39,15 @@ struct Hits {
   template <class Condition>
   Hits& scan(Index begin, Index end, Condition condition) {
     // Counting first keeps the usual case, no hit, a loop that vectorises.
-    Index found = 0;
-    for (Index i = begin; i < end; ++i) found += condition(i) ? 1 : 0;
+    std::atomic<Index> found = 0;
+    in_parallel(end - begin, light_grain, [&](Index from, Index to) {
+      const int in_piece = vectorised([=] {
+        int hits = 0;
+        for (Index i = begin + from; i < begin + to; ++i) hits += condition(i) ? 1 : 0;
+        return hits;
+      });
+      if (in_piece > 0) found += in_piece;
+    });
     if (count == 0 && found > 0) {
       for (first = begin; !condition(first);) ++first;
     }
@@ -44,7 +59,7 @@ struct Hits {
 }  // namespace
 
 std::size_t Operand::end() const {
-  const std::size_t bytes = static_cast<std::size_t>(element_count(shape)) * size_of(dtype);
+  const std::size_t bytes = static_cast<std::size_t>(size) * size_of(dtype);
   return offset + (bytes + guard_bytes - 1) / guard_bytes * guard_bytes + guard_bytes;
 }
 
@@ -52,11 +67,15 @@ void Operand::fill(std::byte* memory, const Tensors& tensors) const {
   const View elements = view(memory);
   with_poison(dtype, [&]<class Bits>(Bits poison) {
     Bits* const first = elements.as<Bits>();
-    std::fill(first - guard_bytes / sizeof(Bits), first, poison);
-    std::fill(first + elements.size, first + (end() - offset) / sizeof(Bits), poison);
+    const auto padded_size = static_cast<Index>((end() - offset) / sizeof(Bits));
+    vectorised([=] {
+      std::fill(first - guard_bytes / sizeof(Bits), first, poison);
+      std::fill(first + elements.size, first + padded_size, poison);
+    });
     if (start != Start::loaded)
-      std::fill_n(first, elements.size, start == Start::zeroed ? 0 : poison);
+      fill_in_parallel<Bits>(first, elements.size, start == Start::zeroed ? 0 : poison);
   });
+
   if (start == Start::loaded) convert(tensors[loaded_from]->view(), elements);
 }
 
@@ -89,19 +108,21 @@ void Operand::inspect(std::byte* memory, int step, Trace& trace) const {
   };
   with_poison(dtype, [&]<class Bits>(Bits poison) {
     const Bits* const bits = elements.as<Bits>();
-    const auto written = [&](Index i) { return bits[i] != poison; };
+    const auto written = [=](Index i) { return bits[i] != poison; };
     const auto guard_size = static_cast<Index>(guard_bytes / sizeof(Bits));
     const auto padded_size = static_cast<Index>((end() - offset) / sizeof(Bits));
-    report(Breach::Kind::out_of_bounds,
-           Hits().scan(elements.size, padded_size, written).scan(-guard_size, 0, written));
+    if (!is_intact(bits - guard_size, guard_size, poison) ||
+        !is_intact(bits + size, padded_size - size, poison))
+      report(Breach::Kind::out_of_bounds,
+             Hits().scan(elements.size, padded_size, written).scan(-guard_size, 0, written));
 
     if (duty == Duty::leave_unwritten) {
       report(Breach::Kind::null_written, Hits().scan(0, elements.size, written));
     } else if (duty == Duty::write_all) {
       report(Breach::Kind::unwritten, Hits().scan(0, elements.size, std::not_fn(written)));
     } else if (duty == Duty::keep) {
+      if (is_converted(trace.tensors[loaded_from]->view(), elements)) return;
       const SharedTensor original = stored_as(trace.tensors[loaded_from], dtype);
-      if (std::memcmp(bits, original->view().data, elements.bytes()) == 0) return;
       const Bits* const original_bits = original->view().as<Bits>();
       const Hits changed =
           Hits().scan(0, elements.size, [&](Index i) { return bits[i] != original_bits[i]; });

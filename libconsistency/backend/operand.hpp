@@ -23,8 +23,9 @@ struct Operand {
   TensorId loaded_from = no_tensor;
   TensorId stored_to = no_tensor;
   std::size_t offset = 0;  ///< Of its first element, in the call's memory.
+  Index size = element_count(shape);
 
-  View view(std::byte* memory) const { return {memory + offset, dtype, element_count(shape)}; }
+  View view(std::byte* memory) const { return {memory + offset, dtype, size}; }
 
   /// The offset just past its trailing guard zone.
   std::size_t end() const;

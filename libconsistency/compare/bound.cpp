@@ -1,6 +1,5 @@
 #include "libconsistency/compare/bound.hpp"
 
-#include "libconsistency/core/float_format.hpp"
 #include "libconsistency/reference/tracker.hpp"
 
 namespace consistency {
@@ -25,13 +24,8 @@ double ratio_from(const Bound& bound, double centre, double value) {
 
 }  // namespace
 
-// The final store is half a step at most, and no part of sigma: eight times its deviation would
-// let a truncating cast pass.
 double Bound::radius(double centre) const {
-  const FloatFormat format = format_of(dtype);
-  const double spread = reference::sigmas_allowed * estimate.sigma;
-  const double addend_step = addend == 0 ? 0 : format.ulp(std::abs(addend) + spread);
-  return spread + (format.ulp(std::abs(centre) + spread) + addend_step) / 2;
+  return radius_in(format_of(dtype), centre, reference::sigmas_allowed * estimate.sigma, addend);
 }
 
 double Bound::nearest_outcome(double value) const {

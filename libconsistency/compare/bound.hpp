@@ -1,8 +1,17 @@
 #pragma once
 
+#include "libconsistency/core/float_format.hpp"
 #include "libconsistency/reference/estimate.hpp"
 
 namespace consistency {
+
+/// How far from the true value a stored one may lie, given what the arithmetic may be off by. The
+/// final store is half a step at most, and no part of sigma: eight times its deviation would let a
+/// truncating cast pass.
+inline double radius_in(const FloatFormat& format, double centre, double spread, double addend) {
+  const double addend_step = format.ulp(std::abs(addend) + spread);
+  return spread + (format.ulp(std::abs(centre) + spread) + (addend == 0 ? 0 : addend_step)) / 2;
+}
 
 /// The values that a correct kernel may store in one element.
 struct Bound {

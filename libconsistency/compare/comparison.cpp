@@ -1,6 +1,8 @@
 #include "libconsistency/compare/comparison.hpp"
 
+#include <mutex>
 #include "libconsistency/core/float_format.hpp"
+#include "libconsistency/core/parallel.hpp"
 
 namespace consistency {
 namespace {
@@ -15,6 +17,72 @@ long double rank_in(const FloatFormat& format, double value) {
   return std::copysign(below + magnitude / format.ulp(magnitude), static_cast<long double>(value));
 }
 
+constexpr Index batch_size = 512;
+
+/// Compares the elements of one stretch, a batch at a time.
+class Comparer {
+ public:
+  Comparer(const View& a, const View& b, const Allowance& allowance)
+      : a_(a), b_(b), allowance_(allowance) {}
+
+  void run(Index first, Index end) {
+    for (; first < end; first += batch_size) {
+      const Index count = std::min(batch_size, end - first);
+      if (a_.dtype == DType::f32 && b_.dtype == DType::f64) {
+        take_batch(a_.as<float>() + first, b_.as<double>() + first, first, count);
+        continue;
+      }
+      std::array<double, batch_size> a, b, b_as_a;
+      convert(a_.part(first, first + count), {a.data(), DType::f64, count});
+      convert(b_.part(first, first + count), {b_as_a.data(), a_.dtype, count});
+      convert({b_as_a.data(), a_.dtype, count}, {b.data(), DType::f64, count});
+      take_batch(a.data(), b.data(), first, count);
+    }
+  }
+
+  Comparison comparison;
+  Coverage coverage;
+
+ private:
+  template <class A>
+  void take_batch(const A* a, const double* b, Index first, Index count) {
+    const auto expected = [b](Index i) -> double { return static_cast<A>(b[i]); };
+    const auto allowed = [limit = allowance_](double value) {
+      return limit.atol + limit.rtol * std::abs(value);
+    };
+    const FloatFormat format = format_of(a_.dtype);
+
+    const double largest = vectorised([=, this] {
+      // The bits of errors are in the order of their values, with NaN above all.
+      std::int64_t most = 0;
+      Index zeros = 0, not_finite = 0, too_fine = 0, clear_of_zero = 0;
+      for (Index i = 0; i < count; ++i) {
+        const double size = std::abs(expected(i));
+        const double distance = std::abs(a[i] - expected(i));
+        const double error = distance == 0 ? 0 : distance / allowed(size);
+        most = std::max(most, std::bit_cast<std::int64_t>(std::abs(error)));
+
+        zeros += Index{size == 0};
+        not_finite += Index{!(size < INFINITY)};
+        too_fine += Index{size > 0} & Index{allowed(size) < format.ulp(size)};
+        clear_of_zero += Index{size > allowed(size)};
+      }
+      coverage.merge({count, zeros, not_finite, 0, too_fine, not_finite + clear_of_zero > 0});
+      return std::bit_cast<double>(most);
+    });
+
+    if (largest <= 1) {
+      comparison.error = std::max(comparison.error, largest);
+      return;
+    }
+    for (Index i = 0; i < count; ++i)
+      comparison.add(first + i, error_ratio(a[i], expected(i), allowed(expected(i))));
+  }
+
+  View a_, b_;
+  Allowance allowance_;
+};
+
 }  // namespace
 
 double error_ratio(double a, double b, double allowed) {
@@ -24,32 +92,18 @@ double error_ratio(double a, double b, double allowed) {
   return std::isinf(difference) ? std::abs(a / allowed - b / allowed) : difference / allowed;
 }
 
-Comparison compare(const Tensor& a, const Tensor& b, const Allowance& allowance) {
+Comparison compare(const Tensor& a, const Tensor& b, const Allowance& allowance,
+                   Coverage* coverage) {
   Comparison comparison;
-  with_type(a.dtype(), [&]<class T>(T) {
-    for (Index i = 0; i < a.size(); ++i) {
-      const auto b_value = static_cast<double>(b.view().as<T>()[i]);
-      comparison.add(i, error_ratio(static_cast<double>(a.view().as<T>()[i]), b_value,
-                                    allowance.atol + allowance.rtol * std::abs(b_value)));
-    }
+  std::mutex mutex;
+  in_parallel(a.size(), light_grain, [&](Index first, Index end) {
+    Comparer piece(a.view(), b.view(), allowance);
+    piece.run(first, end);
+    const std::scoped_lock lock(mutex);
+    comparison.merge(piece.comparison);
+    if (coverage != nullptr) coverage->merge(piece.coverage);
   });
   return comparison;
-}
-
-Coverage coverage_of(const Tensor& b, const Allowance& allowance) {
-  const FloatFormat format = format_of(b.dtype());
-  Coverage coverage{b.size()};
-  with_type(b.dtype(), [&]<class T>(T) {
-    for (Index i = 0; i < b.size(); ++i) {
-      const double magnitude = std::abs(static_cast<double>(b.view().as<T>()[i]));
-      const double allowed = allowance.atol + allowance.rtol * magnitude;
-      coverage.zeros += magnitude == 0 ? 1 : 0;
-      coverage.not_finite += std::isfinite(magnitude) ? 0 : 1;
-      coverage.too_fine += magnitude > 0 && allowed < format.ulp(magnitude) ? 1 : 0;
-      coverage.rejects_zeros |= !std::isfinite(magnitude) || magnitude > allowed;
-    }
-  });
-  return coverage;
 }
 
 double ulp_distance(double a, double b, DType dtype) {

@@ -8,7 +8,7 @@ namespace consistency {
 /// The errors of a tensor's elements, each as a multiple of what is allowed there.
 struct Comparison {
   double error = 0;  ///< The largest. Above 1 fails.
-  Index worst = 0;   ///< The first element with that error.
+  Index worst = 0;   ///< The first element with that error, where it fails.
   Index failed = 0;
 
   void add(Index element, double element_error) {
@@ -16,6 +16,15 @@ struct Comparison {
     if (element_error > error) {
       error = element_error;
       worst = element;
+    }
+  }
+
+  /// Takes in the comparison of other elements.
+  void merge(const Comparison& other) {
+    failed += other.failed;
+    if (other.error > error || (other.error == error && other.worst < worst)) {
+      error = other.error;
+      worst = other.worst;
     }
   }
 };
@@ -28,16 +37,24 @@ struct Coverage {
   Index undecidable = 0;  ///< Elements where any value would pass.
   Index too_fine = 0;     ///< Elements where the next value that the dtype can store would fail.
   bool rejects_zeros = false;  ///< An answer of all zeros would fail.
+
+  void merge(const Coverage& other) {
+    elements += other.elements;
+    zeros += other.zeros;
+    not_finite += other.not_finite;
+    undecidable += other.undecidable;
+    too_fine += other.too_fine;
+    rejects_zeros |= other.rejects_zeros;
+  }
 };
 
 /// |a - b| / allowed. Zero for equal values, whatever is allowed. NaN matches only NaN, and an
 /// infinity only itself; any other pair with one of those is infinitely wrong.
 double error_ratio(double a, double b, double allowed);
 
-/// `b` has a's dtype and shape.
-Comparison compare(const Tensor& a, const Tensor& b, const Allowance& allowance);
-
-Coverage coverage_of(const Tensor& b, const Allowance& allowance);
+/// `b` has a's shape, and is rounded to a's dtype. Adds to `coverage` what a pass would be worth.
+Comparison compare(const Tensor& a, const Tensor& b, const Allowance& allowance,
+                   Coverage* coverage = nullptr);
 
 /// How many steps of `dtype` lie from one value to the other. Infinite where one is NaN.
 double ulp_distance(double a, double b, DType dtype);

@@ -8,8 +8,14 @@
 
 namespace consistency {
 
-/// Runs the references of one basis on tracked numbers. A quick pass covers everything and marks
-/// the slices that need a closer look; a thorough pass then covers those.
+inline reference::Tracker::Model model_of(const Basis& basis) {
+  const Precision& precision = basis.precision;
+  return {precision.dtype,     precision.accumulate,           precision.tf32,
+          basis.rounds_inputs, basis.intermediates_are_copies, precision.flush_subnormals};
+}
+
+/// Runs the references of one basis on tracked numbers. Each pass marks the slices that need a
+/// closer look, and the next covers those.
 class Derivation {
  public:
   struct Slice {
@@ -26,29 +32,32 @@ class Derivation {
   /// Calls `visit(tensor, index, bound)` for each element of `targets`, and of what leads to them.
   template <class Visit>
   void quickly(const std::vector<TensorId>& targets, Visit visit) {
-    const auto observe = [&](const Step& step, const auto& element,
-                             const reference::Tracker& /*tracker*/) {
-      at_ = {&step, element.slice, element.tensor};
-      visit(element.tensor, element.index, bound_of(element));
-    };
-    if (basis_.precision.accumulate == DType::f64)
-      return run<reference::QuickWide>(targets, false, observe);
-    run<reference::Quick>(targets, false, observe);
+    run_quick(targets, nullptr, visit);
+  }
+
+  /// The same for the marked elements, among others. It clears the marks first.
+  template <class Visit>
+  void quickly_where_marked(Visit visit) {
+    Marks marks = std::exchange(marks_, {});
+    if (!marks.tensors.empty())
+      run_quick({marks.tensors.begin(), marks.tensors.end()}, &marks, visit);
   }
 
   /// Of the element that the quick pass is visiting.
   const Slice& current_slice() const { return at_; }
 
   void mark(const Slice& slice) {
-    marked_slices_[slice.step].insert(slice.number);
-    marked_tensors_.insert(slice.tensor);
+    marks_.slices[slice.step].insert(slice.number);
+    marks_.tensors.insert(slice.tensor);
   }
+
+  void forget_marks() { marks_ = {}; }
 
   /// Calls `visit(element, tracker)` for the marked elements, among others.
   template <class Visit>
   void thoroughly(Visit visit) {
-    if (marked_tensors_.empty()) return;
-    run<reference::Thorough>({marked_tensors_.begin(), marked_tensors_.end()}, true,
+    if (marks_.tensors.empty()) return;
+    run<reference::Thorough>({marks_.tensors.begin(), marks_.tensors.end()}, &marks_,
                              [&](const Step& /*step*/, const auto& element,
                                  const reference::Tracker& tracker) { visit(element, tracker); });
   }
@@ -59,12 +68,27 @@ class Derivation {
   }
 
  private:
+  struct Marks {
+    std::map<const Step*, std::set<Index>> slices;
+    std::set<TensorId> tensors;
+  };
+
+  template <class Visit>
+  void run_quick(const std::vector<TensorId>& targets, Marks* only, Visit visit) {
+    const auto observe = [&](const Step& step, const auto& element,
+                             const reference::Tracker& /*tracker*/) {
+      at_ = {&step, element.slice, element.tensor};
+      visit(element.tensor, element.index, bound_of(element));
+    };
+    if (basis_.precision.accumulate == DType::f64)
+      return run<reference::QuickWide>(targets, only, observe);
+    run<reference::Quick>(targets, only, observe);
+  }
+
   template <class N, class Observe>
-  void run(const std::vector<TensorId>& targets, bool only_marked, Observe observe) {
-    const Precision& precision = basis_.precision;
-    reference::Tracker tracker({precision.dtype, precision.accumulate, precision.tf32,
-                                basis_.rounds_inputs, basis_.intermediates_are_copies,
-                                precision.flush_subnormals});
+  void run(const std::vector<TensorId>& targets, Marks* only, Observe observe) {
+    reference::Tracker tracker(model_of(basis_));
+
     reference::Evaluation<N> evaluation(*basis_.definitions, *basis_.program, basis_.given, dtypes_,
                                         targets, phase_);
     evaluation.on_tie = on_tie;
@@ -80,8 +104,8 @@ class Derivation {
         observe(*step, element, tracker);
       };
       wrote(step->writes.back());
-      const bool whole = !only_marked || evaluation.feeds_later_steps(*step);
-      evaluation.run(*step, on_element, whole ? nullptr : &marked_slices_[step]);
+      const bool whole = only == nullptr || evaluation.feeds_later_steps(*step);
+      evaluation.run(*step, on_element, whole ? nullptr : &only->slices[step]);
     }
   }
 
@@ -89,8 +113,7 @@ class Derivation {
   Phase phase_;
   std::vector<DType> dtypes_;
   Slice at_;
-  std::map<const Step*, std::set<Index>> marked_slices_;
-  std::set<TensorId> marked_tensors_;
+  Marks marks_;
 };
 
 }  // namespace consistency

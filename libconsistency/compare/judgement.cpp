@@ -17,7 +17,7 @@ void judge_overall(std::span<const Outcome> outcomes, std::size_t first,
   std::vector<Claim> claims;
   std::vector<std::pair<Verdict*, std::size_t>> claim_of;
   for (std::size_t o = first; o < outcomes.size(); ++o) {
-    if (!same_basis(outcomes[o], outcomes[first])) continue;
+    if (!judgements[o].overall.empty() || !same_basis(outcomes[o], outcomes[first])) continue;
     for (const Phase phase : program.phases()) {
       for (const TensorId id : program.compared(phase)) {
         const Tensor* const values = outcomes[o].tensor(phase, id).get();
@@ -43,7 +43,7 @@ void judge_by_node(const Outcome& outcome, Judgement& judgement) {
       shows_intermediates |= !outcome.basis.given[id] && outcome.tensor(Phase::train, id);
     }
     for (const TensorId id : step.writes) {
-      if (const SharedTensor values = outcome.tensor(Phase::train, id))
+      if (const SharedTensor& values = outcome.tensor(Phase::train, id))
         claims.push_back({id, values.get()});
     }
   }
@@ -51,6 +51,28 @@ void judge_by_node(const Outcome& outcome, Judgement& judgement) {
   std::vector<Verdict> verdicts = judge(outcome.node_basis(), claims);
   for (std::size_t c = 0; c < claims.size(); ++c)
     judgement.by_node[claims[c].tensor] = std::move(verdicts[c]);
+}
+
+/// Where each node is right on the very values that it read, the whole is right too.
+void conclude_from_nodes(const Outcome& outcome, Judgement& judgement) {
+  const Program& program = *outcome.basis.program;
+  const auto is_wrong = [](const auto& node) { return node.second.is_wrong(); };
+  if (!outcome.trace(Phase::train).reads_what_it_shows ||
+      std::ranges::any_of(judgement.by_node, is_wrong))
+    return;
+
+  decltype(judgement.overall) overall;
+  for (const Phase phase : program.phases()) {
+    for (const TensorId id : program.compared(phase)) {
+      const SharedTensor& values = outcome.tensor(phase, id);
+      if (!values) continue;
+      if (program.defining(phase) != Phase::train || !judgement.by_node.contains(id) ||
+          !identical(*values, *outcome.tensor(Phase::train, id)))
+        return;
+      overall[{phase, id}] = judgement.by_node.at(id);
+    }
+  }
+  judgement.overall = std::move(overall);
 }
 
 }  // namespace
@@ -82,11 +104,11 @@ bool Judgement::is_wrong(const Outcome& outcome, Phase phase, TensorId id) const
 std::vector<Judgement> judge(std::span<const Outcome> outcomes) {
   std::vector<Judgement> judgements(outcomes.size());
   for (std::size_t o = 0; o < outcomes.size(); ++o) {
-    const bool is_first = std::ranges::none_of(outcomes.first(o), [&](const Outcome& earlier) {
-      return same_basis(earlier, outcomes[o]);
-    });
-    if (is_first) judge_overall(outcomes, o, judgements);
     judge_by_node(outcomes[o], judgements[o]);
+    conclude_from_nodes(outcomes[o], judgements[o]);
+  }
+  for (std::size_t o = 0; o < outcomes.size(); ++o) {
+    if (judgements[o].overall.empty()) judge_overall(outcomes, o, judgements);
     judge_ties(outcomes[o], judgements[o]);
   }
   return judgements;

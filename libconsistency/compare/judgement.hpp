@@ -14,11 +14,14 @@ struct Outcome {
   Basis basis;  ///< Its `given` holds the sources alone.
   std::array<Trace, 2> traces = {};
 
+  Trace& trace(Phase phase) { return traces.at(static_cast<std::size_t>(phase)); }
   const Trace& trace(Phase phase) const { return traces.at(static_cast<std::size_t>(phase)); }
   /// Null where the context does not give that tensor.
-  SharedTensor tensor(Phase phase, TensorId id) const {
-    return trace(phase).tensors.empty() ? nullptr : trace(phase).tensors[id];
+  const SharedTensor& tensor(Phase phase, TensorId id) const {
+    static const SharedTensor none;
+    return trace(phase).tensors.empty() ? none : trace(phase).tensors[id];
   }
+
   /// The basis on which each node is judged by the inputs that it really got.
   Basis node_basis() const;
 };

@@ -82,8 +82,7 @@ class TieJudge {
                                                        : judgement_.overall.at({Phase::train, id});
     // An element that is wrong by itself is the plainer evidence.
     if (verdict.is_wrong() && !verdict.broken_tie) return;
-    verdict.wrong_elements.resize(basis_.given[id]->size());
-    verdict.wrong_elements[element] = true;
+    verdict.suspect(element, basis_.given[id]->size());
     verdict.comparison.add(element, ratio);
     if (verdict.comparison.worst == element) {
       verdict.broken_tie = {std::ssize(members), static_cast<double>(total),

@@ -1,6 +1,6 @@
 #include "libconsistency/compare/verdict.hpp"
 
-#include "libconsistency/compare/derivation.hpp"
+#include "libconsistency/compare/screening.hpp"
 
 namespace consistency {
 namespace {
@@ -13,47 +13,39 @@ void count(const Bound& bound, Coverage& coverage) {
   coverage.rejects_zeros = coverage.rejects_zeros || bound.ratio(0) > 1;
 }
 
-/// The claims that follow one pass's definition.
-struct Docket {
-  std::vector<std::vector<std::size_t>> on;  ///< By tensor.
-  std::vector<TensorId> targets;
-
-  Docket(const Program& program, std::span<const Claim> claims, Phase phase)
-      : on(program.tensors.size()) {
-    for (std::size_t c = 0; c < claims.size(); ++c) {
-      if (program.defining(claims[c].phase) != phase) continue;
-      on[claims[c].tensor].push_back(c);
-      targets.push_back(claims[c].tensor);
-    }
-  }
-};
-
 void judge_pass(const Basis& basis, std::span<const Claim> claims, Phase phase,
                 std::vector<Verdict>& verdicts) {
   const Docket docket(*basis.program, claims, phase);
   if (docket.targets.empty()) return;
 
-  // The quick pass can only acquit. What it cannot is listed as wrong until the thorough one rules.
+  // The screen and the quick pass can only acquit. What they cannot is listed as wrong until the
+  // thorough pass rules.
   Derivation derivation(basis, phase);
-  derivation.quickly(docket.targets, [&](TensorId tensor, Index i, const Bound& bound) {
+  const bool is_screened = screen(basis, docket, verdicts, derivation);
+  const auto judge_quickly = [&](TensorId tensor, Index i, const Bound& bound) {
     for (const std::size_t c : docket.on[tensor]) {
       Verdict& verdict = verdicts[c];
+      if (is_screened && !verdict.suspects(i)) continue;
       count(bound, verdict.coverage);
-
       if (const double ratio = bound.ratio(claims[c].values->at(i)); ratio <= 1) {
         verdict.comparison.add(i, ratio);
+        if (is_screened) verdict.wrong_elements[i] = false;
         continue;
       }
-      verdict.wrong_elements.resize(claims[c].values->size());
-      verdict.wrong_elements[i] = true;
+      verdict.suspect(i, claims[c].values->size());
       derivation.mark(derivation.current_slice());
     }
-  });
+  };
+  if (is_screened) {
+    derivation.quickly_where_marked(judge_quickly);
+  } else {
+    derivation.quickly(docket.targets, judge_quickly);
+  }
 
   derivation.thoroughly([&](const auto& element, const reference::Tracker& /*tracker*/) {
     for (const std::size_t c : docket.on[element.tensor]) {
       Verdict& verdict = verdicts[c];
-      if (verdict.wrong_elements.empty() || !verdict.wrong_elements[element.index]) continue;
+      if (!verdict.suspects(element.index)) continue;
       const Bound bound = derivation.bound_of(element);
       const double ratio = bound.ratio(claims[c].values->at(element.index));
       verdict.comparison.add(element.index, ratio);

@@ -30,6 +30,13 @@ struct Verdict {
   std::optional<BrokenTie> broken_tie = {};
 
   bool is_wrong() const { return comparison.failed > 0; }
+
+  /// Lists one element, of `size`, as wrong.
+  void suspect(Index element, Index size) {
+    wrong_elements.resize(size);
+    wrong_elements[element] = true;
+  }
+  bool suspects(Index element) const { return !wrong_elements.empty() && wrong_elements[element]; }
 };
 
 /// One verdict for each claim, from one evaluation of the references.

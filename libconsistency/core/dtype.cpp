@@ -28,7 +28,9 @@ std::string_view name_of(DType dtype) { return spellings_of(dtype).front(); }
 
 std::optional<DType> parse_dtype(std::string_view text) {
   std::string word = lowercase(trim(text));
-  for (const std::string_view library : {"np.", "numpy.", "torch.", "jnp."}) {
+  // A bare "float" is C's, as in PyTorch. NumPy's is Python's.
+  if (word == "np.float" || word == "numpy.float") return DType::f64;
+  for (const std::string_view library : {"np.", "numpy.", "torch.", "jnp.", "tf."}) {
     if (word.starts_with(library)) word.erase(0, library.size());
   }
   for (std::size_t i = 0; i < spellings.size(); ++i) {

@@ -48,7 +48,8 @@ template <std::floating_point A>
 inline constexpr DType dtype_of = std::is_same_v<A, double> ? DType::f64 : DType::f32;
 
 inline std::size_t size_of(DType dtype) {
-  return with_type(dtype, [](auto element) { return sizeof element; });
+  constexpr std::array<std::uint8_t, 8> sizes{8, 4, 2, 2, 1, 1, 8, 1};
+  return sizes[static_cast<std::size_t>(dtype)];
 }
 
 }  // namespace consistency

@@ -9,9 +9,13 @@
 
 namespace consistency {
 
-inline double power_of_two(int exponent) {
-  if (exponent < -1022) return std::ldexp(1.0, exponent);
+/// For an exponent from -1022 to 1023.
+inline double normal_power(int exponent) {
   return std::bit_cast<double>(static_cast<std::uint64_t>(exponent + 1023) << 52);
+}
+
+inline double power_of_two(int exponent) {
+  return exponent < -1022 ? std::ldexp(1.0, exponent) : normal_power(exponent);
 }
 
 /// The set of values that a binary floating-point type can hold.
@@ -31,14 +35,14 @@ struct FloatFormat {
   }
 
   /// The spacing of values at `value`.
-  template <std::floating_point Real>
-  Real ulp(Real value) const {
-    int exponent = max_exponent;
-    if constexpr (std::is_same_v<Real, double>) {
-      exponent = static_cast<int>(std::bit_cast<std::uint64_t>(value) >> 52 & 0x7ff) - 1023;
-    } else if (std::isfinite(value)) {
-      exponent = std::ilogb(value);
-    }
+  double ulp(double value) const {
+    const auto binade =
+        std::bit_cast<double>(std::bit_cast<std::uint64_t>(value) & 0x7ff0000000000000);
+    return std::min(std::max(binade, normal_power(min_exponent)), normal_power(max_exponent)) *
+           normal_power(1 - digits);
+  }
+  long double ulp(long double value) const {
+    const int exponent = std::isfinite(value) ? std::ilogb(value) : max_exponent;
     return power_of_two(std::clamp(exponent, min_exponent, max_exponent) + 1 - digits);
   }
 

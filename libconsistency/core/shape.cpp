@@ -7,11 +7,10 @@
 namespace consistency {
 
 Index element_count(const Shape& shape) {
-  if (std::ranges::find(shape, 0) != shape.end()) return 0;
   Index count = 1;
   for (const Index size : shape) {
-    if (size > max_elements / count) return max_elements + 1;
-    count *= size;
+    if (__builtin_mul_overflow(count, size, &count) || count > max_elements)
+      count = max_elements + 1;
   }
   return count;
 }

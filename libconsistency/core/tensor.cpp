@@ -1,6 +1,6 @@
 #include "libconsistency/core/tensor.hpp"
 
-#include <cstring>
+#include <sys/mman.h>
 #include <stdexcept>
 
 namespace consistency {
@@ -9,12 +9,25 @@ Tensor::Tensor(DType dtype, Shape shape)
     : dtype_(dtype),
       shape_(std::move(shape)),
       size_(element_count(shape_)),
-      bytes_(new std::byte[static_cast<std::size_t>(size_) * size_of(dtype)]) {}
+      bytes_(new std::byte[static_cast<std::size_t>(size_) * size_of(dtype)]) {
+  advise_huge_pages({bytes_.get(), view().bytes()});
+}
 
 Tensor::Tensor(DType dtype, Shape shape, std::span<const double> values)
     : Tensor(dtype, std::move(shape)) {
   if (std::ssize(values) != size_) throw std::logic_error("the values do not fill the shape");
   for (Index i = 0; i < size_; ++i) set(i, values[i]);
+}
+
+double Tensor::converted_at(Index i) const {
+  return with_type(dtype_, [&]<class T>(T) { return static_cast<double>(view().as<T>()[i]); });
+}
+
+void advise_huge_pages(std::span<std::byte> block) {
+  constexpr std::size_t page = 4096;
+  if (block.size() < 1024 * page) return;
+  const std::size_t before = reinterpret_cast<std::uintptr_t>(block.data()) % page;
+  madvise(block.data() - before, block.size() + before, MADV_HUGEPAGE);
 }
 
 SharedTensor stored_as(const SharedTensor& tensor, DType dtype) {
@@ -25,8 +38,8 @@ SharedTensor stored_as(const SharedTensor& tensor, DType dtype) {
 }
 
 bool identical(const Tensor& a, const Tensor& b) {
-  return a.dtype() == b.dtype() && a.shape() == b.shape() &&
-         std::memcmp(a.view().data, b.view().data, a.view().bytes()) == 0;
+  return &a == &b ||
+         (a.dtype() == b.dtype() && a.shape() == b.shape() && is_converted(a.view(), b.view()));
 }
 
 }  // namespace consistency

@@ -21,7 +21,8 @@ class Tensor {
   View view() const { return {bytes_.get(), dtype_, size_}; }
 
   double at(Index i) const {
-    return with_type(dtype_, [&]<class T>(T) { return static_cast<double>(view().as<T>()[i]); });
+    if (dtype_ == DType::f32) return view().as<float>()[i];
+    return dtype_ == DType::f64 ? view().as<double>()[i] : converted_at(i);
   }
 
   void set(Index i, double value) {
@@ -29,11 +30,16 @@ class Tensor {
   }
 
  private:
+  double converted_at(Index i) const;
+
   DType dtype_;
   Shape shape_;
   Index size_;
   std::unique_ptr<std::byte[]> bytes_;
 };
+
+/// Asks for huge pages under a large block that is yet to be touched, as NumPy does.
+void advise_huge_pages(std::span<std::byte> block);
 
 using SharedTensor = std::shared_ptr<const Tensor>;
 

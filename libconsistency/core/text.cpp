@@ -46,6 +46,24 @@ std::string lowercase(std::string_view text) {
   return lower;
 }
 
+std::string_view unpadded(std::string_view text) {
+  for (std::size_t before = 0; before != text.size();) {
+    before = text.size();
+    text = trim(text);
+    for (const std::string_view blank : {"\u00a0", "\u202f", "\u200b", "\u3000"}) {
+      if (text.starts_with(blank)) text.remove_prefix(blank.size());
+      if (text.ends_with(blank)) text.remove_suffix(blank.size());
+    }
+  }
+  return text;
+}
+
+std::string folded(std::string_view name) { return lowercase(unpadded(name)); }
+
+void add_once(Names& names, const std::string& name) {
+  if (!contains(names, name)) names.push_back(name);
+}
+
 Names lines_of(std::string_view text) {
   Names lines;
   while (!text.empty()) {

@@ -18,9 +18,16 @@ Names names_of(const Items& items) {
 }
 
 bool contains(const Names& names, std::string_view name);
+void add_once(Names& names, const std::string& name);
 
 std::string_view trim(std::string_view text);
 std::string lowercase(std::string_view text);
+
+/// A name without its letter case and the blanks around it.
+std::string folded(std::string_view name);
+
+/// `text` without the blanks around it, among them the no-break spaces that pasting leaves.
+std::string_view unpadded(std::string_view text);
 
 Names lines_of(std::string_view text);
 

@@ -1,21 +1,75 @@
 #include "libconsistency/core/view.hpp"
 
 #include <algorithm>
+#include <cstring>
+
+#include <atomic>
+#include <boost/integer.hpp>
+#include "libconsistency/core/parallel.hpp"
 
 namespace consistency {
+namespace {
 
-void convert(const View& from, const View& to) {
-  with_type(from.dtype, [&]<class From>(From) {
-    with_type(to.dtype, [&]<class To>(To) {
-      const From* source = from.as<From>();
-      if constexpr (std::is_same_v<From, To>) {
-        std::copy_n(source, from.size, to.as<To>());
+/// Calls `body(from, to, count)` with the two arrays in their own types. Only the pairs that
+/// a seed spends time on get vector code.
+template <class Body>
+auto with_elements(const View& from, const View& to, const Body& body) {
+  return with_type(from.dtype, [&]<class From>(From) {
+    return with_type(to.dtype, [&]<class To>(To) {
+      const auto loop = [&body, source = from.as<const From>(), target = to.as<To>(),
+                         count = from.size] { return body(source, target, count); };
+      constexpr bool is_common = std::is_floating_point_v<From> || std::is_floating_point_v<To>;
+      if constexpr (is_common && sizeof(From) > 1 && sizeof(To) > 1) {
+        return vectorised(loop);
       } else {
-        std::transform(source, source + from.size, to.as<To>(),
-                       [](From element) { return static_cast<To>(static_cast<double>(element)); });
+        return loop();
       }
     });
   });
+}
+
+template <class To, class From>
+To rounded_once(From element) {
+  return static_cast<To>(static_cast<double>(element));
+}
+
+void convert_piece(const View& from, const View& to) {
+  if (from.dtype == to.dtype) {
+    std::copy_n(from.as<std::byte>(), from.bytes(), to.as<std::byte>());
+    return;
+  }
+  with_elements(from, to, []<class To>(const auto* source, To* target, Index count) {
+    for (Index i = 0; i < count; ++i) target[i] = rounded_once<To>(source[i]);
+  });
+}
+
+bool is_converted_piece(const View& from, const View& to) {
+  if (from.dtype == to.dtype)
+    return from.size == 0 || std::memcmp(from.data, to.data, from.bytes()) == 0;
+  return with_elements(from, to, []<class To>(const auto* source, const To* target, Index count) {
+    using Bits = typename boost::uint_t<8 * sizeof(To)>::exact;
+    Bits differences = 0;
+    for (Index i = 0; i < count; ++i)
+      differences |=
+          std::bit_cast<Bits>(target[i]) ^ std::bit_cast<Bits>(rounded_once<To>(source[i]));
+    return differences == 0;
+  });
+}
+
+}  // namespace
+
+void convert(const View& from, const View& to) {
+  in_parallel(from.size, light_grain, [&](Index first, Index end) {
+    convert_piece(from.part(first, end), to.part(first, end));
+  });
+}
+
+bool is_converted(const View& from, const View& to) {
+  std::atomic<bool> is_same = true;
+  in_parallel(from.size, light_grain, [&](Index first, Index end) {
+    if (!is_converted_piece(from.part(first, end), to.part(first, end))) is_same = false;
+  });
+  return is_same;
 }
 
 }  // namespace consistency

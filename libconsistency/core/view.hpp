@@ -14,6 +14,10 @@ struct View {
   explicit operator bool() const { return data != nullptr; }
   std::size_t bytes() const { return static_cast<std::size_t>(size) * size_of(dtype); }
 
+  View part(Index first, Index end) const {
+    return {as<std::byte>() + static_cast<std::size_t>(first) * size_of(dtype), dtype, end - first};
+  }
+
   template <class T>
   T* as() const {
     return static_cast<T*>(data);
@@ -22,5 +26,8 @@ struct View {
 
 /// Copies host elements, rounding each once where `to` is the narrower type.
 void convert(const View& from, const View& to);
+
+/// Whether `to` holds the very bits that `convert` would put there.
+bool is_converted(const View& from, const View& to);
 
 }  // namespace consistency

@@ -14,6 +14,7 @@
 
 namespace consistency {
 
+struct Alias;
 struct Node;
 
 /// One shape for each port, and none where the port is unused.
@@ -58,6 +59,10 @@ struct Operator {
   /// The JSON of a typical use, for `init`.
   std::string example_attributes = "{}";
   std::string example_inputs = {};
+  /// How many numbers its kernels keep beside its tensors, where that can far outgrow them.
+  double (*scratch_elements)(const Node&) = nullptr;
+  /// Its names in other libraries.
+  std::vector<const Alias*> aliases = {};
 };
 
 /// An input or attribute that does not suit its operator. The spec reader adds the place.

@@ -18,11 +18,11 @@ std::vector<TensorId> Program::sources() const {
   return ids;
 }
 
-std::vector<Phase> Program::phases() const {
-  if (std::ranges::any_of(nodes, [](const Node& node) { return node.op->is_optimizer; })) {
-    return {Phase::train};
-  }
-  return {Phase::predict, Phase::train};
+std::span<const Phase> Program::phases() const {
+  static constexpr std::array both{Phase::predict, Phase::train};
+  const bool optimizes =
+      std::ranges::any_of(nodes, [](const Node& node) { return node.op->is_optimizer; });
+  return std::span(both).last(optimizes ? 1 : 2);
 }
 
 Phase Program::defining(Phase phase) const {
@@ -31,7 +31,9 @@ Phase Program::defining(Phase phase) const {
 }
 
 std::vector<TensorId> Program::compared(Phase phase) const {
-  std::vector<TensorId> ids = outputs;
+  std::vector<TensorId> ids;
+  ids.reserve(outputs.size() + input_grads.size());
+  ids = outputs;
   if (phase == Phase::train) ids.insert(ids.end(), input_grads.begin(), input_grads.end());
   return ids;
 }

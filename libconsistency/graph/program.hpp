@@ -77,7 +77,7 @@ struct Program {
   /// Every tensor that is drawn, not computed.
   std::vector<TensorId> sources() const;
   /// The passes to run. An optimizer has no inference pass.
-  std::vector<Phase> phases() const;
+  std::span<const Phase> phases() const;
   /// The pass whose definition `phase` follows: training's, unless some node tells them apart.
   Phase defining(Phase phase) const;
   /// The tensors that a pass is judged by.

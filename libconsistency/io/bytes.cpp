@@ -26,17 +26,28 @@ std::string read_file(const std::filesystem::path& path, std::uint64_t offset,
   std::ifstream file(path, std::ios::binary);
   if (file && offset > 0) file.seekg(static_cast<std::streamoff>(offset));
   if (!file) reject(path.string(), "cannot be read: " + last_error());
+  return read_stream(file, path.string(), limit);
+}
 
+std::string read_stream(std::istream& stream, const std::string& source, std::uint64_t limit) {
   // In pieces, since a pipe has no size and a header may claim more than the file holds.
   std::string bytes;
   std::array<char, 1 << 16> piece;
-  while (file && bytes.size() < limit) {
-    file.read(piece.data(),
-              static_cast<std::streamsize>(std::min(piece.size(), limit - bytes.size())));
-    bytes.append(piece.data(), file.gcount());
+  while (stream && bytes.size() < limit) {
+    stream.read(piece.data(),
+                static_cast<std::streamsize>(std::min(piece.size(), limit - bytes.size())));
+    bytes.append(piece.data(), stream.gcount());
   }
-  if (file.bad()) reject(path.string(), "cannot be read: " + last_error());
+  if (stream.bad()) reject(source, "cannot be read: " + last_error());
   return bytes;
+}
+
+std::uint64_t size_of_file(const std::filesystem::path& path) {
+  std::error_code error;
+  const std::uint64_t size = std::filesystem::file_size(path, error);
+  if (error == std::errc::not_supported) reject(path.string(), "is not a regular file");
+  if (error) reject(path.string(), "cannot be read: " + error.message());
+  return size;
 }
 
 void write_file(const std::filesystem::path& path, std::string_view contents) {

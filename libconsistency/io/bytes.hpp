@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <iosfwd>
 #include <string>
 #include <string_view>
 
@@ -14,7 +15,14 @@ namespace consistency::io {
 std::string read_file(const std::filesystem::path& path, std::uint64_t offset = 0,
                       std::uint64_t limit = UINT64_MAX);
 
-/// Replaces the file whole or not at all. Throws BadInput where it cannot be written.
+/// Up to `limit` bytes. Throws BadInput, naming `source`, where the stream cannot be read.
+std::string read_stream(std::istream& stream, const std::string& source, std::uint64_t limit);
+
+/// Throws BadInput for what is missing, or is no plain file: opening a pipe could wait for ever.
+std::uint64_t size_of_file(const std::filesystem::path& path);
+
+/// Replaces the file whole or not at all, unless the path is a link or a device. Throws BadInput
+/// where it cannot be written.
 void write_file(const std::filesystem::path& path, std::string_view contents);
 
 std::uint64_t little_endian(std::string_view bytes);

@@ -31,14 +31,17 @@ double integer_value(std::uint64_t bits, const Encoding& encoding) {
 
 }  // namespace
 
+void check_length(std::uint64_t length, const Encoding& encoding, const std::string& source) {
+  const std::uint64_t needed = element_count(encoding.shape) * encoding.element_bytes;
+  if (length == needed) return;
+  reject(source, fmt::format("{}: shape {} needs {} bytes of data, and there are {}",
+                             length < needed ? "is cut off" : "is too long",
+                             shape_text(encoding.shape), needed, length));
+}
+
 SharedTensor decode(std::string_view bytes, const Encoding& encoding, const std::string& source) {
+  check_length(bytes.size(), encoding, source);
   const std::size_t width = encoding.element_bytes;
-  const std::size_t needed = element_count(encoding.shape) * width;
-  if (bytes.size() != needed) {
-    reject(source, fmt::format("{}: shape {} needs {} bytes of data, and there are {}",
-                               bytes.size() < needed ? "is cut off" : "is too long",
-                               shape_text(encoding.shape), needed, bytes.size()));
-  }
   Tensor tensor(encoding.dtype.value_or(DType::f64), encoding.shape);
   for (Index i = 0; i < tensor.size(); ++i) {
     std::uint64_t bits = little_endian(bytes.substr(stored_offset(i, encoding) * width, width));

@@ -17,7 +17,10 @@ struct Encoding {
   bool column_major = false;
 };
 
-/// Throws BadInput, naming `source`, unless `bytes` are exactly what the encoding needs.
+/// Throws BadInput, naming `source`, unless `length` bytes are exactly what the encoding needs.
+void check_length(std::uint64_t length, const Encoding& encoding, const std::string& source);
+
+/// Checks the length too.
 SharedTensor decode(std::string_view bytes, const Encoding& encoding, const std::string& source);
 
 }  // namespace consistency::io

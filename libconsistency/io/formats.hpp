@@ -9,7 +9,10 @@ std::unique_ptr<TensorFile> open_npz(const std::filesystem::path& path);
 std::unique_ptr<TensorFile> open_npy(const std::filesystem::path& path);
 std::unique_ptr<TensorFile> open_npy_folder(const std::filesystem::path& path);
 
-/// The contents of a .npy file. `source` names it in errors.
-SharedTensor parse_npy(std::string_view bytes, const std::string& source);
+/// Gives the next `count` bytes of a stream, or fewer at its end.
+using NextBytes = std::function<std::string(std::uint64_t count)>;
+
+/// Reads the header of a .npy stream, which is said to be `size` bytes long.
+TensorFile::Entry locate_npy(const NextBytes& next, std::uint64_t size, const std::string& source);
 
 }  // namespace consistency::io

@@ -5,19 +5,45 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <nlohmann/json.hpp>
+#include <utility>
 
 #include "libconsistency/core/error.hpp"
 
 namespace consistency {
-namespace {
 
-constexpr std::size_t max_rank = 32;
-
-}  // namespace
+std::string decimal_comma_remedy(std::string_view text) {
+  std::string mended(unpadded(text));
+  const std::size_t comma = mended.find(',');
+  if (comma == std::string::npos || comma + 1 == mended.size()) return "";
+  mended[comma] = '.';
+  double number = 0;
+  const char* const end = mended.data() + mended.size();
+  if (std::from_chars(mended.data(), end, number).ptr != end) return "";
+  return fmt::format(
+      "{} looks like a number with a decimal comma. Write a decimal with a point, as "
+      "{}, a list in brackets, and thousands with no separator.",
+      unpadded(text), mended);
+}
 
 void Place::fail(std::string_view message) const {
   throw BadInput(fmt::format("{}{}: {}{}", *file, line > 0 ? fmt::format(":{}", line) : "",
                              path.empty() ? "" : path + ": ", message));
+}
+
+Json Json::of_flag(bool value, Place place) {
+  return {.kind = Kind::flag, .literal = value ? "true" : "false", .place = std::move(place)};
+}
+
+Json Json::of_number(double value, Place place) {
+  return {.kind = Kind::number,
+          .literal = fmt::format("{}", value),
+          .number = value,
+          .place = std::move(place)};
+}
+
+Json Json::of_text(std::string value, Place place) {
+  return {.kind = Kind::text, .literal = std::move(value), .place = std::move(place)};
 }
 
 void Json::expected(std::string_view what) const {
@@ -25,7 +51,9 @@ void Json::expected(std::string_view what) const {
   const char* const sort = is(Kind::list)     ? "a list"
                            : is(Kind::object) ? "an object"
                                               : "a long text";
-  fail(fmt::format("expected {}, but found {}.", what, found.size() > 40 ? sort : found));
+  const std::string remedy = is(Kind::text) ? decimal_comma_remedy(literal) : "";
+  fail(fmt::format("expected {}, but found {}.{}{}", what, found.size() > 40 ? sort : found,
+                   remedy.empty() ? "" : " ", remedy));
 }
 
 bool Json::as_flag() const {
@@ -40,9 +68,9 @@ double Json::as_real() const {
 
 double Json::as_element() const {
   if (is(Kind::number)) return number;
-  const std::string word = is(Kind::text) ? lowercase(literal) : "";
+  const std::string word = is(Kind::text) ? folded(literal) : "";
   if (word == "nan") return NAN;
-  if (word == "inf" || word == "infinity") return INFINITY;
+  if (word == "inf" || word == "+inf" || word == "infinity") return INFINITY;
   if (word == "-inf" || word == "-infinity") return -INFINITY;
   expected(R"(a number, "nan", "inf" or "-inf")");
 }
@@ -71,22 +99,18 @@ const std::string& Json::as_text() const {
 
 std::string Json::as_choice(const Names& choices, std::string_view what) const {
   if (!is(Kind::text)) expected(fmt::format("one of \"{}\"", fmt::join(choices, "\", \"")));
-  std::string word = lowercase(trim(literal));
-  if (!contains(choices, word))
-    fail(fmt::format("unknown {} \"{}\". {}", what, literal, suggest(word, choices)));
-  return word;
+  const auto choice = std::ranges::find(choices, folded(literal), folded);
+  if (choice == choices.end())
+    fail(fmt::format("unknown {} \"{}\". {}", what, literal, suggest(literal, choices)));
+  return *choice;
 }
 
 Shape Json::as_shape() const {
   if (!is(Kind::list)) expected("a shape, such as [2, 3]");
-  if (items.size() > max_rank) expected(fmt::format("a shape of at most {} axes", max_rank));
   Shape shape;
-  Shape nonzero;
-  for (const Json& size : items) {
-    shape.push_back(size.as_integer(0));
-    nonzero.push_back(std::max<Index>(shape.back(), 1));
-  }
-  if (element_count(nonzero) > max_elements) expected("a shape of at most 2^40 elements");
+  for (const Json& size : items) shape.push_back(size.as_integer(0));
+  if (const std::string limit = limit_passed_by(shape); !limit.empty())
+    expected("a shape of at most " + limit);
   return shape;
 }
 
@@ -111,6 +135,10 @@ const Json* Json::find(std::string_view name) const {
   return found == items.end() || found->is(Kind::null) ? nullptr : &*found;
 }
 
+Json* Json::find(std::string_view name) {
+  return const_cast<Json*>(std::as_const(*this).find(name));
+}
+
 const Json& Json::require(std::string_view name, std::string_view remedy) const {
   const Json* const member = find(name);
   if (member == nullptr) fail(fmt::format("\"{}\" is missing. {}", name, remedy));
@@ -131,14 +159,27 @@ Json& Json::set(const std::string& name, Json value) {
   return items[index] = std::move(value);
 }
 
+void Json::become(Json value) {
+  value.key = std::move(key);
+  *this = std::move(value);
+}
+
+std::size_t Json::footprint() const {
+  std::size_t bytes = sizeof(Json) + literal.size() + key.size() + place.path.size();
+  for (const Json& item : items) bytes += item.footprint();
+  return bytes;
+}
+
 std::string Json::text() const {
+  const auto in_quotes = [](const std::string& raw) {
+    return nlohmann::json(raw).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+  };
   if (is(Kind::null)) return "null";
-  if (is(Kind::text)) return fmt::format("\"{}\"", literal);
+  if (is(Kind::text)) return in_quotes(literal);
   if (is(Kind::flag) || is(Kind::number)) return literal;
   Names parts;
   for (const Json& item : items) {
-    parts.push_back(is(Kind::list) ? item.text()
-                                   : fmt::format("\"{}\": {}", item.key, item.text()));
+    parts.push_back(is(Kind::list) ? item.text() : in_quotes(item.key) + ": " + item.text());
   }
   return fmt::format(fmt::runtime(is(Kind::list) ? "[{}]" : "{{{}}}"), fmt::join(parts, ", "));
 }

@@ -6,6 +6,7 @@
 
 #include "libconsistency/core/shape.hpp"
 #include "libconsistency/core/text.hpp"
+#include "libconsistency/io/limits.hpp"
 
 namespace consistency {
 
@@ -30,6 +31,10 @@ struct Json {
   std::string key = {};          ///< Its name, in an object.
   Place place = {};
 
+  static Json of_flag(bool value, Place place = {});
+  static Json of_number(double value, Place place = {});
+  static Json of_text(std::string value, Place place = {});
+
   bool is(Kind other) const { return kind == other; }
   [[noreturn]] void fail(std::string_view message) const { place.fail(message); }
   /// "expected `what`, but found 2.7."
@@ -51,11 +56,16 @@ struct Json {
   Names keys() const;
   /// Null where the key is missing or null, which both mean the default.
   const Json* find(std::string_view name) const;
+  Json* find(std::string_view name);
   const Json& require(std::string_view name, std::string_view remedy) const;
   /// Fails on any other key, suggesting the nearest.
   void allow_only(const Names& known, std::string_view what = "key") const;
   /// Replaces or adds a member.
   Json& set(const std::string& name, Json value);
+  /// Takes another value, and keeps its key.
+  void become(Json value);
+  /// The bytes of memory that it takes, with all that it holds.
+  std::size_t footprint() const;
 
   /// On one line.
   std::string text() const;
@@ -63,7 +73,16 @@ struct Json {
   static constexpr Index max_exact = Index{1} << 53;
 };
 
+/// For a text such as "0,001", how to mend it. Otherwise nothing.
+std::string decimal_comma_remedy(std::string_view text);
+
 /// Comments are allowed; a repeated key is not. With `numbered` off, errors give no line.
-Json parse_json(std::string_view text, const std::string& file, bool numbered = true);
+Json parse_json(std::string_view text, const std::string& file, bool numbered = true,
+                std::size_t max_values = limits::json_values);
+
+/// As `parse_json`, for what people and their editors write: it also takes UTF-16 and UTF-32,
+/// trailing commas and # comments.
+Json parse_written_json(std::string_view bytes, const std::string& file, bool numbered = true,
+                        std::size_t max_values = limits::json_values);
 
 }  // namespace consistency

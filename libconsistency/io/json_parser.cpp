@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cctype>
 #include <map>
 #include <nlohmann/json.hpp>
@@ -9,7 +10,31 @@
 namespace consistency {
 namespace {
 
-constexpr std::size_t max_depth = 64;
+/// Every value holds its path, so a long one is cut.
+constexpr std::size_t max_path_length = 200;
+
+/// What was probably meant by the word of `text` in which the parser stopped, at `position`.
+std::string syntax_remedy(std::string_view text, std::size_t position) {
+  constexpr std::string_view separators = " \t\r\n:[]{}";
+  if (trim(text).empty()) return "There is nothing to read.";
+  position = std::min(position, text.size());
+  const std::size_t start = position == 0 ? 0 : text.find_last_of(separators, position - 1) + 1;
+  const std::string_view rest = text.substr(start);
+  std::string_view word = rest.substr(0, rest.find_first_of(separators));
+  if (word.ends_with(',')) word.remove_suffix(1);
+  if (const std::size_t quote = word.find(",\""); quote != std::string_view::npos)
+    word = word.substr(0, quote);
+
+  if (std::string remedy = decimal_comma_remedy(word); !remedy.empty()) return remedy;
+  if (word.starts_with('\'') || word.starts_with("“"))
+    return "Put texts in straight double quotes.";
+  if (word.starts_with("```")) return "Remove the Markdown fence around it.";
+  if (word.starts_with('(')) return "Write a list in square brackets.";
+  if (contains({"True", "False", "None"}, word)) return "Write true, false and null.";
+  if (contains({"nan", "inf", "-inf", "infinity", "-infinity"}, lowercase(word)))
+    return R"(Put "nan", "inf" and "-inf" in quotes.)";
+  return "Check the commas, quotes and brackets up to here.";
+}
 
 /// The lexer reads one character past a number, so the line of a token is that of the last
 /// character read that was not blank.
@@ -47,8 +72,13 @@ class CountingIterator {
 
 class TreeBuilder final : public nlohmann::json::json_sax_t {
  public:
-  TreeBuilder(const std::string& file, const Lines& lines, bool numbered)
-      : file_(std::make_shared<std::string>(file)), lines_(lines), numbered_(numbered) {}
+  TreeBuilder(std::string_view text, const std::string& file, const Lines& lines, bool numbered,
+              std::size_t max_values)
+      : text_(text),
+        file_(std::make_shared<std::string>(file)),
+        lines_(lines),
+        numbered_(numbered),
+        max_values_(max_values) {}
 
   Json take() { return std::move(root_); }
 
@@ -79,7 +109,7 @@ class TreeBuilder final : public nlohmann::json::json_sax_t {
     return true;
   }
 
-  bool parse_error(std::size_t /*position*/, const std::string& /*token*/,
+  bool parse_error(std::size_t position, const std::string& /*token*/,
                    const nlohmann::json::exception& error) override {
     // Keeps the cause, which follows the library's own error code and position.
     std::string_view cause = error.what();
@@ -87,9 +117,8 @@ class TreeBuilder final : public nlohmann::json::json_sax_t {
     if (const std::size_t dash = cause.find(" - "); dash != std::string_view::npos)
       cause.remove_prefix(dash + 3);
     here(open_.empty() ? "" : open_.back().value->place.path)
-        .fail(fmt::format(
-            "this is not valid JSON: {}. Check the commas, quotes and brackets up to here.",
-            cause.substr(0, 200)));
+        .fail(fmt::format("this is not valid JSON: {}. {}", cause.substr(0, 200),
+                          syntax_remedy(text_, position)));
   }
 
  private:
@@ -99,10 +128,15 @@ class TreeBuilder final : public nlohmann::json::json_sax_t {
   };
 
   Place here(std::string path) const {
+    if (path.size() > max_path_length) path = path.substr(0, max_path_length) + "...";
     return {file_, numbered_ ? lines_.of_last_token : 0, std::move(path)};
   }
 
   Json& insert(Json value) {
+    if (++values_ > max_values_) {
+      here("").fail(fmt::format(
+          "there are more than {} values. Keep large tensors in a tensor file.", max_values_));
+    }
     if (open_.empty()) {
       value.place = here("");
       return root_ = std::move(value);
@@ -128,8 +162,9 @@ class TreeBuilder final : public nlohmann::json::json_sax_t {
   }
 
   bool open(Json::Kind kind) {
-    if (open_.size() == max_depth) {
-      here("").fail(fmt::format("values nest more than {} deep. Check the brackets.", max_depth));
+    if (open_.size() == limits::nesting) {
+      here("").fail(
+          fmt::format("values nest more than {} deep. Check the brackets.", limits::nesting));
     }
     open_.push_back({&insert({kind})});
     return true;
@@ -140,9 +175,12 @@ class TreeBuilder final : public nlohmann::json::json_sax_t {
     return true;
   }
 
+  std::string_view text_;
   std::shared_ptr<const std::string> file_;
   const Lines& lines_;
   bool numbered_;
+  std::size_t max_values_;
+  std::size_t values_ = 0;
   Json root_;
   std::vector<Open> open_;
   std::string key_;
@@ -151,9 +189,16 @@ class TreeBuilder final : public nlohmann::json::json_sax_t {
 
 }  // namespace
 
-Json parse_json(std::string_view text, const std::string& file, bool numbered) {
+Json parse_json(std::string_view text, const std::string& file, bool numbered,
+                std::size_t max_values) {
+  // The library would take it for the end of the text.
+  if (const std::size_t zero = text.find('\0'); zero != std::string_view::npos) {
+    const auto line = static_cast<int>(std::ranges::count(text.substr(0, zero), '\n')) + 1;
+    Place{std::make_shared<std::string>(file), numbered ? line : 0}.fail(
+        "this is not valid JSON: it holds a zero byte, as a binary file would.");
+  }
   Lines lines;
-  TreeBuilder builder(file, lines, numbered);
+  TreeBuilder builder(text, file, lines, numbered, max_values);
   nlohmann::json::sax_parse(CountingIterator(text.data(), lines),
                             CountingIterator(text.data() + text.size(), lines), &builder,
                             nlohmann::json::input_format_t::json, /*strict=*/true,

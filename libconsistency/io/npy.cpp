@@ -7,9 +7,13 @@
 #include "libconsistency/io/bytes.hpp"
 #include "libconsistency/io/encoding.hpp"
 #include "libconsistency/io/formats.hpp"
+#include "libconsistency/io/limits.hpp"
 
 namespace consistency::io {
 namespace {
+
+/// NumPy reads at most 10,000 by default.
+constexpr std::uint64_t max_npy_header_bytes = 1 << 16;
 
 /// A header is a Python dict: {'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), }
 class Header {
@@ -18,14 +22,18 @@ class Header {
 
   Encoding encoding() const {
     Encoding encoding{shape()};
-    encoding.column_major = after_key("fortran_order").starts_with("True");
+    const std::string_view order = after_key("fortran_order");
+    encoding.column_major = order.starts_with("True");
+    if (!encoding.column_major && !order.starts_with("False"))
+      reject(source_, "has a malformed fortran_order in its header");
     const std::string_view quoted = after_key("descr");
     if (!quoted.starts_with('\'') && !quoted.starts_with('"')) {
       reject(source_, "holds a structured array. Save each field as an array of its own");
     }
     const std::string_view type = quoted.substr(1, quoted.find(quoted[0], 1) - 1);
     const bool is_number =
-        type.size() == 3 && std::string_view("fiub").find(type[1]) != std::string::npos &&
+        type.size() == 3 && std::string_view("<>=|").find(type[0]) != std::string::npos &&
+        std::string_view("fiub").find(type[1]) != std::string::npos &&
         std::string_view("1248").find(type[2]) != std::string::npos && type.substr(1) != "f1";
     if (!is_number) {
       reject(source_, fmt::format("has the NumPy type '{}', which is no float, integer or boolean. "
@@ -61,6 +69,8 @@ class Header {
       shape.push_back(size);
       rest.remove_prefix(std::min(rest.size(), rest.find_first_not_of("L ,", end - rest.data())));
     }
+    if (const std::string limit = limit_passed_by(shape); !limit.empty())
+      reject(source_, fmt::format("has too large a shape in its header: the limit is {}", limit));
     return shape;
   }
 
@@ -79,27 +89,43 @@ class NpyFiles final : public TensorFile {
     return names;
   }
 
-  SharedTensor read(const std::string& name) override {
-    return parse_npy(read_file(paths_.at(name)), paths_.at(name).string());
+ private:
+  Entry locate(const std::string& name) override {
+    const std::filesystem::path& path = paths_.at(name);
+    const auto next = [path, offset = std::make_shared<std::uint64_t>()](std::uint64_t count) {
+      std::string bytes = read_file(path, *offset, count);
+      *offset += bytes.size();
+      return bytes;
+    };
+    return locate_npy(next, size_of_file(path), path.string());
   }
 
- private:
   std::map<std::string, std::filesystem::path> paths_;
 };
 
 }  // namespace
 
-SharedTensor parse_npy(std::string_view bytes, const std::string& source) {
+TensorFile::Entry locate_npy(const NextBytes& next, std::uint64_t size, const std::string& source) {
   constexpr std::string_view magic = "\x93NUMPY";
-  if (!magic.starts_with(bytes.substr(0, magic.size())))
-    reject(source, "is not in the .npy format");
-  if (bytes.size() < 12) reject(source, "is cut off within its header");
-  const std::size_t length_bytes = bytes[6] == 1 ? 2 : 4;
-  const std::size_t header_length = little_endian(bytes.substr(8, length_bytes));
-  bytes.remove_prefix(8 + length_bytes);
-  if (bytes.size() < header_length) reject(source, "is cut off within its header");
-  return decode(bytes.substr(header_length),
-                Header(bytes.substr(0, header_length), source).encoding(), source);
+  if (!magic.starts_with(next(magic.size()))) reject(source, "is not in the .npy format");
+  std::uint64_t position = magic.size();
+  const auto take = [&](std::uint64_t count) {
+    std::string bytes = next(count);
+    position += count;
+    if (bytes.size() < count || position > size) reject(source, "is cut off within its header");
+    return bytes;
+  };
+  const int version = static_cast<unsigned char>(take(2).front());
+  if (version < 1 || version > 3)
+    reject(source,
+           fmt::format("has version {} of the .npy format, and 1 to 3 can be read", version));
+  const std::uint64_t length = little_endian(take(version == 1 ? 2 : 4));
+  if (length > max_npy_header_bytes)
+    reject(source, fmt::format("claims a header of {} bytes, and the limit is 64 KiB", length));
+  const Encoding encoding = Header(take(length), source).encoding();
+  const std::uint64_t stored = size - position;
+  // One byte more takes the stream to its end, where a ZIP member's checksum is verified.
+  return {source, encoding, stored, [next, stored] { return next(stored + 1); }};
 }
 
 std::unique_ptr<TensorFile> open_npy(const std::filesystem::path& path) {

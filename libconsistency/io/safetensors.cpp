@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <map>
 
 #include "libconsistency/io/bytes.hpp"
@@ -41,7 +42,8 @@ Encoding encoding_of(const Json& entry) {
 /// An 8-byte length, a JSON header of that length, then every tensor's bytes.
 class SafetensorsFile final : public TensorFile {
  public:
-  explicit SafetensorsFile(std::filesystem::path path) : path_(std::move(path)) {
+  explicit SafetensorsFile(std::filesystem::path path)
+      : path_(std::move(path)), size_(size_of_file(path_)) {
     const std::string prefix = read_file(path_, 0, 8);
     const std::uint64_t length = little_endian(prefix);
     if (length > max_header_bytes) reject(path_.string(), "is not in the safetensors format");
@@ -58,18 +60,21 @@ class SafetensorsFile final : public TensorFile {
     return names;
   }
 
-  SharedTensor read(const std::string& name) override {
+ private:
+  Entry locate(const std::string& name) override {
     const Json& entry = header_.require(name, "Save the file again.");
     const Json& offsets = entry.require("data_offsets", "Save the file again.");
     if (offsets.as_list().size() != 2) offsets.fail("expected a start and an end.");
     const Index begin = offsets.as_list()[0].as_integer(0);
     const Index end = offsets.as_list()[1].as_integer(begin);
-    return decode(read_file(path_, data_start_ + begin, end - begin), encoding_of(entry),
-                  fmt::format("{} in {}", name, path_.string()));
+    const std::uint64_t start = std::min(size_, data_start_ + begin);
+    const std::uint64_t stored = std::min(size_, data_start_ + end) - start;
+    return {fmt::format("{} in {}", name, path_.string()), encoding_of(entry), stored,
+            [this, start, stored] { return read_file(path_, start, stored); }};
   }
 
- private:
   std::filesystem::path path_;
+  std::uint64_t size_;
   Json header_;
   std::uint64_t data_start_;
 };

@@ -1,5 +1,7 @@
 #include "libconsistency/io/tensor_file.hpp"
 
+#include <fmt/core.h>
+
 #include "libconsistency/io/bytes.hpp"
 #include "libconsistency/io/formats.hpp"
 
@@ -15,6 +17,23 @@ std::unique_ptr<TensorFile> TensorFile::open(const std::filesystem::path& path) 
   io::reject(path.string(),
              "is not a kind of tensor file that can be read. Use .safetensors, .npz, "
              ".npy or a folder of .npy files");
+}
+
+SharedTensor TensorFile::read(const std::string& name, std::uint64_t memory) {
+  const Entry entry = locate(name);
+  const io::Encoding& encoding = entry.encoding;
+  io::check_length(entry.stored_bytes, encoding, entry.source);
+  const std::uint64_t needed =
+      entry.stored_bytes +
+      element_count(encoding.shape) * size_of(encoding.dtype.value_or(DType::f64));
+  if (needed > memory) {
+    io::reject(entry.source,
+               fmt::format("has shape {}, which takes {} of memory to read, and {} is left. Use a "
+                           "smaller tensor, or raise --max-memory",
+                           shape_text(encoding.shape), memory_text(static_cast<double>(needed)),
+                           memory_text(static_cast<double>(memory))));
+  }
+  return io::decode(entry.read_data(), encoding, entry.source);
 }
 
 }  // namespace consistency

@@ -1,16 +1,26 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <memory>
 
-#include "libconsistency/core/tensor.hpp"
 #include "libconsistency/core/text.hpp"
+#include "libconsistency/io/encoding.hpp"
+#include "libconsistency/io/memory_limit.hpp"
 
 namespace consistency {
 
 /// Named tensors on disk. A file that is missing, cut off or malformed gives BadInput.
 class TensorFile {
  public:
+  /// A tensor whose header is read, and whose data is not.
+  struct Entry {
+    std::string source;  ///< For errors.
+    io::Encoding encoding;
+    std::uint64_t stored_bytes;  ///< By the file's own account.
+    std::function<std::string()> read_data;
+  };
+
   /// A .safetensors, .npz or .npy file, or a folder of .npy files.
   static std::unique_ptr<TensorFile> open(const std::filesystem::path& path);
 
@@ -18,8 +28,14 @@ class TensorFile {
 
   /// A lone .npy file holds one tensor, whose name is empty.
   virtual Names names() const = 0;
-  /// Floats and booleans keep their type, and integers become f64.
-  virtual SharedTensor read(const std::string& name) = 0;
+  /// From the header alone.
+  Shape shape(const std::string& name) { return locate(name).encoding.shape; }
+  /// Floats and booleans keep their type, and integers become f64. A tensor that would take more
+  /// than `memory` bytes to read is refused by its header.
+  SharedTensor read(const std::string& name, std::uint64_t memory = usable_memory());
+
+ private:
+  virtual Entry locate(const std::string& name) = 0;
 };
 
 }  // namespace consistency

@@ -81,24 +81,24 @@ class Measurement {
                 .first_seed = plan_.first_seed,
                 .seed_count = plan_.seed_count};
     const std::vector<Survey> surveys = survey(cases_, catalogue_, plan_);
-    for (const Spot& spot : surveys.front().spots) {
+    for (const Slot& slot : surveys.front().slots) {
       double smallest = 0;
-      for (const Survey& one : surveys) smallest = std::max(smallest, one.smallest_errors.at(spot));
-      power.smallest_errors.emplace_back(spot, smallest);
+      for (const Survey& one : surveys) smallest = std::max(smallest, one.smallest_errors.at(slot));
+      power.smallest_errors.emplace_back(slot, smallest);
       for (const FaultName& name : faults) {
-        const Planting planting{spot, name.fault};
+        const Planting planting{slot, name.fault};
         if (count_seeds(surveys, planting, Sighting::missed) > 0)
-          trials_[planting] = {spot, name.fault, true,
+          trials_[planting] = {slot, name.fault, true,
                                count_seeds(surveys, planting, Sighting::caught)};
       }
     }
-    spots_ = surveys.front().spots;
+    slots_ = surveys.front().slots;
     for (const Remedy& remedy : remedies_for(first)) try_remedy(remedy);
     note_whole_vectors();
 
     for (const FaultName& name : faults) {
-      for (const Spot& spot : spots_) {
-        const auto trial = trials_.find({spot, name.fault});
+      for (const Slot& slot : slots_) {
+        const auto trial = trials_.find({slot, name.fault});
         if (trial != trials_.end()) power.trials.push_back(trial->second);
       }
     }
@@ -124,13 +124,13 @@ class Measurement {
       return;  // The spec cannot take this change, as where it holds a recording.
     }
 
-    for (const Spot& spot : surveys.front().spots) {
-      if (std::ranges::count(spots_, spot) == 0) spots_.push_back(spot);
+    for (const Slot& slot : surveys.front().slots) {
+      if (std::ranges::count(slots_, slot) == 0) slots_.push_back(slot);
       for (const FaultName& name : faults) {
-        const Planting planting{spot, name.fault};
+        const Planting planting{slot, name.fault};
         if (count_seeds(surveys, planting, Sighting::missed) == 0) continue;
         Trial& trial =
-            trials_.try_emplace(planting, Trial{spot, name.fault, false, 0}).first->second;
+            trials_.try_emplace(planting, Trial{slot, name.fault, false, 0}).first->second;
         const std::uint64_t caught = count_seeds(surveys, planting, Sighting::caught);
         if (remedy.changes.edges ? caught > 0 && trial.seeds_caught == 0
                                  : caught == plan.seed_count)
@@ -150,10 +150,10 @@ class Measurement {
         has_tail[target.name] |= size % vector_width != 0 || size == 0 || spec.resized;
       }
     }
-    for (const Spot& spot : spots_) {
-      if (!has_tail.contains(spot.target) || has_tail.at(spot.target)) continue;
-      trials_[{spot, Fault::tail_unwritten}] = {
-          spot, Fault::tail_unwritten, false, 0,
+    for (const Slot& slot : slots_) {
+      if (!has_tail.contains(slot.target) || has_tail.at(slot.target)) continue;
+      trials_[{slot, Fault::tail_unwritten}] = {
+          slot, Fault::tail_unwritten, false, 0,
           fmt::format("a shape whose size is no multiple of {}", vector_width)};
     }
   }
@@ -162,7 +162,7 @@ class Measurement {
   const Catalogue& catalogue_;
   SurveyPlan plan_;
   std::vector<Spec> cases_;
-  std::vector<Spot> spots_;
+  std::vector<Slot> slots_;
   std::map<Planting, Trial> trials_;
 };
 

@@ -7,7 +7,7 @@ namespace consistency::power {
 
 /// One fault in one tensor.
 struct Trial {
-  Spot spot;
+  Slot slot;
   Fault fault;
   bool is_exercised;  ///< Otherwise the spec never lets the fault change a value.
   std::uint64_t seeds_caught;
@@ -23,7 +23,7 @@ struct Power {
   std::uint64_t seed_count;
   std::vector<Trial> trials = {};
   /// The smallest constant relative error that every seed catches.
-  std::vector<std::pair<Spot, double>> smallest_errors = {};
+  std::vector<std::pair<Slot, double>> smallest_errors = {};
 
   bool is_caught(const Trial& trial) const { return trial.seeds_caught == seed_count; }
 };

@@ -51,8 +51,8 @@ class Surveyor {
         targets_(targets_of(spec.program)),
         survey_(survey) {
     for (const Target& target : targets_) {
-      if (std::ranges::count(survey.spots, spot_of(target)) == 0)
-        survey.spots.push_back(spot_of(target));
+      if (std::ranges::count(survey.slots, slot_of(target)) == 0)
+        survey.slots.push_back(slot_of(target));
     }
   }
 
@@ -62,7 +62,7 @@ class Surveyor {
     std::vector<Plant> plants;
     for (const Target& target : targets_) {
       for (const FaultName& name : faults) {
-        const Planting planting{spot_of(target), name.fault};
+        const Planting planting{slot_of(target), name.fault};
         if ((!plan.only || plan.only(planting)) && survey_.sightings[planting] != Sighting::caught)
           plants.push_back({name.fault, &target, small_error});
       }
@@ -73,7 +73,7 @@ class Surveyor {
   void try_plants(const Watch& watch, std::span<const Plant> plants) {
     const std::vector<Sighting> sightings = watch.test(plants);
     for (std::size_t p = 0; p < plants.size(); ++p) {
-      Sighting& best = survey_.sightings[{spot_of(*plants[p].target), plants[p].fault}];
+      Sighting& best = survey_.sightings[{slot_of(*plants[p].target), plants[p].fault}];
       best = std::max(best, sightings[p]);
     }
   }
@@ -88,7 +88,7 @@ class Surveyor {
       std::vector<Index> rungs;
       for (std::size_t t = 0; t < targets_.size(); ++t) {
         const double best =
-            survey_.smallest_errors.try_emplace(spot_of(targets_[t]), INFINITY).first->second;
+            survey_.smallest_errors.try_emplace(slot_of(targets_[t]), INFINITY).first->second;
         const Index caught = std::ranges::find(ladder, best) - ladder.begin();
         if (caught - missed[t] == 1) continue;
         rungs.push_back(is_first ? caught - 1 : std::midpoint(missed[t], caught));
@@ -98,7 +98,7 @@ class Surveyor {
       const std::vector<Sighting> sightings = watch.test(probes);
       for (std::size_t p = 0; p < probes.size(); ++p) {
         if (sightings[p] == Sighting::caught) {
-          survey_.smallest_errors[spot_of(*probes[p].target)] = probes[p].relative_error;
+          survey_.smallest_errors[slot_of(*probes[p].target)] = probes[p].relative_error;
         } else {
           missed[probes[p].target - targets_.data()] = rungs[p];
         }
@@ -107,7 +107,7 @@ class Surveyor {
   }
 
  private:
-  Spot spot_of(const Target& target) const { return {name_of(precision_), target.name}; }
+  Slot slot_of(const Target& target) const { return {name_of(precision_), target.name}; }
 
   const Precision& precision_;
   std::vector<Target> targets_;

@@ -5,21 +5,21 @@
 namespace consistency::power {
 
 /// A tensor that the contexts of one precision write.
-struct Spot {
+struct Slot {
   std::string precision;
   std::string target;
 
-  auto operator<=>(const Spot&) const = default;
+  auto operator<=>(const Slot&) const = default;
 };
 
-using Planting = std::pair<Spot, Fault>;
+using Planting = std::pair<Slot, Fault>;
 
 /// What all the cases of a spec notice between them, on one seed.
 struct Survey {
-  std::vector<Spot> spots;  ///< In the order of the contexts and of the program.
+  std::vector<Slot> slots;  ///< In the order of the contexts and of the program.
   std::map<Planting, Sighting> sightings;
   /// The smallest constant relative error that is caught. Infinite where doubling is not.
-  std::map<Spot, double> smallest_errors;
+  std::map<Slot, double> smallest_errors;
 };
 
 struct SurveyPlan {

@@ -54,9 +54,11 @@ Watch::Watch(const Spec& spec, const Catalogue& catalogue, int context, Seed see
   std::vector<int> contexts(spec.contexts.size());
   std::iota(contexts.begin(), contexts.end(), 0);
   const Tensors drawn = draw_sources(spec, seed);
-  for (const Round& round : plan_rounds(spec, contexts)) {
+  for (const Round& round :
+       (spec.tolerance.is_derived() ? plan_single_rounds : plan_paired_rounds)(spec, contexts)) {
     if (std::ranges::count(round.trials, context, &Round::Trial::context) == 0) continue;
-    const std::vector<Outcome> outcomes = round.start(spec, catalogue, drawn, seed);
+    const std::vector<Outcome> outcomes =
+        round.start(spec, catalogue, round.values(spec, drawn, seed));
     const auto own = std::ranges::find(outcomes, context, &Outcome::context);
     Run& run = runs_.emplace_back(Run{StandIn(own->basis, seed)});
     for (const auto& [earlier, later] : round.pairs) {

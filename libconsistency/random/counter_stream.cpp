@@ -1,9 +1,11 @@
 #include "libconsistency/random/counter_stream.hpp"
 
-#include <Random123/philox.h>
-
 #include <cmath>
 
+#include <array>
+#include <bit>
+#include "libconsistency/core/parallel.hpp"
+#include "libconsistency/random/philox.hpp"
 #include "libconsistency/random/portable_math.hpp"
 
 namespace consistency {
@@ -15,54 +17,83 @@ std::uint64_t fnv1a(std::string_view text) {
   return hash;
 }
 
-std::uint32_t low_half(std::uint64_t word) { return static_cast<std::uint32_t>(word); }
-std::uint32_t high_half(std::uint64_t word) { return static_cast<std::uint32_t>(word >> 32); }
+/// The top 52 bits, as the fraction of a number from 1 to 2: not all vector code can convert.
+double unit_interval(std::uint64_t word) {
+  return std::bit_cast<double>(word >> 12 | std::bit_cast<std::uint64_t>(1.0)) - 1;
+}
 
-/// 52 bits, which vector code can turn into a double without an integer conversion.
-double unit_interval(std::uint64_t word) { return static_cast<double>(word >> 12) * 0x1p-52; }
+constexpr Index batch = 2 * Index{PhiloxBlocks::most};
+
+/// Fills up to a batch of values, with a pair from each block from `counter` on.
+template <class Transform>
+void draw_batch(Seed seed, std::uint64_t name_hash, std::uint64_t counter, std::span<double> values,
+                const Transform& pairs_from_blocks) {
+  constexpr int group = PhiloxBlocks::group;
+  const int needed = (static_cast<int>(values.size()) + 1) / 2;
+  // Whole vectors are quicker than a long remainder.
+  const int count = needed <= 2 ? needed : (needed + group - 1) / group * group;
+  const PhiloxBlocks blocks(seed, name_hash, counter, count);
+  std::array<double, batch> short_batch;
+  double* const pairs = values.size() == batch ? values.data() : short_batch.data();
+  pairs_from_blocks(blocks, count, pairs);
+
+  if (pairs != values.data()) std::copy_n(pairs, values.size(), values.begin());
+}
+
+/// The transform that makes one value of each word.
+template <class Value>
+auto word_by_word(Value value) {
+  return [value](const PhiloxBlocks& blocks, Index count, double* pairs) {
+    for (Index i = 0; i < count; ++i) {
+      pairs[2 * i] = value(blocks.firsts[i]);
+      pairs[2 * i + 1] = value(blocks.seconds[i]);
+    }
+  };
+}
 
 }  // namespace
 
 CounterStream::CounterStream(Seed seed, std::string_view name)
     : seed_(seed), name_hash_(fnv1a(name)) {}
 
-CounterStream::Block CounterStream::next_block() {
-  const auto words = r123::Philox4x32()(
-      {{low_half(counter_), high_half(counter_), low_half(name_hash_), high_half(name_hash_)}},
-      {{low_half(seed_), high_half(seed_)}});
-  ++counter_;
-  return {std::uint64_t{words[1]} << 32 | words[0], std::uint64_t{words[3]} << 32 | words[2]};
-}
-
 template <class Transform>
-void CounterStream::fill(std::span<double> values, Transform pair_from_block) {
-  for (std::size_t i = 0; i < values.size(); i += 2) {
-    const std::array<double, 2> pair = pair_from_block(next_block());
-    values[i] = pair[0];
-    if (i + 1 < values.size()) values[i + 1] = pair[1];
-  }
+void CounterStream::fill(std::span<double> values, Transform pairs_from_blocks) {
+  in_parallel(std::ssize(values), 32 * batch, [&](Index first, Index end) {
+    vectorised([&] {
+      for (Index i = first; i < end; i += batch) {
+        draw_batch(seed_, name_hash_, counter_ + i / 2, values.subspan(i, std::min(batch, end - i)),
+                   pairs_from_blocks);
+      }
+    });
+  });
+  counter_ += (values.size() + 1) / 2;
 }
 
 // Box-Muller rejects nothing, so an element's value does not depend on those before it.
 void CounterStream::normal(std::span<double> values) {
-  fill(values, [](Block block) {
-    const double radius = std::sqrt(-2 * portable::log(1 - unit_interval(block[0])));
-    const portable::Direction direction = portable::direction(unit_interval(block[1]));
-    return std::array{radius * direction.cosine, radius * direction.sine};
+  fill(values, [](const PhiloxBlocks& blocks, Index count, double* pairs) {
+    // In short loops, whose rounds the processor can overlap.
+    std::array<double, PhiloxBlocks::most> radii;
+    for (Index i = 0; i < count; ++i)
+      radii[i] = -2 * portable::log(1 - unit_interval(blocks.firsts[i]));
+    for (Index i = 0; i < count; ++i) {
+      const double radius = std::sqrt(radii[i]);
+      const portable::Direction direction = portable::direction(unit_interval(blocks.seconds[i]));
+      pairs[2 * i] = radius * direction.cosine;
+      pairs[2 * i + 1] = radius * direction.sine;
+    }
   });
 }
 
 void CounterStream::uniform(std::span<double> values) {
-  fill(values, [](Block block) {
-    return std::array{unit_interval(block[0]), unit_interval(block[1])};
-  });
+  fill(values, word_by_word([](std::uint64_t word) { return unit_interval(word); }));
 }
 
 void CounterStream::integer(std::span<double> values, std::uint64_t count) {
-  const auto scaled = [count](std::uint64_t word) {
-    return static_cast<double>(static_cast<__uint128_t>(word) * count >> 64);
-  };
-  fill(values, [&](Block block) { return std::array{scaled(block[0]), scaled(block[1])}; });
+  fill(values, word_by_word([count](std::uint64_t word) {
+         return static_cast<double>(
+             static_cast<std::uint64_t>(static_cast<__uint128_t>(word) * count >> 64));
+       }));
 }
 
 }  // namespace consistency

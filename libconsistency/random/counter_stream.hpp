@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <string_view>
 
 #include "libconsistency/random/stream.hpp"
@@ -18,12 +17,8 @@ class CounterStream final : public RandomStream {
   void integer(std::span<double> values, std::uint64_t count) override;
 
  private:
-  using Block = std::array<std::uint64_t, 2>;
-
-  Block next_block();
-
   template <class Transform>
-  void fill(std::span<double> values, Transform pair_from_block);
+  void fill(std::span<double> values, Transform pairs_from_blocks);
 
   Seed seed_;
   std::uint64_t name_hash_;

@@ -7,6 +7,7 @@ namespace {
 
 void fill(const Normal& normal, std::span<double> values, RandomStream& stream) {
   stream.normal(values);
+  if (normal.mean == 0 && normal.deviation == 1) return;
   for (double& value : values) value = normal.mean + normal.deviation * value;
 }
 

@@ -42,9 +42,12 @@ class Pusher {
 
  private:
   std::array<double, 2> chances() {
-    std::array<double, 2> pair{};
-    stream_.uniform(pair);
-    return pair;
+    if (used_ == drawn_.size()) {
+      stream_.uniform(drawn_);
+      used_ = 0;
+    }
+    used_ += 2;
+    return {drawn_[used_ - 2], drawn_[used_ - 1]};
   }
 
   /// `x` as the format holds it, or a value one or two steps to either side.
@@ -82,6 +85,8 @@ class Pusher {
   const EdgeTarget& target_;
   FloatFormat format_;
   CounterStream stream_;
+  std::array<double, 64> drawn_{};
+  std::size_t used_ = drawn_.size();
   Kind kind_;
   double strength_;
 };

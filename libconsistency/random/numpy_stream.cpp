@@ -6,7 +6,9 @@
 #include <cmath>
 #include <utility>
 
+#include <tuple>
 #include "libconsistency/core/error.hpp"
+#include "libconsistency/core/vectorised.hpp"
 #include "libconsistency/random/portable_math.hpp"
 
 namespace consistency {
@@ -33,16 +35,26 @@ NumpyStream::DiscPoint NumpyStream::next_disc_point() {
   }
 }
 
-double NumpyStream::next_normal() {
-  if (spare_normal_) return *std::exchange(spare_normal_, std::nullopt);
-  const auto [x, y, squared_radius] = next_disc_point();
-  const double scale = std::sqrt(-2 * portable::rounded_log(squared_radius) / squared_radius);
-  spare_normal_ = scale * x;
-  return scale * y;
-}
-
 void NumpyStream::normal(std::span<double> values) {
-  for (double& value : values) value = next_normal();
+  constexpr std::size_t most = 128;
+  std::array<double, most> xs, ys, scales;
+  auto next = values.begin();
+  if (spare_normal_ && next != values.end()) *next++ = *std::exchange(spare_normal_, std::nullopt);
+  while (next != values.end()) {
+    const std::size_t count = std::min<std::size_t>(most, (values.end() - next + 1) / 2);
+    for (std::size_t i = 0; i < count; ++i) {
+      const DiscPoint point = next_disc_point();
+      std::tie(xs[i], ys[i], scales[i]) = std::tie(point.x, point.y, point.squared_radius);
+    }
+    vectorised([&] {
+      for (double& scale : std::span(scales).first(count))
+        scale = std::sqrt(-2 * portable::rounded_log(scale) / scale);
+    });
+    for (std::size_t i = 0; i < count; ++i) {
+      *next++ = scales[i] * ys[i];
+      (next != values.end() ? *next++ : spare_normal_.emplace()) = scales[i] * xs[i];
+    }
+  }
 }
 
 void NumpyStream::uniform(std::span<double> values) {
@@ -67,7 +79,8 @@ void NumpyStream::integer(std::span<double> values, std::uint64_t count) {
 void NumpyStream::skip_normal(std::uint64_t count) {
   if (count > 0 && std::exchange(spare_normal_, std::nullopt)) --count;
   for (; count >= 2; count -= 2) next_disc_point();
-  if (count == 1) next_normal();
+  double discarded = 0;
+  normal({&discarded, count});
 }
 
 }  // namespace consistency

@@ -30,7 +30,6 @@ class NumpyStream final : public RandomStream {
 
   double next_uniform();
   DiscPoint next_disc_point();
-  double next_normal();
 
   std::mt19937 engine_;
   std::optional<double> spare_normal_;  ///< The polar method makes two at a time.

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "libconsistency/reference/doubt.hpp"
+#include "libconsistency/reference/screen.hpp"
 
 // Every branch of a reference goes through a Choice. Near its threshold a correct kernel may take
 // the other side, and a number that tracks error then carries both outcomes.
@@ -22,7 +23,7 @@ struct Choice {
   template <class Branch>
   N select(Branch branch) const {
     if constexpr (N::tracks_error) {
-      if (highest - lowest > 1) return N(branch(taken)).undecidable(doubt);
+      if (highest > lowest + 1) return N(branch(taken)).undecidable(doubt);
       if (highest > lowest)
         return N::either(branch(taken), branch(lowest + highest - taken), doubt);
     }
@@ -50,6 +51,11 @@ struct Choice {
 template <class N>
 Choice<N> is_less(const N& a, const std::type_identity_t<N>& b, const Site& site) {
   Choice<N> choice{a.value() < b.value()};
+  if constexpr (std::is_same_v<N, Screen>) {
+    if (const double half = (a.value() - b.value()) / 2;
+        !a.may_move_by(half) && !b.may_move_by(half))
+      return choice;
+  }
   if constexpr (N::tracks_error) {
     const auto [a_low, a_high] = a.reach();
     const auto [b_low, b_high] = b.reach();
@@ -98,6 +104,12 @@ Choice<N> whole_number(const N& x, Rounding rounding, Index least, Index most, c
                                       : truncated + Index{truncated < value};
   };
   Choice<N> choice{round(x.value())};
+  if constexpr (std::is_same_v<N, Screen>) {
+    const double past = x.value() - static_cast<double>(choice.taken);
+    if (rounding == Rounding::down && past > 0 && past < 1 &&
+        !x.may_move_by(std::min(past, 1 - past)))
+      return choice;
+  }
   if constexpr (N::tracks_error) {
     const auto [low, high] = x.reach();
     choice.lowest = std::min(choice.taken, round(low));

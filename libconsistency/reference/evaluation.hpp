@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "libconsistency/core/parallel.hpp"
 #include "libconsistency/graph/program.hpp"
 #include "libconsistency/reference/definitions.hpp"
 
@@ -23,8 +24,6 @@ struct Element {
 template <class N>
 class Evaluation {
  public:
-  using Observer = std::function<void(const Element<N>&)>;
-
   /// Plans the steps that lead to `targets`.
   Evaluation(const Definitions& definitions, const Program& program, const Tensors& given,
              const std::vector<DType>& dtypes, const std::vector<TensorId>& targets, Phase phase)
@@ -59,8 +58,40 @@ class Evaluation {
   }
 
   /// Shows `observe` each element that the step computes, in `slices` or else in all of them.
+  template <class Observer>
   void run(const Step& step, const Observer& observe, const std::set<Index>* slices = nullptr) {
-    SliceCursor cursor(slices);
+    open(step);
+    run_slices(step, observe, SliceCursor(slices));
+    close(step);
+  }
+
+  /// Runs all of the step on as many threads as there are observers, each with its own.
+  template <class Observer>
+  void run_in_parallel(const Step& step, std::span<const Observer> observers) {
+    const Tracker::Model model = Tracker::current().model;
+    open(step);
+    Team::run(std::ssize(observers), [&](Index thread) {
+      const Tracker own(model);
+      run_slices(step, observers[thread], SliceCursor(thread, std::ssize(observers)));
+    });
+    close(step);
+  }
+
+ private:
+  void open(const Step& step) {
+    for (const TensorId id : step.writes) {
+      if (is_kept(id)) columns_[id] = std::make_unique<Column<N>>(size(id), dtypes_[id]);
+    }
+  }
+
+  void close(const Step& step) {
+    for (const TensorId id : step.reads) {
+      if (last_reader_[id] == &step) columns_[id].reset();
+    }
+  }
+
+  template <class Observer>
+  void run_slices(const Step& step, const Observer& observe, SliceCursor cursor) const {
     Scope<N> scope{program_, program_.nodes[step.node], cursor, phase_};
     scope.on_tie = on_tie;
     const auto writer_of = [&](TensorId id) { return writer(id, observe, cursor); };
@@ -81,28 +112,32 @@ class Evaluation {
       const Writer<N> total = writer_of(step.writes[0]);
       scope.elements(size(step.writes[0]), [&](Index i) { total.set(i, earlier[i] + later[i]); });
     }
-
-    for (const TensorId id : step.reads) {
-      if (last_reader_[id] == &step) columns_[id].reset();
-    }
   }
 
- private:
   Index size(TensorId id) const { return element_count(program_.tensors[id].shape); }
   bool is_kept(TensorId id) const { return last_reader_[id] != nullptr && !given_[id]; }
 
   Reader<N> reader(TensorId id) const {
     if (id == no_tensor) return {};
-    return {given_[id].get(), columns_[id].get(), dtypes_[id],
-            std::ranges::count(sources_, id) == 0, program_.tensors[id].literal};
+    Reader<N> reader{given_[id].get(), columns_[id].get(), dtypes_[id],
+                     std::ranges::count(sources_, id) == 0, program_.tensors[id].literal};
+    if constexpr (std::is_same_v<N, Screen>) {
+      const Tracker::Model& model = Tracker::current().model;
+      const bool has_error = reader.is_literal || model.rounds_inputs ||
+                             (reader.is_intermediate && model.intermediates_are_copies);
+      if (given_[id] && given_[id]->dtype() == DType::f32 && !has_error)
+        reader.plain = given_[id]->view().template as<float>();
+    }
+    return reader;
   }
 
-  Writer<N> writer(TensorId id, const Observer& observe, const SliceCursor& cursor) {
+  template <class Observer>
+  Writer<N> writer(TensorId id, const Observer& observe, const SliceCursor& cursor) const {
     if (id == no_tensor) return {};
-    if (is_kept(id)) columns_[id] = std::make_unique<Column<N>>(size(id), dtypes_[id]);
+
     Column<N>* const column = columns_[id].get();
     return {[id, column, &observe, &cursor](Index i, const N& number, double addend) {
-      observe({id, i, number, addend, cursor.current()});
+      observe(Element<N>{id, i, number, addend, cursor.current()});
       if (column != nullptr) column->set(i, number, addend);
     }};
   }

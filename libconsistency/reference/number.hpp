@@ -3,6 +3,7 @@
 #include <tuple>
 
 #include "libconsistency/reference/precise.hpp"
+#include "libconsistency/reference/screen.hpp"
 #include "libconsistency/reference/tracked_column.hpp"
 #include "libconsistency/reference/tracked_sum.hpp"
 
@@ -12,6 +13,7 @@
 //   exp log tanh erf sin cos pow   library functions
 //   N::constant(0.9)           a real attribute or literal
 //   N::exactly(value)          a value whose own error cancels, as the shift of a softmax does
+//   error_of(x)                zero, with the error of x
 //   inexact(x)                 a value that kernels may round even where it could be exact
 //   assuming_finite(x, step)   x, which other good formulas reach only where `step` is finite
 //   N::spaced(a, b, count, i)  the i-th of evenly spaced values, however a kernel steps them
@@ -22,8 +24,14 @@
 //   choice.hpp, contest.hpp    branches and maxima: N has no comparisons of its own
 namespace consistency::reference {
 
+template <class N>
+N error_of(const N& number) {
+  return number - N::exactly(number.value());
+}
+
 /// Every reference is compiled for each of these.
 template <template <class> class Each>
-using ForEachNumber = std::tuple<Each<Precise>, Each<Quick>, Each<QuickWide>, Each<Thorough>>;
+using ForEachNumber =
+    std::tuple<Each<Precise>, Each<Screen>, Each<Quick>, Each<QuickWide>, Each<Thorough>>;
 
 }  // namespace consistency::reference

@@ -139,4 +139,16 @@ template <class Operation>
 inline constexpr double roundings_of =
     std::is_base_of_v<LibraryFunction, Operation> ? LibraryFunction::roundings : 1;
 
+/// Of the error of rounding to a grid with this spacing.
+template <class Real>
+constexpr Real store_variance(Real spacing) {
+  return spacing * spacing / 12;
+}
+
+/// The sum of the squared partial sums of `count` terms, on average over their orders.
+template <class Real>
+constexpr Real expected_partial_squares(Real count, Real total, Real squares) {
+  return count * (total * total * (Real{1} / 3) + squares / 2);
+}
+
 }  // namespace consistency::reference

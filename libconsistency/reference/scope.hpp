@@ -6,6 +6,7 @@
 
 #include "libconsistency/graph/program.hpp"
 #include "libconsistency/reference/choice.hpp"
+#include "libconsistency/reference/contraction.hpp"
 #include "libconsistency/reference/number.hpp"
 #include "libconsistency/reference/slice_cursor.hpp"
 
@@ -19,12 +20,28 @@ struct Reader {
   DType dtype = DType::f64;  ///< In which the context holds it.
   bool is_intermediate = false;
   bool is_literal = false;  ///< Frameworks hold one in the accumulate type, or in the storage type.
+  const float* plain = nullptr;  ///< The given elements, where they are f32 and come with no error.
 
   explicit operator bool() const { return given != nullptr || computed != nullptr; }
-  N operator[](Index i) const;
+  N operator[](Index i) const {
+    if constexpr (std::is_same_v<N, Screen>) {
+      if (plain != nullptr && std::abs(plain[i]) <= Screen::tame) [[likely]]
+        return N::exactly(plain[i]);
+    }
+    return read(i);
+  }
   /// For indices and masks.
   Index whole(Index i) const { return static_cast<Index>(given->at(i)); }
+
+ private:
+  N read(Index i) const;
 };
+
+/// A run for a Factor: the elements from `first` on, `stride` apart.
+template <class N>
+auto run_of(const Reader<N>& reader, Index first, Index stride = 1) {
+  return [&reader, first, stride](Index k) { return reader[first + k * stride]; };
+}
 
 /// Takes each element of a result or gradient, once. False where that is not wanted.
 template <class N>
@@ -35,9 +52,13 @@ struct Writer {
 
   explicit operator bool() const { return emit != nullptr; }
 
-  void set(Index i, const N& number) const;
+  void set(Index i, const N& number) const { initial ? add(i, number) : emit(i, number, 0); }
+  void set(Index i, Sum<N>& sum) const { initial ? add(i, sum) : emit(i, sum.total(), 0); }
+
+ private:
+  void add(Index i, const N& number) const;
   /// A kernel may accumulate straight onto an existing gradient, so that joins the sum.
-  void set(Index i, Sum<N>& sum) const;
+  void add(Index i, Sum<N>& sum) const;
 };
 
 /// Collects the terms that land in one band of a plane.
@@ -79,7 +100,8 @@ struct Scope {
     if (on_tie) on_tie(one, other);
   }
 
-  /// `body(slice)` writes whole elements, and keeps nothing for another slice.
+  /// `body(slice)` writes whole elements, which must not depend on which other slices ran. Code
+  /// outside of it runs once on each thread.
   template <class Body>
   void slices(Index count, Body body) {
     for (Index slice = 0; slice < count; ++slice) {
@@ -96,19 +118,15 @@ struct Scope {
     });
   }
 
-  using Factor = std::function<N(Index, Index)>;
-
-  /// Calls `emit(row, column, sum)` with the sum over k of `left(row, k) * right(k, column)`.
-  void contract(Index rows, Index columns, Index depth, const Factor& left, const Factor& right,
-                const std::function<void(Index, Index, Sum<N>&)>& emit);
+  /// Calls `emit(row, column, sum)` with the sum over k of `left(row, k) * right(column, k)`.
+  void contract(Index rows, Index columns, Index depth, const Factor<N>& left,
+                const Factor<N>& right, const typename Contraction<N>::Emit& emit) {
+    Contraction<N>{rows, columns, depth, left, right, emit}.run(cursor);
+  }
 
   /// Fills `target` plane by plane with the terms that `body(plane, scatter)` adds to it.
   void scatter(const Writer<N>& target, Index planes, Index plane_size,
                const std::function<void(Index, Scatter<N>&)>& body);
-
- private:
-  /// How many numbers a slice keeps at hand.
-  static constexpr Index max_held = 1 << 16;
 };
 
 }  // namespace consistency::reference

@@ -102,7 +102,7 @@ auto Tracked<Real, Detailed>::rounded_in(const FloatFormat& format) const -> Tra
   const auto magnitude = static_cast<double>(largest_finite());
   const Real spacing = format.ulp(magnitude);
   Tracked rounded = *this;
-  rounded.add_error(spacing * spacing / 12, magnitude < format.smallest_normal());
+  rounded.add_error(store_variance(spacing), magnitude < format.smallest_normal());
   rounded.allow_overflow(format.largest());
   if (!format.has_infinity && !std::isfinite(rounded.highest() - rounded.lowest()))
     return undecidable(rounded.swing_.doubt);
@@ -121,7 +121,7 @@ auto Tracked<Real, Detailed>::before_store(DType dtype) const -> Tracked {
   if (std::isinf(value_)) return undecidable(raise(Doubt::Kind::overflow));
   Tracked original = *this;
   const Real spacing = format_of(dtype).ulp(value_);
-  if (!std::isnan(value_)) original.add_error(spacing * spacing / 12, false);
+  if (!std::isnan(value_)) original.add_error(store_variance(spacing), false);
   return original;
 }
 

@@ -22,7 +22,7 @@ class Tracked {
   Tracked() = default;
   // NOLINTNEXTLINE(google-explicit-constructor): whole numbers mix into formulas
   Tracked(std::integral auto whole) : value_(static_cast<Real>(whole)) {
-    if (std::abs(value_) > always_exact) enter();
+    if (std::abs(static_cast<Index>(whole)) > always_exact) enter();
   }
 
   static Tracked exactly(Real value) {
@@ -107,7 +107,7 @@ class Tracked {
   friend class Column<Tracked>;
 
   /// Every type holds the whole numbers up to this.
-  static constexpr Real always_exact = 256;
+  static constexpr Index always_exact = 256;
 
   Real lowest() const { return swing_ ? swing_.low : value_; }
   Real highest() const { return swing_ ? swing_.high : value_; }
@@ -158,9 +158,9 @@ class Tracked {
   [[no_unique_address]] std::conditional_t<Detailed, ErrorDetail, std::monostate> detail_;
 };
 
-/// Screens contexts that compute in f32 or less. Whatever passes a quick number passes.
+/// The quick pass of contexts that compute in f32 or less. Whatever passes a quick number passes.
 using Quick = Tracked<double, false>;
-/// Screens contexts that compute in f64.
+/// The quick pass of contexts that compute in f64.
 using QuickWide = Tracked<long double, false>;
 /// Decides what a quick number did not pass, and explains it.
 using Thorough = Tracked<long double, true>;

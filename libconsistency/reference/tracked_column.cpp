@@ -1,6 +1,7 @@
 #include "libconsistency/reference/tracked_column.hpp"
 
 #include <algorithm>
+#include "libconsistency/reference/operations.hpp"
 
 namespace consistency::reference {
 
@@ -9,7 +10,7 @@ void Column<Tracked<Real, Detailed>>::set(Index i, const Number& computed, doubl
   Number number = computed.stored_in(dtype_);
   if (addend != 0 && std::isfinite(addend)) {
     const Real spacing = format_of(dtype_).ulp(addend);
-    number.add_error(spacing * spacing / 12, false);
+    number.add_error(store_variance(spacing), false);
   }
 
   if constexpr (Detailed) {

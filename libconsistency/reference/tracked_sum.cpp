@@ -1,6 +1,7 @@
 #include "libconsistency/reference/tracked_sum.hpp"
 
 #include <algorithm>
+#include "libconsistency/reference/operations.hpp"
 
 namespace consistency::reference {
 
@@ -35,8 +36,7 @@ void Sum<Tracked<Real, Detailed>>::add_swing(const Number& term) {
 template <class Real, bool Detailed>
 Real Sum<Tracked<Real, Detailed>>::ordering_variance([[maybe_unused]] PartialSums* earlier) const {
   const Tracker& tracker = Tracker::current();
-  // The expected sum of the squared partial sums, over all orders.
-  Real partial_squares = static_cast<Real>(count_) * (value_ * value_ / 3 + squares_ / 2);
+  Real partial_squares = expected_partial_squares<Real>(count_, value_, squares_);
   Real bias = 0;
   if constexpr (Detailed) {
     PartialSums fresh;

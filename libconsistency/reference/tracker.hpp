@@ -3,6 +3,7 @@
 #include <optional>
 #include <vector>
 
+#include <utility>
 #include "libconsistency/core/float_format.hpp"
 #include "libconsistency/reference/doubt.hpp"
 
@@ -29,12 +30,11 @@ class Tracker {
         unit_roundoff(format.unit_roundoff()),
         smallest_normal(format.smallest_normal()),
         largest(format.largest()),
-        least_unflushed(format_of(wider(arithmetic.accumulate, DType::f32)).smallest_normal()) {
-    active = this;
-  }
+        least_unflushed(format_of(wider(arithmetic.accumulate, DType::f32)).smallest_normal()),
+        outer_(std::exchange(active, this)) {}
   Tracker(const Tracker&) = delete;
   Tracker& operator=(const Tracker&) = delete;
-  ~Tracker() { active = nullptr; }
+  ~Tracker() { active = outer_; }
 
   static Tracker& current() { return *active; }
 
@@ -75,6 +75,7 @@ class Tracker {
   static constexpr std::size_t max_remembered = 1 << 18;
   static inline constinit thread_local Tracker* active = nullptr;
 
+  Tracker* outer_;
   std::vector<Doubt> doubts_;
   DoubtId last_doubt_ = 0;
   std::optional<std::uint64_t> repeated_rounding_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "libconsistency/compare/error_map.hpp"
 #include "libconsistency/explain/wording.hpp"
 
 namespace consistency {
@@ -8,6 +9,21 @@ namespace consistency {
 struct Excerpt {
   Shape shape;
   std::vector<double> values;  ///< The first few of its first row.
+
+  template <class ValueAt>
+  static Excerpt of(const Shape& shape, ValueAt value_at) {
+    constexpr Index length = 5;
+    Excerpt excerpt{shape, {}};
+    for (Index i = 0; i < (shape.empty() ? 1 : std::min(length, shape.back())); ++i)
+      excerpt.values.push_back(value_at(i));
+    return excerpt;
+  }
+};
+
+/// What it takes to see a failure again.
+struct Evidence {
+  Tensors sources;                 ///< Each context got its own rounding of these.
+  std::map<int, Tensors> results;  ///< Of the training pass, by context.
 };
 
 /// One tensor on which two sides disagree, or one breach of a guard.
@@ -35,6 +51,10 @@ struct Failure {
   Excerpt b_excerpt = {};
   Explanation explanation = {};
   std::string sizes = {};  ///< Those that the seed drew.
+
+  // Only where asked for, and only for the worst seed of a group.
+  std::shared_ptr<const ErrorMap> map = {};
+  std::shared_ptr<const Evidence> evidence = {};
 };
 
 /// Guards before comparisons, then the larger error, then the training pass.

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "libconsistency/compare/comparison.hpp"
+#include "libconsistency/report/map_text.hpp"
 
 namespace consistency {
 namespace {
@@ -19,7 +20,7 @@ std::string six_decimals(double value) {
 /// Six decimals, unless they would show another tolerance than the one in force.
 std::string tolerance_text(double value) {
   const std::string fixed = six_decimals(value);
-  return std::stod(fixed) == value ? fixed : fmt::format("{:g}", value);
+  return std::strtod(fixed.c_str(), nullptr) == value ? fixed : fmt::format("{:g}", value);
 }
 
 std::string array_text(const Excerpt& excerpt) {
@@ -36,14 +37,9 @@ std::string array_text(const Excerpt& excerpt) {
   const std::size_t rank = excerpt.shape.size();
   const Index shown = std::ssize(values);
   const std::string ending = shown == element_count(excerpt.shape) ? std::string(rank, ']') + ")"
-                             : shown == excerpt.shape.back()       ? "], …"
-                                                                   : ", …";
+                             : rank > 0 && shown == excerpt.shape.back() ? "], …"
+                                                                         : ", …";
   return fmt::format("array({}{}{}", std::string(rank, '['), fmt::join(values, ", "), ending);
-}
-
-std::string side_text(const CaseReport& report, int context) {
-  if (context == reference_context) return "the reference";
-  return fmt::format("{} ({})", context_text(context), report.contexts[context].name);
 }
 
 void print_comparison(Page& page, const Finding& finding, bool in_full) {
@@ -74,6 +70,13 @@ void print_comparison(Page& page, const Finding& finding, bool in_full) {
           : ""));
 }
 
+}  // namespace
+
+std::string side_text(const CaseReport& report, int context) {
+  if (context == reference_context) return "the reference";
+  return fmt::format("{} ({})", context_text(context), report.contexts[context].name);
+}
+
 std::string cause_text(const Explanation& explanation) {
   Names wrong;
   for (const int context : explanation.wrong_contexts) wrong.push_back(context_text(context));
@@ -84,7 +87,12 @@ std::string cause_text(const Explanation& explanation) {
                        : "defect in " + listed(wrong);
 }
 
-}  // namespace
+std::string share_text(double share) {
+  if (share == 0) return "0%";
+  return std::isinf(share) ? "infinite"
+         : share > 10      ? rough_text(share) + "×"
+                           : rough_text(100 * share) + "%";
+}
 
 void print_failure(Page& page, const Finding& finding, bool in_full) {
   const Failure& failure = *finding.failure;
@@ -108,6 +116,7 @@ void print_failure(Page& page, const Finding& finding, bool in_full) {
   if (!in_full) return;
   // A sentence stays on one line, where a search can find it.
   for (const std::string& sentence : failure.explanation.sentences) page.line("    " + sentence);
+  if (failure.map && page.has_colour()) print_map(page, failure);
 }
 
 std::string failure_summary(const Failure& failure) {

@@ -9,6 +9,15 @@ namespace consistency {
 /// `in_full` adds the tensors' first values and the explanation.
 void print_failure(Page& page, const Finding& finding, bool in_full);
 
+/// "ctx 1 (gpu:f32)", or "the reference".
+std::string side_text(const CaseReport& report, int context);
+
+/// "defect in ctx 1", or "rounding, not a bug".
+std::string cause_text(const Explanation& explanation);
+
+/// "61%", or for more than ten times the tolerance, "1540×".
+std::string share_text(double share);
+
 /// One line, for a list of many.
 std::string failure_summary(const Failure& failure);
 

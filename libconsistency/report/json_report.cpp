@@ -2,12 +2,11 @@
 
 #include "libconsistency/compare/comparison.hpp"
 #include "libconsistency/report/json_value.hpp"
+#include "libconsistency/report/rate.hpp"
 #include "libconsistency/report/report.hpp"
 
 namespace consistency {
 namespace {
-
-constexpr int report_version = 1;
 
 JsonValue allowance_node(const std::optional<Allowance>& allowance) {
   return allowance ? JsonValue{{"rtol", allowance->rtol}, {"atol", json_number(allowance->atol)}}
@@ -18,6 +17,7 @@ void add_explanation(JsonValue& node, const Explanation& explanation) {
   node["cause"] = name_of(explanation.cause);
   node["wrong_contexts"] = explanation.wrong_contexts;
   node["explanation"] = fmt::format("{}", fmt::join(explanation.sentences, " "));
+  node["sentences"] = explanation.sentences;
   if (explanation.truth) node["true_value"] = json_number(*explanation.truth);
   node["distances"] = json_list(explanation.distances, [](const Distance& d) -> JsonValue {
     return {{"context", d.context},
@@ -38,6 +38,8 @@ void add_explanation(JsonValue& node, const Explanation& explanation) {
     node["sufficient_tolerance"] = allowance_node(explanation.sufficient_tolerance);
   }
 }
+
+JsonValue excerpt_node(const Excerpt& excerpt) { return json_list(excerpt.values, json_number); }
 
 JsonValue failure_node(const Finding& finding, std::ptrdiff_t case_index) {
   const Failure& failure = *finding.failure;
@@ -60,6 +62,10 @@ JsonValue failure_node(const Finding& finding, std::ptrdiff_t case_index) {
     node["ulp"] = json_number(ulp_distance(failure.a, failure.b, failure.dtype));
     node["tolerance"] = failure.allowance ? allowance_node(failure.allowance)
                                           : JsonValue{{"bound", json_number(failure.bound)}};
+    node["label"] = failure.label;
+    node["shape"] = failure.a_excerpt.shape;
+    node["a_start"] = excerpt_node(failure.a_excerpt);
+    node["b_start"] = excerpt_node(failure.b_excerpt);
   }
   if (!failure.sizes.empty()) node["sizes"] = failure.sizes;
   add_explanation(node, failure.explanation);
@@ -69,7 +75,7 @@ JsonValue failure_node(const Finding& finding, std::ptrdiff_t case_index) {
 
 JsonValue seeds_node(std::span<const CaseReport> cases) {
   const SeedCount count = count_seeds(cases);
-  JsonValue node{{"run", count.run}, {"failed", count.failing.size()}, {"failing", count.failing}};
+  JsonValue node{{"run", count.run}, {"failed", count.failed}, {"failing", count.failing}};
   for (const CaseReport& report : cases) {
     if (report.tally.runs > 0)
       node["first"] = std::min(report.first_seed, node.value("first", report.first_seed));
@@ -89,22 +95,73 @@ JsonValue context_node(const ContextReport& context) {
           {"notes", context.notes}};
 }
 
+JsonValue margin_node(const Margin& margin) {
+  return {{"tensor", margin.tensor},
+          {"share", json_number(margin.share)},
+          {"a_context", margin.a_context},
+          {"b_context", margin.b_context},
+          {"seed", margin.seed}};
+}
+
+JsonValue group_node(const Group& group) {
+  JsonValue node{{"tensor", group.tensor},
+                 {"cause", name_of(group.cause)},
+                 {"seeds", group.seeds},
+                 {"worst_seed", group.worst_seed},
+                 {"worst_error", json_number(group.worst_error)}};
+  if (!group.guard.empty()) node["guard"] = group.guard;
+  if (!group.expected.empty()) node["expected"] = group.expected;
+  return node;
+}
+
+JsonValue summary_node(const Tally& tally) {
+  const Rate rate = rate_of(tally.failed + tally.expected, tally.decided);
+  return {{"decided", tally.decided},
+          {"expected", tally.expected},
+          {"failure_rate", {{"estimate", rate.estimate}, {"low", rate.low}, {"high", rate.high}}},
+          {"groups", json_list(tally.groups, group_node)},
+          {"nearest_pass", tally.nearest_pass ? margin_node(*tally.nearest_pass) : JsonValue()},
+          {"histogram", json_list(tally.shares.bins, [](const auto& bin) -> JsonValue {
+             return {{"up_to", json_number(bin.first)}, {"seeds", bin.second}};
+           })}};
+}
+
+JsonValue suggestion_node(const Suggestion& suggestion) {
+  JsonValue tolerance;
+  for (const auto& [dtype, allowance] : suggestion.tolerances)
+    tolerance[name_of(dtype)] = allowance_node(allowance);
+  return {{"tolerance", tolerance},
+          {"flake_rate", suggestion.flake_rate},
+          {"seeds", suggestion.seeds},
+          {"missed", suggestion.missed},
+          {"remark", suggestion.remark}};
+}
+
 JsonValue case_node(const CaseReport& report) {
   JsonValue node{{"file", report.file}, {"name", report.name}, {"op", report.op}};
   if (report.matrix_index)
     node["matrix"] = {{"index", *report.matrix_index}, {"cell", report.matrix_cell}};
-  node["verdict"] = verdict_of(status_of({&report, 1}));
+  node["verdict"] = report.is_idle() ? "skipped" : verdict_of(status_of({&report, 1}));
+  node["command"] = report.command;
   node["tolerance"] = report.tolerance;
   node["edges"] = report.edges;
+  node["repeats"] = report.repeats;
   node["contexts"] = json_list(report.contexts, context_node);
   node["seeds"] = seeds_node({&report, 1});
-  node["margins"] = json_list(report.tally.margins, [](const Margin& m) -> JsonValue {
-    return {{"tensor", m.tensor},
-            {"share", json_number(m.share)},
-            {"a_context", m.a_context},
-            {"b_context", m.b_context},
-            {"seed", m.seed}};
-  });
+  node["summary"] = summary_node(report.tally);
+  node["margins"] = json_list(report.tally.margins, margin_node);
+  node["pairs"] = json_list(report.tally.pairs, margin_node);
+  for (const KnownFailure& known : report.known_failures)
+    node["expected_failures"].push_back({{"reason", known.reason}, {"strict", known.is_strict}});
+  if (report.suggestion) node["suggestion"] = suggestion_node(*report.suggestion);
+  if (!report.resume.empty()) node["resume"] = report.resume;
+  if (const auto& shard = report.shard) {
+    node["shard"] = {{"index", shard->index},
+                     {"count", shard->count},
+                     {"digest", shard->digest},
+                     {"seeds", shard->seeds},
+                     {"fail_fast", shard->fail_fast}};
+  }
   return node;
 }
 
@@ -140,7 +197,8 @@ std::string json_report(std::span<const CaseReport> cases) {
                                     {"within_bounds", v.within_bounds}});
     }
     for (const Problem& problem : cases[index].problems) {
-      root["errors"].push_back({{"case", index}, {"message", problem.message}});
+      root["errors"].push_back(
+          {{"case", index}, {"kind", name_of(problem.kind)}, {"message", problem.message}});
     }
   }
   root["cases"] = json_list(cases, case_node);

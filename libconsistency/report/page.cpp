@@ -18,6 +18,19 @@ void Page::line(std::string_view text, Style style) {
   }
 }
 
+void Page::table(const std::vector<Names>& rows, bool has_heading) {
+  std::vector<std::size_t> widths(rows.front().size());
+  for (const Names& row : rows) {
+    for (std::size_t c = 0; c < row.size(); ++c) widths[c] = std::max(widths[c], row[c].size());
+  }
+  for (const Names& row : rows) {
+    std::string text;
+    for (std::size_t c = 0; c < row.size(); ++c) text += fmt::format("{:{}}   ", row[c], widths[c]);
+    line("  " + text.substr(0, text.find_last_not_of(' ') + 1),
+         has_heading && &row == &rows.front() ? Style::heading : Style::plain);
+  }
+}
+
 void Page::wrapped(std::string_view text, std::string_view indent) {
   const std::size_t room = 100 - indent.size();
   while (!text.empty()) {

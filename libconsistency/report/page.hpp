@@ -2,6 +2,7 @@
 
 #include <string>
 #include <string_view>
+#include "libconsistency/core/text.hpp"
 
 namespace consistency {
 
@@ -16,6 +17,10 @@ class Page {
   /// Breaks `text` at spaces, to keep lines near 100 columns.
   void wrapped(std::string_view text, std::string_view indent);
 
+  /// Indented, in aligned columns, under a heading row where `has_heading`.
+  void table(const std::vector<Names>& rows, bool has_heading = true);
+
+  bool has_colour() const { return colour_; }
   const std::string& text() const { return text_; }
 
  private:

@@ -3,19 +3,70 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <set>
 
 namespace consistency {
 
+std::string_view name_of(Problem::Kind kind) {
+  constexpr std::array names{"bad_input", "cannot_test", "undecided", "interrupted"};
+  return names.at(static_cast<std::size_t>(kind));
+}
+
+bool CaseReport::has(Problem::Kind kind) const {
+  return std::ranges::count(problems, kind, &Problem::kind) > 0;
+}
+
+std::vector<KnownFailure> CaseReport::absent_failures() const {
+  if (shard || tally.decided == 0 || !problems.empty()) return {};
+  std::vector<KnownFailure> absent = known_failures;
+  std::erase_if(absent, [&](const KnownFailure& known) {
+    return std::ranges::count(tally.groups, known.reason, &Group::expected) > 0;
+  });
+  return absent;
+}
+
+void CaseReport::require_a_decision() {
+  if (tally.runs == 0 || tally.decided > 0 || !problems.empty()) return;
+  problems.push_back({Problem::Kind::undecided,
+                      "nothing could be decided for some context: each of its tensors is empty, "
+                      "missing or undecidable."});
+}
+
 Status status_of(std::span<const CaseReport> cases) {
   bool failed = false;
-  bool untested = cases.empty();
+  bool untested = std::ranges::all_of(cases, &CaseReport::is_idle);
   for (const CaseReport& report : cases) {
-    if (std::ranges::any_of(report.problems, &Problem::is_bad_input)) return Status::bad_input;
-    failed |= !report.tally.failing.empty();
-    untested |= !report.problems.empty() || report.tally.decided == 0;
+    if (report.has(Problem::Kind::bad_input)) return Status::bad_input;
+    failed |= report.tally.failed > 0 ||
+              std::ranges::any_of(report.absent_failures(), &KnownFailure::is_strict);
+    untested |= !report.problems.empty() || (report.tally.decided == 0 && !report.is_idle());
   }
   return failed ? Status::fail : untested ? Status::could_not_test : Status::pass;
+}
+
+std::string range_text(Seed first, std::uint64_t count) {
+  return count == 1 ? fmt::format("seed {}", first)
+                    : fmt::format("seeds {}..{}", first, first + count);
+}
+
+std::string status_word(Status status) {
+  return status == Status::pass ? "PASS" : status == Status::fail ? "FAIL" : "NOT TESTED";
+}
+
+std::vector<std::span<const CaseReport>> by_file(std::span<const CaseReport> cases) {
+  std::vector<std::span<const CaseReport>> files;
+  for (auto first = cases.begin(); first != cases.end(); first = files.back().end()) {
+    files.emplace_back(first, std::find_if(first, cases.end(), [&](const CaseReport& c) {
+                         return c.file != first->file;
+                       }));
+  }
+  return files;
+}
+
+std::string title_of(const CaseReport& report) {
+  const std::string& name = report.name.empty() ? report.file : report.name;
+  return report.matrix_cell.empty() ? name : fmt::format("{} [{}]", name, report.matrix_cell);
 }
 
 std::string_view verdict_of(Status status) {
@@ -30,7 +81,9 @@ SeedCount count_seeds(std::span<const CaseReport> cases) {
     if (report.tally.runs > 0)
       ranges.emplace(report.first_seed, report.first_seed + report.tally.runs - 1);
   }
-  SeedCount count{0, {failing.begin(), failing.end()}};
+  SeedCount count{0, failing.size(), {failing.begin(), failing.end()}};
+  count.failing.resize(std::min(count.failing.size(), Tally::most_listed_seeds));
+  for (const CaseReport& report : cases) count.failed = std::max(count.failed, report.tally.failed);
   std::optional<Seed> counted_to;
   for (const auto& [first, last] : ranges) {
     if (counted_to && last <= *counted_to) continue;
@@ -53,6 +106,14 @@ std::vector<Finding> findings_of(std::span<const CaseReport> cases) {
     return is_worse(*x.failure, *y.failure);
   });
   return findings;
+}
+
+std::optional<Finding> gravest_finding(std::span<const CaseReport> cases) {
+  const std::vector<Finding> findings = findings_of(cases);
+  if (findings.empty()) return {};
+  const auto defect = std::ranges::find(
+      findings, Cause::defect, [](const Finding& f) { return f.failure->explanation.cause; });
+  return defect != findings.end() ? *defect : findings.front();
 }
 
 }  // namespace consistency

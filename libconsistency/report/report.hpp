@@ -19,8 +19,29 @@ struct ContextReport {
 
 /// Why something was not tested.
 struct Problem {
-  bool is_bad_input;
+  enum class Kind { bad_input, cannot_test, undecided, interrupted };
+
+  Kind kind;
   std::string message;
+
+  bool operator==(const Problem&) const = default;
+};
+
+std::string_view name_of(Problem::Kind kind);
+
+/// A failure that the spec says is known.
+struct KnownFailure {
+  std::string reason;
+  bool is_strict;  ///< The case fails where no seed shows it.
+};
+
+/// One of the parts that a run was split into.
+struct Shard {
+  std::uint64_t index = 0;
+  std::uint64_t count = 1;
+  std::string digest = {};  ///< Of all that the shards of one case must agree on.
+  std::uint64_t seeds = 0;  ///< How many of the case's fell to this one.
+  bool fail_fast = false;
 };
 
 /// The outcome of one case of one spec.
@@ -38,6 +59,18 @@ struct CaseReport {
   int repeats = 1;
   Tally tally = {};
   std::vector<Problem> problems = {};
+  std::vector<KnownFailure> known_failures = {};
+  std::string resume = {};  ///< After an interruption, the command that runs the rest.
+  std::optional<Shard> shard = {};
+  std::optional<Suggestion> suggestion = {};
+
+  bool has(Problem::Kind kind) const;
+  /// Whether it is in a shard that got none of its seeds.
+  bool is_idle() const { return shard && shard->seeds == 0 && problems.empty(); }
+  /// The known failures that no seed showed. A shard cannot tell.
+  std::vector<KnownFailure> absent_failures() const;
+  /// Adds a problem where seeds ran and none was decided.
+  void require_a_decision();
 };
 
 /// The values are the exit codes.
@@ -52,7 +85,9 @@ std::string_view verdict_of(Status status);
 /// Over all cases, each seed counted once.
 struct SeedCount {
   std::uint64_t run = 0;
-  std::vector<Seed> failing;
+  /// A lower bound, where several cases each fail on more seeds than are listed.
+  std::uint64_t failed = 0;
+  std::vector<Seed> failing;  ///< The first ones.
 };
 
 SeedCount count_seeds(std::span<const CaseReport> cases);
@@ -68,7 +103,30 @@ struct Finding {
 /// Every failure, worst first.
 std::vector<Finding> findings_of(std::span<const CaseReport> cases);
 
+/// The worst defect, or where there is none, the worst noise.
+std::optional<Finding> gravest_finding(std::span<const CaseReport> cases);
+
+/// The runs of neighbouring cases that come from one file.
+std::vector<std::span<const CaseReport>> by_file(std::span<const CaseReport> cases);
+
+/// "conv2d [attrs.stride=2]". The same in every run.
+std::string title_of(const CaseReport& report);
+
+/// "seed 7" or "seeds 0..100".
+std::string range_text(Seed first, std::uint64_t count);
+
+/// "PASS", "FAIL" or "NOT TESTED".
+std::string status_word(Status status);
+
 std::string text_report(std::span<const CaseReport> cases, bool colour);
+/// For a reader who does not get standard error, where the problems usually go.
+std::string text_with_problems(std::span<const CaseReport> cases);
 std::string json_report(std::span<const CaseReport> cases);
+std::string junit_report(std::span<const CaseReport> cases);
+std::string html_report(std::span<const CaseReport> cases);
+/// The text report, then an annotation for each case that did not pass.
+std::string github_report(std::span<const CaseReport> cases);
+
+inline constexpr int report_version = 1;
 
 }  // namespace consistency

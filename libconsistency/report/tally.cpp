@@ -29,6 +29,51 @@ Warning* combine(std::vector<Warning>& warnings, const Warning& warning) {
   return earlier;
 }
 
+template <class Key>
+void keep_worst(std::vector<Margin>& margins, const Margin& margin, Key key) {
+  Margin* const earlier = insert_or_find(margins, margin, key);
+  if (earlier != nullptr && margin.share > earlier->share) *earlier = margin;
+}
+
+auto by_tensor(const Margin& margin) { return std::tie(margin.tensor); }
+auto by_pair(const Margin& margin) { return std::pair(margin.a_context, margin.b_context); }
+
+Group* combine(std::vector<Group>& groups, const Group& group) {
+  Group* const earlier = insert_or_find(groups, group, std::mem_fn(&Group::key));
+  if (earlier != nullptr && group.worst_error > earlier->worst_error) {
+    earlier->worst_error = group.worst_error;
+    earlier->worst_seed = group.worst_seed;
+  }
+  return earlier;
+}
+
+void prune(std::vector<Failure>& failures, const std::vector<Group>& groups) {
+  std::vector<const Failure*> worst_of_seed;
+  for (const Failure& failure : failures) {
+    if (worst_of_seed.empty() || worst_of_seed.back()->seed != failure.seed)
+      worst_of_seed.push_back(&failure);
+    if (is_worse(failure, *worst_of_seed.back())) worst_of_seed.back() = &failure;
+  }
+  std::ranges::stable_sort(worst_of_seed,
+                           [](const Failure* x, const Failure* y) { return is_worse(*x, *y); });
+  std::set<Seed> surplus;
+  for (std::size_t i = Tally::most_detailed_seeds; i < worst_of_seed.size(); ++i)
+    surplus.insert(worst_of_seed[i]->seed);
+
+  std::set<Seed> leading;
+  for (const Group& group : groups) {
+    if (group.expected.empty()) leading.insert(group.worst_seed);
+  }
+  std::erase_if(failures, [&](const Failure& f) {
+    return surplus.contains(f.seed) && !leading.contains(f.seed);
+  });
+  for (Failure& failure : failures) {
+    if (leading.contains(failure.seed)) continue;
+    failure.map.reset();
+    failure.evidence.reset();
+  }
+}
+
 }  // namespace
 
 void Tally::add(Failure failure) {
@@ -41,9 +86,8 @@ void Tally::add(Failure failure) {
 }
 
 void Tally::add(const Margin& margin) {
-  Margin* const earlier =
-      insert_or_find(margins, margin, [](const Margin& m) { return std::tie(m.tensor); });
-  if (earlier != nullptr && margin.share > earlier->share) *earlier = margin;
+  keep_worst(margins, margin, by_tensor);
+  keep_worst(pairs, margin, by_pair);
 }
 
 void Tally::add(const Warning& warning) { combine(warnings, warning); }
@@ -57,13 +101,47 @@ void Tally::add(const Variation& variation) {
   earlier->within_bounds &= variation.within_bounds;
 }
 
+void Tally::close(const std::function<std::string(const Failure&)>& reason_for) {
+  const auto nearest = std::ranges::max_element(margins, {}, &Margin::share);
+  if (failures.empty()) {
+    if (decided == 0) return;
+    shares.add(nearest->share);
+    nearest_pass = *nearest;
+    return;
+  }
+
+  decided = 1;
+  shares.add(std::ranges::max_element(failures, {}, &Failure::error)->error);
+  for (const Failure& f : failures)
+    combine(groups, {f.tensor, f.guard, f.explanation.cause, reason_for(f), 1, f.seed, f.error});
+  if (std::ranges::count(groups, Cause::defect, &Group::cause) > 0) needs = {};
+  std::erase_if(failures, [&](const Failure& failure) { return !reason_for(failure).empty(); });
+  (failures.empty() ? expected : failed) = 1;
+  if (!failures.empty()) failing = {failures.front().seed};
+}
+
 void Tally::merge(Tally later) {
   runs += later.runs;
   decided += later.decided;
+  failed += later.failed;
+  expected += later.expected;
   missing.merge(later.missing);
-  failing.insert(failing.end(), later.failing.begin(), later.failing.end());
+  for (const Seed seed : later.failing) {
+    if (failing.size() < most_listed_seeds) failing.push_back(seed);
+  }
+  for (const Group& group : later.groups) {
+    if (Group* const earlier = combine(groups, group)) earlier->seeds += group.seeds;
+  }
   std::ranges::move(later.failures, std::back_inserter(failures));
-  for (const Margin& margin : later.margins) add(margin);
+  if (!later.failures.empty()) prune(failures, groups);
+
+  for (const Margin& margin : later.margins) keep_worst(margins, margin, by_tensor);
+  for (const Margin& margin : later.pairs) keep_worst(pairs, margin, by_pair);
+  shares.merge(later.shares);
+  if (later.nearest_pass && (!nearest_pass || later.nearest_pass->share > nearest_pass->share))
+    nearest_pass = std::move(later.nearest_pass);
+  needs.merge(later.needs);
+
   for (const Variation& variation : later.variations) add(variation);
   for (const Warning& warning : later.warnings) {
     if (Warning* const earlier = combine(warnings, warning)) earlier->runs += warning.runs;

@@ -5,24 +5,19 @@
 #include <set>
 
 #include "libconsistency/report/failure_text.hpp"
+#include "libconsistency/report/summary_text.hpp"
 
 namespace consistency {
 namespace {
 
 using Style = Page::Style;
 
-/// A sweep shows its worst runs in full, and the next ones a line each. JSON has them all.
+/// A sweep shows its worst runs in full, and the next ones a line each. JSON has more.
 constexpr std::size_t runs_in_full = 3;
 constexpr std::size_t runs_in_brief = 20;
 /// Within a run, the rest get a line each.
 constexpr std::ptrdiff_t failures_in_full = 40;
-
-std::string share_text(double share) {
-  if (share == 0) return "0%";
-  return std::isinf(share) ? "infinite"
-         : share > 10      ? rough_text(share) + "×"
-                           : rough_text(100 * share) + "%";
-}
+constexpr std::size_t seeds_listed = 200;
 
 Style style_of(Status status) {
   return status == Status::pass   ? Style::good
@@ -30,29 +25,23 @@ Style style_of(Status status) {
                                   : Style::caution;
 }
 
-std::string status_word(Status status) {
-  return status == Status::pass ? "PASS" : status == Status::fail ? "FAIL" : "NOT TESTED";
-}
-
 /// The cases of one spec file, printed as one section.
 class Section {
  public:
   Section(Page& page, std::span<const CaseReport> cases)
-      : page_(page), cases_(cases), seeds_(count_seeds(cases)) {
-    for (const CaseReport& report : cases) {
-      total_.merge({.runs = report.tally.runs,
-                    .margins = report.tally.margins,
-                    .warnings = report.tally.warnings,
-                    .variations = report.tally.variations});
-    }
-  }
+      : page_(page), cases_(cases), seeds_(count_seeds(cases)), total_(total_of(cases)) {}
 
   void print() {
     print_header();
     print_failures();
     print_margins();
     print_variations();
+    if (seeds_.run > 1 && total_.decided > 0) print_summary(page_, cases_, total_);
     print_warnings();
+    print_known_failures();
+    for (const CaseReport& report : cases_) {
+      if (report.suggestion) print_suggestion(page_, report);
+    }
     print_verdict();
   }
 
@@ -62,8 +51,13 @@ class Section {
     const bool is_one_range =
         std::ranges::all_of(cases_, [&](const CaseReport& c) { return c.first_seed == first; });
     if (!is_one_range || seeds_.run == 0) return counted(seeds_.run, "seed");
-    return seeds_.run == 1 ? fmt::format("seed {}", first)
-                           : fmt::format("seeds {}..{}", first, first + seeds_.run);
+    // Under --for, a slow case gets through fewer.
+    std::uint64_t fewest = seeds_.run;
+    for (const CaseReport& report : cases_) {
+      if (report.tally.runs > 0) fewest = std::min(fewest, report.tally.runs);
+    }
+    return range_text(first, seeds_.run) +
+           (fewest < seeds_.run ? fmt::format(" (as few as {} in a case)", fewest) : "");
   }
 
   void print_header() {
@@ -71,9 +65,6 @@ class Section {
     page_.line(fmt::format("{} ({})", first.name, first.file), Style::heading);
     Names tolerances;
     Names contexts;
-    const auto add_once = [](Names& lines, const std::string& line) {
-      if (!contains(lines, line)) lines.push_back(line);
-    };
     for (const CaseReport& report : cases_) {
       add_once(tolerances, report.tolerance);
       for (std::size_t i = 0; i < report.contexts.size(); ++i) {
@@ -117,13 +108,14 @@ class Section {
       if (i < runs_in_full) {
         print_run(runs[i]);
       } else {
-        page_.line(fmt::format("{}: {}", run_text(runs[i].front()),
-                               failure_summary(*runs[i].front().failure)));
+        const Failure& worst = *runs[i].front().failure;
+        page_.line(fmt::format("{}: {}{}", run_text(runs[i].front()), failure_summary(worst),
+                               worst.sizes.empty() ? "" : " (" + worst.sizes + ")"));
       }
     }
     if (runs.size() > runs_in_full + runs_in_brief) {
-      page_.line(fmt::format("… and {} more. --format json lists every one.",
-                             runs.size() - runs_in_full - runs_in_brief));
+      page_.line(fmt::format("… and {} more.", std::max<std::uint64_t>(total_.failed, runs.size()) -
+                                                   runs_in_full - runs_in_brief));
     }
   }
 
@@ -201,11 +193,20 @@ class Section {
     }
   }
 
+  void print_known_failures() {
+    Names lines;
+    for (const CaseReport& report : cases_) {
+      for (const std::string& line : known_failure_lines(report)) add_once(lines, line);
+    }
+    if (!lines.empty()) page_.line();
+    for (const std::string& line : lines) page_.line(line, Style::caution);
+  }
+
   void print_verdict() {
     const Status status = status_of(cases_);
     std::string detail = seeds_text();
     if (!seeds_.failing.empty() && seeds_.run > 1)
-      detail = fmt::format("{} of {} seeds", seeds_.failing.size(), seeds_.run);
+      detail = fmt::format("{} of {} seeds", seeds_.failed, seeds_.run);
     if (cases_.size() > 1) {
       const auto like_verdict = std::ranges::count(cases_, status, [](const CaseReport& c) {
         return status_of({&c, 1});
@@ -215,7 +216,14 @@ class Section {
     page_.line();
     page_.line(fmt::format("{}: {}", status_word(status), detail), style_of(status));
     if (!seeds_.failing.empty() && seeds_.run > 1) {
-      page_.wrapped(fmt::format("Failing seeds: {}", fmt::join(seeds_.failing, " ")), "  ");
+      const std::span shown =
+          std::span(seeds_.failing).first(std::min(seeds_.failing.size(), seeds_listed));
+      page_.wrapped(fmt::format("Failing seeds: {}{}", fmt::join(shown, " "),
+                                shown.size() < seeds_.failed ? " … (--quiet prints them all)" : ""),
+                    "  ");
+    }
+    for (const CaseReport& report : cases_) {
+      if (!report.resume.empty()) page_.line("To continue: " + report.resume);
     }
   }
 
@@ -228,31 +236,48 @@ class Section {
 }  // namespace
 
 std::string text_report(std::span<const CaseReport> cases, bool colour) {
+  // A shard says nothing of the cases that fell to others.
+  std::vector<CaseReport> busy;
+  if (std::ranges::any_of(cases, &CaseReport::is_idle)) {
+    std::ranges::remove_copy_if(cases, std::back_inserter(busy), &CaseReport::is_idle);
+    cases = busy;
+  }
+
   Page page(colour);
   std::map<Status, std::size_t> specs;
-  std::size_t count = 0;
-  for (auto first = cases.begin(); first != cases.end(); ++count) {
-    const auto last = std::find_if(first, cases.end(),
-                                   [&](const CaseReport& c) { return c.file != first->file; });
-    const std::span<const CaseReport> section(first, last);
+  const std::vector<std::span<const CaseReport>> files = by_file(cases);
+  for (const std::span<const CaseReport> section : files) {
     ++specs[status_of(section)];
     // A spec that could not be read has only its message, which goes to standard error.
-    if (!first->contexts.empty() &&
-        (first->tally.runs > 0 || status_of(section) != Status::bad_input)) {
+    const auto has_content = [](const CaseReport& c) {
+      return !c.contexts.empty() && (c.tally.runs > 0 || !c.has(Problem::Kind::bad_input));
+    };
+    if (std::ranges::any_of(section, has_content)) {
       if (!page.text().empty()) page.line();
       Section(page, section).print();
     }
-    first = last;
   }
-  if (count > 1) {
+
+  if (files.size() > 1) {
     const Status status = status_of(cases);
     page.line();
-    page.line(fmt::format("{}: of {} specs, {} passed, {} failed and {} could not be tested",
-                          status_word(status), count, specs[Status::pass], specs[Status::fail],
-                          specs[Status::bad_input] + specs[Status::could_not_test]),
-              style_of(status));
+    page.line(
+        fmt::format("{}: of {} specs, {} passed, {} failed and {} could not be tested",
+                    status_word(status), files.size(), specs[Status::pass], specs[Status::fail],
+                    specs[Status::bad_input] + specs[Status::could_not_test]),
+        style_of(status));
   }
   return page.text();
+}
+
+std::string text_with_problems(std::span<const CaseReport> cases) {
+  Page problems(/*colour=*/false);
+  for (const CaseReport& report : cases) {
+    for (const Problem& problem : report.problems) {
+      for (const std::string& line : lines_of(problem.message)) problems.line(line);
+    }
+  }
+  return text_report(cases, /*colour=*/false) + problems.text();
 }
 
 }  // namespace consistency

@@ -3,22 +3,11 @@
 #include <algorithm>
 #include <array>
 
-#include "libconsistency/compare/examination.hpp"
-#include "libconsistency/compare/sides.hpp"
 #include "libconsistency/core/float_format.hpp"
 #include "libconsistency/explain/explain.hpp"
 
 namespace consistency {
 namespace {
-
-template <class ValueAt>
-Excerpt excerpt_of(const Shape& shape, ValueAt value_at) {
-  constexpr Index length = 5;
-  Excerpt excerpt{shape, {}};
-  for (Index i = 0; i < (shape.empty() ? 1 : std::min(length, shape.back())); ++i)
-    excerpt.values.push_back(value_at(i));
-  return excerpt;
-}
 
 Failure guard_failure(const Breach& breach) {
   constexpr std::array names{"input_modified", "unwritten", "out_of_bounds", "null_written",
@@ -32,6 +21,21 @@ Failure guard_failure(const Breach& breach) {
           .b = breach.before,
           .failed = breach.count,
           .elements = element_count(breach.shape)};
+}
+
+/// The bounds at hand are the quick ones, so the verdict says on which side of 1 each error lies.
+std::shared_ptr<const ErrorMap> map_of(const Tensor& values, const Verdict& verdict,
+                                       const Examination& examination) {
+  const Comparison& comparison = verdict.comparison;
+  return std::make_shared<ErrorMap>(ErrorMap::of(values.shape(), [&](Index i) {
+    const Bound bound = examination.bound_at(i);
+    const double quick = bound.ratio(values.at(i));
+    const double error = i == comparison.worst ? comparison.error
+                         : verdict.suspects(i)
+                             ? std::clamp(quick, std::nextafter(1.0, 2), comparison.error)
+                             : std::min(quick, 1.0);
+    return ErrorMap::Cell{error, values.at(i), bound.estimate.value, i};
+  }));
 }
 
 void count_differences(const Tensor& now, const Tensor& before, Variation& variation) {
@@ -50,8 +54,9 @@ const Judgement& Assessment::judgement(std::size_t outcome) {
 }
 
 void Assessment::check_guards() {
+  const std::vector<TensorId> compared = spec_.program.compared(Phase::train);
   for (const Outcome& outcome : outcomes_) {
-    for (const TensorId id : spec_.program.compared(Phase::train)) {
+    for (const TensorId id : compared) {
       if (!outcome.tensor(Phase::train, id)) tally_.missing.emplace(outcome.context, id);
     }
     for (const Phase phase : spec_.program.phases()) {
@@ -81,7 +86,7 @@ Failure Assessment::start_failure(Phase phase, TensorId id, const Comparison& co
           .dtype = a.dtype(),
           .failed = comparison.failed,
           .elements = a.size(),
-          .a_excerpt = excerpt_of(tensor.shape, [&](Index i) { return a.at(i); })};
+          .a_excerpt = Excerpt::of(tensor.shape, [&](Index i) { return a.at(i); })};
 }
 
 void Assessment::note_coverage(int context, TensorId id, const Coverage& coverage, bool passed) {
@@ -103,65 +108,6 @@ void Assessment::note_coverage(int context, TensorId id, const Coverage& coverag
     warn(Warning::Kind::not_finite, coverage.not_finite);
   warn(Warning::Kind::too_fine, coverage.too_fine);
   warn(Warning::Kind::undecidable, coverage.undecidable);
-}
-
-void Assessment::compare_pair(std::size_t earlier, std::size_t later) {
-  compare_where_narrower(later, earlier);
-  compare_where_narrower(earlier, later);
-}
-
-void Assessment::compare_where_narrower(std::size_t a, std::size_t b) {
-  std::vector<Failure> failures;
-  std::vector<Spot> spots;
-  std::vector<Allowance> allowances;
-  for (const Phase phase : spec_.program.phases()) {
-    for (const TensorId id : spec_.program.compared(phase)) {
-      if (!outcomes_[a].tensor(phase, id) || !outcomes_[b].tensor(phase, id)) continue;
-      const auto narrowness = [&](std::size_t o) {
-        return Narrowness{outcomes_[o].tensor(phase, id)->dtype(),
-                          outcomes_[o].basis.precision.dtype};
-      };
-      if (!is_side_a(narrowness(a), outcomes_[a].context, narrowness(b), outcomes_[b].context))
-        continue;
-      const Allowance& allowance =
-          spec_.tolerance.fixed.at(tolerance_dtype(narrowness(a), narrowness(b)));
-      const Tensor& a_values = *outcomes_[a].tensor(phase, id);
-      const SharedTensor b_values = stored_as(outcomes_[b].tensor(phase, id), a_values.dtype());
-
-      const Comparison comparison = compare(a_values, *b_values, allowance);
-      tally_.add(Margin{spec_.program.tensors[id].name, comparison.error, outcomes_[a].context,
-                        outcomes_[b].context, seed_});
-      if (phase == Phase::train)
-        note_coverage(outcomes_[a].context, id, coverage_of(*b_values, allowance),
-                      comparison.failed == 0);
-      if (a_values.size() > 0) decided_.insert(outcomes_[b].context);
-      if (comparison.failed == 0) continue;
-
-      Failure& failure = failures.emplace_back(start_failure(phase, id, comparison, a_values));
-      failure.a_context = outcomes_[a].context;
-      failure.b_context = outcomes_[b].context;
-      failure.b = b_values->at(comparison.worst);
-      failure.b_excerpt = excerpt_of(a_values.shape(), [&](Index i) { return b_values->at(i); });
-      failure.allowance = allowances.emplace_back(allowance);
-      spots.push_back({phase, id, comparison.worst});
-    }
-  }
-  if (failures.empty()) return;
-
-  std::vector<Explanation> explanations =
-      spec_.program.is_defined()
-          ? explain_pair({outcomes_[a], judgement(a)}, {outcomes_[b], judgement(b)}, spots,
-                         allowances)
-          : std::vector(
-                spots.size(),
-                Explanation{
-                    Cause::unknown,
-                    {},
-                    {R"(The operator has no definition, so nothing says which side is right. Give it a "reference".)"}});
-  for (std::size_t f = 0; f < failures.size(); ++f) {
-    failures[f].explanation = std::move(explanations[f]);
-    tally_.add(std::move(failures[f]));
-  }
 }
 
 void Assessment::compare_with_reference(std::size_t outcome) {
@@ -206,9 +152,10 @@ void Assessment::report_defect(std::size_t outcome, Phase phase, TensorId id) {
                                             : examination.bound.nearest_outcome(failure.a);
   failure.b = format.round(nearest);
   failure.bound = examination.bound.radius(nearest);
-  failure.b_excerpt = excerpt_of(
+  failure.b_excerpt = Excerpt::of(
       values.shape(), [&](Index i) { return format.round(examination.estimates.at(i).value); });
   failure.explanation = explain_defect({wrong, judged}, spot, examination);
+  if (extras_.maps) failure.map = map_of(values, verdict, examination);
   tally_.add(std::move(failure));
 }
 

@@ -1,19 +1,31 @@
 #pragma once
 
+#include <boost/container/flat_set.hpp>
+#include <boost/container/small_vector.hpp>
+#include "libconsistency/compare/examination.hpp"
 #include "libconsistency/compare/judgement.hpp"
 #include "libconsistency/report/tally.hpp"
 #include "libconsistency/spec/spec.hpp"
 
 namespace consistency {
 
+/// What a check can gather beyond its verdict, each at some cost.
+struct Extras {
+  bool maps = false;
+  bool evidence = false;
+  bool needs = false;
+};
+
 /// Turns the outcomes of one round into failures, margins and warnings.
 class Assessment {
  public:
-  Assessment(const Spec& spec, Seed seed, std::span<const Outcome> outcomes, Tally& tally)
-      : spec_(spec), seed_(seed), outcomes_(outcomes), tally_(tally) {}
+  Assessment(const Spec& spec, Seed seed, std::span<const Outcome> outcomes, Extras extras,
+             Tally& tally)
+      : spec_(spec), seed_(seed), outcomes_(outcomes), extras_(extras), tally_(tally) {}
 
   void check_guards();
-  /// Under a fixed tolerance. The arguments are places in the outcomes.
+  /// Compares under a fixed tolerance, and measures needs. The arguments are places in the
+  /// outcomes.
   void compare_pair(std::size_t earlier, std::size_t later);
   /// Under the derived tolerance.
   void compare_with_reference(std::size_t outcome);
@@ -29,6 +41,12 @@ class Assessment {
 
   /// The tensors for which `a` is the narrower side.
   void compare_where_narrower(std::size_t a, std::size_t b);
+  /// Where `a` is the narrower side of this tensor, the dtype whose tolerance applies.
+  std::optional<DType> dtype_of_pair(std::size_t a, std::size_t b, Phase phase, TensorId id) const;
+  Failure pair_failure(std::size_t a, std::size_t b, const Spot& spot, const Comparison& comparison,
+                       const Allowance& allowance) const;
+  void explain(std::size_t a, std::size_t b, std::span<const Spot> spots,
+               std::vector<Failure> failures);
   Failure start_failure(Phase phase, TensorId id, const Comparison& comparison,
                         const Tensor& a) const;
   void report_defect(std::size_t outcome, Phase phase, TensorId id);
@@ -37,9 +55,10 @@ class Assessment {
   const Spec& spec_;
   Seed seed_;
   std::span<const Outcome> outcomes_;
+  Extras extras_;
   Tally& tally_;
   std::vector<Judgement> judgements_;
-  std::set<int> decided_;
+  boost::container::flat_set<int, std::less<>, boost::container::small_vector<int, 8>> decided_;
 };
 
 }  // namespace consistency

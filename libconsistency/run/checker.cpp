@@ -4,8 +4,6 @@
 
 #include <algorithm>
 
-#include "libconsistency/run/assessment.hpp"
-
 namespace consistency {
 namespace {
 
@@ -44,15 +42,51 @@ void pool_wrong_contexts(std::vector<Failure>& failures) {
   }
 }
 
+std::string reason_to_expect(const Spec& spec, const Failure& failure) {
+  // Where only one side is wrong, the other has no part in it.
+  const std::vector<int>& wrong = failure.explanation.wrong_contexts;
+  const auto is_to_blame = [&](int context) {
+    if (wrong.empty() || failure.b_context == reference_context)
+      return context == failure.a_context || context == failure.b_context;
+    return wrong == std::vector{context};
+  };
+  for (const Expectation& known : spec.expectations) {
+    if ((!known.tensor || known.tensor == failure.tensor) &&
+        (!known.context || is_to_blame(*known.context)) &&
+        (!known.cause || known.cause == name_of(failure.explanation.cause)))
+      return known.reason;
+  }
+  return "";
+}
+
+/// Gives it to the failures that have none yet, which are those of this run.
+void attach_evidence(std::span<const Outcome> outcomes, const Tensors& unrounded,
+                     std::vector<Failure>& failures) {
+  if (std::ranges::all_of(failures,
+                          [](const Failure& failure) { return failure.evidence != nullptr; }))
+    return;
+  const auto evidence = std::make_shared<Evidence>(Evidence{outcomes.front().basis.given, {}});
+  for (const Outcome& outcome : outcomes) {
+    if (outcome.basis.given != outcomes.front().basis.given) evidence->sources = unrounded;
+    evidence->results[outcome.context] = outcome.trace(Phase::train).tensors;
+  }
+  for (Failure& failure : failures) {
+    if (!failure.evidence) failure.evidence = evidence;
+  }
+}
+
 }  // namespace
 
 Checker::Checker(const Spec& spec, const Catalogue& catalogue, const std::vector<int>& contexts,
-                 int repeats)
+                 int repeats, Extras extras)
     : spec_(spec),
       catalogue_(catalogue),
       repeats_(repeats),
-      rounds_(plan_rounds(spec, contexts)),
+      extras_(extras),
       runners_(spec.contexts.size()) {
+  if (spec.tolerance.is_derived()) rounds_ = plan_single_rounds(spec, contexts);
+  if (!spec.tolerance.is_derived() || extras.needs)
+    std::ranges::move(plan_paired_rounds(spec, contexts), std::back_inserter(rounds_));
   for (const int index : contexts) {
     const Context& context = spec.contexts[index];
     runners_[index] = catalogue.find_backend(context.backend)->prepare(spec.program, context);
@@ -61,51 +95,69 @@ Checker::Checker(const Spec& spec, const Catalogue& catalogue, const std::vector
 
 Tally Checker::check(Seed seed) {
   Tally tally{.runs = 1, .decided = 1};
+  tally.margins.reserve(spec_.program.outputs.size() + spec_.program.input_grads.size());
   Tensors drawn = draw_sources(spec_, seed);
   for (const Round& round : rounds_) {
-    std::vector<Outcome> outcomes = round.start(spec_, catalogue_, drawn, seed);
+    Tensors values = round.values(spec_, drawn, seed);
     if (&round == &rounds_.back()) drawn.clear();
     // A device is unusable after a crash, and that must not hide the crash.
-    if (!check_round(round, std::move(outcomes), seed, tally)) break;
+    if (!check_round(round, std::move(values), seed, tally)) break;
   }
-  if (!tally.failures.empty()) {
-    tally.failing = {seed};
-    tally.decided = 1;
-    pool_wrong_contexts(tally.failures);
-    for (Failure& failure : tally.failures) failure.sizes = spec_.sizes;
-  }
+  pool_wrong_contexts(tally.failures);
+  for (Failure& failure : tally.failures) failure.sizes = spec_.sizes;
+  tally.close([this](const Failure& failure) { return reason_to_expect(spec_, failure); });
   return tally;
 }
 
-bool Checker::run(std::vector<Outcome>& outcomes, Seed seed, int repeat, Tally& tally) {
-  for (Outcome& outcome : outcomes) {
-    for (const Phase phase : spec_.program.phases()) {
-      try {
-        outcome.traces.at(static_cast<std::size_t>(phase)) = runners_[outcome.context]->run(
-            outcome.basis.given, phase, schedule_of(seed, outcome.context, repeat));
-      } catch (const KernelFault& fault) {
-        tally.add(crash(seed, phase, outcome.context, fault));
-        return false;
-      }
+std::optional<Failure> Checker::run(Outcome& outcome, Seed schedule, Seed seed) {
+  Runner& runner = *runners_[outcome.context];
+  for (const Phase phase : spec_.program.phases()) {
+    if (phase == Phase::predict && runner.infers_as_it_trains()) continue;
+    try {
+      outcome.trace(phase) = runner.run(outcome.basis.given, phase, schedule);
+    } catch (const KernelFault& fault) {
+      outcome.traces = {};
+      return crash(seed, phase, outcome.context, fault);
     }
+  }
+  if (runner.infers_as_it_trains())
+    outcome.trace(Phase::predict) = {outcome.trace(Phase::train).tensors};
+  return {};
+}
+
+bool Checker::run_all(std::vector<Outcome>& outcomes, Seed seed, int repeat, Tally& tally) {
+  for (Outcome& outcome : outcomes) {
+    const std::optional<Failure> crashed =
+        run(outcome, schedule_of(seed, outcome.context, repeat), seed);
+    if (!crashed) continue;
+    tally.add(*crashed);
+    // One that is expected does not fail the run, so the other contexts must still be checked.
+    if (reason_to_expect(spec_, *crashed).empty()) return false;
   }
   return true;
 }
 
-bool Checker::check_round(const Round& round, std::vector<Outcome> outcomes, Seed seed,
-                          Tally& tally) {
+bool Checker::check_round(const Round& round, Tensors values, Seed seed, Tally& tally) {
+  std::vector<Outcome> outcomes = round.start(spec_, catalogue_, values);
+  if (!extras_.evidence) values.clear();
+  const bool is_against_reference = round.pairs.empty();
+  const bool only_measures = spec_.tolerance.is_derived() && !is_against_reference;
+
   std::vector<Outcome> first_run;
   for (int repeat = 0; repeat < repeats_; ++repeat) {
     if (repeat == 1) first_run = outcomes;
-    if (!run(outcomes, seed, repeat, tally)) return false;
-
-    Assessment assessment(spec_, seed, outcomes, tally);
-    assessment.check_guards();
-    for (const auto& [earlier, later] : round.pairs) assessment.compare_pair(earlier, later);
-    for (std::size_t o = 0; spec_.tolerance.is_derived() && o < outcomes.size(); ++o)
-      assessment.compare_with_reference(o);
-    if (repeat > 0) assessment.compare_with_first_run(first_run);
-    tally.decided = std::min<std::uint64_t>(tally.decided, assessment.decided_all() ? 1 : 0);
+    const bool has_run = run_all(outcomes, seed, repeat, tally);
+    if (has_run) {
+      Assessment assessment(spec_, seed, outcomes, extras_, tally);
+      assessment.check_guards();
+      for (const auto& [earlier, later] : round.pairs) assessment.compare_pair(earlier, later);
+      for (std::size_t o = 0; is_against_reference && o < outcomes.size(); ++o)
+        assessment.compare_with_reference(o);
+      if (repeat > 0) assessment.compare_with_first_run(first_run);
+      if (!assessment.decided_all() && !only_measures) tally.decided = 0;
+    }
+    if (extras_.evidence) attach_evidence(outcomes, values, tally.failures);
+    if (!has_run) return false;
   }
   return true;
 }

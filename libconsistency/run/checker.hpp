@@ -1,8 +1,7 @@
 #pragma once
 
 #include "libconsistency/backend/catalogue.hpp"
-#include "libconsistency/compare/judgement.hpp"
-#include "libconsistency/report/tally.hpp"
+#include "libconsistency/run/assessment.hpp"
 #include "libconsistency/run/rounds.hpp"
 
 namespace consistency {
@@ -13,19 +12,22 @@ class Checker {
  public:
   /// `contexts` are the places of those that can run. Each runs `repeats` times on a seed's inputs.
   Checker(const Spec& spec, const Catalogue& catalogue, const std::vector<int>& contexts,
-          int repeats);
+          int repeats, Extras extras = {});
 
   /// Throws BadInput or CannotTest. A kernel's crash is a failure.
   Tally check(Seed seed);
 
  private:
-  /// These two return false where a kernel crashed.
-  bool run(std::vector<Outcome>& outcomes, Seed seed, int repeat, Tally& tally);
-  bool check_round(const Round& round, std::vector<Outcome> outcomes, Seed seed, Tally& tally);
+  /// Gives the crash, if there is one.
+  std::optional<Failure> run(Outcome& outcome, Seed schedule, Seed seed);
+  /// These two return false where a kernel crashed unexpectedly.
+  bool run_all(std::vector<Outcome>& outcomes, Seed seed, int repeat, Tally& tally);
+  bool check_round(const Round& round, Tensors values, Seed seed, Tally& tally);
 
   const Spec& spec_;
   const Catalogue& catalogue_;
   int repeats_;
+  Extras extras_;
   std::vector<Round> rounds_;
   std::vector<std::unique_ptr<Runner>> runners_;  ///< By context.
 };

@@ -25,13 +25,30 @@ Availability availability_for(const Backend& backend, const Spec& spec, const Co
   } catch (const CannotTest& error) {
     return {false, error.what()};
   } catch (const KernelFault&) {
-    // The run itself will report that.
+    // It can run, then. The sweep reports the crashes of its own seeds.
   }
   return availability;
 }
 
+/// Where the arguments and the spec's inputs disagree, the kernel may be blamed for a slip.
+void note_arguments(const Binding& binding, const Program& program, Names& notes) {
+  if (!binding.forward || !binding.forward->args) return;
+  const std::vector<external::Signature> signatures = external::signatures_of(program);
+  for (const external::Signature::Slot& input : signatures.front().inputs) {
+    const bool is_passed = external::mentions(binding.forward, input.name);
+    const auto shares_memory = [&](const auto& pair) { return pair.second == input.name; };
+    if (is_passed && input.tensor == no_tensor)
+      notes.push_back(
+          fmt::format("gets null for {}, which the spec's inputs leave out", input.name));
+    if (!is_passed && input.tensor != no_tensor &&
+        std::ranges::none_of(binding.contract.in_place, shares_memory))
+      notes.push_back(fmt::format(R"(is not given {}, which "args" leaves out)", input.name));
+  }
+}
+
 Names notes_on(const Context& context, const Program& program) {
   Names notes = context.notes;
+  if (context.binding) note_arguments(*context.binding, program, notes);
   for (const TensorId id : program.inputs) {
     const TensorInfo& input = program.tensors[id];
     if (input.layout == Layout::contiguous) continue;
@@ -47,9 +64,12 @@ Names notes_on(const Context& context, const Program& program) {
 /// A compiler's messages follow the first line.
 std::string problem_with(int index, const Context& context, const std::string& detail) {
   const std::size_t end = std::min(detail.find('\n'), detail.size());
+  // Skipping a kernel that does not compile would only hide the mistake.
+  const bool may_be_skipped = !detail.substr(0, end).ends_with("does not compile");
   return fmt::format(
-      R"(ctx {} ({}) cannot run: {}. Mark it "optional": true to skip it where it cannot.{})",
-      index, name_of(context), detail.substr(0, end), detail.substr(end));
+      "ctx {} ({}) cannot run: {}.{}{}", index, name_of(context), detail.substr(0, end),
+      may_be_skipped ? R"( Mark it "optional": true to skip it where it cannot.)" : "",
+      detail.substr(end));
 }
 
 }  // namespace
@@ -73,7 +93,8 @@ std::vector<int> survey_contexts(const Spec& spec, const Catalogue& catalogue, C
     if (availability.available) {
       runnable.push_back(index);
     } else if (!context.optional) {
-      report.problems.push_back({false, problem_with(index, context, availability.detail)});
+      report.problems.push_back(
+          {Problem::Kind::cannot_test, problem_with(index, context, availability.detail)});
     }
   }
   return runnable;

@@ -12,20 +12,36 @@ std::size_t place_of(std::vector<Item>& items, const Item& item) {
   return place;
 }
 
+/// Rounds, each for the trials that hold their inputs in the same formats.
+struct Plan {
+  std::vector<Round> rounds;
+  std::vector<SourceFormats> keys;
+
+  Round& round_for(const SourceFormats& key) {
+    const std::size_t place = place_of(keys, key);
+    rounds.resize(keys.size());
+    return rounds[place];
+  }
+};
+
 }  // namespace
 
-std::vector<Outcome> Round::start(const Spec& spec, const Catalogue& catalogue,
-                                  const Tensors& drawn, Seed seed) const {
+Tensors Round::values(const Spec& spec, const Tensors& drawn, Seed seed) const {
+  if (!spec.edges) return drawn;
   SourceFormats narrowest = trials.front().formats;
   for (const Trial& trial : trials) narrowest = common_formats(narrowest, trial.formats);
-  const Tensors values = with_edges(spec, drawn, narrowest, seed);
+  return with_edges(spec, drawn, narrowest, seed);
+}
 
+std::vector<Outcome> Round::start(const Spec& spec, const Catalogue& catalogue,
+                                  const Tensors& unrounded) const {
   std::vector<Outcome> outcomes;
+  outcomes.reserve(trials.size());
   for (const Trial& trial : trials) {
     const std::size_t twin =
         std::ranges::find(trials, trial.formats, &Trial::formats) - trials.begin();
     Tensors sources = twin < outcomes.size() ? outcomes[twin].basis.given
-                                             : round_sources(spec, values, trial.formats);
+                                             : round_sources(spec, unrounded, trial.formats);
     outcomes.push_back({trial.context,
                         {catalogue.definitions.get(), &spec.program,
                          spec.contexts[trial.context].precision, std::move(sources)}});
@@ -33,29 +49,27 @@ std::vector<Outcome> Round::start(const Spec& spec, const Catalogue& catalogue,
   return outcomes;
 }
 
-std::vector<Round> plan_rounds(const Spec& spec, const std::vector<int>& contexts) {
-  std::vector<Round> rounds;
-  std::vector<SourceFormats> keys;
-  const auto round_for = [&](const SourceFormats& key) -> Round& {
-    const std::size_t place = place_of(keys, key);
-    rounds.resize(keys.size());
-    return rounds[place];
-  };
+std::vector<Round> plan_single_rounds(const Spec& spec, const std::vector<int>& contexts) {
+  Plan plan;
+  for (const int context : contexts) {
+    const SourceFormats own = source_formats(spec, spec.contexts[context].precision);
+    plan.round_for(own).trials.push_back({context, own});
+  }
+  return std::move(plan.rounds);
+}
+
+std::vector<Round> plan_paired_rounds(const Spec& spec, const std::vector<int>& contexts) {
+  Plan plan;
   const auto own = [&](int context) {
     return source_formats(spec, spec.contexts[context].precision);
   };
 
-  if (spec.tolerance.is_derived()) {
-    for (const int context : contexts)
-      round_for(own(context)).trials.push_back({context, own(context)});
-    return rounds;
-  }
   for (std::size_t i = 0; i < contexts.size(); ++i) {
     for (std::size_t j = i + 1; j < contexts.size(); ++j) {
       const bool shared = spec.cast == Cast::shared;
       const SourceFormats common =
           shared ? common_formats(own(contexts[i]), own(contexts[j])) : SourceFormats();
-      Round& round = round_for(common);
+      Round& round = plan.round_for(common);
       const auto trial = [&](int context) {
         // A recording cannot run again on other inputs.
         const bool keeps_own = !shared || !spec.contexts[context].recording.empty();
@@ -65,7 +79,7 @@ std::vector<Round> plan_rounds(const Spec& spec, const std::vector<int>& context
       round.pairs.emplace_back(earlier, trial(contexts[j]));
     }
   }
-  return rounds;
+  return std::move(plan.rounds);
 }
 
 }  // namespace consistency

@@ -17,15 +17,21 @@ struct Round {
   };
 
   std::vector<Trial> trials;
-  /// Places in `trials`, the earlier context first. None under the derived tolerance.
+  /// Places in `trials`, the earlier context first.
   std::vector<std::pair<std::size_t, std::size_t>> pairs;
 
+  /// The draws before each trial's own rounding.
+  Tensors values(const Spec& spec, const Tensors& drawn, Seed seed) const;
+
   /// An outcome for each trial, with its inputs for this seed and no results yet.
-  std::vector<Outcome> start(const Spec& spec, const Catalogue& catalogue, const Tensors& drawn,
-                             Seed seed) const;
+  std::vector<Outcome> start(const Spec& spec, const Catalogue& catalogue,
+                             const Tensors& unrounded) const;
 };
 
-/// What each seed must run, given the contexts that can.
-std::vector<Round> plan_rounds(const Spec& spec, const std::vector<int>& contexts);
+/// Rounds in which each of `contexts` runs once, on its own inputs.
+std::vector<Round> plan_single_rounds(const Spec& spec, const std::vector<int>& contexts);
+
+/// Rounds in which each pair of `contexts` meets.
+std::vector<Round> plan_paired_rounds(const Spec& spec, const std::vector<int>& contexts);
 
 }  // namespace consistency

@@ -1,12 +1,15 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 
 #include "libconsistency/backend/catalogue.hpp"
 #include "libconsistency/report/report.hpp"
-#include "libconsistency/spec/spec.hpp"
+#include "libconsistency/run/assessment.hpp"
 
 namespace consistency {
+
+using Clock = std::chrono::steady_clock;
 
 struct SweepOptions {
   Seed first_seed = 0;
@@ -15,11 +18,22 @@ struct SweepOptions {
   int repeats = 1;
   bool fail_fast = false;
   const std::atomic<bool>* interrupted = nullptr;
+  /// No seed starts after it, but for the first.
+  Clock::time_point deadline = Clock::time_point::max();
+  Extras extras = {};
+  /// Sees the next few seeds' tally, in the order of the seeds, on one thread at a time.
+  std::function<void(const Tally&)> watch = nullptr;
 };
 
 /// Runs one case over its seeds. What could not be done is in the report's problems, not thrown.
-/// The report does not depend on the number of jobs.
+/// The report does not depend on the number of jobs, except after a fault that disables the device.
 CaseReport sweep(const Spec& spec, const Catalogue& catalogue, const SweepOptions& options);
+
+/// Runs `action`, and gives what it could not do as a value.
+std::optional<Problem> problem_in(const std::function<void()>& action);
+
+/// The case's report before any seed has run.
+CaseReport empty_report(const Spec& spec, const SweepOptions& options);
 
 /// Throws BadInput where running the case would: for its size, or for the values that it draws.
 void check_runnable(const Spec& spec);

@@ -25,6 +25,8 @@ Pair read_pair(const Json& value, const Attribute& attribute, Sizes& sizes) {
 
 Shape read_list(const Json& value, const Attribute& attribute, Sizes& sizes) {
   if (!value.is(Json::Kind::list)) return {read_integer(value, attribute, sizes)};
+  if (value.items.size() > limits::rank)
+    value.expected(fmt::format("at most {} axes", limits::rank));
   Shape list;
   for (const Json& item : value.items) list.push_back(read_integer(item, attribute, sizes));
   return list;
@@ -48,14 +50,9 @@ RealPair read_real_pair(const Json& value, const Attribute& attribute) {
   return {read_real(value.items[0], attribute), read_real(value.items[1], attribute)};
 }
 
-std::string read_choice(const Json& value, const Attribute& attribute) {
-  const std::optional<DType> dtype =
-      value.is(Json::Kind::text) ? parse_dtype(value.literal) : std::nullopt;
-  if (dtype && contains(attribute.choices, name_of(*dtype))) return std::string(name_of(*dtype));
-  return value.as_choice(attribute.choices, attribute.name);
-}
+}  // namespace
 
-AttributeValue read_value(const Json& value, const Attribute& attribute, Sizes& sizes) {
+AttributeValue read_attribute(const Json& value, const Attribute& attribute, Sizes& sizes) {
   switch (attribute.kind) {
     case AttributeKind::flag: return value.as_flag();
     case AttributeKind::integer: return read_integer(value, attribute, sizes);
@@ -63,11 +60,9 @@ AttributeValue read_value(const Json& value, const Attribute& attribute, Sizes& 
     case AttributeKind::list: return read_list(value, attribute, sizes);
     case AttributeKind::real_pair: return read_real_pair(value, attribute);
     case AttributeKind::real: return read_real(value, attribute);
-    default: return read_choice(value, attribute);
+    default: return value.as_choice(attribute.choices, attribute.name);
   }
 }
-
-}  // namespace
 
 Attributes read_attributes(const Json& owner, const Operator& op, Sizes& sizes) {
   const Json* const given = owner.find("attrs");
@@ -81,8 +76,8 @@ Attributes read_attributes(const Json& owner, const Operator& op, Sizes& sizes) 
           .fail(fmt::format(R"({} needs the attribute "{}" ({}). Add it to "attrs".)", op.name,
                             attribute.name, attribute.help));
     }
-    attributes.set(attribute.name,
-                   value == nullptr ? attribute.fallback : read_value(*value, attribute, sizes));
+    attributes.set(attribute.name, value == nullptr ? attribute.fallback
+                                                    : read_attribute(*value, attribute, sizes));
   }
   return attributes;
 }

@@ -6,6 +6,7 @@
 #include <sstream>
 
 #include "libconsistency/external/signature.hpp"
+#include "libconsistency/spec/form.hpp"
 
 namespace consistency::spec {
 namespace {
@@ -73,9 +74,9 @@ class BindingReader {
 
   void read_placement() {
     if (const Json* const device = entry_.find("device"))
-      binding_.device = device->as_choice({"cpu", "gpu", "cuda", "cuda-sim"}, "device");
+      binding_.device = device->as_choice(device_names, "device");
     if (const Json* const framework = entry_.find("framework"))
-      binding_.framework = framework->as_choice({"torch", "jax", "numpy"}, "framework");
+      binding_.framework = framework->as_choice(framework_names, "framework");
     if (const Json* const python = entry_.find("python")) {
       const bool is_path = python->as_text().find('/') != std::string::npos;
       binding_.interpreter =

@@ -32,7 +32,9 @@ std::shared_ptr<Operator> read_custom_operator(const Json& root, const Program& 
     const std::string& name = program.tensors[id].name;
     const Json& entry = *root.find("inputs")->find(name);
     const Json* const dist = entry.is(Json::Kind::object) ? entry.find("dist") : nullptr;
-    const bool is_index = dist != nullptr && lowercase(dist->as_text()) == "integer";
+    const Json* const indices = entry.is(Json::Kind::object) ? entry.find("indices") : nullptr;
+    const bool is_index =
+        indices != nullptr ? indices->as_flag() : dist != nullptr && dist->as_text() == "integer";
     op->inputs.push_back({.name = name,
                           .layout = "any shape",
                           .differentiable = !is_index,

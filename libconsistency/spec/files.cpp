@@ -36,26 +36,47 @@ Names Files::unread(const Json& path) {
   return held;
 }
 
-SharedTensor Files::read(const Json& path, const std::string& name) {
+std::string Files::key_of(const Json& path, const std::string& name) {
   const Names held = names(path);
-  const std::string key = held == Names{""} ? "" : name;
+  std::string key = held == Names{""} ? "" : name;
   if (!contains(held, key)) {
     path.fail(fmt::format("{} holds no tensor \"{}\". {}", path.literal, name,
                           held.empty() ? "It holds none at all." : suggest(name, held)));
   }
+  return key;
+}
+
+SharedTensor Files::read(const Json& path, const std::string& name) {
+  const std::string key = key_of(path, name);
   Opened& opened = open(path);
   SharedTensor& tensor = opened.tensors[key];
-  if (!tensor) tensor = placing_errors(path, [&] { return opened.file->read(key); });
+  if (!tensor) {
+    tensor = placing_errors(path, [&] { return opened.file->read(key, memory_left_); });
+    memory_left_ -= tensor->view().bytes();
+  }
   return tensor;
 }
 
-SharedTensor Files::read(const Json& path, const std::string& name, const Shape& shape) {
-  SharedTensor tensor = read(path, name);
-  if (tensor->shape() != shape) {
+Shape Files::shape(const Json& path, const std::string& name) {
+  const std::string key = key_of(path, name);
+  return placing_errors(path, [&] { return open(path).file->shape(key); });
+}
+
+SharedTensor Files::read(const Json& path, const std::string& name, const Shape& expected) {
+  if (const Shape found = shape(path, name); found != expected) {
     path.fail(fmt::format("{} in {} has shape {}, but it must be {}.", name, path.literal,
-                          shape_text(tensor->shape()), shape_text(shape)));
+                          shape_text(found), shape_text(expected)));
   }
-  return tensor;
+  return read(path, name);
+}
+
+void Files::count_copy(const Json& path, std::uint64_t bytes) {
+  if (bytes > memory_left_) {
+    path.fail(
+        "the tensors of this file, in each case's dtype, pass the memory limit. Use smaller "
+        "tensors or fewer cases, or raise --max-memory.");
+  }
+  memory_left_ -= bytes;
 }
 
 }  // namespace consistency::spec

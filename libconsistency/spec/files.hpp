@@ -11,7 +11,9 @@ namespace consistency::spec {
 /// of the `path` value.
 class Files {
  public:
-  explicit Files(std::filesystem::path folder) : folder_(std::move(folder)) {}
+  /// The tensors together may take `memory` bytes.
+  Files(std::filesystem::path folder, std::uint64_t memory)
+      : folder_(std::move(folder)), memory_left_(memory) {}
 
   const std::filesystem::path& folder() const { return folder_; }
   Names names(const Json& path);
@@ -19,8 +21,12 @@ class Files {
   Names unread(const Json& path);
   /// A lone .npy file answers to any name.
   SharedTensor read(const Json& path, const std::string& name);
+  /// From the header alone.
+  Shape shape(const Json& path, const std::string& name);
   /// Also fails, stating both, unless the tensor has this shape.
-  SharedTensor read(const Json& path, const std::string& name, const Shape& shape);
+  SharedTensor read(const Json& path, const std::string& name, const Shape& expected);
+  /// Counts a copy of `bytes` that a case keeps of some tensor.
+  void count_copy(const Json& path, std::uint64_t bytes);
 
  private:
   struct Opened {
@@ -29,8 +35,10 @@ class Files {
   };
 
   Opened& open(const Json& path);
+  std::string key_of(const Json& path, const std::string& name);
 
   std::filesystem::path folder_;
+  std::uint64_t memory_left_;
   std::map<std::string, Opened> opened_;
 };
 

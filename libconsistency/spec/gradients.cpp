@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "libconsistency/graph/backward.hpp"
+#include "libconsistency/spec/inputs.hpp"
 
 namespace consistency::spec {
 namespace {
@@ -42,9 +43,29 @@ std::map<TensorId, GradReq> read_requests(const Json& root, const Program& progr
   return requests;
 }
 
+void read_values(const Json& gradients, Files& files, Sizes& sizes, Spec& spec) {
+  const std::span draws = std::span(spec.draws).subspan(spec.program.inputs.size());
+  Names names;
+  for (const Draw& draw : draws) names.push_back(spec.program.tensors[draw.tensor].name);
+  gradients.allow_only(names, "drawn gradient");
+  for (const Json& entry : gradients.items) {
+    Draw& draw = draws[std::ranges::find(names, entry.key) - names.begin()];
+    if (!std::holds_alternative<Normal>(draw.distribution))
+      entry.fail(R"("head_grad" gives this already. Keep one of the two.)");
+    const Input input = read_input(entry, files, sizes);
+    const Shape& shape = spec.program.tensors[draw.tensor].shape;
+    if (input.shape != shape)
+      entry.fail(fmt::format("this has shape {}, but it must be {}.", shape_text(input.shape),
+                             shape_text(shape)));
+    draw = {draw.tensor, input.distribution.value_or(Normal{}), entry.place};
+    if (input.is_boolean() || std::holds_alternative<Boxes>(draw.distribution))
+      entry.expected("real numbers");
+  }
+}
+
 }  // namespace
 
-void read_gradients(const Json& root, Files& files, Spec& spec) {
+void read_gradients(const Json& root, Files& files, Sizes& sizes, Spec& spec) {
   const Json* const head = root.find("head_grad");
   const Json* file = nullptr;
   std::string kind = "random";
@@ -69,6 +90,8 @@ void read_gradients(const Json& root, Files& files, Spec& spec) {
   }
   for (const TensorId id : program.initial_grads)
     spec.draws.push_back({id, Normal{}, root.find("grad_req")->place});
+  if (const Json* const gradients = root.find("gradients"))
+    read_values(*gradients, files, sizes, spec);
 }
 
 }  // namespace consistency::spec

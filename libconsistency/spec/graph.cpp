@@ -8,6 +8,8 @@
 #include "libconsistency/graph/forward.hpp"
 #include "libconsistency/spec/attributes.hpp"
 #include "libconsistency/spec/custom.hpp"
+#include "libconsistency/spec/cycles.hpp"
+#include "libconsistency/spec/form.hpp"
 #include "libconsistency/spec/inputs.hpp"
 
 namespace consistency::spec {
@@ -16,26 +18,28 @@ namespace {
 Layout read_layout(const Json& input) {
   const Json* const layout = input.is(Json::Kind::object) ? input.find("layout") : nullptr;
   if (layout == nullptr) return Layout::contiguous;
-  const Names names{"contiguous", "transposed", "strided", "padded", "misaligned"};
+  const Names& names = layout_names;
   return static_cast<Layout>(std::ranges::find(names, layout->as_choice(names, "layout")) -
                              names.begin());
 }
 
 bool is_custom(const Json& root) {
   const Json* const op = root.find("op");
-  return op != nullptr && op->is(Json::Kind::text) && lowercase(trim(op->literal)) == "custom";
+  return op != nullptr && op->is(Json::Kind::text) && op->literal == "custom";
 }
 
 class GraphReader {
  public:
-  GraphReader(const Catalogue& catalogue, Sizes& sizes, Spec& spec)
-      : catalogue_(catalogue), sizes_(sizes), spec_(spec) {}
+  GraphReader(const NodeChecks& checks, const Catalogue& catalogue, Sizes& sizes, Spec& spec)
+      : checks_(checks), catalogue_(catalogue), sizes_(sizes), spec_(spec) {}
 
-  void read_inputs(const Json& inputs, Files& files) {
+  void read_inputs(const Json& inputs, Files& files, bool is_custom) {
     for (const Json& entry : inputs.members()) {
       if (entry.is(Json::Kind::null)) continue;
       Json values = entry;
-      std::erase_if(values.items, [](const Json& member) { return member.key == "layout"; });
+      std::erase_if(values.items, [&](const Json& member) {
+        return member.key == "layout" || (is_custom && member.key == "indices");
+      });
       const Input input = read_input(values, files, sizes_);
       const TensorId id =
           add_source({.name = entry.key, .shape = input.shape, .layout = read_layout(entry)},
@@ -70,12 +74,18 @@ class GraphReader {
       operands.allow_only(names_of(node.op->inputs), node.op->name + " input");
       for (const Port& port : node.op->inputs) {
         const Json* const given = operand(operands, port, *node.op);
+        if (given != nullptr && given->is(Json::Kind::text) && !declared_.contains(given->literal))
+          reject_later_output(graph, node.position, *given);
         node.inputs.push_back(given == nullptr ? no_tensor : resolve(*given, port));
       }
       const Json& output = entry.require("output", "Give the result a name.");
       if (output.as_text().empty()) output.expected("a name");
       program().outputs = add_node(std::move(node), entry, operands, output.literal);
       for (const TensorId id : program().outputs) declare(id, output);
+      if (program().nodes.size() > limits::nodes) {
+        entry.fail(fmt::format("a graph has at most {} nodes, counting each step of an optimizer.",
+                               limits::nodes));
+      }
     }
   }
 
@@ -187,6 +197,7 @@ class GraphReader {
                                  const std::string& name) {
     const std::size_t first = program().nodes.size();
     try {
+      run_checks(node);
       std::vector<TensorId> results = add_forward(program(), std::move(node), name);
       adopt_natural_distributions(program().nodes[first]);
       adopt_pixel_edges(program().nodes[first]);
@@ -194,6 +205,13 @@ class GraphReader {
     } catch (const OperandError& error) {
       blamed(entry, operands, error.operand()).fail(error.what());
     }
+  }
+
+  void run_checks(Node& node) {
+    for (const TensorId id : node.inputs)
+      node.input_shapes.push_back(id == no_tensor ? std::nullopt
+                                                  : std::optional(program().tensors[id].shape));
+    for (const NodeCheck& check : checks_.at(node.position)) check(node, sizes_);
   }
 
   /// Where to mend an operand: an input's own entry, else its mention in the node.
@@ -229,6 +247,7 @@ class GraphReader {
     }
   }
 
+  const NodeChecks& checks_;
   const Catalogue& catalogue_;
   Sizes& sizes_;
   Spec& spec_;
@@ -238,9 +257,9 @@ class GraphReader {
 
 }  // namespace
 
-void read_graph(const Json& root, const Catalogue& catalogue, Files& files, Sizes& sizes,
-                Spec& spec) {
-  GraphReader reader(catalogue, sizes, spec);
+void read_graph(const Json& root, const NodeChecks& checks, const Catalogue& catalogue,
+                Files& files, Sizes& sizes, Spec& spec) {
+  GraphReader reader(checks, catalogue, sizes, spec);
   const Json* const graph = root.find("graph");
   for (const char* const key :
        graph != nullptr ? std::vector{"op", "attrs"} : std::vector{"outputs"}) {
@@ -253,7 +272,7 @@ void read_graph(const Json& root, const Catalogue& catalogue, Files& files, Size
   }
   const Json& inputs =
       root.require("inputs", R"(Give each input a shape: "inputs": {"data": [2, 3]}.)");
-  reader.read_inputs(inputs, files);
+  reader.read_inputs(inputs, files, is_custom(root));
   if (graph == nullptr) {
     reader.read_single_operator(root, inputs);
   } else {

@@ -88,6 +88,8 @@ Input read_values(const Json& entry, const Json& values) {
     shape.push_back(std::ssize(level->items));
     if (level->items.empty()) break;
   }
+  if (shape.size() > limits::rank)
+    values.fail(fmt::format("this nests deeper than {} axes.", limits::rank));
   const bool is_boolean = level->is(Json::Kind::flag);
   std::vector<double> flat;
   flatten(values, shape, is_boolean, flat);

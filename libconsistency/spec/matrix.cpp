@@ -2,77 +2,147 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <charconv>
+
+#include "libconsistency/io/memory_limit.hpp"
+#include "libconsistency/spec/written_values.hpp"
 
 namespace consistency::spec {
 namespace {
 
-constexpr Index max_cells = 100'000;
-
-/// The first step of a dotted path. Names may hold dots, so an existing member wins.
-std::string first_step(const Json& parent, const std::string& path) {
-  for (const Json& member : parent.items) {
-    if (path == member.key || (!member.key.empty() && path.starts_with(member.key + ".")))
-      return member.key;
+/// The place of the member that `name` means, by its exact spelling if that tells two apart.
+std::optional<std::size_t> member_called(const Json& object, std::string_view name,
+                                         const Json& axis) {
+  std::vector<std::size_t> alike;
+  for (std::size_t i = 0; i < object.items.size(); ++i) {
+    if (unpadded(object.items[i].key) == unpadded(name)) return i;
+    if (folded(object.items[i].key) == folded(name)) alike.push_back(i);
   }
-  return path.substr(0, path.find('.'));
+  if (alike.size() > 1) {
+    axis.fail(fmt::format(R"("{}" may be "{}" or "{}". Spell it as one of them.)", name,
+                          object.items[alike[0]].key, object.items[alike[1]].key));
+  }
+  return alike.empty() ? std::nullopt : std::optional(alike.front());
 }
 
-Json& child(Json& parent, const std::string& step, const Json& axis) {
-  if (parent.is(Json::Kind::object)) {
-    for (Json& member : parent.items) {
-      if (member.key == step && !member.is(Json::Kind::null)) return member;
+/// Takes the first step off a dotted path, and gives the place in `object` that it names. Names may
+/// hold dots, so an existing member wins.
+std::size_t enter_object(Json& object, std::string_view& path, const Json& axis) {
+  for (std::size_t end = path.find('.');; end = path.find('.', end + 1)) {
+    if (const auto place = member_called(object, path.substr(0, end), axis)) {
+      path.remove_prefix(std::min(end, path.size()));
+      return *place;
     }
-    return parent.set(step, {.kind = Json::Kind::object, .place = axis.place});
+    if (end == std::string_view::npos) break;
   }
-  std::size_t index = parent.items.size();
+  const std::string name(path.substr(0, path.find('.')));
+  path.remove_prefix(name.size());
+  object.set(name, {.place = axis.place});
+  return object.items.size() - 1;
+}
+
+std::size_t enter_list(Json& list, std::string_view& path, const Json& axis) {
+  if (std::optional<Json> items = list_written_in(list)) list.become(std::move(*items));
+  const std::string_view step = unpadded(path.substr(0, path.find('.')));
+  path.remove_prefix(std::min(path.find('.'), path.size()));
+  std::size_t place = list.items.size();
   const char* const end = step.data() + step.size();
-  if (std::from_chars(step.data(), end, index).ptr != end || index >= parent.items.size()) {
+  if (std::from_chars(step.data(), end, place).ptr != end || place >= list.items.size()) {
     axis.fail(fmt::format(
         "{} is {}, which has no \"{}\". Name an object's key, or a list's place from 0.",
-        parent.place.path, parent.text().substr(0, 60), step));
+        list.place.path, list.text().substr(0, 60), step));
   }
-  return parent.items[index];
+  return place;
 }
 
-void assign(Json& parent, const std::string& path, const Json& axis, const Json& value) {
-  const std::string step = first_step(parent, path);
-  Json& target = child(parent, step, axis);
-  if (step.size() < path.size()) return assign(target, path.substr(step.size() + 1), axis, value);
-  std::string key = std::move(target.key);
-  target = value;
-  target.key = std::move(key);
+void assign(Cell& cell, const Json& axis, const Json& value) {
+  Cell::Setting setting{&axis, &value, {}};
+  Json* target = &cell.spec;
+  for (std::string_view path = axis.key;; path.remove_prefix(1)) {
+    if (target->is(Json::Kind::null))
+      target->become({.kind = Json::Kind::object, .place = axis.place});
+    const bool is_object = target->is(Json::Kind::object);
+    setting.route.push_back(is_object ? enter_object(*target, path, axis)
+                                      : enter_list(*target, path, axis));
+    target = &target->items[setting.route.back()];
+    if (path.empty()) break;
+  }
+  for (const Cell::Setting& earlier : cell.settings) {
+    if (std::ranges::mismatch(setting.route, earlier.route).in1 != setting.route.end()) continue;
+    axis.fail(fmt::format("this would replace what \"{}\" sets. Keep one, or put this one first.",
+                          earlier.axis->key));
+  }
+  target->become(value);
+  cell.settings.push_back(std::move(setting));
+}
+
+/// The length of each list.
+Shape checked_lengths(const Json& matrix, const Json& root) {
+  Shape lengths;
+  for (const Json& axis : matrix.members()) {
+    if (axis.as_list().empty())
+      axis.fail("an empty list leaves no case to run. Give at least one value.");
+    if (folded(axis.key.substr(0, axis.key.find('.'))) == "matrix")
+      axis.fail("a matrix cannot change itself. Remove this key.");
+    if (axis.key.size() > 1000 || std::ranges::count(axis.key, '.') >= Index{limits::nesting})
+      axis.fail("this path is too long to name anything in a spec.");
+    lengths.push_back(std::ssize(axis.items));
+  }
+  if (lengths.size() > limits::members)
+    matrix.fail(fmt::format("this has more than {} keys.", limits::members));
+  const auto cases = static_cast<std::size_t>(element_count(lengths));
+  if (cases > limits::cases) {
+    matrix.fail(fmt::format("this makes more than {} cases. Shorten the lists, or split the spec.",
+                            limits::cases));
+  }
+  if (cases * root.footprint() > limits::bytes_of_cases) {
+    matrix.fail(
+        fmt::format("{} cases of so long a spec would take more than {}. Shorten the lists, or "
+                    "keep large tensors in a tensor file.",
+                    cases, memory_text(limits::bytes_of_cases)));
+  }
+  return lengths;
+}
+
+/// The command line may replace a matrix's value, and a later key may change a part of it.
+bool is_from(const Json& value, const Place& place) {
+  return value.place.path.starts_with(place.path) &&
+         std::ranges::all_of(value.items, [&](const Json& item) { return is_from(item, place); });
+}
+
+std::string setting_text(const Json& spec, const Cell::Setting& setting) {
+  Names steps;
+  const Json* value = &spec;
+  for (const std::size_t place : setting.route) {
+    if (place >= value->items.size()) break;
+    steps.push_back(value->is(Json::Kind::list) ? std::to_string(place) : value->items[place].key);
+    value = &value->items[place];
+  }
+  const bool stands = is_from(*value, setting.value->place);
+  return stands ? fmt::format("{}={}", fmt::join(steps, "."), value->text())
+                : setting.axis->key + "=" + setting.value->text();
 }
 
 }  // namespace
 
-void for_each_cell(const Json& root, const std::function<void(Json, const std::string&)>& visit) {
-  const Json* const matrix = root.find("matrix");
-  if (matrix == nullptr) return visit(root, "");
+std::string Cell::label() const {
+  Names texts;
+  for (const Setting& setting : settings) texts.push_back(setting_text(spec, setting));
+  return fmt::format("{}", fmt::join(texts, ", "));
+}
 
-  Shape lengths;
-  for (const Json& axis : matrix->members()) {
-    if (axis.as_list().empty())
-      axis.fail("an empty list leaves no case to run. Give at least one value.");
-    if (first_step(root, axis.key) == "matrix")
-      axis.fail("a matrix cannot change itself. Remove this key.");
-    lengths.push_back(std::ssize(axis.items));
-  }
-  if (element_count(lengths) > max_cells) {
-    matrix->fail(fmt::format("this makes more than {} cases. Shorten the lists, or split the spec.",
-                             max_cells));
-  }
-
-  for (Index cell = 0; cell < element_count(lengths); ++cell) {
-    Json spec = root;
-    Names settings;
-    const Shape choice = unravel(cell, lengths);
-    for (std::size_t i = 0; i < choice.size(); ++i) {
-      const Json& axis = matrix->items[i];
-      assign(spec, axis.key, axis, axis.items[choice[i]]);
-      settings.push_back(axis.key + "=" + axis.items[choice[i]].text());
-    }
-    visit(std::move(spec), fmt::format("{}", fmt::join(settings, ", ")));
+void for_each_cell(Json root, const std::function<void(Cell)>& visit) {
+  const Json matrix =
+      root.find("matrix") != nullptr ? *root.find("matrix") : Json{Json::Kind::object};
+  std::erase_if(root.items, [](const Json& member) { return member.key == "matrix"; });
+  const Shape lengths = checked_lengths(matrix, root);
+  for (Index number = 0; number < element_count(lengths); ++number) {
+    Cell cell{root};
+    const Shape choice = unravel(number, lengths);
+    for (std::size_t i = 0; i < choice.size(); ++i)
+      assign(cell, matrix.items[i], matrix.items[i].items[choice[i]]);
+    visit(std::move(cell));
   }
 }
 

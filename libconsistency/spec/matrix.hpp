@@ -6,8 +6,22 @@
 
 namespace consistency::spec {
 
-/// Calls `visit` with the spec as each cell of its `matrix` makes it, the last key varying fastest,
-/// and with the cell's settings as text. A spec without a matrix has one cell, with no text.
-void for_each_cell(const Json& root, const std::function<void(Json, const std::string&)>& visit);
+/// A spec as one cell of its `matrix` makes it, without that key.
+struct Cell {
+  struct Setting {
+    const Json* axis;
+    const Json* value;
+    std::vector<std::size_t> route;  ///< To the value in `spec`: its place at each level.
+  };
+
+  Json spec;
+  std::vector<Setting> settings = {};
+
+  /// "attrs.centered=true, attrs.steps=2", spelt as `spec` now is. Empty without a matrix.
+  std::string label() const;
+};
+
+/// Calls `visit` with each cell, the last key varying fastest. A spec without a matrix has one.
+void for_each_cell(Json root, const std::function<void(Cell)>& visit);
 
 }  // namespace consistency::spec

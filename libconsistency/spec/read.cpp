@@ -2,13 +2,19 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "libconsistency/random/counter_stream.hpp"
 #include "libconsistency/spec/contexts.hpp"
+#include "libconsistency/spec/expectations.hpp"
+#include "libconsistency/spec/form.hpp"
 #include "libconsistency/spec/generator.hpp"
 #include "libconsistency/spec/gradients.hpp"
 #include "libconsistency/spec/graph.hpp"
 #include "libconsistency/spec/matrix.hpp"
+#include "libconsistency/spec/paths.hpp"
 #include "libconsistency/spec/recordings.hpp"
+#include "libconsistency/spec/respell.hpp"
 #include "libconsistency/spec/tolerance.hpp"
 
 namespace consistency {
@@ -17,12 +23,19 @@ namespace {
 constexpr Index spec_version = 1;
 
 Json argument(const std::string& text, const std::string& flag) {
-  if (trim(text).starts_with('{')) return parse_json(text, flag, /*numbered=*/false);
-  return {
-      .kind = Json::Kind::text, .literal = text, .place = {std::make_shared<std::string>(flag)}};
+  if (trim(text).starts_with('{')) return parse_written_json(text, flag, /*numbered=*/false);
+  return Json::of_text(text, {std::make_shared<std::string>(flag)});
 }
 
-void apply(const Overrides& overrides, Json& root) {
+/// A path from the command line as the spec would write it, if the current folder has that file.
+std::filesystem::path from_spec_folder(const std::filesystem::path& path,
+                                       const std::filesystem::path& folder) {
+  if (std::error_code ignored; folder.empty() || path.is_absolute() || !exists(path, ignored))
+    return path;
+  return "." / (std::filesystem::proximate(".", folder) / path).lexically_normal();
+}
+
+void apply(const Overrides& overrides, const std::filesystem::path& folder, Json& root) {
   if (overrides.tolerance) root.set("tolerance", argument(*overrides.tolerance, "--tolerance"));
   if (overrides.edges) root.set("edges", parse_json("true", "--edges", /*numbered=*/false));
   for (const auto& [key, value] : overrides.keys)
@@ -30,7 +43,9 @@ void apply(const Overrides& overrides, Json& root) {
   if (overrides.contexts.empty()) return;
   Json& list = root.set("contexts", parse_json("[]", "--context", /*numbered=*/false));
   for (const std::string& context : overrides.contexts)
-    list.items.push_back(argument(context, "--context"));
+    spec::rewrite_paths(
+        list.items.emplace_back(argument(context, "--context")),
+        [&](const std::filesystem::path& path) { return from_spec_folder(path, folder); });
 }
 
 void check_version(const Json& root) {
@@ -43,15 +58,27 @@ void check_version(const Json& root) {
   }
 }
 
-Spec read_case(const Json& root, const Catalogue& catalogue, spec::Files& files,
+/// One case in the one spelling that the readers know.
+struct Normalised {
+  std::shared_ptr<const Json> source;
+  spec::NodeChecks checks;
+};
+
+Normalised translated(Json respelt, const Catalogue& catalogue) {
+  spec::NodeChecks checks = spec::translate_aliases(respelt, catalogue);
+  return {std::make_shared<Json>(std::move(respelt)), std::move(checks)};
+}
+
+Spec read_keys(const Normalised& normalised, const Catalogue& catalogue, spec::Files& files,
                spec::Sizes& sizes) {
-  root.allow_only({"$schema", "version", "name", "op", "attrs", "graph", "outputs", "inputs",
-                   "contexts", "tolerance", "cast", "grad_req", "head_grad", "rng", "matrix",
-                   "seed", "sizes", "edges", "reference"});
+  const Json& root = *normalised.source;
+  root.allow_only(spec::spec_form().keys());
   Spec spec;
-  spec::read_graph(root, catalogue, files, sizes, spec);
+  spec.source = normalised.source;
+  spec.folder = files.folder();
+  spec::read_graph(root, normalised.checks, catalogue, files, sizes, spec);
+  spec::read_gradients(root, files, sizes, spec);
   sizes.reject_unused();
-  spec::read_gradients(root, files, spec);
   spec::read_generator(root, spec);
   if (const Json* const seed = root.find("seed"))
     spec.seed = spec::read_seed(*seed, spec.generator);
@@ -62,6 +89,7 @@ Spec read_case(const Json& root, const Catalogue& catalogue, spec::Files& files,
   spec::read_contexts(root, catalogue, files.folder(), spec);
   spec::read_recordings(root, files, spec);
   spec::read_tolerance(root, spec);
+  spec::read_expectations(root, spec);
   if (const Json* const edges = root.find("edges")) {
     spec.edges = edges->as_flag();
     if (spec.edges && spec.seed_fixed_by)
@@ -74,11 +102,11 @@ Spec read_case(const Json& root, const Catalogue& catalogue, spec::Files& files,
   return spec;
 }
 
-Spec read_sized(const Json& root, const Catalogue& catalogue, spec::Files& files,
+Spec read_sized(const Normalised& normalised, const Catalogue& catalogue, spec::Files& files,
                 const spec::Sizes::Chooser& choose) {
-  spec::Sizes sizes(root, choose);
+  spec::Sizes sizes(*normalised.source, choose);
   try {
-    Spec spec = read_case(root, catalogue, files, sizes);
+    Spec spec = read_keys(normalised, catalogue, files, sizes);
     spec.sizes = sizes.drawn();
     return spec;
   } catch (const BadInput& error) {
@@ -88,46 +116,129 @@ Spec read_sized(const Json& root, const Catalogue& catalogue, spec::Files& files
 }
 
 /// Where sizes are drawn, both extremes are read at once, so that few mistakes wait for a seed.
-Spec read_cell(const Json& root, const Catalogue& catalogue, spec::Files& files,
-               const std::filesystem::path& folder) {
-  Spec spec = read_sized(root, catalogue, files,
-                         [](const std::string& /*name*/, Index count) { return count - 1; });
+Spec read_normalised(const Normalised& normalised, const Catalogue& catalogue, spec::Files& files,
+                     std::uint64_t memory) {
+  Spec spec =
+      read_sized(normalised, catalogue, files,
+                 {[](const std::string& /*name*/, Index count) { return count - 1; }, true});
+  spec.memory_limit = memory;
   if (spec.sizes.empty()) return spec;
-  read_sized(root, catalogue, files,
-             [](const std::string& /*name*/, Index /*count*/) { return Index{0}; });
-  spec.resized = [root, &catalogue, folder](Seed seed) {
-    spec::Files own_files(folder);  // Seeds run on several threads.
-    return read_sized(root, catalogue, own_files, [seed](const std::string& name, Index count) {
+  read_sized(normalised, catalogue, files,
+             {[](const std::string& /*name*/, Index /*count*/) { return Index{0}; }, true});
+  spec.resized = [normalised, &catalogue, folder = files.folder(), memory](Seed seed) {
+    spec::Files own_files(folder, memory);  // Seeds run on several threads.
+    const auto draw = [seed](const std::string& name, Index count) {
       double outcome = 0;
       CounterStream(seed, "sizes." + name).integer({&outcome, 1}, count);
       return static_cast<Index>(outcome);
-    });
+    };
+    Spec resized = read_sized(normalised, catalogue, own_files, {draw});
+    resized.memory_limit = memory;
+    return resized;
   };
   return spec;
 }
+
+/// Gathers the cases of one file.
+class CaseReader {
+ public:
+  CaseReader(const std::filesystem::path& folder, const Catalogue& catalogue,
+             const Overrides& overrides)
+      : catalogue_(catalogue),
+        overrides_(overrides),
+        memory_(overrides.max_memory.value_or(usable_memory())),
+        files_(folder, memory_) {}
+
+  /// `position` is its place in a list of specs.
+  void add_spec(Json root, std::optional<std::size_t> position) {
+    if (!root.is(Json::Kind::object))
+      root.expected("a spec: an object such as `consistency-check init relu` prints");
+    spec::respell_top_level(root);
+    if (root.find("verdict") != nullptr)
+      root.fail("this is a report, not a spec. Keep reports outside the folders that are checked.");
+    if (const Json* const seeds = root.find("seeds"))
+      seeds->fail(R"(a spec has one "seed". For a range, run it with --seeds A..B.)");
+    check_version(root);
+    spec::for_each_cell(std::move(root),
+                        [&](spec::Cell cell) { add_cell(std::move(cell), position); });
+  }
+
+  std::vector<Spec> take() {
+    expectations_.reject_unused(overrides_.contexts.empty());
+    return std::move(specs_);
+  }
+
+ private:
+  void add_cell(spec::Cell cell, std::optional<std::size_t> position) {
+    apply(overrides_, files_.folder(), cell.spec);
+    std::string label = cell.label();
+    try {
+      spec::respell(cell.spec, catalogue_);
+      label = cell.label();
+      specs_.push_back(read_normalised(translated(std::move(cell.spec), catalogue_), catalogue_,
+                                       files_, memory_));
+    } catch (const BadInput& error) {
+      if (label.empty()) throw;
+      throw BadInput(
+          fmt::format("{} (In case {} of the matrix: {}.)", error.what(), specs_.size(), label));
+    }
+    Spec& spec = specs_.back();
+    if (position)
+      label =
+          fmt::format("spec {} ({}){}{}", *position, spec.name, label.empty() ? "" : ", ", label);
+    spec.matrix_cell = std::move(label);
+    expectations_.keep_those_of(spec);
+    count_against_limits(spec);
+  }
+
+  void count_against_limits(const Spec& spec) {
+    constexpr std::size_t bytes_of_a_step = 2000;
+    footprint_ += spec.source->footprint() + spec.name.size() + spec.matrix_cell.size() +
+                  spec.program.steps.size() * bytes_of_a_step;
+    const std::uint64_t room = std::min(limits::bytes_of_cases, usable_memory());
+    if (specs_.size() <= limits::cases && footprint_ <= room) return;
+    spec.source->fail(
+        fmt::format("the cases of one file may number {} and take {}. Split the file.",
+                    limits::cases, memory_text(static_cast<double>(room))));
+  }
+
+  const Catalogue& catalogue_;
+  const Overrides& overrides_;
+  std::uint64_t memory_;
+  spec::Files files_;
+  spec::ExpectationFilter expectations_;
+  std::vector<Spec> specs_;
+  std::size_t footprint_ = 0;
+};
 
 }  // namespace
 
 std::vector<Spec> read_specs(std::string_view text, const std::filesystem::path& file,
                              const Catalogue& catalogue, const Overrides& overrides) {
-  const Json root = parse_json(text, file.string());
-  if (!root.is(Json::Kind::object))
-    root.expected("a spec: an object such as `consistency-check init relu` prints");
-  check_version(root);
+  if (text.size() > limits::spec_bytes) {
+    throw BadInput(
+        fmt::format("{} is longer than a spec may be, {}. Keep large tensors in a tensor file.",
+                    file.string(), memory_text(limits::spec_bytes)));
+  }
+  Json root = parse_written_json(text, file.string(), /*numbered=*/true, limits::spec_values);
+  CaseReader reader(file.parent_path(), catalogue, overrides);
+  if (!root.is(Json::Kind::list)) {
+    reader.add_spec(std::move(root), {});
+    return reader.take();
+  }
+  if (root.items.empty()) root.fail("this list holds no spec, so nothing would be checked.");
+  for (std::size_t i = 0; i < root.items.size(); ++i) reader.add_spec(std::move(root.items[i]), i);
+  return reader.take();
+}
 
-  spec::Files files(file.parent_path());
-  std::vector<Spec> specs;
-  spec::for_each_cell(root, [&](Json cell, const std::string& label) {
-    apply(overrides, cell);
-    try {
-      specs.emplace_back(read_cell(cell, catalogue, files, file.parent_path())).matrix_cell = label;
-    } catch (const BadInput& error) {
-      if (label.empty()) throw;
-      throw BadInput(
-          fmt::format("{} (In case {} of the matrix: {}.)", error.what(), specs.size(), label));
-    }
-  });
-  return specs;
+Spec read_case(const Json& source, const std::filesystem::path& folder,
+               const Catalogue& catalogue) {
+  Json root = source;
+  spec::respell(root, catalogue);
+  if (const Json* const matrix = root.find("matrix"))
+    matrix->fail("one case has no matrix. Remove this.");
+  spec::Files files(folder, usable_memory());
+  return read_normalised(translated(std::move(root), catalogue), catalogue, files, usable_memory());
 }
 
 }  // namespace consistency

@@ -14,11 +14,16 @@ struct Overrides {
   bool edges = false;
   /// Any other top-level keys, with their values in JSON.
   std::map<std::string, std::string> keys = {};
+  /// In bytes, in place of what the machine has available.
+  std::optional<std::uint64_t> max_memory = {};
 };
 
-/// Every case of the spec in `text`, which was read from `file`. Tensor files are found from that
-/// file's folder. Throws BadInput with the line, the key and a remedy.
+/// Every case of the spec, or the list of specs, in `text`, which was read from `file`. Tensor
+/// files are found from that file's folder. Throws BadInput with the line, the key and a remedy.
 std::vector<Spec> read_specs(std::string_view text, const std::filesystem::path& file,
                              const Catalogue& catalogue, const Overrides& overrides = {});
+
+/// One case again, from a Spec's `source` or an edited copy of it. Paths start from `folder`.
+Spec read_case(const Json& source, const std::filesystem::path& folder, const Catalogue& catalogue);
 
 }  // namespace consistency

@@ -58,6 +58,8 @@ class RecordingReader {
     if (std::erase(unclaimed_, tensor.name) == 0) return nullptr;
     SharedTensor saved = read_as(tensor);
     if (tensor.fixed_dtype) return saved;
+    if (saved->dtype() != dtypes_[id])
+      files_.count_copy(path_, saved->size() * size_of(dtypes_[id]));
     SharedTensor stored = stored_as(saved, dtypes_[id]);
     const bool is_rounded = !identical(*saved, *stored_as(stored, saved->dtype()));
     if (is_rounded || is_narrower(saved->dtype(), stored->dtype())) {
@@ -71,11 +73,11 @@ class RecordingReader {
 
   /// Frameworks disagree on whether a statistic keeps the axis that it was taken over.
   SharedTensor read_as(const TensorInfo& tensor) const {
-    const SharedTensor saved = files_.read(path_, tensor.name);
     Shape kept = tensor.shape;
     kept.push_back(1);
-    if (!tensor.full_precision || saved->shape() != kept)
+    if (!tensor.full_precision || files_.shape(path_, tensor.name) != kept)
       return files_.read(path_, tensor.name, tensor.shape);
+    const SharedTensor saved = files_.read(path_, tensor.name);
     Tensor squeezed(saved->dtype(), tensor.shape);
     convert(saved->view(), squeezed.view());
     return share(std::move(squeezed));
@@ -104,7 +106,12 @@ class RecordingReader {
   }
 
   void require_head_grad() const {
-    if (root_.find("head_grad") == nullptr) {
+    const Json* const given = root_.find("gradients");
+    const auto is_given = [&](TensorId id) {
+      return given->find(program_.tensors[id].name) != nullptr;
+    };
+    if (root_.find("head_grad") == nullptr &&
+        (given == nullptr || !std::ranges::all_of(program_.head_grads, is_given))) {
       path_.fail(fmt::format(
           R"({0} holds gradients, but the spec does not say what flowed into the backward pass. )"
           R"(Set "head_grad" to "ones", "output" or {{"file": "{0}"}}.)",

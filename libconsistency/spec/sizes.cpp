@@ -6,18 +6,34 @@
 #include "libconsistency/core/expression.hpp"
 
 namespace consistency::spec {
+namespace {
+
+void collect_paths(const Json& value, const std::string& path,
+                   std::map<std::string, std::string>& paths) {
+  if (value.is(Json::Kind::object)) paths.emplace(value.place.path, path);
+  for (std::size_t i = 0; i < value.items.size(); ++i) {
+    const Json& item = value.items[i];
+    if (item.items.empty() || item.key.size() + path.size() > 1000) continue;
+    collect_paths(item,
+                  value.is(Json::Kind::list) ? fmt::format("{}[{}]", path, i)
+                                             : path + (path.empty() ? "" : ".") + item.key,
+                  paths);
+  }
+}
+
+}  // namespace
 
 Sizes::Sizes(const Json& root, Chooser choose)
-    : declared_(root.find("sizes")), choose_(std::move(choose)) {}
+    : root_(root), declared_(root.find("sizes")), choose_(std::move(choose)) {}
 
 Index Sizes::integer(const Json& value, Index least, Index most) {
-  return resolve(value, value.place.path).as_integer(least, most);
+  return resolve(value).as_integer(least, most);
 }
 
 Shape Sizes::shape(const Json& value) {
   Json resolved = value;
   if (value.is(Json::Kind::list)) {
-    for (Json& size : resolved.items) size = resolve(size, size.place.path);
+    for (Json& size : resolved.items) size = resolve(size);
   }
   return resolved.as_shape();
 }
@@ -36,11 +52,18 @@ std::string Sizes::drawn() const {
   return fmt::format("{}", fmt::join(settings, ", "));
 }
 
-Json Sizes::resolve(const Json& value, const std::string& name) {
+std::string Sizes::path_of(const Json& range) {
+  if (paths_.empty()) collect_paths(root_, "", paths_);
+  return paths_.try_emplace(range.place.path, range.place.path).first->second;
+}
+
+Json Sizes::resolve(const Json& value, std::string name) {
   Index size = 0;
   if (value.is(Json::Kind::object)) {
+    if (name.empty()) name = path_of(value);
     size = drawn_[name] = draw(value, name);
   } else if (value.is(Json::Kind::text)) {
+    if (!decimal_comma_remedy(value.literal).empty()) value.expected("a whole number");
     try {
       size = evaluate(value.literal, [&](const std::string& used) { return lookup(used, value); });
     } catch (const MalformedExpression& error) {
@@ -59,8 +82,10 @@ Index Sizes::draw(const Json& value, const std::string& name) {
   if (const Json* const choices = value.find("one_of")) {
     value.allow_only({"one_of"}, R"(key beside "one_of":)");
     if (choices->as_list().empty()) choices->expected("at least one size");
-    for (const Json& choice : choices->items) choice.as_integer();
-    return choices->items[choose_(name, std::ssize(choices->items))].as_integer();
+    std::vector<Index> sizes;
+    for (const Json& choice : choices->items) sizes.push_back(choice.as_integer());
+    if (choose_.in_rising_order) std::ranges::sort(sizes);
+    return sizes[choose_.pick(name, std::ssize(sizes))];
   }
   value.allow_only({"min", "max", "one_of"});
   const auto end = [&](const std::string& key, Index least) {
@@ -68,7 +93,7 @@ Index Sizes::draw(const Json& value, const std::string& name) {
                    max_elements);
   };
   const Index least = end("min", -max_elements);
-  return least + choose_(name, end("max", least) - least + 1);
+  return least + choose_.pick(name, end("max", least) - least + 1);
 }
 
 Index Sizes::lookup(const std::string& name, const Json& where) {
@@ -84,7 +109,12 @@ Index Sizes::lookup(const std::string& name, const Json& where) {
   if (size->is(Json::Kind::list))
     size->expected(R"(a number, {"min": 1, "max": 9} or {"one_of": [1, 9]})");
   if (!resolving_.insert(name).second) size->fail("this size is defined in terms of itself.");
-  return values_[name] = resolve(*size, name).as_integer();
+  if (resolving_.size() > limits::nesting)
+    size->fail(
+        fmt::format("sizes are defined in terms of others more than {} deep.", limits::nesting));
+  const Index value = resolve(*size, name).as_integer();
+  resolving_.erase(name);
+  return values_[name] = value;
 }
 
 }  // namespace consistency::spec

@@ -12,8 +12,11 @@ namespace consistency::spec {
 /// under the spec's "sizes".
 class Sizes {
  public:
-  /// Gives one of `count` outcomes, from 0, for the size of this name.
-  using Chooser = std::function<Index(const std::string& name, Index count)>;
+  struct Chooser {
+    /// Gives one of `count` outcomes, from 0, for the size of this name.
+    std::function<Index(const std::string& name, Index count)> pick;
+    bool in_rising_order = false;  ///< Otherwise they are in the order written.
+  };
 
   Sizes(const Json& root, Chooser choose);
 
@@ -26,15 +29,20 @@ class Sizes {
   std::string drawn() const;
 
  private:
-  Json resolve(const Json& value, const std::string& name);
+  /// A range that has no `name` is called by its path in the case.
+  Json resolve(const Json& value, std::string name = "");
+  std::string path_of(const Json& range);
   Index draw(const Json& value, const std::string& name);
   Index lookup(const std::string& name, const Json& where);
 
+  const Json& root_;
   const Json* declared_;
   Chooser choose_;
   std::map<std::string, Index> values_;
   std::set<std::string> resolving_;
   std::map<std::string, Index> drawn_;
+  /// Of each object, by the path where it was written, which a matrix or a spelling may change.
+  std::map<std::string, std::string> paths_;
 };
 
 }  // namespace consistency::spec

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <functional>
 
 #include "libconsistency/backend/backend.hpp"
@@ -33,10 +34,24 @@ enum class Cast {
   per_context,  ///< Each context rounds the draw itself.
 };
 
+/// A known failure. What it leaves unset matches anything.
+struct Expectation {
+  std::string reason;
+  std::optional<std::string> tensor = {};
+  std::optional<std::string> cause = {};
+  std::optional<int> context = {};
+  std::string cell = {};  ///< A part of the label of the cases that it holds for.
+  bool is_strict = false;
+  Place place = {};
+};
+
 /// One validated case: a spec file without a matrix, or one cell of its matrix.
 struct Spec {
   std::string name;
-  std::string matrix_cell;  ///< "attrs.centered=true, attrs.steps=2", or empty.
+  std::string matrix_cell;  ///< "attrs.centered=true", "spec 1 (its name)", both, or empty.
+  /// This case alone in the usual spelling, with the overrides applied. `read_case` takes it.
+  std::shared_ptr<const Json> source;
+  std::filesystem::path folder;  ///< Where the paths in `source` start from.
   Program program;
   std::vector<Draw> draws;  ///< In the order that the numpy generator makes them.
   Generator generator;
@@ -44,12 +59,14 @@ struct Spec {
   Tolerance tolerance;
   Cast cast = Cast::shared;
   bool edges = false;
+  std::vector<Expectation> expectations;
   std::optional<Seed> seed;
   /// Where sizes are drawn: the ones that this has, as "K=7, M=33", and the case for any seed.
   std::string sizes;
   std::function<Spec(Seed)> resized;
   /// A recording that was made on the inputs of `seed`, so that no other seed may run.
   std::optional<Place> seed_fixed_by;
+  std::uint64_t memory_limit = UINT64_MAX;  ///< In bytes, for a run of it.
 };
 
 }  // namespace consistency

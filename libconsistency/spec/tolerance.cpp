@@ -32,11 +32,8 @@ Tolerance read_value(const Json& value) {
     for (const DType dtype : context_dtypes) tolerance.fixed[dtype] = read_allowance(value);
     return tolerance;
   }
-  for (const Json& entry : value.items) {
-    if (!tolerance.fixed.emplace(read_dtype(entry.key, entry), read_allowance(entry)).second) {
-      entry.fail("this dtype has a tolerance already, under another spelling. Keep one.");
-    }
-  }
+  for (const Json& entry : value.items)
+    tolerance.fixed[read_dtype(entry.key, entry)] = read_allowance(entry);
   return tolerance;
 }
 

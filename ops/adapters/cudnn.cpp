@@ -221,6 +221,8 @@ void spatial_transformer(Session& s) {
        "cuDNN samples bilinearly, with zeros");
   const Sizes out = s.shape("output");
   const Sizes sampled = samples ? out : Sizes{out[0], 1, out[1], out[2]};
+  need(!has_theta || (sampled[2] > 1 && sampled[3] > 1),
+       "cuDNN puts a grid of one row or column on the edge, not in the middle");
   auto* const plan =
       s.make(cudnnCreateSpatialTransformerDescriptor, cudnnDestroySpatialTransformerDescriptor);
   check(cudnnSetSpatialTransformerNdDescriptor(plan, CUDNN_SAMPLER_BILINEAR, s.type(), 4,

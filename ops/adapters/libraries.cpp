@@ -8,6 +8,7 @@
 
 #include "cuda/device/device.hpp"
 #include "libconsistency/external/backends.hpp"
+#include "libconsistency/external/resources.hpp"
 
 namespace consistency::ops {
 namespace {
@@ -79,7 +80,7 @@ std::vector<Library> libraries(const Names& all) {
              "matmul conv2d conv_transpose2d max_pool2d avg_pool2d affine_grid grid_sample "
              "spatial_transformer"),
        words("conv2d conv_transpose2d max_pool2d avg_pool2d affine_grid grid_sample "
-             "spatial_transformer")},
+             "spatial_transformer softmax")},
   };
 }
 

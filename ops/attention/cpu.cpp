@@ -1,6 +1,6 @@
 #include "ops/attention/op.hpp"
-#include "ops/common/blas.hpp"
 #include "ops/common/cpu_statistics.hpp"
+#include "ops/common/gemm.hpp"
 
 namespace consistency::ops::attention {
 namespace {

@@ -148,7 +148,10 @@ struct Remainder : At<N> {
     const N divided = (this->a - N::exactly(rest)) / this->b;
     const auto [low, high] = divided.reach();
     const N whole = high - low < 1 ? N::exactly(std::rint(divided.value())) : divided;
-    return -g * stored(whole - (wraps ? 1 : 0));
+    const N slope = -g * stored(whole - (wraps ? 1 : 0));
+    if (!wraps || !std::isfinite(slope.value())) return slope;
+    // JAX adds the wrap's part to that of the truncated quotient, which is rounded by itself.
+    return slope + error_of(N::exactly(g.value()) * N::exactly(whole.value()));
   }
 };
 

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "libconsistency/backend/kernel.hpp"
+#include "libconsistency/core/parallel.hpp"
 
 // CPU kernels are templates over the type A that they compute in. A tensor stored in another type
 // is converted on the way in and on the way out, so the inner loops see plain arrays.
@@ -39,15 +40,20 @@ class In {
 template <class A>
 class Out {
  public:
+  static constexpr struct Unset {
+  } unset{};
+
+  /// For a kernel that sets every element.
+  Out(const View& target, Unset /*tag*/) : target_(target), data_(target.as<A>()) {
+    if (!is_staged()) return;
+    staged_.resize(target.size);
+    data_ = staged_.data();
+  }
+
   /// Starts from the values of `start`, or from zeros.
-  explicit Out(const View& target, const View& start = {})
-      : target_(target), data_(target.as<A>()) {
-    if (is_staged()) {
-      staged_.resize(target.size);
-      data_ = staged_.data();
-    }
+  explicit Out(const View& target, const View& start = {}) : Out(target, unset) {
     if (start && start.data != data_) convert(start, {data_, dtype_of<A>, target.size});
-    if (!start) std::fill_n(data_, target.size, A{0});
+    if (!start) fill_in_parallel(data_, target.size, A{0});
   }
 
   /// Starts from the existing gradient under `add`, so a kernel always accumulates.

@@ -39,6 +39,15 @@ A tree_sum(Index count, const Term& term) {
   return total;
 }
 
+/// NaN is passed over.
+template <class A, class Term>
+A largest(Index count, const Term& term) {
+  A most = -std::numeric_limits<A>::infinity();
+#pragma omp simd reduction(max : most)
+  for (Index i = 0; i < count; ++i) most = term(i) > most ? term(i) : most;
+  return most;
+}
+
 template <class A>
 struct Moments {
   A count = 0;
@@ -64,11 +73,18 @@ struct Moments {
 
 /// Welford's method in each lane of a chunk, and Chan's to join them.
 template <class A, class Term>
-Moments<A> moments(Index count, const Term& term) {
+Moments<A> moments(Index count, const Term& term, Index start = 0) {
+  // In halves, or a long run would add chunks that are lost beside its total.
+  if (const Index half = count / 2 / chunk * chunk; half > chunk * chunk) {
+    Moments<A> both = moments<A>(half, term, start);
+    both.merge(moments<A>(count - half, term, start + half));
+    return both;
+  }
   Moments<A> all;
   for (Index first = 0; first < count; first += chunk) {
     std::array<Moments<A>, lanes> partial;
-    for (Index i = first; i < std::min(count, first + chunk); ++i) partial[i % lanes].add(term(i));
+    for (Index i = first; i < std::min(count, first + chunk); ++i)
+      partial[i % lanes].add(term(start + i));
     for (Index lane = 1; lane < lanes; ++lane) partial[0].merge(partial[lane]);
     all.merge(partial[0]);
   }
@@ -97,9 +113,7 @@ struct OnlineSoftmax {
     OnlineSoftmax state;
     for (Index first = 0; first < count; first += chunk) {
       const Index length = std::min(chunk, count - first);
-      A largest = state.max;
-      for (Index i = 0; i < length; ++i) largest = std::max(largest, term(first + i));
-      state.raise(largest);
+      state.raise(largest<A>(length, [&](Index i) { return term(first + i); }));
       state.sum +=
           tree_sum<A>(length, [&](Index i) { return std::exp(term(first + i) - state.shift()); });
     }

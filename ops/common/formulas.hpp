@@ -9,8 +9,8 @@ namespace consistency::reference {
 template <class N>
 using Terms = std::function<N(Index)>;
 
-template <class N>
-N sum_of(Index count, const Terms<N>& term) {
+template <class N, class Term>
+N sum_of(Index count, const Term& term) {
   Sum<N> sum;
   for (Index i = 0; i < count; ++i) sum += term(i);
   return sum.total();
@@ -22,7 +22,7 @@ struct Moments {
   N squares;  ///< Of the distances from the mean.
 
   Moments(Index count, const Terms<N>& term)
-      : mean(inexact(sum_of(count, term) / count)),
+      : mean(inexact(sum_of<N>(count, term) / count)),
         squares(sum_of<N>(count, [&](Index i) { return square(term(i) - mean); })) {
     // Welford's mean subtracts an infinite term from itself, and its squares join through the
     // squared gap between two parts, times a count.
@@ -31,21 +31,45 @@ struct Moments {
   }
 };
 
+/// Terms that are needed twice. The first ones are kept, as many as a slice may hold.
+template <class N>
+class Remembered {
+ public:
+  template <class Term>
+  Remembered(Index count, const Term& term)
+      : term_(term), kept_(std::min(count, Contraction<N>::max_held)) {
+    for (Index i = 0; N & kept : kept_) kept = term(i++);
+  }
+
+  N operator()(Index i) const { return i < std::ssize(kept_) ? kept_[i] : term_(i); }
+
+ private:
+  Terms<N> term_;
+  std::vector<N> kept_;
+};
+
 /// The sum of exponentials is `sum * exp(shift)`.
 template <class N>
 struct Exponentials {
   N shift;
+  Remembered<N> powers;
   N sum;
 
-  Exponentials(Index count, const Terms<N>& term) {
-    long double largest = -std::numeric_limits<long double>::infinity();
-    for (Index i = 0; i < count; ++i) largest = std::max<long double>(largest, term(i).value());
-    shift = N::exactly(largest);
-    sum = sum_of<N>(count, [&](Index i) { return exp(term(i) - shift); });
-  }
+  template <class Term>
+  Exponentials(Index count, Term term)
+      : shift(largest(count, term)),
+        powers(count, [term, by = shift](Index i) { return exp(term(i) - by); }),
+        sum(sum_of<N>(count, powers)) {}
 
-  N probability(const N& x) const { return exp(x - shift) / sum; }
   N log_sum() const { return shift + log(sum); }
+
+ private:
+  template <class Term>
+  static N largest(Index count, const Term& term) {
+    decltype(shift.value()) most = -INFINITY;
+    for (Index i = 0; i < count; ++i) most = std::max(most, term(i).value());
+    return N::exactly(most);
+  }
 };
 
 /// Sets element `place(i)` of a tensor of `size` to `value(i)`, and those that this misses to zero.
@@ -64,8 +88,7 @@ void set_through(Scope<N>& scope, const Writer<N>& target, Index size, const ops
 /// Zero, with the error that a kernel adds by keeping `part` of a sum in the storage type.
 template <class N>
 N error_of_storing(const N& part) {
-  const N value = N::exactly(part.value());
-  return std::isfinite(part.value()) ? stored(value) - value : N(0);
+  return std::isfinite(part.value()) ? error_of(stored(N::exactly(part.value()))) : N(0);
 }
 
 }  // namespace consistency::reference

@@ -59,6 +59,11 @@ template <class N>
 Taps<N> linear_taps(const N& coordinate, Index size, Edge edge, const Site& site) {
   const Choice<N> cell = whole_number(coordinate, Rounding::down, edge == Edge::extend ? -1 : -2,
                                       edge == Edge::extend ? size - 1 : size, site);
+  if (const Index low = cell.taken; cell.lowest == cell.highest && low >= 0 && low < size - 1) {
+    const Neighbour<N> before{coordinate, size, edge, low}, after{coordinate, size, edge, low + 1};
+    return {{low, before.weight(low), -1}, {low + 1, after.weight(low), 1}};
+  }
+  if (cell.highest > cell.lowest + 2) leave_to_tracked_numbers<N>();
   Taps<N> taps;
   for (Index pixel = std::max<Index>(cell.lowest, 0); pixel <= cell.highest + 1 && pixel < size;
        ++pixel) {
@@ -75,11 +80,11 @@ Taps<N> linear_taps(const N& coordinate, Index size, Edge edge, const Site& site
   return taps;
 }
 
-/// A point of an image, as the taps of its two axes.
-template <class N>
-struct Point {
-  Taps<N> y;
-  Taps<N> x;
+/// A point of an image, as the taps of its two axes. It owns them, unless `Axis` is a reference.
+template <class N, class Axis = Taps<N>>
+struct Point {  // NOLINT(bugprone-exception-escape): moving a small_vector may allocate
+  Axis y;
+  Axis x;
   Index row_stride;
 
   /// Calls `visit(place, row_tap, column_tap)` for each pixel that the point draws on.
@@ -93,6 +98,19 @@ struct Point {
   /// On the plane that begins at element `plane` of `data`.
   N value(const Reader<N>& data, Index plane) const {
     return combine(data, plane, &Tap<N>::weight, &Tap<N>::weight);
+  }
+  /// Adds the `value` of each of some planes, `stride` apart, to its sum. They share the weights.
+  void add_values(const Reader<N>& data, Index plane, Index stride, std::span<Sum<N>> sums) const {
+    boost::container::small_vector<std::pair<Index, N>, 4> weights;
+    for_each([&](Index place, const Tap<N>& row, const Tap<N>& column) {
+      weights.emplace_back(place, row.weight * column.weight);
+    });
+    for (Sum<N>& sum : sums) {
+      Sum<N> value;
+      for (const auto& [place, weight] : weights) value += weight * data[plane + place];
+      sum += value.total();
+      plane += stride;
+    }
   }
   N slope_y(const Reader<N>& data, Index plane) const {
     return combine(data, plane, &Tap<N>::slope, &Tap<N>::weight);

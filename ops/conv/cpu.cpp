@@ -1,5 +1,5 @@
-#include "ops/common/blas.hpp"
 #include "ops/common/cpu_statistics.hpp"
+#include "ops/common/gemm.hpp"
 #include "ops/conv/op.hpp"
 
 namespace consistency::ops::conv {
@@ -12,12 +12,18 @@ template <class A>
 class Convolution final : public Kernel {
  public:
   explicit Convolution(const Node& node) : g_(node), positions_(g_.map.area()) {
-    for (Index i = 0; i < g_.windows.taps() * positions_; ++i)
-      pixels_.push_back(g_.pixel(i % positions_, i / positions_));
+    for (Index i = 0; i < g_.windows.taps() * positions_; ++i) {
+      const Index pixel = g_.pixel(i % positions_, i / positions_);
+      if (pixel == Windows::outside) continue;
+      const bool goes_on = !runs_.empty() && i == runs_.back().entry + runs_.back().length &&
+                           pixel == runs_.back().pixel + runs_.back().length * g_.windows.stride.w;
+      ++(goes_on ? runs_.back() : runs_.emplace_back(Run{i, pixel, 0})).length;
+    }
   }
 
   Contract contract() const override {
-    return {{{"columns", g_.depth() * positions_, dtype_of<A>, Buffer::Use::each_call}}};
+    return {.buffers = {{"columns", g_.depth() * positions_, dtype_of<A>, Buffer::Use::each_call}},
+            .unread_backward = {"output"}};
   }
 
   void forward(const Call& call) const override {
@@ -64,19 +70,41 @@ class Convolution final : public Kernel {
     }
   }
 
+  /// Entries of one channel's columns whose pixels follow each other, a stride apart.
+  struct Run {
+    Index entry, pixel, length;
+  };
+
+  /// Calls `visit(column entry, pixel)` for each entry of a group's columns that is on the image,
+  /// after `start(entries, count)` for each channel's.
+  template <class Entry, class Pixel, class Start, class Visit>
+  void for_each_entry(Entry* columns, Pixel* planes, Start start, Visit visit) const {
+    const Index entries = g_.windows.taps() * positions_;
+    const Index stride = g_.windows.stride.w;
+    in_parallel(g_.group_channels(), grain_for(entries), [&](Index first, Index end) {
+      vectorised([&] {
+        for (Index channel = first; channel < end; ++channel) {
+          start(columns + channel * entries, entries);
+          for (const Run run : runs_) {
+            Entry* __restrict const entry = columns + channel * entries + run.entry;
+            Pixel* __restrict const pixel = planes + channel * g_.image.area() + run.pixel;
+            for (Index i = 0; i < run.length; ++i) visit(entry[i], pixel[i * stride]);
+          }
+        }
+      });
+    });
+  }
+
   void im2col(const A* planes, A* columns) const {
-    for (Index channel = 0; channel < g_.group_channels(); ++channel, planes += g_.image.area()) {
-      for (const Index pixel : pixels_) *columns++ = pixel == Windows::outside ? 0 : planes[pixel];
-    }
+    for_each_entry(
+        columns, planes, [](A* entries, Index count) { std::fill_n(entries, count, 0); },
+        [](A& entry, A pixel) { entry = pixel; });
   }
 
   void col2im(const A* columns, A* planes) const {
-    for (Index channel = 0; channel < g_.group_channels(); ++channel, planes += g_.image.area()) {
-      for (const Index pixel : pixels_) {
-        if (pixel != Windows::outside) planes[pixel] += *columns;
-        ++columns;
-      }
-    }
+    for_each_entry(
+        columns, planes, [](const A* /*entries*/, Index /*count*/) {},
+        [](A entry, A& pixel) { pixel += entry; });
   }
 
   void to_maps(const Call& call, const A* images, A* maps) const {
@@ -93,7 +121,7 @@ class Convolution final : public Kernel {
     const In<A> weight(call.inputs[port::weight]);
     A* const columns = call.buffers[0].as<A>();
     for_each_group([&](Index image, Index map, Index filters) {
-      std::fill_n(columns, g_.depth() * positions_, 0);
+      fill_in_parallel<A>(columns, g_.depth() * positions_, 0);
       gemm<A>(g_.depth(), positions_, g_.group_filters(), {weight.data() + filters, 1, g_.depth()},
               {maps + map, positions_}, {columns, positions_});
       col2im(columns, images + image);
@@ -102,7 +130,7 @@ class Convolution final : public Kernel {
 
   Geometry g_;
   Index positions_;
-  std::vector<Index> pixels_;  ///< For each tap and position.
+  std::vector<Run> runs_;
 };
 
 }  // namespace

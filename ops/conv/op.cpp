@@ -10,6 +10,15 @@ PortShapes result_shapes(const Node& node) {
   return {Shape{g.count, g.output_channels(), g.output_size().h, g.output_size().w}};
 }
 
+/// One image unfolded into columns, and tables of the pixel under each tap.
+double scratch_elements(const Node& node) {
+  constexpr Index floats_of_tables = 6;  // Tables of indices, with room to spare.
+  const Geometry g(node);
+  return static_cast<double>(g.groups * g.depth()) * static_cast<double>(g.map.area()) +
+         static_cast<double>(floats_of_tables * g.windows.taps()) *
+             static_cast<double>(std::max(g.image.area(), g.map.area()));
+}
+
 Pair transposed_size(const Node& node, const Windows& w, Pair map) {
   const Pair extra = node.attributes.pair("output_padding");
   const auto along = [&](Index Pair::*axis) {
@@ -35,7 +44,8 @@ Operator convolution(std::string name, std::string summary, std::string weight_l
                          Attribute::integer("groups", 1, "a divisor of C and out").at_least(1)},
           .result_shapes = result_shapes,
           .example_attributes = R"({"stride": 2, "padding": 1})",
-          .example_inputs = R"({"data": [2, 5, 9, 7], "weight": [5, 5, 3, 3], "bias": [5]})"};
+          .example_inputs = R"({"data": [2, 5, 9, 7], "weight": [5, 5, 3, 3], "bias": [5]})",
+          .scratch_elements = scratch_elements};
 }
 
 }  // namespace

@@ -36,62 +36,92 @@ struct Reference {
     });
   }
 
-  /// Entry k of what a group's filters see at `place`, which runs over the positions of all maps.
-  N seen(const Reader<N>& images, Index group, Index place, Index k) const {
-    const Index pixel = g.pixel(place % g.map.area(), k % taps);
-    if (pixel == Windows::outside) return 0;
-    return images[g.image_plane(place / g.map.area(), group * g.group_channels() + k / taps) +
-                  pixel];
+  /// `place_of(i, tap)` for each of `count` points of a plane, with the taps varying fastest.
+  template <class PlaceOf>
+  std::vector<Index> table(Index count, PlaceOf place_of) const {
+    std::vector<Index> places;
+    places.reserve(count * taps);
+    for (Index i = 0; i < count; ++i) {
+      for (Index tap = 0; tap < taps; ++tap) places.push_back(place_of(i, tap));
+    }
+    return places;
   }
 
-  Index in_maps(Index filter, Index place) const {
-    return g.map_plane(place / g.map.area(), filter) + place % g.map.area();
+  std::vector<Index> pixel_table() const {
+    return table(g.map.area(), [&](Index position, Index tap) { return g.pixel(position, tap); });
   }
 
+  /// A run over some entries of a table: what the plane that begins at `plane` has there.
+  static auto gathered(const Reader<N>& planes, Index plane, const Index* places,
+                       Index stride = 1) {
+    return [&planes, plane, places, stride](Index k) {
+      return places[k * stride] == Windows::outside ? N(0) : planes[plane + places[k * stride]];
+    };
+  }
+
+  /// A `place` runs over the positions of all maps.
   void to_maps(const Reader<N>& images, const Reader<N>& bias, const Writer<N>& maps) {
+    const Index area = g.map.area();
+    const std::vector<Index> pixels = pixel_table();
     for (Index group = 0; group < g.groups; ++group) {
       const Index first = group * g.group_filters();
+      const Index first_channel = group * g.group_channels();
       scope.contract(
-          g.count * g.map.area(), g.group_filters(), g.depth(),
-          [&](Index place, Index k) { return seen(images, group, place, k); },
-          [&](Index k, Index filter) { return weight[(first + filter) * g.depth() + k]; },
+          g.count * area, g.group_filters(), g.depth(),
+          {taps,
+           [&](Index place, Index channel) {
+             return gathered(images, g.image_plane(place / area, first_channel + channel),
+                             &pixels[place % area * taps]);
+           }},
+          {g.depth(), [&](Index filter,
+                          Index /*only*/) { return run_of(weight, (first + filter) * g.depth()); }},
           [&](Index place, Index filter, Sum<N>& sum) {
             if (bias) sum += bias[first + filter];
-            maps.set(in_maps(first + filter, place), sum);
+            maps.set(g.map_plane(place / area, first + filter) + place % area, sum);
           });
     }
   }
 
   void to_images(const Reader<N>& maps, const Reader<N>& bias, const Writer<N>& images) {
     const Index area = g.image.area();
+    const std::vector<Index> positions =
+        table(area, [&](Index pixel, Index tap) { return g.position(pixel, tap); });
     for (Index group = 0; group < g.groups; ++group) {
-      const auto filter = [&](Index k) { return group * g.group_filters() + k / taps; };
+      const Index first = group * g.group_filters();
+      const Index first_channel = group * g.group_channels();
       scope.contract(
           g.count * area, g.group_channels(), g.group_filters() * taps,
-          [&](Index place, Index k) {
-            const Index position = g.position(place % area, k % taps);
-            return position == Windows::outside
-                       ? N(0)
-                       : maps[g.map_plane(place / area, filter(k)) + position];
-          },
-          [&](Index k, Index channel) {
-            return weight[filter(k) * g.depth() + channel * taps + k % taps];
-          },
-          [&](Index place, Index own, Sum<N>& sum) {
-            const Index channel = group * g.group_channels() + own;
-            if (bias) sum += bias[channel];
-            images.set(g.image_plane(place / area, channel) + place % area, sum);
+          {taps,
+           [&](Index place, Index filter) {
+             return gathered(maps, g.map_plane(place / area, first + filter),
+                             &positions[place % area * taps]);
+           }},
+          {taps,
+           [&](Index channel, Index filter) {
+             return run_of(weight, (first + filter) * g.depth() + channel * taps);
+           }},
+          [&](Index place, Index channel, Sum<N>& sum) {
+            if (bias) sum += bias[first_channel + channel];
+            images.set(g.image_plane(place / area, first_channel + channel) + place % area, sum);
           });
     }
   }
 
   void weight_gradient(const Reader<N>& images, const Reader<N>& maps) {
+    const Index area = g.map.area();
+    const std::vector<Index> pixels = pixel_table();
     for (Index group = 0; group < g.groups; ++group) {
       const Index first = group * g.group_filters();
+      const Index first_channel = group * g.group_channels();
       scope.contract(
-          g.depth(), g.group_filters(), g.count * g.map.area(),
-          [&](Index k, Index place) { return seen(images, group, place, k); },
-          [&](Index place, Index filter) { return maps[in_maps(first + filter, place)]; },
+          g.depth(), g.group_filters(), g.count * area,
+          {area,
+           [&](Index k, Index image) {
+             return gathered(images, g.image_plane(image, first_channel + k / taps),
+                             &pixels[k % taps], taps);
+           }},
+          {area, [&](Index filter,
+                     Index image) { return run_of(maps, g.map_plane(image, first + filter)); }},
           [&](Index k, Index filter, Sum<N>& sum) {
             scope.input_grads[port::weight].set((first + filter) * g.depth() + k, sum);
           });

@@ -2,9 +2,8 @@
 
 #include <numeric>
 
-#include "ops/common/blas.hpp"
-#include "ops/common/stencil.hpp"
-#include "ops/deform_conv2d/op.hpp"
+#include "ops/common/gemm.hpp"
+#include "ops/deform_conv2d/cpu_samples.hpp"
 
 namespace consistency::ops::deform_conv2d {
 namespace {
@@ -15,7 +14,7 @@ using namespace cpu;
 template <class A>
 class Convolution final : public Kernel {
  public:
-  explicit Convolution(const Node& node) : g_(node) {}
+  explicit Convolution(const Node& node) : g_(node), samples_(g_) {}
 
   Contract contract() const override {
     return {.buffers = {{"columns", g_.images.channels * g_.taps() * g_.positions(), dtype_of<A>,
@@ -95,9 +94,9 @@ class Convolution final : public Kernel {
     Out<A> data, offset, mask;
   };
 
-  /// One row of the column matrix: where its channel, its offsets and its mask begin.
-  struct Row {
-    Index start, plane, down, across, mask;
+  /// Where one channel's plane, columns, offsets and mask begin.
+  struct Channel {
+    Index plane, columns, offsets, mask;
   };
 
   template <class T>
@@ -115,70 +114,52 @@ class Convolution final : public Kernel {
     return {maps + group * g_.group_filters() * g_.positions(), g_.positions()};
   }
 
-  Axis<A> axis(A coordinate, Index size) const {
-    if (g_.clamps && coordinate < 0) return {};
-    if (g_.clamps && coordinate >= static_cast<A>(size - 1) && coordinate < static_cast<A>(size)) {
-      return Axis<A>::single(size - 1);
-    }
-    return Axis<A>::linear(coordinate, size);
-  }
-
-  /// Calls `visit(row, stencils)` for each row, sharing the stencils within an offset group.
+  /// Calls `visit(channel)` with `samples_` on that channel's plane.
   template <class Visit>
-  void for_each_row(const Inputs& in, Index image, Visit visit) const {
-    const Index positions = g_.positions();
-    std::vector<Stencil<A>> stencils(positions);
-    for (Index map = 0; map < g_.offset_groups * g_.taps(); ++map) {
-      const Index tap = map % g_.taps();
-      const Index mask = (image * g_.offset_groups * g_.taps() + map) * positions;
-      const Index down = 2 * mask;
-      const Index across = down + positions;
-      const Index top = tap / g_.kernel.w * g_.dilation.h - g_.padding.h;
-      const Index left = tap % g_.kernel.w * g_.dilation.w - g_.padding.w;
-      for (Index row = 0, p = 0; row < g_.output.h; ++row) {
-        for (Index column = 0; column < g_.output.w; ++column, ++p) {
-          const A y = static_cast<A>(top + row * g_.stride.h) + in.offset[down + p];
-          const A x = static_cast<A>(left + column * g_.stride.w) + in.offset[across + p];
-          stencils[p] = {axis(y, g_.images.size.h), axis(x, g_.images.size.w), g_.images.size.w};
-        }
-      }
+  void for_each_channel(const Inputs& in, Index image, Visit visit) const {
+    for (Index group = 0; group < g_.offset_groups; ++group) {
+      const Index mask = (image * g_.offset_groups + group) * samples_.count();
+      samples_.move_by(in.offset.data() + 2 * mask);
       for (Index c = 0; c < g_.offset_group_channels(); ++c) {
-        const Index channel = map / g_.taps() * g_.offset_group_channels() + c;
-        visit(Row{(channel * g_.taps() + tap) * positions, g_.images.plane(image, channel), down,
-                  across, mask},
-              stencils);
+        const Index channel = group * g_.offset_group_channels() + c;
+        samples_.load(in.data.data() + g_.images.plane(image, channel));
+        visit(Channel{g_.images.plane(image, channel), channel * samples_.count(), 2 * mask, mask});
       }
     }
   }
 
   void image_to_columns(const Inputs& in, Index image, A* columns) const {
-    for_each_row(in, image, [&](const Row& row, const std::vector<Stencil<A>>& stencils) {
-      A* const samples = columns + row.start;
-      const A* const plane = in.data.data() + row.plane;
-      for (Index p = 0; p < g_.positions(); ++p) samples[p] = stencils[p].value(plane);
-      if (!in.mask) return;
-      for (Index p = 0; p < g_.positions(); ++p) samples[p] *= in.mask[row.mask + p];
+    for_each_channel(in, image, [&](const Channel& channel) {
+      A* const row = columns + channel.columns;
+      for (Index i = 0; i < samples_.count(); ++i) row[i] = samples_.value(i);
+      for (Index i = 0; in.mask && i < samples_.count(); ++i) row[i] *= in.mask[channel.mask + i];
     });
   }
 
-  void columns_to_gradients(const Inputs& in, Index image, const A* columns,
+  void columns_to_gradients(const Inputs& in, Index image, A* columns,
                             SamplingGradients& grads) const {
-    for_each_row(in, image, [&](const Row& row, const std::vector<Stencil<A>>& stencils) {
-      const A* const plane = in.data.data() + row.plane;
-      for (Index p = 0; p < g_.positions(); ++p) {
-        A incoming = columns[row.start + p];
-        if (grads.mask) grads.mask[row.mask + p] += incoming * stencils[p].value(plane);
-        if (in.mask) incoming *= in.mask[row.mask + p];
-        if (grads.data) stencils[p].spread(grads.data.data() + row.plane, incoming);
-        if (grads.offset) {
-          grads.offset[row.down + p] += incoming * stencils[p].slope_y(plane);
-          grads.offset[row.across + p] += incoming * stencils[p].slope_x(plane);
+    const Index positions = g_.positions();
+    for_each_channel(in, image, [&](const Channel& channel) {
+      A* const incoming = columns + channel.columns;
+      for (Index i = 0; grads.mask && i < samples_.count(); ++i)
+        grads.mask[channel.mask + i] += incoming[i] * samples_.value(i);
+      for (Index i = 0; in.mask && i < samples_.count(); ++i)
+        incoming[i] *= in.mask[channel.mask + i];
+      if (grads.data) samples_.spread(incoming, grads.data.data() + channel.plane);
+      for (Index first = 0; grads.offset && first < samples_.count(); first += positions) {
+        A* const down = grads.offset.data() + channel.offsets + first;
+        for (Index i = first; i < first + positions; ++i) {
+          const A slope_down = samples_.slope_down(i);
+          const A slope_across = samples_.slope_across(i);
+          down[i] += incoming[i] * slope_down;
+          down[positions + i] += incoming[i] * slope_across;
         }
       }
     });
   }
 
   Geometry g_;
+  mutable Samples<A> samples_;
 };
 
 }  // namespace

@@ -10,6 +10,12 @@ PortShapes result_shapes(const Node& node) {
   return {Shape{g.images.count, g.filters, g.output.h, g.output.w}};
 }
 
+/// One image, unfolded into columns.
+double column_elements(const Node& node) {
+  const Geometry g(node);
+  return static_cast<double>(g.groups * g.depth()) * static_cast<double>(g.positions());
+}
+
 }  // namespace
 
 Geometry::Geometry(const Node& node)
@@ -65,6 +71,7 @@ void add_to(Operators& operators) {
       .example_attributes = R"({"stride": 1, "padding": 1})",
       .example_inputs =
           R"({"data": [2, 4, 7, 6], "offset": [2, 18, 7, 6], "weight": [3, 4, 3, 3], "bias": [3]})",
+      .scratch_elements = column_elements,
   });
 }
 

@@ -24,7 +24,7 @@ struct Reference {
       scope.contract(
           g.images.count * g.positions(), g.group_filters(), g.depth(),
           [&](Index place, Index k) { return column(group, k, place); },
-          [&](Index k, Index filter) { return weight[(first_filter + filter) * g.depth() + k]; },
+          [&](Index filter, Index k) { return weight[(first_filter + filter) * g.depth() + k]; },
           [&](Index place, Index filter, Sum<N>& sum) {
             if (bias) sum += bias[first_filter + filter];
             scope.results[0].set(output_index(first_filter + filter, place), sum);
@@ -70,7 +70,7 @@ struct Reference {
           const N whole = assuming_finite(masked(incoming, at) * slope, masked(slope, at));
           if (!mask || !std::isfinite(whole.value())) return whole;
           const N first = masked(N::exactly(slope.value()), at);
-          return whole + (first - N::exactly(first.value())) * N::exactly(incoming.value());
+          return whole + error_of(first) * N::exactly(incoming.value());
         };
         down += term(sampled.slope_y(data, plane));
         across += term(sampled.slope_x(data, plane));
@@ -88,7 +88,11 @@ struct Reference {
       scope.contract(
           g.depth(), g.group_filters(), g.images.count * g.positions(),
           [&](Index k, Index place) { return column(group, k, place); },
-          [&](Index place, Index filter) { return output_grad(first_filter + filter, place); },
+          Factor<N>(g.positions(),
+                    [&](Index filter, Index image) {
+                      return run_of(scope.result_grads[0],
+                                    output_index(first_filter + filter, image * g.positions()));
+                    }),
           [&](Index k, Index filter, Sum<N>& sum) {
             scope.input_grads[port::weight].set((first_filter + filter) * g.depth() + k, sum);
           });
@@ -154,10 +158,11 @@ struct Reference {
   N column_gradient(const Sample& at, Index channel) const {
     const Index first_filter = channel / g.group_channels() * g.group_filters();
     const Index k = channel % g.group_channels() * g.taps() + at.tap;
+    const Index first_output = (at.image * g.filters * g.positions()) + at.position;
     Sum<N> sum;
     for (Index filter = first_filter; filter < first_filter + g.group_filters(); ++filter) {
       sum += product(weight[filter * g.depth() + k],
-                     output_grad(filter, at.image * g.positions() + at.position));
+                     scope.result_grads[0][first_output + filter * g.positions()]);
     }
     return stored(sum.total());
   }

@@ -1,6 +1,7 @@
 #include "ops/common/cpu.hpp"
 
-#include "ops/common/blas.hpp"
+#include <boost/container/static_vector.hpp>
+#include "ops/common/gemm.hpp"
 #include "ops/grid/cpu_axis.hpp"
 
 namespace consistency::ops::grid {
@@ -47,27 +48,30 @@ class AffineMap {
   std::vector<A> base_;
 };
 
-/// Calls `visit(stencil, point, plane, output element)` for every channel of every point. Points go
-/// in blocks, so that the stencils stay in cache while the channels pass by.
+/// Calls `visit(stencil, point, plane, output element)` for every channel of every point that
+/// touches the image. Points go in blocks, so that the stencils stay in cache while the channels
+/// pass by.
 template <class A, int Width, class Visit>
 void for_each_sample_of_width(const Sampling& s, const A* grid, Visit visit) {
   constexpr Index block = 128;
   const AxisMaker<A> down(s, s.images.size.h);
   const AxisMaker<A> across(s, s.images.size.w);
-  std::array<Stencil<A, Width>, block> stencils;
+  boost::container::static_vector<std::pair<Index, Stencil<A, Width>>, block> stencils;
   for (Index image = 0; image < s.images.count; ++image) {
     const Index end = (image + 1) * s.output.area();
     for (Index first = image * s.output.area(); first < end; first += block) {
-      const Index count = std::min(block, end - first);
-      for (Index i = 0; i < count; ++i) {
+      stencils.clear();
+      for (Index i = 0; i < std::min(block, end - first); ++i) {
         const A* const point = grid + 2 * (first + i);
-        stencils[i] = {down.template make<Width>(point[1]), across.template make<Width>(point[0]),
-                       s.images.size.w};
+        const Stencil<A, Width> stencil{down.template make<Width>(point[1]),
+                                        across.template make<Width>(point[0]), s.images.size.w};
+        if (!stencil.misses_the_image()) stencils.emplace_back(i, stencil);
       }
+
       for (Index channel = 0; channel < s.images.channels; ++channel) {
         const Index plane = s.images.plane(image, channel);
         const Index element = s.output_index(first, channel);
-        for (Index i = 0; i < count; ++i) visit(stencils[i], first + i, plane, element + i);
+        for (const auto& [i, stencil] : stencils) visit(stencil, first + i, plane, element + i);
       }
     }
   }

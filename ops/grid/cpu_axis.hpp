@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ops/common/stencil.hpp"
+#include "ops/grid/cpu_stencil.hpp"
 #include "ops/grid/op.hpp"
 
 namespace consistency::ops::grid {

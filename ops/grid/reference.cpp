@@ -13,15 +13,20 @@ struct AffineMap {
   Affine affine;
   const Reader<N>& theta;
 
+  std::vector<N> xs = coordinates(affine.size.w);
+  std::vector<N> ys = coordinates(affine.size.h);
+
+  std::vector<N> coordinates(Index count) const {
+    if (count == 1) return {N(0)};
+    const N last = affine.align_corners ? N(1) : N(count - 1) / count;
+    std::vector<N> all;
+    for (Index i = 0; i < count; ++i) all.push_back(N::spaced(-last, last, count, i));
+    return all;
+  }
+
   /// (x, y, 1) before the map.
   std::array<N, 3> base(Index position) const {
-    const auto coordinate = [&](Index i, Index count) -> N {
-      if (count == 1) return 0;
-      const N last = affine.align_corners ? N(1) : N(count - 1) / count;
-      return N::spaced(-last, last, count, i);
-    };
-    return {coordinate(position % affine.size.w, affine.size.w),
-            coordinate(position / affine.size.w, affine.size.h), 1};
+    return {xs[position % affine.size.w], ys[position / affine.size.w], 1};
   }
 
   GridPoint<N> operator()(Index point) const {
@@ -60,7 +65,7 @@ struct Sampler {
   const Sampling s = sampling_of(scope.node);
   const Reader<N>& data = scope.inputs[port::data];
 
-  struct Located : Point<N> {
+  struct Located : Point<N> {  // NOLINT(bugprone-exception-escape): as for Point
     GridPoint<N> rates;
   };
 
@@ -78,6 +83,7 @@ struct Sampler {
     auto [columns, column_rate] = across.taps(x);
     // Kernels differ on a point that is not finite: some give NaN, and some zero.
     if (const N unknown = assuming_finite(assuming_finite(N(0), y), x); !unknown.is_exact()) {
+      reference::leave_to_tracked_numbers<N>();
       for (Index row = 0; row < down.size; ++row) rows.push_back({row, unknown, unknown});
       for (Index column = 0; column < across.size; ++column)
         columns.push_back({column, unknown, unknown});
@@ -100,12 +106,21 @@ struct Sampler {
 
   void data_gradient() const {
     if (!scope.input_grads[port::data]) return;
+    // The channels of an image share its points.
+    constexpr Index most_kept = 1024;
+    std::vector<Located> kept;
+    kept.reserve(std::min(most_kept, s.output.area()));
+    Index first_kept = 0;
     scope.scatter(scope.input_grads[port::data], s.images.count * s.images.channels,
                   s.images.size.area(), [&](Index plane, Scatter<N>& pixels) {
                     const Index first_point = plane / s.images.channels * s.output.area();
+                    if (std::exchange(first_kept, first_point) != first_point) kept.clear();
                     for (Index i = 0; i < s.output.area(); ++i) {
-                      locate(first_point + i)
-                          .spread(pixels, scope.result_grads[0][plane * s.output.area() + i]);
+                      const N incoming = scope.result_grads[0][plane * s.output.area() + i];
+                      if (i == std::ssize(kept) && i < most_kept)
+                        kept.push_back(locate(first_point + i));
+                      i < most_kept ? kept[i].spread(pixels, incoming)
+                                    : locate(first_point + i).spread(pixels, incoming);
                     }
                   });
   }

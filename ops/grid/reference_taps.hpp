@@ -18,7 +18,12 @@ struct GridAxis {
   Index element;
 
   N in_pixels(const N& normalised) const {
-    return s.align_corners ? (normalised + 1) / 2 * (size - 1) : ((normalised + 1) * size - 1) / 2;
+    const N pixels =
+        s.align_corners ? (normalised + 1) / 2 * (size - 1) : ((normalised + 1) * size - 1) / 2;
+    if (!(std::abs(pixels.value()) < farthest)) return pixels;
+    // cuDNN scales before it shifts, which rounds at the image's size even near its first pixel.
+    return pixels +
+           error_of(N::exactly(normalised.value()) * (N(s.align_corners ? size - 1 : size) / 2));
   }
 
   /// With the rate at which the position in pixels moves along the grid coordinate.
@@ -73,7 +78,7 @@ struct GridAxis {
     const Choice cell = whole_number(position, Rounding::down, -farthest, farthest, pixel_edge());
     Taps taps;
     // Past this many, every pixel has come up, and each weight is undecidable anyway.
-    const bool is_anywhere = cell.highest - cell.lowest > 2 * size;
+    const bool is_anywhere = cell.highest > cell.lowest + 2 * size;
     const Index first = is_anywhere ? 0 : cell.lowest - 1;
     const Index last = is_anywhere ? size - 1 : cell.highest + 2;
     for (Index i = first; i <= last; ++i) {

@@ -1,6 +1,6 @@
 #include "ops/common/cpu.hpp"
 
-#include "ops/common/blas.hpp"
+#include "ops/common/gemm.hpp"
 #include "ops/linear/op.hpp"
 
 namespace consistency::ops::linear {
@@ -12,6 +12,8 @@ template <class A>
 class Linear final : public Kernel {
  public:
   explicit Linear(const Node& node) : g_(node) {}
+
+  Contract contract() const override { return {.unread_backward = {"output"}}; }
 
   void forward(const Call& call) const override {
     const In<A> data(call.inputs[port::data]);

@@ -17,7 +17,7 @@ struct Reference {
   void forward() {
     scope.contract(
         g.rows, g.out, g.in, [&](Index row, Index i) { return data[row * g.in + i]; },
-        [&](Index i, Index o) { return weight[o * g.in + i]; },
+        [&](Index o, Index i) { return weight[o * g.in + i]; },
         [&](Index row, Index o, Sum<N>& sum) {
           if (bias) sum += bias[o];
           scope.results[0].set(row * g.out + o, sum);
@@ -29,13 +29,13 @@ struct Reference {
     if (const Writer<N>& data_grad = scope.input_grads[port::data]) {
       scope.contract(
           g.rows, g.in, g.out, [&](Index row, Index o) { return output_grad[row * g.out + o]; },
-          [&](Index o, Index i) { return weight[o * g.in + i]; },
+          [&](Index i, Index o) { return weight[o * g.in + i]; },
           [&](Index row, Index i, Sum<N>& sum) { data_grad.set(row * g.in + i, sum); });
     }
     if (const Writer<N>& weight_grad = scope.input_grads[port::weight]) {
       scope.contract(
           g.out, g.in, g.rows, [&](Index o, Index row) { return output_grad[row * g.out + o]; },
-          [&](Index row, Index i) { return data[row * g.in + i]; },
+          [&](Index i, Index row) { return data[row * g.in + i]; },
           [&](Index o, Index i, Sum<N>& sum) { weight_grad.set(o * g.in + i, sum); });
     }
     if (const Writer<N>& bias_grad = scope.input_grads[port::bias]) {

@@ -1,6 +1,6 @@
 #include "ops/common/cpu.hpp"
 
-#include "ops/common/blas.hpp"
+#include "ops/common/gemm.hpp"
 #include "ops/matmul/op.hpp"
 
 namespace consistency::ops::matmul {
@@ -17,6 +17,8 @@ template <class A>
 class Matmul final : public Kernel {
  public:
   explicit Matmul(const Node& node) : g_(geometry_of(node)) {}
+
+  Contract contract() const override { return {.unread_backward = {"output"}}; }
 
   void forward(const Call& call) const override {
     const In<A> a(call.inputs[port::a]);

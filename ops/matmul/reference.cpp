@@ -8,59 +8,65 @@ using namespace reference;
 
 template <class N>
 struct Reference {
-  using Entries = std::function<N(Index batch, Index, Index)>;
+  /// The matrices of one tensor, for each batch of the output.
+  struct Matrices {
+    const Reader<N>& elements;
+    std::function<Index(Index batch)> start;
+    Index row_stride, column_stride;
+
+    Matrices transposed() const { return {elements, start, column_stride, row_stride}; }
+    auto row(Index batch, Index number) const {
+      return run_of(elements, start(batch) + number * row_stride, column_stride);
+    }
+  };
 
   Scope<N>& scope;
   const Geometry g = geometry_of(scope.node);
 
-  N a(Index batch, Index row, Index k) const {
-    return scope.inputs[port::a][g.a.start(batch) + g.a.place(row, k)];
-  }
-  N b(Index batch, Index k, Index column) const {
-    return scope.inputs[port::b][g.b.start(batch) + g.b.place(k, column)];
-  }
-  Index in_output(Index batch, Index row, Index column) const {
-    return g.output_start(batch) + row * g.columns() + column;
+  Matrices input(int port, const Factor& factor) const {
+    return {scope.inputs[port], [&factor](Index batch) { return factor.start(batch); },
+            factor.row_stride(), factor.column_stride()};
   }
 
   void forward() {
+    const Matrices a = input(port::a, g.a);
+    const Matrices b = input(port::b, g.b).transposed();
     for (Index batch = 0; batch < g.batches(); ++batch) {
+      const Index first = g.output_start(batch);
       scope.contract(
-          g.rows(), g.columns(), g.depth(), [&](Index row, Index k) { return a(batch, row, k); },
-          [&](Index k, Index column) { return b(batch, k, column); },
+          g.rows(), g.columns(), g.depth(),
+          {g.depth(), [&](Index row, Index /*only*/) { return a.row(batch, row); }},
+          {g.depth(), [&](Index column, Index /*only*/) { return b.row(batch, column); }},
           [&](Index row, Index column, Sum<N>& sum) {
-            scope.results[0].set(in_output(batch, row, column), sum);
+            scope.results[0].set(first + row * g.columns() + column, sum);
           });
     }
   }
 
   void backward() {
-    const Entries incoming = [&](Index batch, Index row, Index column) {
-      return scope.result_grads[0][in_output(batch, row, column)];
-    };
-    gradient(scope.input_grads[port::a], g.a, g.columns(), incoming,
-             [&](Index batch, Index column, Index k) { return b(batch, k, column); });
-    gradient(
-        scope.input_grads[port::b], g.b, g.rows(),
-        [&](Index batch, Index k, Index row) { return a(batch, row, k); }, incoming);
+    const Matrices incoming{scope.result_grads[0],
+                            [&](Index batch) { return g.output_start(batch); }, g.columns(), 1};
+    gradient(scope.input_grads[port::a], g.a, g.columns(), incoming, input(port::b, g.b));
+    gradient(scope.input_grads[port::b], g.b, g.rows(), input(port::a, g.a).transposed(),
+             incoming.transposed());
   }
 
-  /// A matrix that several batches use gets the sum of their products, which frameworks store
-  /// first.
-  void gradient(const Writer<N>& target, const Factor& factor, Index depth, const Entries& left,
-                const Entries& right) {
+  /// `left` times the transpose of `right`. A matrix that several batches use gets the sum of their
+  /// products, which frameworks store first.
+  void gradient(const Writer<N>& target, const Factor& factor, Index depth, const Matrices& left,
+                const Matrices& right) {
     const Split& uses = factor.batches.uses;
     for (Index matrix = 0; target && matrix < uses.results(); ++matrix) {
       const auto batch = [&](Index use) { return uses.kept(matrix) + uses.reduced(use); };
       scope.contract(
           factor.rows, factor.columns, uses.terms() * depth,
-          [&](Index row, Index k) { return left(batch(k / depth), row, k % depth); },
-          [&](Index k, Index column) { return right(batch(k / depth), k % depth, column); },
+          {depth, [&](Index row, Index use) { return left.row(batch(use), row); }},
+          {depth, [&](Index column, Index use) { return right.row(batch(use), column); }},
           [&](Index row, Index column, Sum<N>& sum) {
             for (Index use = 0; N::tracks_error && uses.terms() > 1 && use < uses.terms(); ++use) {
-              sum += error_of_storing(sum_of<N>(depth, [&](Index k) {
-                return left(batch(use), row, k) * right(batch(use), k, column);
-              }));
+              const auto x = left.row(batch(use), row);
+              const auto y = right.row(batch(use), column);
+              sum += error_of_storing(sum_of<N>(depth, [&](Index k) { return x(k) * y(k); }));
             }
             target.set(matrix * factor.size() + factor.place(row, column), sum);
           });

@@ -109,7 +109,7 @@ struct Reference {
       const N scaled = weighted(scope.result_grads[0][g.in_set(set, k)], g.in_set(set, k));
       return g.kind == Kind::rms ? stored(scaled) : scaled;
     };
-    const N along_mean = g.kind == Kind::rms ? N(0) : sum_of(g.length, incoming) / g.length;
+    const N along_mean = g.kind == Kind::rms ? N(0) : sum_of<N>(g.length, incoming) / g.length;
     const N along_spread =
         sum_of<N>(g.length, [&](Index k) { return incoming(k) * normal(k); }) / g.length;
     // Some kernels sum the products with the data as it is, and scale afterwards.

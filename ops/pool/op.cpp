@@ -8,6 +8,12 @@ PortShapes result_shapes(const Node& node) {
   return {Shape{g.images.count, g.images.channels, g.output.h, g.output.w}};
 }
 
+/// The CPU kernels list each window's pixels: an index is two floats wide, and a list doubles.
+double listed_pixels(const Node& node) {
+  const Geometry g(node);
+  return 4 * static_cast<double>(g.windows.taps()) * static_cast<double>(g.output.area());
+}
+
 Operator pooling(std::string name, std::string summary, Attribute own) {
   return {
       .name = std::move(name),
@@ -21,7 +27,8 @@ Operator pooling(std::string name, std::string summary, Attribute own) {
            std::move(own)},
       .result_shapes = result_shapes,
       .example_attributes = R"({"kernel_size": 3, "stride": 2, "padding": 1})",
-      .example_inputs = R"({"data": [2, 3, 9, 11]})"};
+      .example_inputs = R"({"data": [2, 3, 9, 11]})",
+      .scratch_elements = listed_pixels};
 }
 
 }  // namespace

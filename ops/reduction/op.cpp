@@ -52,7 +52,10 @@ void add_to(Operators& operators) {
                        Attribute::flag("keepdim", false, "leave those axes in, with size 1")},
         .result_shapes = result_shapes,
         .example_attributes = R"({"dim": -1})",
-        .example_inputs = R"({"data": [5, 1031]})"});
+        .example_inputs = R"({"data": [5, 1031]})",
+        .scratch_elements = [](const Node& node) {
+          return static_cast<double>(split_of(node).terms());
+        }});
   };
   add("sum", "The sum along some axes.");
   add("mean", "The mean along some axes.");

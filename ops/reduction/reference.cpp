@@ -55,7 +55,7 @@ struct Reduction {
 
 template <class N>
 struct Total : Row<N> {
-  N value() const { return sum_of(this->count, this->x); }
+  N value() const { return sum_of<N>(this->count, this->x); }
   void gradient(const N& g, const typename Row<N>::Give& give) const {
     this->give_each(give, [&](Index /*k*/) { return g; });
   }
@@ -63,7 +63,7 @@ struct Total : Row<N> {
 
 template <class N>
 struct Mean : Row<N> {
-  N value() const { return sum_of(this->count, this->x) / this->count; }
+  N value() const { return sum_of<N>(this->count, this->x) / this->count; }
   void gradient(const N& g, const typename Row<N>::Give& give) const {
     this->give_each(give, [&](Index /*k*/) { return g / this->count; });
   }
@@ -77,7 +77,7 @@ struct Variance : Row<N> {
 
   N value() const { return Moments<N>(this->count, this->x).squares / freedom; }
   void gradient(const N& g, const typename Row<N>::Give& give) const {
-    const N mean = stored(inexact(sum_of(this->count, this->x) / this->count));
+    const N mean = stored(inexact(sum_of<N>(this->count, this->x) / this->count));
     const N factor = stored(2 / freedom * g);
     this->give_each(give, [&](Index k) { return factor * stored(this->x(k) - mean); });
   }

@@ -14,44 +14,60 @@ struct Reference {
   const Reader<N>& rois = scope.inputs[port::rois];
 
   void forward() {
-    scope.slices(g.boxes * g.bins.area(), [&](Index slice) {
-      const Index box = slice / g.bins.area();
-      const Index bin = slice % g.bins.area();
-      std::vector<Sum<N>> averages(g.images.channels);
-      for (const Sampling& way : samplings(box, bin)) {
-        std::vector<Sum<N>> sums(g.images.channels);
-        for_each_point(way, [&](const Point<N>& point) {
+    scope.slices(g.boxes, [&](Index box) {
+      const std::vector<Sampling> ways = samplings(box);
+      const Index image = image_of(box);
+      std::vector<Sum<N>> averages, sums;
+      for (Index bin = 0; bin < g.bins.area(); ++bin) {
+        averages.assign(g.images.channels, {});
+        for (const Sampling& way : ways) {
+          sums.assign(g.images.channels, {});
+          for_each_point(way, bin, [&](const Sample& point) {
+            point.add_values(data, g.images.plane(image, 0), g.images.size.area(), sums);
+          });
           for (Index c = 0; c < g.images.channels; ++c)
-            sums[c] += point.value(data, g.images.plane(image_of(box), c));
-        });
+            averages[c] += way.chosen * (sums[c].total() / way.count);
+        }
         for (Index c = 0; c < g.images.channels; ++c)
-          averages[c] += way.chosen * (sums[c].total() / way.count);
+          scope.results[0].set(output_index(box, c, bin), averages[c]);
       }
-      for (Index c = 0; c < g.images.channels; ++c)
-        scope.results[0].set(output_index(box, c, bin), averages[c]);
     });
   }
 
   void backward() {
+    // The channels of an image share its boxes.
+    constexpr std::size_t most_kept = 16;
+    std::map<Index, std::vector<Sampling>> kept;
+    Index kept_image = 0;
     scope.scatter(scope.input_grads[port::data], g.images.count * g.images.channels,
                   g.images.size.area(), [&](Index plane, Scatter<N>& pixels) {
+                    const Index channel = plane % g.images.channels;
+                    const Index image = plane / g.images.channels;
+                    if (std::exchange(kept_image, image) != image) kept.clear();
                     for (Index box = 0; box < g.boxes; ++box) {
-                      if (image_of(box) == plane / g.images.channels) {
-                        spread_box(box, plane % g.images.channels, pixels);
-                      }
+                      if (image_of(box) != image) continue;
+                      if (kept.size() < most_kept && !kept.contains(box))
+                        kept.emplace(box, samplings(box));
+                      kept.contains(box) ? spread_box(box, kept.at(box), channel, pixels)
+                                         : spread_box(box, samplings(box), channel, pixels);
                     }
                   });
   }
 
-  void spread_box(Index box, Index channel, Scatter<N>& pixels) const {
+  struct Sampling;
+
+  void spread_box(Index box, const std::vector<Sampling>& ways, Index channel,
+                  Scatter<N>& pixels) const {
     for (Index bin = 0; bin < g.bins.area(); ++bin) {
       const N incoming = scope.result_grads[0][output_index(box, channel, bin)];
-      for (const Sampling& way : samplings(box, bin)) {
+      for (const Sampling& way : ways) {
         const N share = way.chosen * (incoming / way.count);
-        for_each_point(way, [&](const Point<N>& point) { point.spread(pixels, share); });
+        for_each_point(way, bin, [&](const Sample& point) { point.spread(pixels, share); });
       }
     }
   }
+
+  using Sample = Point<N, const Taps<N>&>;
 
   /// One axis of a box.
   struct Span {
@@ -62,17 +78,28 @@ struct Reference {
     Index element;  ///< Of `rois`, where it ends.
   };
 
-  /// The samples of a bin. There is one such set, unless rounding could change their number.
+  /// The samples along one axis of a box that lie near the image.
+  struct Samples {
+    std::vector<Taps<N>> taps;
+    std::vector<std::size_t> bin_starts{0};
+
+    std::span<const Taps<N>> of_bin(Index bin) const {
+      return {taps.begin() + bin_starts[bin], taps.begin() + bin_starts[bin + 1]};
+    }
+  };
+
+  /// The samples of a box. There is one such set, unless rounding could change their number.
   struct Sampling {
     N chosen;
-    Index count;
-    std::vector<Taps<N>> down, across;  ///< Of those near the image.
+    Index count;  ///< In each bin.
+    Samples down, across;
   };
 
   template <class Visit>
-  void for_each_point(const Sampling& way, Visit visit) const {
-    for (const Taps<N>& row : way.down) {
-      for (const Taps<N>& column : way.across) visit(Point<N>{row, column, g.images.size.w});
+  void for_each_point(const Sampling& way, Index bin, Visit visit) const {
+    for (const Taps<N>& row : way.down.of_bin(bin / g.bins.w)) {
+      for (const Taps<N>& column : way.across.of_bin(bin % g.bins.w))
+        visit(Sample{row, column, g.images.size.w});
     }
   }
 
@@ -110,24 +137,28 @@ struct Reference {
     return inside;
   }
 
-  std::vector<Taps<N>> taps_of_bin(const Span& span, Index bin, Index samples) const {
-    std::vector<Taps<N>> all;
-    for (Index sample = 0; sample < samples; ++sample) {
-      if (Taps<N> near = taps(span, bin, sample, samples); !near.empty())
-        all.push_back(std::move(near));
+  Samples samples_along(const Span& span, Index bins, Index per_bin) const {
+    Samples all;
+    all.taps.reserve(std::min(bins * per_bin, 2 * span.size));
+    for (Index bin = 0; bin < bins; ++bin) {
+      for (Index sample = 0; sample < per_bin; ++sample) {
+        if (Taps<N> near = taps(span, bin, sample, per_bin); !near.empty())
+          all.taps.push_back(std::move(near));
+      }
+      all.bin_starts.push_back(all.taps.size());
     }
     return all;
   }
 
-  std::vector<Sampling> samplings(Index box, Index bin) const {
+  std::vector<Sampling> samplings(Index box) const {
     const Span x = span(box * roi_length + 1, g.bins.w, g.images.size.w);
     const Span y = span(box * roi_length + 2, g.bins.h, g.images.size.h);
     std::vector<Sampling> ways;
     for (const Index rows : y.samples.outcomes()) {
       for (const Index columns : x.samples.outcomes()) {
         ways.push_back({y.samples.indicator(rows) * x.samples.indicator(columns),
-                        std::max<Index>(rows * columns, 1), taps_of_bin(y, bin / g.bins.w, rows),
-                        taps_of_bin(x, bin % g.bins.w, columns)});
+                        std::max<Index>(rows * columns, 1), samples_along(y, g.bins.h, rows),
+                        samples_along(x, g.bins.w, columns)});
       }
     }
     return ways;

@@ -1,3 +1,4 @@
+#include "ops/common/cpu_exp.hpp"
 #include "ops/common/cpu_statistics.hpp"
 #include "ops/softmax/op.hpp"
 
@@ -19,40 +20,67 @@ struct Line {
   std::remove_const_t<T> operator()(Index k) const { return first[k * stride]; }
 };
 
+/// A line whose elements are neighbours, which vector code can load whole.
+template <class T>
+struct Row {
+  T* first;
+  T& operator[](Index k) const { return first[k]; }
+};
+
 template <class A>
 class Softmax final : public Kernel {
  public:
   Softmax(const Node& node, bool takes_log) : lines_(lines_of(node)), takes_log_(takes_log) {}
 
+  Contract contract() const override { return {.unread_backward = {"data"}}; }
+
   void forward(const Call& call) const override {
     const In<A> data(call.inputs[port::data]);
-    Out<A> output(call.results[0]);
-    for (Index line = 0; lines_.length > 0 && line < lines_.count(); ++line) {
-      const Line x(data.data(), lines_, line);
-      const Line y(output.data(), lines_, line);
-      const auto all = OnlineSoftmax<A>::of(lines_.length, x);
-      const A factor = takes_log_ ? std::log(all.divisor()) : 1 / all.divisor();
-      for (Index k = 0; k < lines_.length; ++k)
-        y[k] = takes_log_ ? x[k] - all.max - factor : std::exp(x[k] - all.max) * factor;
-    }
+    Out<A> output(call.results[0], Out<A>::unset);
+    for_each_line(
+        [length = lines_.length, takes_log = takes_log_](auto x, auto y) {
+          const A max = largest<A>(length, [=](Index k) { return x[k]; });
+          for (Index k = 0; k < length; ++k) y[k] = exp_of_negative(x[k] - max);
+          const A sum = tree_sum<A>(length, [=](Index k) { return y[k]; });
+          const A factor = takes_log ? std::log(sum) : 1 / sum;
+          for (Index k = 0; k < length; ++k) y[k] = takes_log ? x[k] - max - factor : y[k] * factor;
+        },
+        data.data(), output.data());
   }
 
   void backward(const Call& call) const override {
     const In<A> output(call.results[0]);
     const In<A> incoming(call.result_grads[0]);
     Out<A> data_grad(call.input_grads[port::data]);
-    for (Index line = 0; lines_.length > 0 && line < lines_.count(); ++line) {
-      const Line y(output.data(), lines_, line);
-      const Line g(incoming.data(), lines_, line);
-      const Line dx(data_grad.data(), lines_, line);
-      const A total =
-          tree_sum<A>(lines_.length, [&](Index k) { return takes_log_ ? g[k] : g[k] * y[k]; });
-      for (Index k = 0; k < lines_.length; ++k)
-        dx[k] += takes_log_ ? g[k] - std::exp(y[k]) * total : y[k] * (g[k] - total);
-    }
+    for_each_line(
+        [length = lines_.length, takes_log = takes_log_](auto y, auto g, auto dx) {
+          if (takes_log) {
+            const A total = tree_sum<A>(length, [=](Index k) { return g[k]; });
+            for (Index k = 0; k < length; ++k) dx[k] += g[k] - exp_of_negative(y[k]) * total;
+          } else {
+            const A total = tree_sum<A>(length, [=](Index k) { return g[k] * y[k]; });
+            for (Index k = 0; k < length; ++k) dx[k] += y[k] * (g[k] - total);
+          }
+        },
+        output.data(), incoming.data(), data_grad.data());
   }
 
  private:
+  /// Calls `visit` with the same line of each of `tensors`.
+  template <class Visit, class... T>
+  void for_each_line(const Visit& visit, T*... tensors) const {
+    if (lines_.length == 0) return;
+    in_parallel(lines_.count(), grain_for(lines_.length), [&](Index first, Index end) {
+      for (Index line = first; line < end; ++line) {
+        if (lines_.inner == 1) {
+          vectorised([&] { visit(Row<T>{tensors + line * lines_.length}...); });
+        } else {
+          visit(Line<T>(tensors, lines_, line)...);
+        }
+      }
+    });
+  }
+
   Lines lines_;
   bool takes_log_;
 };

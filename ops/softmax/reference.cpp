@@ -11,21 +11,24 @@ struct Line {
   const Scope<N>& scope;
   const Lines& lines;
   Index line;
+  Index first = lines.at(line, 0);
   Exponentials<N> all{lines.length, [this](Index k) { return logit(k); }};
   N log_sum = all.log_sum();
 
-  N logit(Index k) const { return scope.inputs[port::data][lines.at(line, k)]; }
-  N incoming(Index k) const { return scope.result_grads[0][lines.at(line, k)]; }
-  N probability(Index k) const { return all.probability(logit(k)); }
+  Index place(Index k) const { return first + k * lines.inner; }
+  N logit(Index k) const { return scope.inputs[port::data][place(k)]; }
+  N incoming(Index k) const { return scope.result_grads[0][place(k)]; }
+  N probability(Index k) const { return all.powers(k) / all.sum; }
   N log_probability(Index k) const { return logit(k) - log_sum; }
 
-  void set_each(const Writer<N>& target, const Terms<N>& value) const {
-    for (Index k = 0; k < lines.length; ++k) target.set(lines.at(line, k), value(k));
+  template <class Value>
+  void set_each(const Writer<N>& target, const Value& value) const {
+    for (Index k = 0; k < lines.length; ++k) target.set(place(k), value(k));
   }
 
   /// The backward pass of log_softmax, from its result as it was stored.
   void pass_back(const Terms<N>& g) const {
-    const N total = sum_of(lines.length, g);
+    const N total = sum_of<N>(lines.length, g);
     set_each(scope.input_grads[port::data],
              [&](Index k) { return g(k) - exp(stored(log_probability(k))) * total; });
   }
@@ -50,7 +53,7 @@ struct Softmax {
 
   void backward() {
     for_each_line<N>(scope, lines, [&](const Line<N>& line) {
-      const auto y = [&](Index k) { return stored(line.probability(k)); };
+      const Remembered<N> y(lines.length, [&](Index k) { return stored(line.probability(k)); });
       const N average = sum_of<N>(lines.length, [&](Index k) { return line.incoming(k) * y(k); });
       line.set_each(scope.input_grads[port::data],
                     [&](Index k) { return y(k) * (line.incoming(k) - average); });

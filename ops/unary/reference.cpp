@@ -151,10 +151,17 @@ struct Whole {
   };
 };
 
+/// An infinite one stands for none. As a constant, it would make a screen unsure of everything.
+template <class N>
+N limit_at(double value) {
+  return std::is_same_v<N, reference::Screen> && std::isinf(value) ? N::exactly(value)
+                                                                   : N::constant(value);
+}
+
 template <class N>
 N limited(const At<N>& at, const N& x) {
   const Site site = at.site("a limit");
-  return at_most(at_least(x, N::constant(at.settings.min), site), N::constant(at.settings.max),
+  return at_most(at_least(x, limit_at<N>(at.settings.min), site), limit_at<N>(at.settings.max),
                  site);
 }
 
@@ -171,7 +178,7 @@ struct Clamp : At<N> {
   /// A limit that is rounded may tie with the input, and then any subgradient is right.
   N up_to(double limit, const N& input, const N& g) const {
     const Site site = this->site("a limit");
-    const N held = stored(N::constant(limit));
+    const N held = stored(limit_at<N>(limit));
     const N slope = slope_at_kink<N>(input, held, g, 0, site);
     if constexpr (N::tracks_error) {
       if (const DoubtId doubt = is_less(held, input, site).doubt)

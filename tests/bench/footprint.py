@@ -3,7 +3,6 @@
 import argparse
 import json
 import math
-import os
 import statistics
 import subprocess
 import sys
@@ -93,12 +92,12 @@ LARGE = [
 
 
 def peak_bytes(command: list[str | Path], exit_code: int) -> int:
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as child:
-        _, status, usage = os.wait4(child.pid, 0)
-        child.returncode = os.waitstatus_to_exitcode(status)
-    if child.returncode != exit_code:
-        raise RuntimeError(f"{command} exited with {child.returncode}")
-    return usage.ru_maxrss * 1024
+    """Through GNU time, since a child of this process would start from this one's peak."""
+    timed: list[str | Path] = ["time", "--quiet", "--format=%M", *command]
+    done = subprocess.run(timed, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=False)
+    if done.returncode != exit_code:
+        raise RuntimeError(f"{command} exited with {done.returncode}")
+    return int(done.stderr.split()[-1]) * 1024
 
 
 def measure_memory(tool: Path) -> bool:

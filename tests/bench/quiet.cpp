@@ -41,7 +41,9 @@ Counts sweep_until(const Spec& spec, const Catalogue& catalogue, std::uint64_t w
   for (Seed seed = first; counts.counted < wanted; seed += stride, ++counts.tried) {
     const Trace trace = screen->run(draw_sources(spec, seed), Phase::predict, seed);
     const Tensor& output = *trace.tensors[spec.program.outputs.front()];
-    if (coverage_of(output, {}).zeros == output.size()) continue;
+    Coverage coverage;
+    compare(output, output, {}, &coverage);
+    if (coverage.zeros == output.size()) continue;
 
     const Tally tally = checker.check(seed);
     counts += {0, 1, tally.failing.size()};

@@ -51,6 +51,7 @@ TEST_CASE("text that is not a spec is refused") {
   CHECK_THAT(error_for(""), Catch::StartsWith("spec.json:1: this is not valid JSON"));
   CHECK_THAT(error_for("{\"op\": \"relu\"\n\"inputs\": {}}"),
              Catch::StartsWith("spec.json:2: this is not valid JSON"));
+  CHECK_THAT(error_for("```json\n{}\n```"), Catch::Contains("Markdown fence"));
   CHECK_THAT(error_for("7"), Catch::Contains("expected a spec"));
   CHECK_THAT(error_for(std::string(100000, '[')), Catch::Contains("nest more than 64 deep"));
 }
@@ -78,6 +79,82 @@ TEST_CASE("bad top-level keys are refused") {
           {R"("matrix": {"inputs.data.std": [1]})", R"(which has no "std")"},
           {R"("matrix": {"inputs.weight": [[4, 3], [4, 5]]})",
            "In case 1 of the matrix: inputs.weight=[4, 5]"},
+      });
+}
+
+TEST_CASE("what could be misread is refused, with its cause") {
+  const std::string comma = "0,001 looks like a number with a decimal comma";
+  require_errors(
+      linear + ", " + pair,
+      {
+          {R"(" OP": "relu")", R"(already set on line 1, as "op")"},
+          {R"("grad_req": {"data": "add", "Data": "null"})", "already set"},
+          {R"("tolerance": {"half": {"rtol": 1, "atol": 1}, "f16": {}})", R"(as "half")"},
+          {R"("tolerance": {"rtol": 0,001, "atol": 0})", comma},
+          {R"("tolerance": {"atol":0,"rtol":0,001})", comma},
+          {R"("tolerance": {"rtol": "0,001", "atol": 0})", comma},
+          {R"("matrix": {"tolerance.rtol": [0,001]})", comma},
+          {R"("tolerance": {"rtol": "-1e-3", "atol": 0})", "expected at least 0"},
+          {R"("tolerance": {"rtol": "1e-3x", "atol": 0})", "expected a number"},
+          {R"("tolerance": {"rtol": "nan", "atol": 0})", "expected a number"},
+          {R"("Version": "2.0", "novelty": 1)", "this spec has version 2"},
+          {R"("edges": "yes")", "expected true or false"},
+          {R"("edges": True)", "Write true, false and null"},
+          {R"("edges": true,,)", "not valid JSON"},
+          {"\"name\": \"caf\xe9\"", "Save the file as UTF-8"},
+          {std::string("\"edges\": true}\0{", 16), "zero byte"},
+          {R"("matrix": {"inputs.data.2": [1]})", R"(which has no "2")"},
+          {R"("matrix": {"seed": [1], "Seed": [2]})", R"(would replace what "seed" sets)"},
+          {R"("matrix": {"inputs.data.0": [1], "inputs.data": [[2, 3]]})", "would replace"},
+      });
+  const auto relu_of = [](const std::string& data) {
+    return R"("inputs": {"data": )" + data + "}";
+  };
+  require_errors(R"("op": "relu", )" + pair,
+                 {
+                     {relu_of(R"("2.7x3")"), "inputs.data[0]: expected a whole number"},
+                     {relu_of(R"(["2,7"])"), "decimal comma"},
+                     {relu_of(R"("1,024")"), "decimal comma"},
+                     {relu_of(R"x("(2, 1,024)")x"), "expected a shape"},
+                     {relu_of(R"("2xx3")"), "expected a shape"},
+                     {relu_of(R"("")"), "expected a shape"},
+                     {relu_of(R"([2], "DATA": [2])"), "already set"},
+                 });
+  require_errors(linear, {
+                             {R"x("contexts": ["gpu(1):f32"])x", "CUDA_VISIBLE_DEVICES=1"},
+                             {R"x("contexts": [{"backend": "cuda:2"}])x", "CUDA_VISIBLE_DEVICES=2"},
+                             {R"x("contexts": ["cpu(1):f32"])x", "one CPU device"},
+                             {R"x("contexts": ["gpu(x):f32"])x", "unknown backend"},
+                         });
+}
+
+TEST_CASE("MXNet's attributes are refused where they would mean something else") {
+  const auto convolution = [](const std::string& attributes) {
+    return R"("op": "Convolution", "inputs": {"data": [1, 2, 5, 5], "weight": [4, 2, 3, 3]}, "attrs": )" +
+           attributes;
+  };
+  require_errors(
+      pair,
+      {
+          {convolution(R"x({"kernel": "(5, 5)"})x"),
+           "weight has shape [4, 2, 3, 3], which means [3, 3]"},
+          {convolution(R"({"num_filter": 3})"), "which means 4"},
+          {convolution(R"({"no_bias": "False"})"), "there is no bias"},
+          {convolution(R"({"pad": 1, "padding": 1})"),
+           "this sets padding, and so does attrs.padding"},
+          {convolution(R"({"layout": "NHWC"})"), "the only value that is supported"},
+          {convolution(R"({"num_filtr": 4})"), R"(Did you mean "num_filter"?)"},
+          {R"("op": "FullyConnected", "inputs": {"data": [2, 3, 3], "weight": [4, 3]})",
+           "MXNet would flatten"},
+          {R"("op": "BatchNorm", "inputs": {"data": [2, 3], "gamma": [3]})", "fix_gamma"},
+          {R"("op": "BatchNorm", "inputs": {"data": [2, 3], "moving_var": [3]})", "biased"},
+          {R"("op": "Concat", "inputs": {"a": [2, 3], "b": [2, 3]})", "MXNet's default is 1"},
+          {R"("op": "dot", "inputs": {"lhs": [2, 2, 2], "rhs": [2, 2, 2]})", "only with 2 axes"},
+          {R"("op": "adam_update", "inputs": {})", "bias corrections"},
+          {R"("op": "max_pool2d", "attrs": {"pool_type": "avg"})",
+           "but the operator is max_pool2d"},
+          {R"("op": "Pooling", "inputs": {"data": [1, 1, 5, 5]}, "attrs": {"kernel": 2, "stride": 2, "pad": 1, "pooling_convention": "full"})",
+           "lies outside the image"},
       });
 }
 
@@ -119,6 +196,8 @@ TEST_CASE("bad operators and inputs are refused") {
            "expected a list of 2"},
           {R"("op": "rmsprop", "inputs": {"weight": [2], "grad": [2], "mean": [2]})",
            R"(only with "centered": true)"},
+          {R"("op": "embedding", "inputs": {"indices": {"values": [0, 3]}, "weight": [3, 2]})",
+           "the index at (1,) is 3, but it must be a whole number from 0 to 2"},
           {roi + R"({"values": [[2, 0, 0, 1, 1]]}})", "a whole number from 0 to 1"},
           {roi + R"({"values": [[0, 0, 0, 1e9, 1]]}})", "corners must be within"},
           {roi + R"([1, 5]}, "grad_req": {"rois": "write"})", "rois has no gradient"},
@@ -133,7 +212,11 @@ TEST_CASE("bad graphs are refused") {
       pair + R"(, "inputs": {"x": [2]})",
       {
           {R"("graph": [)" + relu("b", "a") + ", " + relu("a", "b") + "]",
-           "nor the output of an earlier node"},
+           "the graph has a cycle: a -> b -> a."},
+          {R"("graph": [)" + relu("a", "a") + "]", "the graph has a cycle: a -> a."},
+          {R"("graph": [)" + relu("b", "a") + ", " + relu("x", "b") + "]",
+           R"("b" is the output of a later node, graph[1])"},
+          {R"("graph": [)" + relu("y", "a") + "]", "nor the output of an earlier node"},
           {R"("graph": [)" + relu("x", "x") + "]", "already a tensor"},
           {R"("graph": [)" + relu("x", "a") + ", " + relu("x", "b") + "]",
            "nothing uses this node's result"},
@@ -143,22 +226,21 @@ TEST_CASE("bad graphs are refused") {
 }
 
 TEST_CASE("a mangled spec gives a spec or a placed error, and nothing worse") {
-  const Names replacements{"null",  "0",  "-1", "1e30", "2.5",   "true",
-                           "\"x\"", "[]", "{}", "[0]",  "[[1]]", "3"};
+  const Names replacements{
+      "null",    "0",           "-1",    "1e30", "2.5", "true", "\"2x3\"", "\"(0,)\"", "\"None\"",
+      "\"0,5\"", "\"Pooling\"", "\"x\"", "[]",   "{}",  "[0]",  "[[1]]",   "3"};
   std::mt19937 random(6);
   int refused = 0;
-  for (const std::string folder : {"configs/reports", "configs/operators"}) {
+  for (const std::string folder : {"configs/reports", "configs/operators", "tests/written"}) {
     for (const auto& file : specs_in(folder)) {
-      Json original = parse_json(io::read_file(file), file);
-      original.set("matrix", {});
+      Json original = parse_written_json(io::read_file(file), file);
+      if (original.is(Json::Kind::object)) original.set("matrix", {});
       for (int attempt = 0; attempt < 60; ++attempt) {
         Json mangled = original;
         Json* target = &mangled.items[random() % mangled.items.size()];
         while (!target->items.empty() && random() % 5 != 0)
           target = &target->items[random() % target->items.size()];
-        const std::string key = target->key;
-        *target = parse_json(replacements[random() % replacements.size()], "");
-        target->key = key;
+        target->become(parse_json(replacements[random() % replacements.size()], ""));
         const std::string error = error_for(mangled.text());
         CAPTURE(mangled.text());
         REQUIRE_THAT(error, Catch::Equals("no error") || Catch::StartsWith("spec.json:1: "));

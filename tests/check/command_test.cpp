@@ -1,36 +1,22 @@
 #include <catch2/catch.hpp>
-#include <nlohmann/json.hpp>
 
 #include "libconsistency/io/bytes.hpp"
+#include "tests/support/command.hpp"
 #include "tests/support/harness.hpp"
-#include "tests/support/scratch.hpp"
 
 // The program itself, through a shell.
 namespace consistency::test {
 namespace {
 
-const std::string passing = R"({"op": "relu", "inputs": {"data": [9]}, "contexts": ["cpu:f32"])";
-const std::string failing =
+const std::string failing_run =
     "configs/reports/deform_conv_1969284661.json --context cpu:f64 --context cpu:f32";
-
-class Command : public Scratch {
- protected:
-  Command() { write("pass.json", passing + "}"); }
-
-  Finished tool(const std::string& arguments) const {
-    return shell("consistency-check " + arguments);
-  }
-  nlohmann::json report_of(const std::string& command) const {
-    return nlohmann::json::parse(shell(command + " --format json").out);
-  }
-};
 
 bool has_device() { return builtins().find_backend("cuda")->availability().available; }
 
 }  // namespace
 
 TEST_CASE_METHOD(Command, "the JSON report has the promised fields") {
-  const Finished done = tool(failing + " --format json --report out.json");
+  const Finished done = tool(failing_run + " --format json --report out.json");
   CHECK(done.exit_code == 1);
   CHECK(done.out == io::read_file(path("out.json")));
   const auto report = nlohmann::json::parse(done.out);
@@ -133,14 +119,6 @@ TEST_CASE_METHOD(Command,
         nlohmann::json::array({nlohmann::json::parse(alone)["seeds"]["failing"].at(0)}));
 }
 
-TEST_CASE_METHOD(Command, "an interrupted sweep reports what ran, and does not pass") {
-  const Finished done = shell(
-      "timeout --foreground --preserve-status 1 consistency-check pass.json --seeds "
-      "0..100000000000 --format json");
-  CHECK(done.exit_code == 3);
-  CHECK(nlohmann::json::parse(done.out)["seeds"]["run"] > 0);
-}
-
 TEST_CASE_METHOD(Command, "bad arguments get exit 2 and a remedy") {
   const std::vector<std::pair<std::string, std::string>> cases{
       {"", "name a spec"},
@@ -154,6 +132,17 @@ TEST_CASE_METHOD(Command, "bad arguments get exit 2 and a remedy") {
       {"pass.json --case 1", "has 1 case"},
       {"pass.json --report no/folder.json", "is missing or cannot be written"},
       {"pass.json ops", "must come first"},
+      {"pass.json --for soon", "is not a time"},
+      {"pass.json --for 0s", "is not a time"},
+      {"pass.json --shard 4/4", "is not a shard"},
+      {"pass.json --shard 0/2", "each shard would pick another seed"},
+      {"pass.json --shard 0/2 --seeds 0..", "a range with an end"},
+      {"pass.json --filter nothing", "no case matches"},
+      {"pass.json --report out.txt", "must end in .json, .xml or .html"},
+      {"pass.json --save pass.json/x", "cannot be made or written"},
+      {"pass.json --suggest-tolerance", "compares pairs"},
+      {"flaky.json --suggest-tolerance --flake-rate 5", "is not a rate"},
+      {"merge pass.json", "Use a whole JSON report"},
       {"init lineer", R"(Did you mean "linear"?)"},
       {"configs/reports/deform_conv_search.json --seed 4294967296",
        "too large for the numpy generator"},

@@ -7,15 +7,16 @@
 namespace consistency::test {
 namespace {
 
-const std::string linear = R"("op": "linear", "inputs": {"data": [8, 96], "weight": [12, 96]})";
+const std::string wide_linear =
+    R"("op": "linear", "inputs": {"data": [8, 96], "weight": [12, 96]})";
 const std::string maps = R"("op": "cast", "inputs": {"data": [2, 3, 8, 9]})";
 
-CaseReport check_with(const Fault& fault, const std::string& body) {
+CaseReport check_with(const Bug& fault, const std::string& body) {
   const Catalogue catalogue = with_fault(fault);
   return check(parse("{" + body + "}", catalogue), 0, 1, catalogue);
 }
 
-Failure diagnose(const Fault& fault, const std::string& body, const std::string& dtype = "f32") {
+Failure diagnose(const Bug& fault, const std::string& body, const std::string& dtype = "f32") {
   Failure failure =
       failure_on(check_with(fault, body + R"(, "contexts": ["faulty:)" + dtype + "\"]"), "output");
   CHECK(failure.explanation.cause == Cause::defect);
@@ -24,7 +25,7 @@ Failure diagnose(const Fault& fault, const std::string& body, const std::string&
 }
 
 /// The forward pass of `linear` above, with roundings of one's choice.
-Fault linear_with(FloatFormat operands, FloatFormat sums, bool truncates = false) {
+Bug linear_with(FloatFormat operands, FloatFormat sums, bool truncates = false) {
   return {"linear", [=](const Call& call, const auto& /*real*/) {
             for (Index i = 0; i < call.results[0].size; ++i) {
               double sum = 0;
@@ -70,47 +71,49 @@ TEST_CASE("a defect's place is named where it has one") {
 TEST_CASE("a defect's kind is named where it has one") {
   CHECK(
       diagnose({"linear", changing_output([](Index i, double x) { return i % 12 == 11 ? 0 : x; })},
-               linear)
+               wide_linear)
           .explanation.patterns == Names{"last_columns", "never_written"});
   CHECK_THAT(explanation_of(diagnose(
-                 {"linear", changing_output([](Index, double x) { return x / 2; })}, linear)),
+                 {"linear", changing_output([](Index, double x) { return x / 2; })}, wide_linear)),
              Catch::Contains("constant factor of 0.5"));
-  CHECK_THAT(explanation_of(diagnose(
-                 {"linear", changing_output([](Index, double x) { return x * 1.0001; })}, linear)),
-             Catch::Contains("constant factor of 1 + 0.0001"));
-  CHECK(diagnose(linear_with(f32, f32, true), linear, "bf16").explanation.patterns ==
+  CHECK_THAT(
+      explanation_of(diagnose(
+          {"linear", changing_output([](Index, double x) { return x * 1.0001; })}, wide_linear)),
+      Catch::Contains("constant factor of 1 + 0.0001"));
+  CHECK(diagnose(linear_with(f32, f32, true), wide_linear, "bf16").explanation.patterns ==
         Names{"towards_zero"});
 }
 
 TEST_CASE("narrow arithmetic is a defect until the context declares it") {
-  const Fault tf32 = linear_with({11, -126, 127}, f32);
-  CHECK_THAT(explanation_of(diagnose(tf32, linear)),
+  const Bug tf32 = linear_with({11, -126, 127}, f32);
+  CHECK_THAT(explanation_of(diagnose(tf32, wide_linear)),
              Catch::Contains(R"(add "tf32": true to the context)"));
   CHECK(check_with(
-            tf32, linear + R"(, "contexts": [{"backend": "faulty", "dtype": "f32", "tf32": true}])")
+            tf32,
+            wide_linear + R"(, "contexts": [{"backend": "faulty", "dtype": "f32", "tf32": true}])")
             .tally.failures.empty());
 
-  const Fault half_sums = linear_with(f32, format_of(DType::f16));
-  CHECK_THAT(explanation_of(diagnose(half_sums, linear, "f16")),
+  const Bug half_sums = linear_with(f32, format_of(DType::f16));
+  CHECK_THAT(explanation_of(diagnose(half_sums, wide_linear, "f16")),
              Catch::Contains(R"(add "accumulate": "f16" to the context)"));
-  CHECK(
-      check_with(
-          half_sums,
-          linear + R"(, "contexts": [{"backend": "faulty", "dtype": "f16", "accumulate": "f16"}])")
-          .tally.failures.empty());
+  CHECK(check_with(
+            half_sums,
+            wide_linear +
+                R"(, "contexts": [{"backend": "faulty", "dtype": "f16", "accumulate": "f16"}])")
+            .tally.failures.empty());
 }
 
 TEST_CASE("TF32 may truncate its operands, as tensor cores do") {
-  const Fault truncating{"linear", [](const Call& call, const auto& /*real*/) {
-                           const auto cut = [](double x) {
-                             return std::bit_cast<float>(
-                                 std::bit_cast<std::uint32_t>(static_cast<float>(x)) & ~0x1fffU);
-                           };
-                           double sum = 0;
-                           for (Index k = 0; k < 1024; ++k)
-                             sum += cut(get(call.inputs[0], k)) * cut(get(call.inputs[1], k));
-                           put(call.results[0], 0, sum);
-                         }};
+  const Bug truncating{"linear", [](const Call& call, const auto& /*real*/) {
+                         const auto cut = [](double x) {
+                           return std::bit_cast<float>(
+                               std::bit_cast<std::uint32_t>(static_cast<float>(x)) & ~0x1fffU);
+                         };
+                         double sum = 0;
+                         for (Index k = 0; k < 1024; ++k)
+                           sum += cut(get(call.inputs[0], k)) * cut(get(call.inputs[1], k));
+                         put(call.results[0], 0, sum);
+                       }};
   CHECK(check_with(
             truncating,
             R"("op": "linear", "contexts": [{"backend": "faulty", "dtype": "f32", "tf32": true}],
@@ -123,27 +126,26 @@ TEST_CASE("saturating and flushing are named") {
     return R"("op": "linear", "inputs": {"data": {"shape": [9, 2], "std": )" + deviation +
            R"(}, "weight": {"values": [[9, 9]]}})";
   };
-  const Fault saturating{
+  const Bug saturating{
       "linear", changing_output([](Index, double x) { return std::clamp(x, -65504.0, 65504.0); })};
   CHECK(diagnose(saturating, scaled("1e4"), "f16").explanation.patterns.back() == "saturated");
-  const Fault flushing{
+  const Bug flushing{
       "linear", changing_output([](Index, double x) { return std::abs(x) < 0x1p-14 ? 0 : x; })};
   CHECK(diagnose(flushing, scaled("5e-6"), "f16").explanation.patterns.back() == "flushed_to_zero");
 }
 
 TEST_CASE("f64 is judged against something more precise") {
-  const Fault four_ulps{"cast", changing_output([](Index, double x) { return x * (1 + 0x1p-50); })};
+  const Bug four_ulps{"cast", changing_output([](Index, double x) { return x * (1 + 0x1p-50); })};
   CHECK(diagnose(four_ulps, maps, "f64").explanation.distances.at(0).ulps >= 4);
-  CHECK(diagnose(linear_with(f32, f32), linear, "f64").explanation.patterns ==
+  CHECK(diagnose(linear_with(f32, f32), wide_linear, "f64").explanation.patterns ==
         Names{"f32_accumulation"});
 }
 
 TEST_CASE("under a fixed tolerance the wrong side is named, whichever it is") {
-  const Fault fault{"linear",
-                    changing_output([](Index i, double x) { return i == 5 ? x + 1 : x; })};
+  const Bug fault{"linear", changing_output([](Index i, double x) { return i == 5 ? x + 1 : x; })};
   const Failure failure = failure_on(
       check_with(fault,
-                 linear + R"(, "tolerance": "mxnet", "contexts": ["faulty:f64", "cpu:f32"])"),
+                 wide_linear + R"(, "tolerance": "mxnet", "contexts": ["faulty:f64", "cpu:f32"])"),
       "output");
   CHECK(failure.a_context == 1);
   CHECK(failure.explanation.cause == Cause::defect);
@@ -152,12 +154,13 @@ TEST_CASE("under a fixed tolerance the wrong side is named, whichever it is") {
 }
 
 TEST_CASE("two contexts that share a bug agree, and both fail under the derived tolerance") {
-  const Fault fault{"linear", changing_output([](Index, double x) { return x + 1; })};
-  const std::string body = linear + R"(, "contexts": ["faulty:f32", "cpu:f32", "faulty:f32"])";
+  const Bug fault{"linear", changing_output([](Index, double x) { return x + 1; })};
+  const std::string body = wide_linear + R"(, "contexts": ["faulty:f32", "cpu:f32", "faulty:f32"])";
   CHECK(failure_on(check_with(fault, body), "output").explanation.wrong_contexts ==
         std::vector{0, 2});
-  CHECK(check_with(fault,
-                   linear + R"(, "contexts": ["faulty:f32", "faulty:f32"], "tolerance": "pytorch")")
+  CHECK(check_with(
+            fault,
+            wide_linear + R"(, "contexts": ["faulty:f32", "faulty:f32"], "tolerance": "pytorch")")
             .tally.failures.empty());
 }
 
@@ -167,7 +170,7 @@ TEST_CASE("the first wrong node of a graph is named, even where the output hides
       {"op": "relu", "inputs": {"data": "a"}, "output": "b"},
       {"op": "linear", "inputs": {"data": "b", "weight": "v"}, "output": "y"}])";
   const auto leaking = [](double slope) {
-    return Fault{"relu", changing_output([=](Index, double x) { return x == 0 ? slope : x; })};
+    return Bug{"relu", changing_output([=](Index, double x) { return x == 0 ? slope : x; })};
   };
 
   for (const std::string tolerance : {"derived", "mxnet"}) {
@@ -185,9 +188,9 @@ TEST_CASE("the first wrong node of a graph is named, even where the output hides
   REQUIRE(hidden.tally.failures.size() == 1);
   CHECK(hidden.tally.failures[0].tensor == "b");
 
-  const Fault no_gradient{"relu", nullptr, [](const Call& call, const auto& /*real*/) {
-                            convert(call.result_grads[0], call.input_grads[0].view);
-                          }};
+  const Bug no_gradient{"relu", nullptr, [](const Call& call, const auto& /*real*/) {
+                          convert(call.result_grads[0], call.input_grads[0].view);
+                        }};
   const NodeName node =
       failure_on(check_with(no_gradient, graph + R"(, "contexts": ["faulty:bf16"])"), "w.grad")
           .explanation.node.value();
@@ -237,10 +240,10 @@ TEST_CASE(
 
 TEST_CASE("an f16 context does not coarsen the inputs of the f32 pair") {
   std::set<double> seen;
-  const Fault watching{"relu", [&](const Call& call, const auto& real) {
-                         seen.insert(get(call.inputs[0], 0));
-                         real(call);
-                       }};
+  const Bug watching{"relu", [&](const Call& call, const auto& real) {
+                       seen.insert(get(call.inputs[0], 0));
+                       real(call);
+                     }};
   check_with(
       watching,
       R"("op": "relu", "inputs": {"data": {"values": [0.1]}}, "tolerance": "mxnet", "contexts": ["faulty:f64", "cpu:f32", "cpu:f16"])");

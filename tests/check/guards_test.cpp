@@ -7,11 +7,12 @@
 namespace consistency::test {
 namespace {
 
-const std::string relu = R"("op": "relu", "inputs": {"data": [2, 5]})";
-const std::string linear = R"("op": "linear", "inputs": {"data": [2, 5], "weight": [3, 5]})";
+const std::string guarded_relu = R"("op": "relu", "inputs": {"data": [2, 5]})";
+const std::string guarded_linear =
+    R"("op": "linear", "inputs": {"data": [2, 5], "weight": [3, 5]})";
 
 /// Two contexts that share the fault, under a tolerance that sees nothing: only a guard can fail.
-CaseReport check_guards(const Fault& fault, const std::string& body,
+CaseReport check_guards(const Bug& fault, const std::string& body,
                         const std::string& dtype = "f32") {
   const Catalogue catalogue = with_fault(fault);
   const std::string context = "\"faulty:" + dtype + "\"";
@@ -35,11 +36,11 @@ Failure require_breach(const CaseReport& report, const std::string& guard,
 }  // namespace
 
 TEST_CASE("an RMSProp kernel that writes g back into grad is a defect that names it") {
-  Fault fault{"rmsprop", [](const Call& call, const auto& real) {
-                const double decayed = get(call.inputs[1], 4) + 0.07 * get(call.inputs[0], 4);
-                real(call);
-                put(call.inputs[1], 4, decayed);
-              }};
+  Bug fault{"rmsprop", [](const Call& call, const auto& real) {
+              const double decayed = get(call.inputs[1], 4) + 0.07 * get(call.inputs[0], 4);
+              real(call);
+              put(call.inputs[1], 4, decayed);
+            }};
   const std::string body =
       R"("op": "rmsprop", "attrs": {"weight_decay": 0.07}, "inputs": {"weight": [2, 3], "grad": [2, 3]})";
   const Failure failure = require_breach(check_guards(fault, body), "input_modified", "grad");
@@ -52,50 +53,52 @@ TEST_CASE("an RMSProp kernel that writes g back into grad is a defect that names
 
 TEST_CASE("an element left unwritten is a defect") {
   const std::string dtype = GENERATE("f64", "f32", "f16", "bf16");
-  Fault fault{"relu", [](const Call& call, const auto& /*real*/) {
-                for (Index i = 0; i < 8; ++i) put(call.results[0], i, 1);
-              }};
-  const Failure failure = require_breach(check_guards(fault, relu, dtype), "unwritten", "output");
+  Bug fault{"relu", [](const Call& call, const auto& /*real*/) {
+              for (Index i = 0; i < 8; ++i) put(call.results[0], i, 1);
+            }};
+  const Failure failure =
+      require_breach(check_guards(fault, guarded_relu, dtype), "unwritten", "output");
   CHECK(failure.failed == 2);
   CHECK(failure.location == Shape{1, 3});
 
   fault.amend_contract = [](Contract& contract) { contract.zeroed = {"output"}; };
-  CHECK(check_guards(fault, relu, dtype).tally.failures.empty());
+  CHECK(check_guards(fault, guarded_relu, dtype).tally.failures.empty());
 }
 
 TEST_CASE("a NaN that the kernel computed is not an unwritten element") {
-  CHECK(check_guards({"relu", changing_output([](Index, double) { return -NAN; })}, relu)
+  CHECK(check_guards({"relu", changing_output([](Index, double) { return -NAN; })}, guarded_relu)
             .tally.failures.empty());
 }
 
 TEST_CASE("a write outside a tensor is a defect") {
   const Index offset = GENERATE(-1, 10, 40);
-  const Fault fault{"relu", [=](const Call& call, const auto& real) {
-                      real(call);
-                      put(call.results[0], offset, 0);
-                    }};
-  CHECK(require_breach(check_guards(fault, relu), "out_of_bounds", "output").location ==
+  const Bug fault{"relu", [=](const Call& call, const auto& real) {
+                    real(call);
+                    put(call.results[0], offset, 0);
+                  }};
+  CHECK(require_breach(check_guards(fault, guarded_relu), "out_of_bounds", "output").location ==
         Shape{offset});
 }
 
 TEST_CASE("add must not overwrite, and null must not write") {
-  const Fault always_writes{"linear", nullptr, [](Call call, const auto& real) {
-                              call.input_grads[1].req = GradReq::write;
-                              real(call);
-                            }};
-  CHECK(require_breach(check_guards(always_writes, linear + R"(, "grad_req": "add")"),
+  const Bug always_writes{"linear", nullptr, [](Call call, const auto& real) {
+                            call.input_grads[1].req = GradReq::write;
+                            real(call);
+                          }};
+  CHECK(require_breach(check_guards(always_writes, guarded_linear + R"(, "grad_req": "add")"),
                        "add_overwrote", "weight.grad")
             .failed == 15);
-  require_breach(check_guards(always_writes, linear + R"(, "grad_req": {"weight": "null"})"),
-                 "null_written", "weight.grad");
-  CHECK(check_guards(always_writes, linear).tally.failures.empty());
+  require_breach(
+      check_guards(always_writes, guarded_linear + R"(, "grad_req": {"weight": "null"})"),
+      "null_written", "weight.grad");
+  CHECK(check_guards(always_writes, guarded_linear).tally.failures.empty());
 }
 
 TEST_CASE("a kernel's fault is a failure of its context") {
-  const Fault fault{"relu", [](const Call& /*call*/, const auto& /*real*/) {
-                      throw KernelFault("an illegal address was read");
-                    }};
-  CHECK_THAT(explanation_of(require_breach(check_guards(fault, relu), "crashed", "")),
+  const Bug fault{"relu", [](const Call& /*call*/, const auto& /*real*/) {
+                    throw KernelFault("an illegal address was read");
+                  }};
+  CHECK_THAT(explanation_of(require_breach(check_guards(fault, guarded_relu), "crashed", "")),
              Catch::Contains("illegal address"));
 }
 
@@ -106,13 +109,14 @@ TEST_CASE("a crash is reported although it leaves the device unusable") {
                                               throw CannotTest("unusable");
                                             throw KernelFault("an illegal address was read");
                                           }});
-  const Spec spec = parse("{" + relu + R"(, "contexts": ["faulty:f64", "faulty:f32"]})", catalogue);
+  const Spec spec =
+      parse("{" + guarded_relu + R"(, "contexts": ["faulty:f64", "faulty:f32"]})", catalogue);
   require_breach(sweep(spec, catalogue, {0, 3}), "crashed", "");
 }
 
 TEST_CASE("the contract gives workspace, saved tensors and in-place results") {
   std::vector<double> seen;
-  const Fault watching{
+  const Bug watching{
       "relu",
       [&](const Call& call, const auto& /*real*/) {
         seen = {get(call.buffers[0], 2), call.results[0].data == call.inputs[0].data ? 1.0 : 0.0};
@@ -128,7 +132,7 @@ TEST_CASE("the contract gives workspace, saved tensors and in-place results") {
                             {"kept", 1, DType::f64, Buffer::Use::saved}};
         contract.in_place = {{"output", "data"}};
       }};
-  CHECK(check_guards(watching, relu).tally.failures.empty());
+  CHECK(check_guards(watching, guarded_relu).tally.failures.empty());
   CHECK(seen == std::vector<double>{0, 1, 0, 42});
 }
 
@@ -147,8 +151,8 @@ TEST_CASE("repeats report what varies, and whether it stays within bounds") {
   const Catalogue racy = with_fault({"relu", changing_output([&](Index i, double x) {
                                        return i == 0 && ++calls == 6 ? x + 1 : x;
                                      })});
-  const CaseReport harmful =
-      sweep(parse("{" + relu + R"(, "contexts": ["faulty:f32"]})", racy), racy, {.repeats = 4});
+  const CaseReport harmful = sweep(
+      parse("{" + guarded_relu + R"(, "contexts": ["faulty:f32"]})", racy), racy, {.repeats = 4});
   REQUIRE(harmful.tally.variations.size() == 1);
   CHECK(!harmful.tally.variations[0].within_bounds);
   CHECK(failure_on(harmful, "output").explanation.cause == Cause::defect);

@@ -1,6 +1,6 @@
 #include <catch2/catch.hpp>
 
-#include "libconsistency/external/process.hpp"
+#include "libconsistency/external/resources.hpp"
 #include "libconsistency/io/bytes.hpp"
 #include "tests/support/harness.hpp"
 #include "tests/support/scratch.hpp"

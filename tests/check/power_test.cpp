@@ -24,13 +24,13 @@ std::optional<power::Trial> trial_of(const power::Power& power, Fault fault,
                                      const std::string& target,
                                      const std::string& precision = "f32") {
   for (const power::Trial& trial : power.trials) {
-    if (trial.fault == fault && trial.spot == power::Spot{precision, target}) return trial;
+    if (trial.fault == fault && trial.slot == power::Slot{precision, target}) return trial;
   }
   return {};
 }
 
-double smallest_error(const power::Power& power, const power::Spot& spot) {
-  return std::map(power.smallest_errors.begin(), power.smallest_errors.end()).at(spot);
+double smallest_error(const power::Power& power, const power::Slot& slot) {
+  return std::map(power.smallest_errors.begin(), power.smallest_errors.end()).at(slot);
 }
 
 /// What the fault leaves in a tensor of a spec's first context.
@@ -75,7 +75,7 @@ TEST_CASE("the derived tolerance catches every fault of a linear layer") {
       "grad_req": "add", "inputs": {"data": [7, 33], "weight": [5, 33]}})");
   CHECK(power.trials.size() > 30);
   for (const power::Trial& trial : power.trials) {
-    CAPTURE(trial.fault, trial.spot.precision, trial.spot.target);
+    CAPTURE(trial.fault, trial.slot.precision, trial.slot.target);
     CHECK(power.is_caught(trial));
   }
   CHECK(!trial_of(power, Fault::lost_update, "data.grad"));

@@ -44,10 +44,10 @@ double central_difference(const Spec& spec, Tensors sources, TensorId input, Ind
 std::vector<Json> fullest_cases() {
   std::map<std::string, Json> last;
   for (const auto& file : specs_in("configs/operators")) {
-    spec::for_each_cell(parse_json(io::read_file(file), file), [&](Json cell, const std::string&) {
-      cell.set("matrix", {});
-      const std::string key = file.string() + (cell.find("op") ? cell.find("op")->as_text() : "");
-      last.insert_or_assign(key, std::move(cell));
+    spec::for_each_cell(parse_json(io::read_file(file), file), [&](spec::Cell cell) {
+      const Json* const op = cell.spec.find("op");
+      const std::string key = file.string() + (op != nullptr ? op->as_text() : "");
+      last.insert_or_assign(key, std::move(cell.spec));
     });
   }
   std::vector<Json> cases;

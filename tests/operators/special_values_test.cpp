@@ -1,5 +1,6 @@
 #include <catch2/catch.hpp>
 
+#include <fmt/core.h>
 #include "libconsistency/run/draws.hpp"
 #include "tests/support/harness.hpp"
 #include "tests/support/tampered.hpp"
@@ -144,6 +145,51 @@ TEST_CASE("batch_norm infers from the running statistics, and training updates t
                                ->run(own_sources(spec, context.precision, 0), Phase::predict, 0);
     CHECK(values_of(named(spec, inferred, "output")) == Values{1, 3});
   }
+}
+
+TEST_CASE("a sampler may scale a coordinate before it shifts it, as cuDNN does") {
+  constexpr float y = -1.3745867F;
+  const float weight = 1 + (y * 2.5F + 2.5F);
+  const auto is_accepted = [](float value) {
+    const Catalogue catalogue = with_fault(
+        {"grid_sample", changing_output([=](Index /*i*/, double /*own*/) { return value; })});
+    return check(
+               parse(
+                   R"({"op": "grid_sample", "attrs": {"align_corners": true}, "grad_req": "null", "contexts": ["faulty:f32"],
+        "inputs": {"data": {"shape": [1, 1, 6, 1], "dist": "constant", "value": 1}, "grid": {"values": [[[[0, -1.3745867]]]]}}})",
+                   catalogue),
+               0, 1, catalogue)
+        .tally.failures.empty();
+  };
+  CHECK(is_accepted(weight));
+  CHECK(!is_accepted(weight + 4e-6F));
+}
+
+TEST_CASE("remainder's gradient may add the wrap on its own, as JAX does") {
+  // -11 / 2 is -5, and then a wrap. For this g, f32 holds 6g, and 5g + g is not that.
+  constexpr float g = 0.16063043F;
+  REQUIRE(5 * g + g != 6 * double{g});
+
+  const Catalogue catalogue =
+      with_fault({.op = "remainder", .backward = [=](const Call& call, const auto& real) {
+                    real(call);
+                    put(call.input_grads[1].view, 0, 5 * g + g);
+                  }});
+  const Spec spec = parse(
+      fmt::format(
+          R"({{"op": "remainder", "inputs": {{"a": {{"values": [-11]}}, "b": {{"values": [2]}}}},
+      "gradients": {{"output.grad": {{"values": [{}]}}}}, "contexts": ["faulty:f32"]}})",
+          g),
+      catalogue);
+  CHECK(check(spec, 0, 1, catalogue).tally.failures.empty());
+}
+
+TEST_CASE("a long variance, which is joined in halves, is within its bound") {
+  const CaseReport report =
+      check(parse(R"({"op": "var", "grad_req": "null", "contexts": ["cpu:f32"],
+      "inputs": {"data": {"shape": [300001], "dist": "arange", "step": 0.01}}})"));
+  CHECK(report.tally.decided == 1);
+  CHECK(report.tally.failed == 0);
 }
 
 }  // namespace consistency::test

@@ -2,6 +2,7 @@
 
 import json
 import re
+import subprocess
 import sys
 from pathlib import Path
 
@@ -77,3 +78,17 @@ def test_an_operator_or_dtype_that_a_library_lacks_is_not_tested(tool):
         done = tool(ROOT / "configs/operators/roi_align.json", "--context", context)
         assert done.returncode == 3
         assert reason in done.stderr
+
+
+def test_mxnets_names_mean_what_mxnet_computes(tool, tmp_path):
+    written = ROOT / "tests/written/mxnet.json"
+    script = ROOT / "tests/peers/run_mxnet_specs.py"
+    subprocess.run([PYTHONS["mxnet"], script, written, tmp_path], check=True)
+    specs = json.loads(written.read_text())
+    for number, spec in enumerate(specs):
+        spec["inputs"] = {name: {"file": f"inputs{number}.npz"} for name in spec["inputs"]}
+        spec["contexts"] = [{"backend": "recorded", "dtype": "f32", "file": f"results{number}.npz"}]
+    (tmp_path / "specs.json").write_text(json.dumps(specs))
+    done = tool("specs.json")
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert f"{len(specs)} cases" in done.stdout

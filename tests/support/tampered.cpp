@@ -8,7 +8,7 @@ namespace {
 
 class TamperedKernel final : public Kernel {
  public:
-  TamperedKernel(std::unique_ptr<Kernel> real, Fault fault)
+  TamperedKernel(std::unique_ptr<Kernel> real, Bug fault)
       : real_(std::move(real)), fault_(std::move(fault)) {}
 
   Contract contract() const override {
@@ -29,12 +29,12 @@ class TamperedKernel final : public Kernel {
 
  private:
   std::unique_ptr<Kernel> real_;
-  Fault fault_;
+  Bug fault_;
 };
 
 }  // namespace
 
-Catalogue with_fault(const Fault& fault) {
+Catalogue with_fault(const Bug& fault) {
   KernelTable kernels = ops::cpu_kernels();
   kernels.set(fault.op, [fault, real = kernels](const Node& node, DType accumulate) {
     return std::make_unique<TamperedKernel>(real.create(node, accumulate), fault);

@@ -9,7 +9,7 @@ namespace consistency::test {
 using Tampering =
     std::function<void(const Call& call, const std::function<void(const Call&)>& real)>;
 
-struct Fault {
+struct Bug {
   std::string op;
   Tampering forward = nullptr;
   Tampering backward = nullptr;
@@ -17,7 +17,7 @@ struct Fault {
 };
 
 /// The built-in catalogue, with a backend "faulty": the CPU kernels with `fault` planted.
-Catalogue with_fault(const Fault& fault);
+Catalogue with_fault(const Bug& fault);
 
 double get(const View& view, Index i);
 void put(const View& view, Index i, double value);

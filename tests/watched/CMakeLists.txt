@@ -6,9 +6,10 @@ target_link_libraries(translate PRIVATE consistency_cuda)
 file(GLOB kernels CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/ops/*/cuda.cu ${PROJECT_SOURCE_DIR}/cuda/kernels/*.cu)
 list(TRANSFORM kernels REPLACE ".+" "#include \"\\0\"\n")
 list(JOIN kernels "" kernels)
-file(CONFIGURE OUTPUT kernels.cpp CONTENT "${kernels}")
+file(CONFIGURE OUTPUT kernels.cpp
+  CONTENT "#define CONSISTENCY_OTHER_TARGET \"tests/watched/target.hpp\"\n${kernels}")
 add_custom_command(OUTPUT kernels.o DEPENDS translate DEPFILE kernels.d
-  COMMAND ${CMAKE_CXX_COMPILER} -std=c++20 -E -DCONSISTENCY_WATCHED -I${PROJECT_SOURCE_DIR} -I${PROJECT_SOURCE_DIR}/cuda/include
+  COMMAND ${CMAKE_CXX_COMPILER} -std=c++20 -E -I${PROJECT_SOURCE_DIR} -I${PROJECT_SOURCE_DIR}/cuda/include
     -MMD -MF kernels.d -MT ${CMAKE_CURRENT_BINARY_DIR}/kernels.o kernels.cpp -o kernels.ii
   COMMAND translate kernels.ii
   COMMAND ${CMAKE_CXX_COMPILER} -std=c++20 -O1 -g1 -fno-tree-loop-im -fsanitize=thread

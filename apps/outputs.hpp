@@ -1,0 +1,18 @@
+#pragma once
+
+#include "apps/arguments.hpp"
+
+namespace consistency::app {
+
+/// Throws BadInput for a file that could not be written, so that no long sweep is lost to a typing
+/// error.
+void check_outputs(const Outputs& outputs);
+
+/// Whether any of them shows error maps.
+bool shows_maps(const Outputs& outputs);
+
+/// Writes the files and, unless it is quiet, prints. Gives the reports' status, or bad_input where
+/// a file could not be written.
+Status deliver(const Outputs& outputs, std::span<const CaseReport> reports);
+
+}  // namespace consistency::app

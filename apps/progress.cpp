@@ -1,0 +1,58 @@
+#include "apps/progress.hpp"
+
+#include <fmt/core.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include "apps/console.hpp"
+
+namespace consistency::app {
+namespace {
+
+std::string time_text(double seconds) {
+  const auto whole = static_cast<Index>(std::ceil(seconds));
+  if (whole < 3600) return fmt::format("{}:{:02}", whole / 60, whole % 60);
+  return fmt::format("{}:{:02}:{:02}", whole / 3600, whole / 60 % 60, whole % 60);
+}
+
+Index terminal_width() {
+  winsize size{};
+  return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
+}
+
+}  // namespace
+
+Progress::Progress() : is_on_terminal_(is_capable_terminal(STDERR_FILENO)) {}
+
+void Progress::advance(const Tally& more, double done) {
+  runs_ += more.runs;
+  failed_ += more.failed;
+  const Clock::time_point now = Clock::now();
+  if (!is_on_terminal_ || now - drawn_ < std::chrono::milliseconds(200)) return;
+  drawn_ = now;
+
+  const double seconds = std::chrono::duration<double>(now - start_).count();
+  const double left = seconds * (1 - done) / done;
+  std::string words =
+      fmt::format("{:3.0f}%  {}, {} failed, {}/s", std::floor(100 * done), counted(runs_, "seed"),
+                  failed_, rough_text(static_cast<double>(runs_) / seconds));
+  if (left < 1e8) words += ", " + time_text(left) + " left";
+
+  // A line that wrapped could not be drawn over.
+  const Index room = terminal_width() - 1;
+  const Index width = std::min<Index>(room - std::ssize(words) - 1, 30);
+  std::string bar;
+  for (Index i = 0; i < width; ++i)
+    bar += static_cast<double>(i) < std::floor(done * static_cast<double>(width)) ? "█" : "░";
+  std::fputs(
+      fmt::format("\r{}{}{}\x1b[K", bar, width > 0 ? " " : "", words.substr(0, room)).c_str(),
+      stderr);
+  is_showing_ = true;
+}
+
+void Progress::clear() {
+  if (std::exchange(is_showing_, false)) std::fputs("\r\x1b[K", stderr);
+}
+
+}  // namespace consistency::app

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "libconsistency/run/sweep.hpp"
+
+namespace consistency::app {
+
+/// A bar with the time left, on standard error. It shows only on a terminal, and only once the run
+/// has taken a moment.
+class Progress {
+ public:
+  Progress();
+  Progress(const Progress&) = delete;
+  Progress& operator=(const Progress&) = delete;
+  ~Progress() { clear(); }
+
+  /// Counts some more seeds, after which `done` of the whole run is over, from 0 to 1.
+  void advance(const Tally& more, double done);
+
+  /// Before anything else is printed.
+  void clear();
+
+ private:
+  bool is_on_terminal_;
+  bool is_showing_ = false;
+  Clock::time_point start_ = Clock::now();
+  Clock::time_point drawn_ = start_;
+  std::uint64_t runs_ = 0;
+  std::uint64_t failed_ = 0;
+};
+
+}  // namespace consistency::app

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <algorithm>
+#include <functional>
+#include <utility>
+
+#include "libconsistency/core/shape.hpp"
+#include "libconsistency/core/vectorised.hpp"
+
+// Threads within one seed, for when there are more cores than seeds to run.
+namespace consistency {
+
+/// Lets this thread's loops use `threads` threads, while this object lives.
+class Team {
+ public:
+  explicit Team(unsigned threads) : before_(std::exchange(current, threads)) {}
+  Team(const Team&) = delete;
+  Team& operator=(const Team&) = delete;
+  ~Team() { current = before_; }
+
+  static unsigned size() { return current; }
+
+  /// Calls `task(0)` to `task(count - 1)` in any order, and passes on an exception of theirs.
+  static void run(Index count, const std::function<void(Index)>& task);
+
+ private:
+  static inline constinit thread_local unsigned current = 1;
+  unsigned before_;
+};
+
+/// How many elements of a light loop are worth a thread's while.
+inline constexpr Index light_grain = 1 << 15;
+
+/// How many items of `elements` each come to that much work.
+constexpr Index grain_for(Index elements) { return light_grain / std::max<Index>(elements, 1) + 1; }
+
+/// Calls `body(first, end)` for each piece of [0, count). The pieces do not depend on the team.
+template <class Body>
+void in_parallel(Index count, Index grain, const Body& body) {
+  if (count <= grain) return body(Index{0}, count);
+  Team::run((count + grain - 1) / grain,
+            [&](Index piece) { body(piece * grain, std::min(count, (piece + 1) * grain)); });
+}
+
+template <class T>
+void fill_in_parallel(T* data, Index count, T value) {
+  in_parallel(count, light_grain, [=](Index first, Index end) {
+    vectorised([=] { std::fill(data + first, data + end, value); });
+  });
+}
+
+}  // namespace consistency

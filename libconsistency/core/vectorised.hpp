@@ -1,0 +1,35 @@
+#pragma once
+
+// Vector code that is chosen at run time. The compiler writes each variant from the same loops, and
+// never reorders or fuses their arithmetic, so all give the same bits.
+namespace consistency {
+
+enum class Isa { baseline, avx2, avx512 };
+
+/// The widest that the processor has, or a narrower one that $CONSISTENCY_ISA names.
+extern const Isa chosen_isa;
+
+#ifdef __x86_64__
+template <class Body>
+[[gnu::target("avx2,fma,bmi2"), gnu::flatten]] auto run_on_avx2(const Body& body) {
+  return body();
+}
+
+template <class Body>
+[[gnu::target("avx512f,avx512vl,avx512bw,avx512dq,fma,bmi2"), gnu::flatten]] auto run_on_avx512(
+    const Body& body) {
+  return body();
+}
+#endif
+
+/// Calls `body`, with all that it can inline compiled for the chosen instruction set.
+template <class Body>
+auto vectorised(const Body& body) {
+#ifdef __x86_64__
+  if (chosen_isa == Isa::avx512) return run_on_avx512(body);
+  if (chosen_isa == Isa::avx2) return run_on_avx2(body);
+#endif
+  return body();
+}
+
+}  // namespace consistency

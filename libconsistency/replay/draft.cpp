@@ -1,0 +1,161 @@
+#include "libconsistency/replay/draft.hpp"
+
+#include <fmt/format.h>
+
+#include "libconsistency/spec/paths.hpp"
+#include "libconsistency/spec/read.hpp"
+
+namespace consistency::replay {
+namespace {
+
+/// Puts the numbers that a seed drew in the place of named sizes and ranges.
+void settle_attributes(Json& entry, const Node& node) {
+  Json* const stated = entry.find("attrs");
+  if (stated == nullptr) return;
+  for (Json& attribute : stated->items) {
+    const bool is_list = attribute.is(Json::Kind::list);
+    const AttributeValue& value = node.attributes.all().at(attribute.key);
+    Shape numbers;
+    if (const auto* const one = std::get_if<Index>(&value)) numbers = {*one};
+    if (const auto* const pair = std::get_if<Pair>(&value)) numbers = {pair->h, pair->w};
+    if (const auto* const list = std::get_if<Shape>(&value)) numbers = *list;
+    if (numbers.empty() || attribute.is(Json::Kind::null)) continue;
+    attribute.become(is_list ? json_list(numbers) : json_list(numbers).items.front());
+  }
+}
+
+void settle_sizes(Json& root, const Program& program) {
+  Json* const graph = root.find("graph");
+  for (const Node& node : program.nodes)
+    settle_attributes(graph != nullptr ? graph->items[node.position] : root, node);
+  if (Json* const outputs = program.custom ? root.find("outputs") : nullptr) {
+    for (std::size_t i = 0; i < outputs->items.size(); ++i)
+      outputs->items[i].become(json_list(program.tensors[program.outputs[i]].shape));
+  }
+}
+
+/// What an input's entry says beside its values.
+Json bare_entry(const Json& entry, const TensorInfo& tensor) {
+  Json bare = json_object();
+  bare.set("shape", json_list(tensor.shape));
+  if (tensor.fixed_dtype == DType::boolean) bare.set("dist", Json::of_text("boolean"));
+  if (const Json* const layout = entry.is(Json::Kind::object) ? entry.find("layout") : nullptr)
+    bare.set("layout", *layout);
+  return bare;
+}
+
+/// A line for each key, and for each input, node and long context.
+std::string laid_out(const Json& root) {
+  Names lines;
+  for (const Json& member : root.items) {
+    std::string value = member.text();
+    if (value.size() > 80 && !member.items.empty()) {
+      Names parts;
+      for (const Json& item : member.items)
+        parts.push_back(member.is(Json::Kind::list)
+                            ? item.text()
+                            : Json::of_text(item.key).text() + ": " + item.text());
+      value =
+          fmt::format("{}\n    {}\n  {}", value.front(), fmt::join(parts, ",\n    "), value.back());
+    }
+    lines.push_back(fmt::format("  \"{}\": {}", member.key, value));
+  }
+  return fmt::format("{{\n{}\n}}\n", fmt::join(lines, ",\n"));
+}
+
+}  // namespace
+
+void remove_key(Json& object, std::string_view key) {
+  std::erase_if(object.items, [&](const Json& member) { return member.key == key; });
+}
+
+Json json_object() { return parse_json("{}", "the edited spec", /*numbered=*/false); }
+
+Json json_list(const Shape& numbers) {
+  return parse_json(shape_text(numbers), "the edited spec", /*numbered=*/false);
+}
+
+void make_paths_absolute(Json& root, const std::filesystem::path& folder) {
+  const auto make_absolute = [&](const std::filesystem::path& path) {
+    return absolute(folder / path).lexically_normal();
+  };
+  for (Json& context : root.find("contexts")->items) spec::rewrite_paths(context, make_absolute);
+  if (Json* const reference = root.find("reference"))
+    spec::rewrite_paths(*reference, make_absolute);
+}
+
+Draft Draft::of(const Spec& spec, const Failure& failure) {
+  if (spec.resized) return of(spec.resized(failure.seed), failure);
+  Draft draft{*spec.source, {}};
+  Json& root = draft.root;
+  settle_sizes(root, spec.program);
+  if (!spec.folder.empty()) make_paths_absolute(root, spec.folder);
+  for (const char* const key :
+       {"$schema", "sizes", "rng", "edges", "gradients", "expected_failure"})
+    remove_key(root, key);
+  if (!spec.program.head_grads.empty()) remove_key(root, "head_grad");
+  root.set("seed", parse_json(std::to_string(failure.seed), "--seed"));
+
+  Json inputs = json_object();
+  for (const TensorId id : spec.program.inputs) {
+    const TensorInfo& tensor = spec.program.tensors[id];
+    if (tensor.literal) continue;
+    inputs.set(tensor.name, bare_entry(*root.find("inputs")->find(tensor.name), tensor));
+    if (spec.program.custom && tensor.fixed_dtype == DType::i64)
+      inputs.items.back().set("indices", Json::of_flag(true));
+  }
+  root.set("inputs", std::move(inputs));
+  draft.take_values(spec, failure.evidence->sources);
+  return draft;
+}
+
+void Draft::set_shape(const std::string& input, const Shape& shape) {
+  root.find("inputs")->find(input)->set("shape", json_list(shape));
+}
+
+Spec Draft::realise(const Catalogue& catalogue) const {
+  Spec spec = read_case(root, "", catalogue);
+  for (Draw& draw : spec.draws) {
+    const TensorInfo& tensor = spec.program.tensors[draw.tensor];
+    const auto given = values.find(tensor.name);
+    if (!tensor.literal && given != values.end() && given->second->shape() == tensor.shape)
+      draw.distribution = Given{given->second};
+  }
+  return spec;
+}
+
+void Draft::take_values(const Spec& spec, const Tensors& tensors) {
+  values.clear();
+  for (const Draw& draw : spec.draws) {
+    const TensorInfo& tensor = spec.program.tensors[draw.tensor];
+    if (!tensor.literal)
+      values[tensor.name] = stored_as(tensors[draw.tensor],
+                                      tensor.fixed_dtype.value_or(tensors[draw.tensor]->dtype()));
+  }
+}
+
+std::string Draft::text(
+    const std::function<Json(const std::string&, const Tensor&)>& entry_for) const {
+  Json written = root;
+  Json gradients = json_object();
+  for (const auto& [name, tensor] : values) {
+    Json entry = entry_for(name, *tensor);
+    Json* const input = written.find("inputs")->find(name);
+    if (input == nullptr) {
+      gradients.set(name, std::move(entry));
+      continue;
+    }
+    for (const char* const key : {"layout", "indices"}) {
+      if (const Json* const kept = input->find(key)) entry.set(key, *kept);
+    }
+    input->become(std::move(entry));
+  }
+  for (Json& input : written.find("inputs")->items) {
+    if (input.items.size() == 1 && input.find("shape") != nullptr)
+      input.become(Json(*input.find("shape")));
+  }
+  if (!gradients.items.empty()) written.set("gradients", std::move(gradients));
+  return laid_out(written);
+}
+
+}  // namespace consistency::replay

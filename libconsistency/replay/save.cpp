@@ -1,0 +1,126 @@
+#include "libconsistency/replay/save.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include "libconsistency/backend/recorded_backend.hpp"
+#include "libconsistency/io/bytes.hpp"
+#include "libconsistency/io/safetensors_writer.hpp"
+#include "libconsistency/replay/draft.hpp"
+
+namespace consistency::replay {
+namespace {
+
+/// Contents by file name.
+using Folder = std::map<std::string, std::string>;
+
+Json recorded_context(const Precision& precision, const std::string& file) {
+  Json context = json_object();
+  context.set("backend", Json::of_text(RecordedBackend::backend_name));
+  context.set("dtype", Json::of_text(std::string(name_of(precision.dtype))));
+  context.set("accumulate", Json::of_text(std::string(name_of(precision.accumulate))));
+  if (precision.tf32) context.set("tf32", Json::of_flag(true));
+  if (precision.flush_subnormals) context.set("flush_subnormals", Json::of_flag(true));
+  Json dtypes = json_object();
+  for (const auto& [input, dtype] : precision.input_dtypes)
+    dtypes.set(input, Json::of_text(std::string(name_of(dtype))));
+  if (!dtypes.items.empty()) context.set("dtypes", std::move(dtypes));
+  context.set("file", Json::of_text(file));
+  return context;
+}
+
+std::string recording_of(const Program& program, const Tensors& results) {
+  std::map<std::string, const Tensor*> tensors;
+  for (const Step& step : program.steps) {
+    for (const TensorId id : step.writes) {
+      if (results[id]) tensors.emplace(program.tensors[id].name, results[id].get());
+    }
+  }
+  return io::as_safetensors(tensors);
+}
+
+bool can_be_recorded(const Failure& failure) {
+  return failure.guard.empty() && failure.phase == Phase::train;
+}
+
+Folder contents_for(const Spec& spec, const Failure& failure) {
+  Draft draft = Draft::of(spec, failure);
+  make_paths_absolute(draft.root, "");
+  Folder folder;
+  if (can_be_recorded(failure)) {
+    std::vector<Json>& contexts = draft.root.find("contexts")->items;
+    contexts.clear();
+    for (const int side : std::set{failure.a_context, failure.b_context}) {
+      if (side == reference_context) continue;
+      const std::string file = fmt::format("ctx{}.safetensors", side);
+      contexts.push_back(recorded_context(spec.contexts[side].precision, file));
+      folder[file] = recording_of(spec.program, failure.evidence->results.at(side));
+    }
+  }
+
+  constexpr const char* inputs_file = "inputs.safetensors";
+  std::map<std::string, const Tensor*> inputs;
+  folder["spec.json"] = draft.text([&](const std::string& name, const Tensor& values) {
+    inputs[name] = &values;
+    Json entry = json_object();
+    entry.set("file", Json::of_text(inputs_file));
+    return entry;
+  });
+  folder[inputs_file] = io::as_safetensors(inputs);
+  return folder;
+}
+
+/// A folder that is there already is kept, and this one takes the next free name.
+std::filesystem::path write_folder(const Folder& folder, const std::filesystem::path& wanted) {
+  // Hidden, so that a run on the parent never meets half a folder.
+  const std::filesystem::path part =
+      wanted.parent_path() / fmt::format(".{}.{}.part", wanted.filename().string(), getpid());
+  std::error_code error;
+  try {
+    if (!create_directories(part, error) && error)
+      io::reject(part.string(), "cannot be made: " + error.message());
+    for (const auto& [name, contents] : folder) io::write_file(part / name, contents);
+    for (int copy = 1;; ++copy) {
+      std::filesystem::path target =
+          copy == 1 ? wanted.string() : fmt::format("{}-{}", wanted.string(), copy);
+      rename(part, target, error);
+      if (!error) return target;
+      if (!exists(target)) io::reject(target.string(), "cannot be written: " + error.message());
+    }
+  } catch (...) {
+    remove_all(part, error);
+    throw;
+  }
+}
+
+std::string folder_name(const CaseReport& report, Seed seed) {
+  const std::string stem =
+      report.file == "-" ? report.op : std::filesystem::path(report.file).stem().string();
+  return fmt::format("{}{}-seed{}", stem.substr(0, 100),
+                     report.matrix_index ? fmt::format("-case{}", *report.matrix_index) : "", seed);
+}
+
+}  // namespace
+
+std::vector<Saved> save_failures(const Spec& spec, const CaseReport& report,
+                                 const std::filesystem::path& parent) {
+  std::vector<Saved> saved;
+  std::set<std::tuple<Seed, int, int, bool>> done;
+  for (const Finding& finding : findings_of({&report, 1})) {
+    const Failure& failure = *finding.failure;
+    // The training pass comes first, and stands for an inference pass that failed with it.
+    const bool is_covered =
+        failure.phase == Phase::predict &&
+        done.contains({failure.seed, failure.a_context, failure.b_context, true});
+    if (!failure.evidence || (is_covered && failure.guard.empty()) ||
+        !done.emplace(failure.seed, failure.a_context, failure.b_context, can_be_recorded(failure))
+             .second)
+      continue;
+    const std::filesystem::path folder =
+        write_folder(contents_for(spec, failure), parent / folder_name(report, failure.seed));
+    saved.push_back({folder / "spec.json", !can_be_recorded(failure)});
+  }
+  return saved;
+}
+
+}  // namespace consistency::replay

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstdint>
+
+namespace consistency {
+
+/// A failure rate with its exact (Clopper-Pearson) 95% interval.
+struct Rate {
+  double estimate = 0;
+  double low = 0;
+  double high = 1;
+};
+
+/// Without failures the interval is one-sided: up to the rate that the trials rule out.
+Rate rate_of(std::uint64_t failures, std::uint64_t trials);
+
+/// The rate above which so few failures would come up less than one time in twenty.
+double rate_ruled_out(std::uint64_t failures, std::uint64_t trials);
+
+}  // namespace consistency

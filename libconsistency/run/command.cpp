@@ -1,0 +1,26 @@
+#include "libconsistency/run/command.hpp"
+
+#include <fmt/format.h>
+
+namespace consistency {
+
+void place_in_file(CaseReport& report, const std::string& file, std::size_t index,
+                   const std::string& program, const Overrides& overrides) {
+  report.file = file;
+  if (!report.matrix_cell.empty()) report.matrix_index = index;
+
+  const bool looks_like_an_option = file.size() > 1 && file.starts_with('-');
+  Names words{program, looks_like_an_option ? "./" + file : file};
+  if (report.matrix_index) words.insert(words.end(), {"--case", std::to_string(index)});
+  for (const std::string& context : overrides.contexts)
+    words.insert(words.end(), {"--context", context});
+  if (overrides.tolerance) words.insert(words.end(), {"--tolerance", *overrides.tolerance});
+  if (overrides.edges) words.emplace_back("--edges");
+  if (overrides.max_memory)
+    words.insert(words.end(), {"--max-memory", std::to_string(*overrides.max_memory)});
+  if (report.repeats > 1) words.insert(words.end(), {"--repeat", std::to_string(report.repeats)});
+  for (std::string& word : words) word = shell_word(word);
+  report.command = fmt::format("{}", fmt::join(words, " "));
+}
+
+}  // namespace consistency

@@ -1,0 +1,54 @@
+#include "libconsistency/run/seed_queue.hpp"
+
+#include <fmt/core.h>
+
+namespace consistency {
+
+std::optional<SeedQueue::Batch> SeedQueue::take(std::uint64_t count) {
+  std::unique_lock lock(mutex_);
+  // Or one slow seed would let the results of all the others pile up behind it.
+  has_room_.wait(lock,
+                 [&] { return is_stopped_ || waiting_.size() < std::size_t{16} * options_.jobs; });
+  const std::uint64_t left = options_.seed_count - taken_;
+  if (is_stopped_ || is_interrupted() || left == 0 ||
+      (taken_ > 0 && Clock::now() >= options_.deadline))
+    return {};
+  const Batch batch{options_.first_seed + taken_, std::min(count, left / options_.jobs / 2 + 1)};
+  taken_ += batch.count;
+  return batch;
+}
+
+void SeedQueue::finish(Batch batch) {
+  const std::scoped_lock lock(mutex_);
+  waiting_.emplace(batch.first, std::move(batch));
+  while (!is_stopped_ && !waiting_.empty() &&
+         waiting_.begin()->first == options_.first_seed + report_.tally.runs) {
+    Batch next = std::move(waiting_.extract(waiting_.begin()).mapped());
+    is_stopped_ = next.problem || (options_.fail_fast && next.tally.failed > 0);
+    is_unable_to_test_ = next.problem && next.problem->kind == Problem::Kind::cannot_test;
+    if (options_.watch) options_.watch(next.tally);
+    report_.tally.merge(std::move(next.tally));
+    if (next.problem) report_.problems.push_back(*next.problem);
+  }
+  has_room_.notify_all();
+}
+
+void SeedQueue::close() {
+  if (!is_stopped_ && is_interrupted() && report_.tally.runs < options_.seed_count) {
+    report_.problems.push_back(
+        {Problem::Kind::interrupted,
+         fmt::format("interrupted after {}.", counted(report_.tally.runs, "seed"))});
+  }
+
+  // A crash on one seed can leave an earlier one, still running, unable to test.
+  if (!is_unable_to_test_) return;
+  for (auto& [first, batch] : waiting_) {
+    if (std::ranges::count(batch.tally.failures, "crashed", &Failure::guard) == 0) continue;
+    report_.tally.merge({.failed = batch.tally.failed,
+                         .failing = batch.tally.failing,
+                         .failures = std::move(batch.tally.failures),
+                         .groups = batch.tally.groups});
+  }
+}
+
+}  // namespace consistency

@@ -114,16 +114,17 @@ def compare_cores(tool: Path, folder: Path, seconds: float) -> bool:
     return min(ratios) >= 1.8
 
 
-def compare_sizes(tool: Path, folder: Path) -> None:
+def compare_sizes(tool: Path, folder: Path) -> bool:
     """Each grows along an axis in which the operator's own work is linear."""
     print("\n| ten times the work | fixed: time | memory | `derived`: time | memory |")
     print("|---|--:|--:|--:|--:|")
+    holds = True
     for op, name, shape in (
         ("softmax", "data", [4096, 1024]),
         ("matmul", "a", [4096, 512]),
         ("conv2d", "data", [64, 32, 28, 28]),
     ):
-        cells = []
+        growths = []
         for extra in ([], DERIVED):
             costs = []
             for scale in (1, 10):
@@ -131,8 +132,11 @@ def compare_sizes(tool: Path, folder: Path) -> None:
                 command: Command = [tool, spec, *extra]
                 memory = peak_bytes([*command, "--seed=0", "--jobs=1"], 0)
                 costs.append((one_seed(command, 1), memory))
-            cells += [f"{large / small:.1f}×" for small, large in zip(*costs, strict=True)]
+            growths += [large / small for small, large in zip(*costs, strict=True)]
+        holds &= max(growths) <= 10
+        cells = [f"{growth:.1f}×{'' if growth <= 10 else ' (MISSES 10)'}" for growth in growths]
         print(f"| {op} | {' | '.join(cells)} |", flush=True)
+    return holds
 
 
 def main() -> int:
@@ -143,7 +147,7 @@ def main() -> int:
     holds = compare_with_pytorch(options.tool, options.seconds)
     with tempfile.TemporaryDirectory() as folder:
         holds &= compare_cores(options.tool, Path(folder), options.seconds)
-        compare_sizes(options.tool, Path(folder))
+        holds &= compare_sizes(options.tool, Path(folder))
     return 0 if holds else 1
 
 

@@ -7,7 +7,7 @@ option(CONSISTENCY_CUDNN "Build the cudnn context where cuDNN 9 is found" ON)
 option(CONSISTENCY_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(CONSISTENCY_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(CONSISTENCY_FUZZ "Build the libFuzzer targets, which need clang" OFF)
-option(CONSISTENCY_FEW_UNITS "Compile operators and tests in few units: quicker, but not to rebuild" OFF)
+option(CONSISTENCY_FEW_UNITS "Compile the operators in few units: quicker, but not to rebuild" OFF)
 
 set(BUILD_SHARED_LIBS OFF)
 set(CMAKE_CXX_STANDARD 20)

@@ -64,7 +64,7 @@ package: all
 	packaging/assemble build build/packages
 
 lint: configure $(PEERS)/ready
-	@.ci/install clang-format clang-tidy git shellcheck
+	@.ci/install clang-format clang-tidy-22 git shellcheck
 	.ci/lint $(PEERS)/bin
 
 format: $(PEERS)/ready

@@ -6,11 +6,9 @@ add_executable(tests ${sources})
 add_simulated_source(tests unit/simulator_test.cu)
 # Most of the tests' build time would go into optimising assertion macros.
 target_compile_options(tests PRIVATE -O0)
-# Much of the rest goes into Catch2's header, which a unit reads once.
-if(CONSISTENCY_FEW_UNITS)
-  unite_each_folder(tests ${sources})
-  set_source_files_properties(support/main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-endif()
+# Much of the rest goes into Catch2's header and templates, which a unit compiles once.
+unite_each_folder(tests ${sources})
+set_source_files_properties(support/main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 target_link_libraries(tests PRIVATE consistency_check consistency_ops Catch2::Catch2 nlohmann_json::nlohmann_json
   PkgConfig::libzip)

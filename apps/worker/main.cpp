@@ -173,6 +173,7 @@ class Host {
 }  // namespace
 }  // namespace consistency::worker
 
+// NOLINTNEXTLINE(bugprone-exception-escape): the parent reports a worker that dies in a handler.
 int main(int argc, char** argv) try {
   using namespace consistency;
   if (argc != 3) return 2;

@@ -68,8 +68,9 @@ void Operand::fill(std::byte* memory, const Tensors& tensors) const {
   with_poison(dtype, [&]<class Bits>(Bits poison) {
     Bits* const first = elements.as<Bits>();
     const auto padded_size = static_cast<Index>((end() - offset) / sizeof(Bits));
+    const auto guard_size = static_cast<Index>(guard_bytes / sizeof(Bits));
     vectorised([=] {
-      std::fill(first - guard_bytes / sizeof(Bits), first, poison);
+      std::fill(first - guard_size, first, poison);
       std::fill(first + elements.size, first + padded_size, poison);
     });
     if (start != Start::loaded)

@@ -13,7 +13,7 @@ std::optional<SeedQueue::Batch> SeedQueue::take(std::uint64_t count) {
   if (is_stopped_ || is_interrupted() || left == 0 ||
       (taken_ > 0 && Clock::now() >= options_.deadline))
     return {};
-  const Batch batch{options_.first_seed + taken_, std::min(count, left / options_.jobs / 2 + 1)};
+  Batch batch{options_.first_seed + taken_, std::min(count, left / options_.jobs / 2 + 1)};
   taken_ += batch.count;
   return batch;
 }

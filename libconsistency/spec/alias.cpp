@@ -30,7 +30,7 @@ namespace spec {
 namespace {
 
 template <class Matches>
-Naming own_operator(const Catalogue& catalogue, Matches matches) {
+Naming own_operator(const Catalogue& catalogue, const Matches& matches) {
   const auto op = std::ranges::find_if(catalogue.operators, matches, &Operator::name);
   if (op == catalogue.operators.end()) return {};
   const auto lender = std::ranges::find(op->aliases, true, &Alias::lends_terms);
@@ -38,7 +38,7 @@ Naming own_operator(const Catalogue& catalogue, Matches matches) {
 }
 
 template <class Matches>
-Naming any_operator(const Catalogue& catalogue, Matches matches) {
+Naming any_operator(const Catalogue& catalogue, const Matches& matches) {
   if (Naming own = own_operator(catalogue, matches); own.op != nullptr) return own;
   for (const Operator& op : catalogue.operators) {
     for (const Alias* const alias : op.aliases) {

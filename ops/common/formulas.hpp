@@ -56,7 +56,7 @@ struct Exponentials {
   N sum;
 
   template <class Term>
-  Exponentials(Index count, Term term)
+  Exponentials(Index count, const Term& term)
       : shift(largest(count, term)),
         powers(count, [term, by = shift](Index i) { return exp(term(i) - by); }),
         sum(sum_of<N>(count, powers)) {}

@@ -10,10 +10,9 @@ using namespace gpu;
 template <class A>
 struct Span {
   Index pixels[2];
-  A weights[2];
+  A weights[2] = {1, 0};
 
-  __device__ Span(const Geometry& g, Index i, Index from, Index to)
-      : pixels{i * from / to, 0}, weights{1, 0} {
+  __device__ Span(const Geometry& g, Index i, Index from, Index to) : pixels{i * from / to, 0} {
     if (g.is_nearest) return;
     const A half = 0.5;
     const A coordinate =

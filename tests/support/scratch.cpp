@@ -40,7 +40,8 @@ Finished Scratch::shell(const std::string& command) const {
       "MXNET_TEST_SEED NO_COLOR && ({}) >.out "
       "2>.err </dev/null",
       shell_word(folder_.string()), shell_word(CONSISTENCY_BINARY_DIR), command);
-  const int status = std::system(line.c_str());  // NOLINT(cert-env33-c): the shell is the point
+  // NOLINTNEXTLINE(bugprone-command-processor): the shell is the point.
+  const int status = std::system(line.c_str());
   return {WEXITSTATUS(status), io::read_file(path(".out")), io::read_file(path(".err"))};
 }
 

@@ -28,7 +28,7 @@ struct LiteralZero {
 inline int as_number(LiteralZero) { return 0; }
 template <class T>
 const T& as_number(const T& argument) {
-  return argument;
+  return argument;  // NOLINT(bugprone-return-const-ref-from-parameter): used within the call.
 }
 
 template <class T>

@@ -9,10 +9,11 @@ using namespace gpu;
 /// The one or two pixels of an axis that an output pixel draws on.
 template <class A>
 struct Span {
-  Index pixels[2];
+  Index pixels[2] = {0, 0};
   A weights[2] = {1, 0};
 
-  __device__ Span(const Geometry& g, Index i, Index from, Index to) : pixels{i * from / to, 0} {
+  __device__ Span(const Geometry& g, Index i, Index from, Index to) {
+    pixels[0] = i * from / to;
     if (g.is_nearest) return;
     const A half = 0.5;
     const A coordinate =

@@ -17,7 +17,7 @@ find_path(RANDOM123_INCLUDE_DIR Random123/philox.h REQUIRED)
 set_source_files_properties(core/blas.cpp report/rate.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # So that the worker can leave out all that it does not use, the BLAS above all.
 target_compile_options(consistency PRIVATE -ffunction-sections)
-target_include_directories(consistency SYSTEM PRIVATE ${RANDOM123_INCLUDE_DIR} )
+target_include_directories(consistency SYSTEM PRIVATE ${RANDOM123_INCLUDE_DIR})
 target_link_libraries(consistency
   PUBLIC Boost::headers fmt::fmt
   PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> BLIS::blis OpenMP::OpenMP_CXX

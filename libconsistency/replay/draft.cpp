@@ -25,9 +25,7 @@ void settle_attributes(Json& entry, const Node& node) {
 }
 
 void settle_sizes(Json& root, const Program& program) {
-  Json* const graph = root.find("graph");
-  for (const Node& node : program.nodes)
-    settle_attributes(graph != nullptr ? graph->items[node.position] : root, node);
+  for (const Node& node : program.nodes) settle_attributes(node_of(root, node.position), node);
   if (Json* const outputs = program.custom ? root.find("outputs") : nullptr) {
     for (std::size_t i = 0; i < outputs->items.size(); ++i)
       outputs->items[i].become(json_list(program.tensors[program.outputs[i]].shape));
@@ -64,6 +62,11 @@ std::string laid_out(const Json& root) {
 }
 
 }  // namespace
+
+Json& node_of(Json& root, std::size_t position) {
+  Json* const graph = root.find("graph");
+  return graph != nullptr ? graph->items[position] : root;
+}
 
 void remove_key(Json& object, std::string_view key) {
   std::erase_if(object.items, [&](const Json& member) { return member.key == key; });

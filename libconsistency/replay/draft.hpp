@@ -31,6 +31,8 @@ struct Draft {
   std::string text(const std::function<Json(const std::string&, const Tensor&)>& entry_for) const;
 };
 
+/// The node at `position` of a graph, or the spec itself.
+Json& node_of(Json& root, std::size_t position);
 void remove_key(Json& object, std::string_view key);
 Json json_object();
 Json json_list(const Shape& numbers);

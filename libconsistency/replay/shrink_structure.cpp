@@ -101,12 +101,6 @@ bool remove_input(Shrinker& shrinker, const std::string& name) {
   });
 }
 
-/// The node at `position` of a graph, or the spec itself.
-Json& node_of(Json& root, std::size_t position) {
-  Json* const graph = root.find("graph");
-  return graph != nullptr ? graph->items[position] : root;
-}
-
 /// Whole numbers nearer to zero, the nearest first.
 std::vector<Json> simpler_than(const Json& value) {
   std::vector<Json> simpler;

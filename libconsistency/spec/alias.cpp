@@ -52,7 +52,7 @@ Naming any_operator(const Catalogue& catalogue, const Matches& matches) {
 void check_foreign_keys(const Naming& naming, const Json& stated, const Json& op) {
   Names known = names_of(naming.op->attributes);
   for (const Alias::Setting& setting : naming.alias->settings) {
-    if (!contains(known, setting.attribute.name)) known.push_back(setting.attribute.name);
+    add_once(known, setting.attribute.name);
     if (!setting.attribute.required || stated.find(setting.attribute.name) != nullptr) continue;
     op.fail(fmt::format(R"({} needs the attribute "{}" ({}). Add it to "attrs".)", naming.name,
                         setting.attribute.name, setting.attribute.help));

@@ -93,8 +93,7 @@ void respell_keys(Json& object, Usual usual) {
 }
 
 void respell_record_keys(Json& object, const Form& record) {
-  Names known;
-  for (const Form& part : record.parts) known.push_back(part.key);
+  const Names known = record.keys();
   respell_keys(object, [&](const std::string& key) { return usual_spelling(key, known); });
 }
 

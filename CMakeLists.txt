@@ -14,7 +14,7 @@ set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 
-include(cmake/Nvcc.cmake)
+include(packaging/cmake/Nvcc.cmake)
 
 # No fused multiply-adds unless a file asks: a seed must draw the same bits on every processor.
 set(cxx_options -Wall -Wextra -Wpedantic -Wshadow -ffp-contract=off -fno-math-errno)
@@ -35,8 +35,8 @@ if(CONSISTENCY_FUZZ)
 endif()
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${cxx_options}>")
 
-include(cmake/Dependencies.cmake)
-include(cmake/ConsistencyTests.cmake)
+include(packaging/cmake/Dependencies.cmake)
+include(packaging/cmake/ConsistencyTests.cmake)
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
 
@@ -62,7 +62,6 @@ endfunction()
 add_subdirectory(libconsistency)
 add_subdirectory(cuda)
 add_subdirectory(ops)
-add_subdirectory(api)
 add_subdirectory(apps)
 if(PROJECT_IS_TOP_LEVEL)
   add_subdirectory(packaging)

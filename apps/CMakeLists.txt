@@ -16,7 +16,7 @@ target_link_options(consistency-check PRIVATE LINKER:--disable-new-dtags)
 
 add_executable(worker worker/job.cpp worker/main.cpp)
 target_link_libraries(worker PRIVATE
-  consistency_watch consistency_plugin nlohmann_json::nlohmann_json Threads::Threads)
+  consistency_checks consistency_plugin nlohmann_json::nlohmann_json Threads::Threads)
 target_link_options(worker PRIVATE
   LINKER:--dynamic-list=${CMAKE_CURRENT_SOURCE_DIR}/worker/exports.list LINKER:--disable-new-dtags
   LINKER:--gc-sections)
@@ -26,3 +26,5 @@ file(GLOB modules CONFIGURE_DEPENDS worker/*.py)
 add_resources(python ${modules})
 add_dependencies(consistency_resources worker)
 add_dependencies(consistency-check consistency_resources)
+
+add_subdirectory(library)

@@ -203,7 +203,7 @@ class CheckRun {
   }
 
   void suggest_tolerance(const Spec& spec, CaseReport& report) const {
-    report.suggestion = report.tally.needs.suggest(arguments_.flake_rate);
+    report.suggestion = report.tally.tolerance_stats.suggest(arguments_.flake_rate);
     const std::uint64_t seeds = std::min<std::uint64_t>(report.tally.runs, 5);
     const std::optional<Problem> problem = problem_in([&] {
       power::add_misses(*report.suggestion, spec, report.contexts, catalogue_,

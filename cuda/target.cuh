@@ -12,7 +12,7 @@
 #ifdef CONSISTENCY_OTHER_TARGET
 #include CONSISTENCY_OTHER_TARGET
 #else
-#include "cuda/sim/target.hpp"
+#include "cuda/machine/target.hpp"
 #endif
 #endif
 

@@ -8,14 +8,14 @@ install(PROGRAMS consistency-slurm TYPE BIN)
 
 install(TARGETS consistency_check consistency_ops consistency_cuda consistency EXPORT library
   ARCHIVE DESTINATION lib/consistency-check)
-install(FILES ../api/include/consistency/check.hpp ../libconsistency/include/consistency/plugin.h
+install(FILES ../apps/library/include/consistency/check.hpp ../libconsistency/include/consistency/plugin.h
   DESTINATION include/consistency)
 
 install(EXPORT program NAMESPACE consistency:: DESTINATION ${package_folder})
 install(EXPORT library NAMESPACE consistency:: DESTINATION ${package_folder})
-configure_file(../cmake/consistency-config.cmake.in consistency-config.cmake @ONLY)
+configure_file(cmake/consistency-config.cmake.in consistency-config.cmake @ONLY)
 write_basic_package_version_file(consistency-config-version.cmake COMPATIBILITY AnyNewerVersion)
-install(FILES ../cmake/ConsistencyTests.cmake ../cmake/Dependencies.cmake
+install(FILES cmake/ConsistencyTests.cmake cmake/Dependencies.cmake
   ${CMAKE_CURRENT_BINARY_DIR}/consistency-config.cmake
   ${CMAKE_CURRENT_BINARY_DIR}/consistency-config-version.cmake
   DESTINATION ${package_folder})

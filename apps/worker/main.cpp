@@ -12,14 +12,14 @@
 #include <thread>
 
 #include "apps/worker/job.hpp"
+#include "cuda/checks/watcher.hpp"
 #include "cuda/device/device.hpp"
-#include "cuda/watch/watcher.hpp"
 #include "libconsistency/external/wire.hpp"
 
 namespace consistency::worker {
 namespace {
 
-namespace watch = cuda::watch;
+namespace checks = cuda::checks;
 
 void reply(const nlohmann::json& message) {
   std::fflush(nullptr);
@@ -132,14 +132,14 @@ class Host {
   /// Each tensor moves to a region of its own, and back.
   template <class Call>
   void simulate(const Job& job, Seed schedule, Call call) const {
-    std::map<std::size_t, watch::Region*> regions;
+    std::map<std::size_t, checks::Region*> regions;
     std::vector<std::byte*> addresses;
     for (const Job::Tensor& tensor : job.tensors) {
-      watch::Region*& region = regions[tensor.start + tensor.lead];
+      checks::Region*& region = regions[tensor.start + tensor.lead];
       if (region == nullptr) {
-        region = watch::allocate({tensor.name, watch::Region::Space::global, size_of(tensor.dtype),
-                                  tensor.shape, tensor.strides},
-                                 tensor.bytes - tensor.lead, tensor.lead);
+        region = checks::allocate({tensor.name, checks::Region::Space::global,
+                                   size_of(tensor.dtype), tensor.shape, tensor.strides},
+                                  tensor.bytes - tensor.lead, tensor.lead);
         if (region == nullptr) throw CannotTest("the simulator has no room for " + tensor.name);
         std::memcpy(region->start, memory_.data() + tensor.start + tensor.lead, region->bytes);
       }
@@ -178,8 +178,8 @@ int main(int argc, char** argv) try {
   using namespace consistency;
   if (argc != 3) return 2;
   worker::end_with_parent();
-  cuda::watch::Watcher::instance().on_fault = worker::end_with;
-  cuda::watch::Watcher::instance().on_refusal = worker::end_refusing;
+  cuda::checks::Watcher::instance().on_fault = worker::end_with;
+  cuda::checks::Watcher::instance().on_refusal = worker::end_refusing;
   worker::Host(argv[1], argv[2]).serve();
   _exit(0);
 } catch (const consistency::KernelFault& fault) {

@@ -21,7 +21,7 @@ inline thread_block this_thread_block() { return {}; }
 class grid_group {
  public:
   static void sync(CONSISTENCY_HERE) {
-    consistency::cuda::watch::unsupported("a barrier across the grid", {file, line});
+    consistency::cuda::checks::unsupported("a barrier across the grid", {file, line});
   }
   static uint64_t block_rank() {
     return blockIdx.x + uint64_t{gridDim.x} * (blockIdx.y + uint64_t{gridDim.y} * blockIdx.z);
@@ -37,7 +37,7 @@ class grid_group {
 inline grid_group this_grid() { return {}; }
 
 inline unsigned lanes_of_tile(unsigned size) {
-  if (size > 32) consistency::cuda::watch::unsupported("a tile of more than 32 threads", {});
+  if (size > 32) consistency::cuda::checks::unsupported("a tile of more than 32 threads", {});
   return 0xffffffffU >> (32 - size) << (consistency::cuda::sim::current_lane() / size * size);
 }
 

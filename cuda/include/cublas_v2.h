@@ -56,11 +56,11 @@ struct cublasLtMatmulHeuristicResult_t {
 
 inline const char* cublasGetStatusString(cublasStatus_t) { return "a cuBLAS status"; }
 
-#define CONSISTENCY_CUBLAS(name, computes)                                      \
-  template <class... Arguments>                                                 \
-  cublasStatus_t name(const Arguments&...) {                                    \
-    if (computes) consistency::cuda::watch::unsupported("cuBLAS's " #name, {}); \
-    return CUBLAS_STATUS_SUCCESS;                                               \
+#define CONSISTENCY_CUBLAS(name, computes)                                       \
+  template <class... Arguments>                                                  \
+  cublasStatus_t name(const Arguments&...) {                                     \
+    if (computes) consistency::cuda::checks::unsupported("cuBLAS's " #name, {}); \
+    return CUBLAS_STATUS_SUCCESS;                                                \
   }
 CONSISTENCY_CUBLAS(cublasCreate, false)
 CONSISTENCY_CUBLAS(cublasDestroy, false)

@@ -24,7 +24,7 @@ struct fragment {
   std::conditional_t<std::is_same_v<T, precision::tf32>, float, T> x[num_elements];
 
   fragment(CONSISTENCY_HERE) {
-    consistency::cuda::watch::unsupported("tensor cores (wmma)", {file, line});
+    consistency::cuda::checks::unsupported("tensor cores (wmma)", {file, line});
   }
 };
 

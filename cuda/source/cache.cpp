@@ -65,17 +65,17 @@ fs::path library_for(const fs::path& manifest, const Names& files) {
   return manifest.parent_path() / (digest_of(state) + ".so");
 }
 
-class Workshop {
+class TemporaryFolder {
  public:
-  explicit Workshop(const fs::path& parent) {
+  explicit TemporaryFolder(const fs::path& parent) {
     std::string pattern = parent / "build-XXXXXX";
     if (mkdtemp(pattern.data()) == nullptr)
       throw CannotTest(parent.string() + " cannot be written");
     folder = pattern;
   }
-  Workshop(const Workshop&) = delete;
-  Workshop& operator=(const Workshop&) = delete;
-  ~Workshop() {
+  TemporaryFolder(const TemporaryFolder&) = delete;
+  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+  ~TemporaryFolder() {
     std::error_code ignored;
     remove_all(folder, ignored);
   }
@@ -90,7 +90,7 @@ fs::path find_or_build(const std::string& recipe, const Build& build) {
     if (exists(library)) return library;
   }
 
-  const Workshop workshop(manifest.parent_path());
+  const TemporaryFolder workshop(manifest.parent_path());
   const fs::file_time_type start = last_write_time(workshop.folder);
   build(workshop.folder / "kernel.so", workshop.folder / "kernel.d");
   Names files = prerequisites_in(io::read_file(workshop.folder / "kernel.d"));

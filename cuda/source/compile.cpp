@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "cuda/sim/scheduler.hpp"
+#include "cuda/machine/scheduler.hpp"
 #include "cuda/source/cache.hpp"
 #include "cuda/source/translate.hpp"
 #include "libconsistency/external/process.hpp"

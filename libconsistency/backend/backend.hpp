@@ -36,7 +36,7 @@ struct Breach {
 };
 
 /// What one pass on one context produced.
-struct Trace {
+struct PassOutput {
   Tensors tensors;  ///< The sources, the results, and whatever intermediates the context shows.
   std::vector<Breach> breaches = {};
   /// Each node read exactly the intermediates shown. A fused kernel may instead show rounded copies
@@ -51,7 +51,7 @@ class Runner {
 
   /// `sources` hold values that the context can store, perhaps in a narrower type.
   /// `schedule` seeds the order of threads, where that can be chosen. May throw KernelFault.
-  virtual Trace run(const Tensors& sources, Phase phase, Seed schedule) = 0;
+  virtual PassOutput run(const Tensors& sources, Phase phase, Seed schedule) = 0;
   /// Whether its inference pass is sure to be the start of its training pass, bit for bit.
   virtual bool infers_as_it_trains() const { return false; }
 

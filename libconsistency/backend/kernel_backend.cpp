@@ -36,8 +36,8 @@ class KernelRunner final : public Runner {
     }
   }
 
-  Trace run(const Tensors& sources, Phase phase, Seed schedule) override {
-    Trace trace{.tensors = sources, .reads_what_it_shows = true};
+  PassOutput run(const Tensors& sources, Phase phase, Seed schedule) override {
+    PassOutput trace{.tensors = sources, .reads_what_it_shows = true};
     trace.tensors.resize(tensor_count_);
     const std::span steps = program_.steps_of(phase);
     for (std::size_t i = 0; i < steps.size(); ++i) {
@@ -54,7 +54,7 @@ class KernelRunner final : public Runner {
   bool infers_as_it_trains() const override { return infers_as_it_trains_; }
 
  private:
-  void call(int index, Phase phase, Seed schedule, Trace& trace) {
+  void call(int index, Phase phase, Seed schedule, PassOutput& trace) {
     const Step& step = program_.steps[index];
     CallPlan& plan = *plans_[index];
     const std::span memory = device_->host_memory(plan.bytes());

@@ -89,7 +89,7 @@ void Operand::start_probe(std::byte* memory) const {
   });
 }
 
-void Operand::inspect_probe(std::byte* memory, int step, Trace& trace) const {
+void Operand::inspect_probe(std::byte* memory, int step, PassOutput& trace) const {
   if (duty != Duty::add_to) return;
   const View elements = view(memory);
   const Hits lost = with_type(dtype, [&]<class T>(T) {
@@ -102,7 +102,7 @@ void Operand::inspect_probe(std::byte* memory, int step, Trace& trace) const {
         {Breach::Kind::add_overwrote, step, name, shape, lost.first, lost.count});
 }
 
-void Operand::inspect(std::byte* memory, int step, Trace& trace) const {
+void Operand::inspect(std::byte* memory, int step, PassOutput& trace) const {
   const View elements = view(memory);
   const auto report = [&](Breach::Kind kind, const Hits& hits) {
     if (hits.count > 0) trace.breaches.push_back({kind, step, name, shape, hits.first, hits.count});

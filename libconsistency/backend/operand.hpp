@@ -36,10 +36,10 @@ struct Operand {
   /// Starts an `add` gradient from NaN, which survives any addition. Then `inspect_probe` finds the
   /// elements that were overwritten, whatever their values.
   void start_probe(std::byte* memory) const;
-  void inspect_probe(std::byte* memory, int step, Trace& trace) const;
+  void inspect_probe(std::byte* memory, int step, PassOutput& trace) const;
 
   /// Adds to `trace.breaches` whatever the kernel of `step` did here that it should not have.
-  void inspect(std::byte* memory, int step, Trace& trace) const;
+  void inspect(std::byte* memory, int step, PassOutput& trace) const;
 };
 
 }  // namespace consistency

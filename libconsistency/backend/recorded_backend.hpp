@@ -25,8 +25,8 @@ class RecordedBackend final : public Backend {
    public:
     explicit Replay(const Tensors& recording) : recording_(recording) {}
 
-    Trace run(const Tensors& sources, Phase phase, Seed /*schedule*/) override {
-      Trace trace{sources};
+    PassOutput run(const Tensors& sources, Phase phase, Seed /*schedule*/) override {
+      PassOutput trace{sources};
       for (std::size_t id = 0; phase == Phase::train && id < sources.size(); ++id) {
         if (recording_[id]) trace.tensors[id] = recording_[id];
       }

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "libconsistency/reference/evaluation.hpp"
+#include "libconsistency/eval/evaluation.hpp"
 
 namespace consistency {
 namespace {
@@ -15,9 +15,9 @@ class ReferenceRunner final : public Runner {
                   const Precision& precision)
       : definitions_(definitions), program_(program), dtypes_(storage_dtypes(program, precision)) {}
 
-  Trace run(const Tensors& sources, Phase phase, Seed /*schedule*/) override {
+  PassOutput run(const Tensors& sources, Phase phase, Seed /*schedule*/) override {
     std::vector<std::shared_ptr<Tensor>> results(program_.tensors.size());
-    Trace trace{sources};
+    PassOutput trace{sources};
     for (const TensorId id : program_.compared(phase)) {
       results[id] = std::make_shared<Tensor>(dtypes_[id], program_.tensors[id].shape);
       trace.tensors[id] = results[id];

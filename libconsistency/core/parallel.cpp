@@ -4,14 +4,14 @@
 
 namespace consistency {
 
-void Team::run(Index count, const std::function<void(Index)>& task) {
+void ThreadTeam::run(Index count, const std::function<void(Index)>& task) {
   const auto threads = static_cast<int>(size());
   if (threads == 1) {
     for (Index i = 0; i < count; ++i) task(i);
     return;
   }
 
-  const Team alone(1);
+  const ThreadTeam alone(1);
   std::exception_ptr failure;
 #pragma omp parallel for num_threads(threads) schedule(guided)
   for (Index i = 0; i < count; ++i) {

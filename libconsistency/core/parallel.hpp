@@ -11,12 +11,12 @@
 namespace consistency {
 
 /// Lets this thread's loops use `threads` threads, while this object lives.
-class Team {
+class ThreadTeam {
  public:
-  explicit Team(unsigned threads) : before_(std::exchange(current, threads)) {}
-  Team(const Team&) = delete;
-  Team& operator=(const Team&) = delete;
-  ~Team() { current = before_; }
+  explicit ThreadTeam(unsigned threads) : before_(std::exchange(current, threads)) {}
+  ThreadTeam(const ThreadTeam&) = delete;
+  ThreadTeam& operator=(const ThreadTeam&) = delete;
+  ~ThreadTeam() { current = before_; }
 
   static unsigned size() { return current; }
 
@@ -38,8 +38,8 @@ constexpr Index grain_for(Index elements) { return light_grain / std::max<Index>
 template <class Body>
 void in_parallel(Index count, Index grain, const Body& body) {
   if (count <= grain) return body(Index{0}, count);
-  Team::run((count + grain - 1) / grain,
-            [&](Index piece) { body(piece * grain, std::min(count, (piece + 1) * grain)); });
+  ThreadTeam::run((count + grain - 1) / grain,
+                  [&](Index piece) { body(piece * grain, std::min(count, (piece + 1) * grain)); });
 }
 
 template <class T>

@@ -11,7 +11,7 @@ namespace consistency {
 namespace {
 
 /// The kernels between the given tensors and `id`, any of which may hold its fault.
-std::vector<const Step*> steps_since_last_seen(const Basis& basis, TensorId id) {
+std::vector<const Step*> steps_since_last_seen(const BoundInputs& basis, TensorId id) {
   std::set<TensorId> unseen{id};
   std::vector<const Step*> steps;
   for (auto step = basis.program->steps.rbegin(); step != basis.program->steps.rend(); ++step) {
@@ -37,23 +37,23 @@ std::string tie_evidence(const BrokenTie& tie, const TensorInfo& tensor, Index e
 
 }  // namespace
 
-void describe_defect(const Side& side, const Spot& spot, const Examination* of_spot,
+void describe_defect(const Side& side, const ElementRef& spot, const ElementDetail* of_spot,
                      Explanation& explanation) {
-  const Outcome& outcome = side.outcome;
+  const ContextRun& outcome = side.outcome;
   const Program& program = *outcome.basis.program;
   const TensorId first_wrong = side.judgement.first_wrong(outcome, spot.phase, spot.tensor);
   const bool by_node = first_wrong != no_tensor;
   const TensorId id = by_node ? first_wrong : spot.tensor;
-  const Verdict& verdict =
+  const TensorResult& verdict =
       by_node ? side.judgement.by_node.at(id) : side.judgement.overall.at({spot.phase, id});
-  const Basis basis = by_node ? outcome.node_basis() : outcome.basis;
+  const BoundInputs basis = by_node ? outcome.node_basis() : outcome.basis;
   const Tensor& values = *outcome.tensor(spot.phase, id);
   const Index worst = verdict.comparison.worst;
 
-  std::optional<Examination> fresh;
+  std::optional<ElementDetail> fresh;
   if (of_spot == nullptr || id != spot.tensor || worst != spot.element)
-    fresh = examine(basis, Spot{spot.phase, id, worst});
-  const Examination& examination = fresh ? *fresh : *of_spot;
+    fresh = examine(basis, ElementRef{spot.phase, id, worst});
+  const ElementDetail& examination = fresh ? *fresh : *of_spot;
 
   const TensorInfo& tensor = program.tensors[id];
   const std::string evidence =

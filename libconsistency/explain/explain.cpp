@@ -11,7 +11,7 @@ namespace consistency {
 namespace {
 
 Distance distance_from(const reference::Estimate& truth, double sigma, const Side& side,
-                       const Spot& spot) {
+                       const ElementRef& spot) {
   const Tensor& tensor = *side.outcome.tensor(spot.phase, spot.tensor);
   const double value = tensor.at(spot.element);
   if (error_ratio(value, truth.value, 0) == 0 && truth.residual == 0)
@@ -52,8 +52,8 @@ void state_distances(Explanation& explanation, double truth, DType dtype) {
 }
 
 /// The weaker of two promises, on b's inputs: its bounds cover both sides.
-Basis joint_basis(const Basis& a, const Basis& b) {
-  Basis joint = b;
+BoundInputs joint_basis(const BoundInputs& a, const BoundInputs& b) {
+  BoundInputs joint = b;
   joint.rounds_inputs = true;
   joint.precision = {narrower(a.precision.dtype, b.precision.dtype),
                      narrower(a.precision.accumulate, b.precision.accumulate),
@@ -68,8 +68,9 @@ Basis joint_basis(const Basis& a, const Basis& b) {
   return joint;
 }
 
-Explanation explain_spot(const Side& a, const Side& b, const Spot& spot, const Allowance& allowance,
-                         const Examination& joint, const reference::Estimate& of_b) {
+Explanation explain_spot(const Side& a, const Side& b, const ElementRef& spot,
+                         const Allowance& allowance, const ElementDetail& joint,
+                         const reference::Estimate& of_b) {
   Explanation explanation;
   explanation.distances = {distance_from(of_b, joint.bound.estimate.sigma, a, spot),
                            distance_from(of_b, of_b.sigma, b, spot)};
@@ -93,9 +94,10 @@ Explanation explain_spot(const Side& a, const Side& b, const Spot& spot, const A
 
 }  // namespace
 
-std::vector<Explanation> explain_pair(const Side& a, const Side& b, std::span<const Spot> spots,
+std::vector<Explanation> explain_pair(const Side& a, const Side& b,
+                                      std::span<const ElementRef> spots,
                                       std::span<const Allowance> allowances) {
-  const std::vector<Examination> joint =
+  const std::vector<ElementDetail> joint =
       examine(joint_basis(a.outcome.basis, b.outcome.basis), spots);
   const bool alike = a.outcome.basis.precision == b.outcome.basis.precision;
   const auto of_b = alike ? std::vector<reference::Estimate>() : estimate(b.outcome.basis, spots);
@@ -107,7 +109,8 @@ std::vector<Explanation> explain_pair(const Side& a, const Side& b, std::span<co
   return explanations;
 }
 
-Explanation explain_defect(const Side& side, const Spot& spot, const Examination& examination) {
+Explanation explain_defect(const Side& side, const ElementRef& spot,
+                           const ElementDetail& examination) {
   const reference::Estimate& truth = examination.bound.estimate;
   Explanation explanation{Cause::defect, {side.outcome.context}};
   explanation.distances = {distance_from(truth, truth.sigma, side, spot)};

@@ -4,12 +4,12 @@
 
 #include "libconsistency/core/float_format.hpp"
 #include "libconsistency/explain/wording.hpp"
-#include "libconsistency/reference/tracker.hpp"
+#include "libconsistency/numbers/tracker.hpp"
 
 namespace consistency {
 namespace {
 
-using reference::Doubt;
+using reference::Ambiguity;
 
 /// Losing a decimal digit or more is what makes a sum or a node worth naming.
 constexpr double notable_growth = 10;
@@ -36,14 +36,15 @@ class NoiseExplainer {
         b_(b_values_.at(d_.spot.element)) {}
 
   void explain() {
-    const bool jumped = bound_.estimate.swing && (bound_.is_undecidable() || !is_within_rounding());
-    const Doubt::Kind kind =
-        d_.examination.doubt ? d_.examination.doubt->kind : Doubt::Kind::branch;
+    const bool jumped =
+        bound_.estimate.alternatives && (bound_.is_undecidable() || !is_within_rounding());
+    const Ambiguity::Kind kind =
+        d_.examination.ambiguity ? d_.examination.ambiguity->kind : Ambiguity::Kind::branch;
     const bool out_of_range =
         !std::isfinite(format_.round(a_)) || !std::isfinite(format_.round(b_));
-    if (jumped && kind == Doubt::Kind::singular) return singularity();
-    if (jumped && kind == Doubt::Kind::zero_times_infinity) return zero_times_infinity();
-    if (out_of_range || (jumped && kind == Doubt::Kind::overflow)) return overflow();
+    if (jumped && kind == Ambiguity::Kind::singular) return singularity();
+    if (jumped && kind == Ambiguity::Kind::zero_times_infinity) return zero_times_infinity();
+    if (out_of_range || (jumped && kind == Ambiguity::Kind::overflow)) return overflow();
     if (jumped) return discontinuity();
     smooth_cause();
     suggest_tolerance();
@@ -70,80 +71,82 @@ class NoiseExplainer {
   }
 
   void singularity() {
-    conclude(Cause::cancellation,
-             fmt::format("In {}, a divisor or the argument of a root is {:.2g}, which is within "
-                         "its own rounding error of zero.",
-                         name_step(d_.examination.doubt->step), d_.examination.doubt->value));
+    conclude(
+        Cause::cancellation,
+        fmt::format("In {}, a divisor or the argument of a root is {:.2g}, which is within "
+                    "its own rounding error of zero.",
+                    name_step(d_.examination.ambiguity->step), d_.examination.ambiguity->value));
     no_tolerance_can("use inputs that keep it away from zero, or the derived tolerance");
   }
 
   void zero_times_infinity() {
     conclude(Cause::range, fmt::format("In {}, zero multiplies an infinity or a NaN, and kernels "
                                        "differ on whether to skip that product.",
-                                       name_step(d_.examination.doubt->step)));
+                                       name_step(d_.examination.ambiguity->step)));
     no_tolerance_can("keep the values finite, or use the derived tolerance");
   }
 
   void overflow() {
-    const std::optional<Doubt>& doubt = d_.examination.doubt;
-    const bool inside = doubt && doubt->kind == Doubt::Kind::overflow;
+    const std::optional<Ambiguity>& ambiguity = d_.examination.ambiguity;
+    const bool inside = ambiguity && ambiguity->kind == Ambiguity::Kind::overflow;
     conclude(Cause::range,
              fmt::format("{} reaches {:.4g}, near or past the largest that one side can hold.",
-                         inside ? "A value in " + name_step(doubt->step) : "The result",
-                         inside ? doubt->value : bound_.estimate.value));
+                         inside ? "A value in " + name_step(ambiguity->step) : "The result",
+                         inside ? ambiguity->value : bound_.estimate.value));
     no_tolerance_can("scale the inputs down, or use the derived tolerance");
   }
 
   void discontinuity() {
     conclude(Cause::discontinuity,
-             d_.examination.doubt
-                 ? branch_sentence(*d_.examination.doubt)
+             d_.examination.ambiguity
+                 ? branch_sentence(*d_.examination.ambiguity)
                  : "Rounding tips one of the operator's branches, and the result jumps there.");
     no_tolerance_can(R"(use "tolerance": "derived", which accepts either side)");
   }
 
-  std::string branch_sentence(const Doubt& doubt) {
+  std::string branch_sentence(const Ambiguity& ambiguity) {
     const bool a_tipped =
         std::abs(a_ - bound_.estimate.value) >= std::abs(b_ - bound_.estimate.value);
-    const Outcome& tipped = a_tipped ? d_.a : d_.b;
-    const Outcome& faithful = a_tipped ? d_.b : d_.a;
+    const ContextRun& tipped = a_tipped ? d_.a : d_.b;
+    const ContextRun& faithful = a_tipped ? d_.b : d_.a;
     const bool by_dtype = d_.a.basis.precision.dtype != d_.b.basis.precision.dtype;
-    const auto name = [&](const Outcome& side) {
+    const auto name = [&](const ContextRun& side) {
       return by_dtype ? std::string(name_of(side.basis.precision.dtype))
                       : context_text(side.context);
     };
 
-    const bool is_short = doubt.value < doubt.threshold;
+    const bool is_short = ambiguity.value < ambiguity.threshold;
     const Precision& precision = tipped.basis.precision;
     const bool rounds_onto =
-        format_of(precision.accumulate).round(doubt.value) == doubt.threshold ||
-        (doubt.threshold == 0 && format_of(precision.dtype).round(doubt.value) == 0);
-    const char* const true_side = is_short                         ? "just short of"
-                                  : doubt.value == doubt.threshold ? "on"
-                                                                   : "just past";
+        format_of(precision.accumulate).round(ambiguity.value) == ambiguity.threshold ||
+        (ambiguity.threshold == 0 && format_of(precision.dtype).round(ambiguity.value) == 0);
+    const char* const true_side = is_short                                 ? "just short of"
+                                  : ambiguity.value == ambiguity.threshold ? "on"
+                                                                           : "just past";
     const char* other_side = is_short ? "on or past" : "just short of";
-    if (doubt.value == doubt.threshold)
+    if (ambiguity.value == ambiguity.threshold)
       other_side = "just off";
     else if (rounds_onto)
       other_side = "on";
-    const std::string where = name_step(doubt.step);
+    const std::string where = name_step(ambiguity.step);
     return fmt::format("{} puts {} {} {} in {} and {} it in {}{}, and the result jumps there.",
-                       culprit(doubt), doubt.site.subject, other_side, doubt.site.boundary,
-                       name(tipped), true_side, name(faithful),
+                       culprit(ambiguity), ambiguity.site.subject, other_side,
+                       ambiguity.site.boundary, name(tipped), true_side, name(faithful),
                        program_.nodes.size() > 1 ? ", at " + where : "");
   }
 
-  std::string culprit(const Doubt& doubt) const {
-    const TensorId id = program_.nodes[program_.steps[doubt.step].node].inputs[doubt.site.port];
+  std::string culprit(const Ambiguity& ambiguity) const {
+    const TensorId id =
+        program_.nodes[program_.steps[ambiguity.step].node].inputs[ambiguity.site.port];
     const TensorInfo& input = program_.tensors[id];
-    if (doubt.site.element == reference::Site::no_single_element) return input.name;
-    const std::string element = element_text(input.name, input.shape, doubt.site.element);
+    if (ambiguity.site.element == reference::BranchSite::no_single_element) return input.name;
+    const std::string element = element_text(input.name, input.shape, ambiguity.site.element);
     // Where rounding the input is what reached the boundary, only the wider side shows the cause.
     std::string value;
-    for (const Outcome* side : {&d_.a, &d_.b}) {
+    for (const ContextRun* side : {&d_.a, &d_.b}) {
       const SharedTensor held = side->tensor(Phase::train, id);
       if (held && value.size() < 6)
-        value = value_text(held->at(doubt.site.element), wider(held->dtype(), DType::f32));
+        value = value_text(held->at(ambiguity.site.element), wider(held->dtype(), DType::f32));
     }
     return value.empty() ? element : element + " = " + value;
   }
@@ -151,10 +154,10 @@ class NoiseExplainer {
   void smooth_cause() {
     const double truth = std::abs(bound_.estimate.value);
     const double ulps = ulp_distance(a_, format_.round(b_), bound_.dtype);
-    reference::Lineage lineage = d_.examination.lineage;
-    const double condition = lineage.condition;
-    const bool is_inherited = lineage.entry > 0;
-    lineage.leave(d_.examination.step, bound_.estimate.sigma / truth);
+    reference::ErrorOrigin origin = d_.examination.origin;
+    const double condition = origin.condition;
+    const bool is_inherited = origin.entry > 0;
+    origin.leave(d_.examination.step, bound_.estimate.sigma / truth);
 
     // The joint bound of f16 and bf16 has bf16's range, so it is f16's underflow that exceeds it.
     const DType shortest = a_values_.dtype() == DType::f16 || b_values_.dtype() == DType::f16
@@ -162,22 +165,22 @@ class NoiseExplainer {
                                : bound_.dtype;
     const double smallest_normal = format_of(shortest).smallest_normal();
     const bool result_underflows = truth > 0 && truth < smallest_normal;
-    if (result_underflows || lineage.from_underflow ||
+    if (result_underflows || origin.from_underflow ||
         (shortest != bound_.dtype && !is_within_rounding())) {
       conclude(
           Cause::range,
           fmt::format("{} is below {:.2g}, where {} has only subnormal numbers and loses digits.",
                       result_underflows ? "The result" : "A value that it is computed from",
                       smallest_normal, name_of(shortest)));
-    } else if (ulps > few_ulps && program_.nodes.size() > 1 && lineage.gain >= notable_growth &&
-               (is_inherited || lineage.gain > condition)) {
+    } else if (ulps > few_ulps && program_.nodes.size() > 1 && origin.gain >= notable_growth &&
+               (is_inherited || origin.gain > condition)) {
       conclude(Cause::amplification,
                fmt::format("The difference is rounding from earlier in the graph, amplified most "
                            "by {}, which {}.",
-                           name_step(lineage.gain_step),
-                           lineage.gain > 1e30
+                           name_step(origin.gain_step),
+                           origin.gain > 1e30
                                ? "cancels the value and leaves the error"
-                               : "multiplies its relative size by " + rough_text(lineage.gain)));
+                               : "multiplies its relative size by " + rough_text(origin.gain)));
     } else if (ulps > few_ulps && condition >= notable_growth) {
       explanation_.condition = condition;
       conclude(

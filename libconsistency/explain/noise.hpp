@@ -1,16 +1,16 @@
 #pragma once
 
-#include "libconsistency/compare/examination.hpp"
+#include "libconsistency/bounds/examination.hpp"
 #include "libconsistency/explain/explain.hpp"
 
 namespace consistency {
 
 /// Two right answers that differ by more than a fixed tolerance.
 struct Disagreement {
-  const Outcome& a;
-  const Outcome& b;
-  const Spot& spot;
-  const Examination& examination;  ///< On a basis that covers both.
+  const ContextRun& a;
+  const ContextRun& b;
+  const ElementRef& spot;
+  const ElementDetail& examination;  ///< On a basis that covers both.
   const Allowance& allowance;
 };
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "libconsistency/compare/examination.hpp"
-#include "libconsistency/compare/verdict.hpp"
+#include "libconsistency/bounds/examination.hpp"
+#include "libconsistency/bounds/solver.hpp"
 
 namespace consistency {
 
@@ -14,7 +14,7 @@ struct Pattern {
 std::optional<Pattern> place_pattern(const std::vector<bool>& wrong, const Shape& shape);
 
 /// The simplest fault that would account for a wrong claim's values, if one does.
-std::optional<Pattern> value_pattern(const Basis& basis, const Claim& claim, const Verdict& verdict,
-                                     const Examination& examination);
+std::optional<Pattern> value_pattern(const BoundInputs& basis, const Observed& claim,
+                                     const TensorResult& verdict, const ElementDetail& examination);
 
 }  // namespace consistency

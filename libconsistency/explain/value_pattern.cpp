@@ -11,8 +11,8 @@ namespace {
 /// Tries simple faults against a wrong claim.
 class Diagnosis {
  public:
-  Diagnosis(const Basis& basis, const Claim& claim, const Verdict& verdict,
-            const Examination& examination)
+  Diagnosis(const BoundInputs& basis, const Observed& claim, const TensorResult& verdict,
+            const ElementDetail& examination)
       : basis_(basis),
         claim_(claim),
         values_(*claim.values),
@@ -78,7 +78,7 @@ class Diagnosis {
     long double square = 0;
     for (Index i = 0; i < values_.size(); ++i) {
       const Bound bound = examination_.bound_at(i);
-      if (bound.estimate.swing || !std::isfinite(truth(i)) || truth(i) == 0) continue;
+      if (bound.estimate.alternatives || !std::isfinite(truth(i)) || truth(i) == 0) continue;
       const long double radius = bound.radius(truth(i));
       cross += values_.at(i) / radius * (truth(i) / radius);
       square += truth(i) / radius * (truth(i) / radius);
@@ -135,10 +135,10 @@ class Diagnosis {
   /// Any small error fits a loose bound, so that bound must be of the errors' size, and worth
   /// something.
   bool fits(Precision arithmetic) const {
-    Basis relaxed = basis_;
+    BoundInputs relaxed = basis_;
     arithmetic.input_dtypes = basis_.precision.input_dtypes;
     relaxed.precision = arithmetic;
-    const Verdict verdict = judge(relaxed, {&claim_, 1}).front();
+    const TensorResult verdict = judge(relaxed, {&claim_, 1}).front();
     return !verdict.is_wrong() && verdict.comparison.error >= 0.02 &&
            verdict.coverage.rejects_zeros && verdict.coverage.undecidable <= values_.size() / 2;
   }
@@ -172,17 +172,18 @@ class Diagnosis {
     return wrong_at_first > 0;
   }
 
-  const Basis& basis_;
-  const Claim& claim_;
+  const BoundInputs& basis_;
+  const Observed& claim_;
   const Tensor& values_;
-  const Verdict& verdict_;
-  const Examination& examination_;
+  const TensorResult& verdict_;
+  const ElementDetail& examination_;
 };
 
 }  // namespace
 
-std::optional<Pattern> value_pattern(const Basis& basis, const Claim& claim, const Verdict& verdict,
-                                     const Examination& examination) {
+std::optional<Pattern> value_pattern(const BoundInputs& basis, const Observed& claim,
+                                     const TensorResult& verdict,
+                                     const ElementDetail& examination) {
   const Diagnosis diagnosis(basis, claim, verdict, examination);
   for (const auto attempt :
        {&Diagnosis::range_cut, &Diagnosis::never_written, &Diagnosis::add_ignored,

@@ -49,7 +49,7 @@ struct Target {
 /// Forward results first, then gradients.
 std::vector<Target> targets_of(const Program& program);
 
-struct Plant {
+struct PlantedFault {
   Fault fault;
   const Target* target;
   double relative_error = 0;  ///< Of a constant factor.

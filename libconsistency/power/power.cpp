@@ -50,10 +50,10 @@ std::vector<Remedy> remedies_for(const Spec& spec) {
 }
 
 std::uint64_t count_seeds(const std::vector<Survey>& surveys, const Planting& planting,
-                          Sighting at_least) {
+                          Detection at_least) {
   return std::ranges::count_if(surveys, [&](const Survey& one) {
-    const auto found = one.sightings.find(planting);
-    return found != one.sightings.end() && found->second >= at_least;
+    const auto found = one.detections.find(planting);
+    return found != one.detections.end() && found->second >= at_least;
   });
 }
 
@@ -87,9 +87,9 @@ class Measurement {
       power.smallest_errors.emplace_back(slot, smallest);
       for (const FaultName& name : faults) {
         const Planting planting{slot, name.fault};
-        if (count_seeds(surveys, planting, Sighting::missed) > 0)
+        if (count_seeds(surveys, planting, Detection::missed) > 0)
           trials_[planting] = {slot, name.fault, true,
-                               count_seeds(surveys, planting, Sighting::caught)};
+                               count_seeds(surveys, planting, Detection::caught)};
       }
     }
     slots_ = surveys.front().slots;
@@ -128,10 +128,10 @@ class Measurement {
       if (std::ranges::count(slots_, slot) == 0) slots_.push_back(slot);
       for (const FaultName& name : faults) {
         const Planting planting{slot, name.fault};
-        if (count_seeds(surveys, planting, Sighting::missed) == 0) continue;
-        Trial& trial =
-            trials_.try_emplace(planting, Trial{slot, name.fault, false, 0}).first->second;
-        const std::uint64_t caught = count_seeds(surveys, planting, Sighting::caught);
+        if (count_seeds(surveys, planting, Detection::missed) == 0) continue;
+        FaultResult& trial =
+            trials_.try_emplace(planting, FaultResult{slot, name.fault, false, 0}).first->second;
+        const std::uint64_t caught = count_seeds(surveys, planting, Detection::caught);
         if (remedy.changes.edges ? caught > 0 && trial.seeds_caught == 0
                                  : caught == plan.seed_count)
           trial.remedy = remedy.changes.edges
@@ -163,7 +163,7 @@ class Measurement {
   SurveyPlan plan_;
   std::vector<Spec> cases_;
   std::vector<Slot> slots_;
-  std::map<Planting, Trial> trials_;
+  std::map<Planting, FaultResult> trials_;
 };
 
 }  // namespace

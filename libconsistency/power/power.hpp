@@ -6,7 +6,7 @@
 namespace consistency::power {
 
 /// One fault in one tensor.
-struct Trial {
+struct FaultResult {
   Slot slot;
   Fault fault;
   bool is_exercised;  ///< Otherwise the spec never lets the fault change a value.
@@ -21,11 +21,11 @@ struct Power {
   std::string tolerance;
   Seed first_seed;
   std::uint64_t seed_count;
-  std::vector<Trial> trials = {};
+  std::vector<FaultResult> trials = {};
   /// The smallest constant relative error that every seed catches.
   std::vector<std::pair<Slot, double>> smallest_errors = {};
 
-  bool is_caught(const Trial& trial) const { return trial.seeds_caught == seed_count; }
+  bool is_caught(const FaultResult& trial) const { return trial.seeds_caught == seed_count; }
 };
 
 /// Gives a spec's cases, with changes on top of the user's own. May throw BadInput.

@@ -15,7 +15,7 @@ std::string fault_cell(const Power& power, power::Fault fault, const std::string
   int planted = 0;
   int caught = 0;
   bool is_exercised = false;
-  for (const power::Trial& trial : power.trials) {
+  for (const power::FaultResult& trial : power.trials) {
     if (trial.fault != fault || trial.slot.precision != precision) continue;
     ++planted;
     caught += power.is_caught(trial) ? 1 : 0;
@@ -68,7 +68,7 @@ void write_misses(Page& page, const Power& power, const std::string& remedy) {
   for (const power::FaultName& name : power::faults) {
     std::map<std::string, Names> targets;
     Names order;
-    for (const power::Trial& trial : power.trials) {
+    for (const power::FaultResult& trial : power.trials) {
       if (trial.fault != name.fault || power.is_caught(trial) || trial.remedy != remedy) continue;
       add_once(order, trial.slot.precision);
       targets[trial.slot.precision].push_back(
@@ -89,7 +89,7 @@ void write_misses(Page& page, const Power& power, const std::string& remedy) {
   }
 }
 
-JsonValue trial_node(const Power& power, const power::Trial& trial) {
+JsonValue trial_node(const Power& power, const power::FaultResult& trial) {
   return {{"fault", power::faults.at(static_cast<std::size_t>(trial.fault)).key},
           {"precision", trial.slot.precision},
           {"tensor", trial.slot.target},
@@ -100,19 +100,19 @@ JsonValue trial_node(const Power& power, const power::Trial& trial) {
 }
 
 JsonValue power_node(const Power& power) {
-  return {
-      {"file", power.file},
-      {"name", power.name},
-      {"cases", power.cases},
-      {"tolerance", power.tolerance},
-      {"seeds", {{"first", power.first_seed}, {"run", power.seed_count}}},
-      {"faults", json_list(power.trials,
-                           [&](const power::Trial& trial) { return trial_node(power, trial); })},
-      {"smallest_relative_errors", json_list(power.smallest_errors, [](const auto& entry) {
-         return JsonValue{{"precision", entry.first.precision},
-                          {"tensor", entry.first.target},
-                          {"error", json_number(entry.second)}};
-       })}};
+  return {{"file", power.file},
+          {"name", power.name},
+          {"cases", power.cases},
+          {"tolerance", power.tolerance},
+          {"seeds", {{"first", power.first_seed}, {"run", power.seed_count}}},
+          {"faults",
+           json_list(power.trials,
+                     [&](const power::FaultResult& trial) { return trial_node(power, trial); })},
+          {"smallest_relative_errors", json_list(power.smallest_errors, [](const auto& entry) {
+             return JsonValue{{"precision", entry.first.precision},
+                              {"tensor", entry.first.target},
+                              {"error", json_number(entry.second)}};
+           })}};
 }
 
 }  // namespace
@@ -126,7 +126,7 @@ std::string text_report(const Power& power, bool colour) {
   write_tables(page, power);
 
   Names remedies;
-  for (const power::Trial& trial : power.trials) {
+  for (const power::FaultResult& trial : power.trials) {
     if (!power.is_caught(trial)) add_once(remedies, trial.remedy);
   }
   if (std::erase(remedies, "") > 0) remedies.emplace_back();
@@ -139,7 +139,7 @@ std::string text_report(const Power& power, bool colour) {
   }
 
   const auto caught = std::ranges::count_if(
-      power.trials, [&](const power::Trial& trial) { return power.is_caught(trial); });
+      power.trials, [&](const power::FaultResult& trial) { return power.is_caught(trial); });
   page.line(fmt::format("This test catches {} of {}.", caught,
                         counted(power.trials.size(), "planted fault")),
             Page::Style::heading);

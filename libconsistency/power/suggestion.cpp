@@ -23,8 +23,8 @@ std::set<Planting> usually_caught(const Spec& spec, const Catalogue& catalogue,
                                   const SurveyPlan& plan) {
   std::map<Planting, std::uint64_t> catches;
   for (const Survey& one : survey({&spec, 1}, catalogue, plan)) {
-    for (const auto& [planting, sighting] : one.sightings)
-      catches[planting] += sighting == Sighting::caught ? 1 : 0;
+    for (const auto& [planting, sighting] : one.detections)
+      catches[planting] += sighting == Detection::caught ? 1 : 0;
   }
   std::set<Planting> caught;
   for (const auto& [planting, seeds] : catches) {

@@ -57,34 +57,35 @@ class Surveyor {
   }
 
   /// Those that no earlier case caught.
-  std::vector<Plant> open_plants(const SurveyPlan& plan) const {
+  std::vector<PlantedFault> open_plants(const SurveyPlan& plan) const {
     const double small_error = is_narrower(precision_.dtype, DType::f32) ? 1e-2 : 1e-4;
-    std::vector<Plant> plants;
+    std::vector<PlantedFault> plants;
     for (const Target& target : targets_) {
       for (const FaultName& name : faults) {
         const Planting planting{slot_of(target), name.fault};
-        if ((!plan.only || plan.only(planting)) && survey_.sightings[planting] != Sighting::caught)
+        if ((!plan.only || plan.only(planting)) &&
+            survey_.detections[planting] != Detection::caught)
           plants.push_back({name.fault, &target, small_error});
       }
     }
     return plants;
   }
 
-  void try_plants(const Watch& watch, std::span<const Plant> plants) {
-    const std::vector<Sighting> sightings = watch.test(plants);
+  void try_plants(const FaultTrial& trial, std::span<const PlantedFault> plants) {
+    const std::vector<Detection> detections = trial.test(plants);
     for (std::size_t p = 0; p < plants.size(); ++p) {
-      Sighting& best = survey_.sightings[{slot_of(*plants[p].target), plants[p].fault}];
-      best = std::max(best, sightings[p]);
+      Detection& best = survey_.detections[{slot_of(*plants[p].target), plants[p].fault}];
+      best = std::max(best, detections[p]);
     }
   }
 
   /// Bisects for all targets at once, since they share the references' passes. The first probe is
   /// just under the best so far, which settles most cases of a matrix.
-  void seek_smallest_errors(const Watch& watch) {
+  void seek_smallest_errors(const FaultTrial& trial) {
     const std::vector<double>& ladder = error_ladder();
     std::vector<Index> missed(targets_.size(), -1);
     for (bool is_first = true;; is_first = false) {
-      std::vector<Plant> probes;
+      std::vector<PlantedFault> probes;
       std::vector<Index> rungs;
       for (std::size_t t = 0; t < targets_.size(); ++t) {
         const double best =
@@ -95,9 +96,9 @@ class Surveyor {
         probes.push_back({Fault::constant_factor, &targets_[t], ladder[rungs.back()]});
       }
       if (probes.empty()) return;
-      const std::vector<Sighting> sightings = watch.test(probes);
+      const std::vector<Detection> detections = trial.test(probes);
       for (std::size_t p = 0; p < probes.size(); ++p) {
-        if (sightings[p] == Sighting::caught) {
+        if (detections[p] == Detection::caught) {
           survey_.smallest_errors[slot_of(*probes[p].target)] = probes[p].relative_error;
         } else {
           missed[probes[p].target - targets_.data()] = rungs[p];
@@ -118,11 +119,11 @@ void survey_case(const Spec& spec, const Catalogue& catalogue, const SurveyPlan&
                  Survey& survey) {
   for (const int context : subjects_of(spec)) {
     Surveyor surveyor(spec, context, survey);
-    const std::vector<Plant> plants = surveyor.open_plants(plan);
+    const std::vector<PlantedFault> plants = surveyor.open_plants(plan);
     if (plants.empty() && plan.only) continue;
-    const Watch watch(spec, catalogue, context, seed);
-    surveyor.try_plants(watch, plants);
-    if (!plan.only) surveyor.seek_smallest_errors(watch);
+    const FaultTrial trial(spec, catalogue, context, seed);
+    surveyor.try_plants(trial, plants);
+    if (!plan.only) surveyor.seek_smallest_errors(trial);
   }
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "libconsistency/power/watch.hpp"
+#include "libconsistency/power/fault_trial.hpp"
 
 namespace consistency::power {
 
@@ -17,7 +17,7 @@ using Planting = std::pair<Slot, Fault>;
 /// What all the cases of a spec notice between them, on one seed.
 struct Survey {
   std::vector<Slot> slots;  ///< In the order of the contexts and of the program.
-  std::map<Planting, Sighting> sightings;
+  std::map<Planting, Detection> detections;
   /// The smallest constant relative error that is caught. Infinite where doubling is not.
   std::map<Slot, double> smallest_errors;
 };

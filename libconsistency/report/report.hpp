@@ -1,6 +1,6 @@
 #pragma once
 
-#include "libconsistency/report/tally.hpp"
+#include "libconsistency/report/sweep_summary.hpp"
 
 // The one result model. Each format has a printer that reads it.
 namespace consistency {

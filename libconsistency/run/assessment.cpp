@@ -24,8 +24,8 @@ Failure guard_failure(const Breach& breach) {
 }
 
 /// The bounds at hand are the quick ones, so the verdict says on which side of 1 each error lies.
-std::shared_ptr<const ErrorMap> map_of(const Tensor& values, const Verdict& verdict,
-                                       const Examination& examination) {
+std::shared_ptr<const ErrorMap> map_of(const Tensor& values, const TensorResult& verdict,
+                                       const ElementDetail& examination) {
   const Comparison& comparison = verdict.comparison;
   return std::make_shared<ErrorMap>(ErrorMap::of(values.shape(), [&](Index i) {
     const Bound bound = examination.bound_at(i);
@@ -48,14 +48,14 @@ void count_differences(const Tensor& now, const Tensor& before, Variation& varia
 
 }  // namespace
 
-const Judgement& Assessment::judgement(std::size_t outcome) {
+const ContextResult& Assessment::judgement(std::size_t outcome) {
   if (judgements_.empty()) judgements_ = judge(outcomes_);
   return judgements_[outcome];
 }
 
 void Assessment::check_guards() {
   const std::vector<TensorId> compared = spec_.program.compared(Phase::train);
-  for (const Outcome& outcome : outcomes_) {
+  for (const ContextRun& outcome : outcomes_) {
     for (const TensorId id : compared) {
       if (!outcome.tensor(Phase::train, id)) tally_.missing.emplace(outcome.context, id);
     }
@@ -111,12 +111,12 @@ void Assessment::note_coverage(int context, TensorId id, const Coverage& coverag
 }
 
 void Assessment::compare_with_reference(std::size_t outcome) {
-  const Judgement& judged = judgement(outcome);
+  const ContextResult& judged = judgement(outcome);
   for (const auto& [key, overall] : judged.overall) {
     const auto [phase, id] = key;
     // A node's own inputs leave less in doubt than the whole graph does.
     const auto local = judged.by_node.find(id);
-    const Verdict& sharpest =
+    const TensorResult& sharpest =
         phase == Phase::train && local != judged.by_node.end() ? local->second : overall;
     tally_.add(Margin{spec_.program.tensors[id].name,
                       std::max(overall.comparison.error, sharpest.comparison.error),
@@ -134,14 +134,14 @@ void Assessment::compare_with_reference(std::size_t outcome) {
 }
 
 void Assessment::report_defect(std::size_t outcome, Phase phase, TensorId id) {
-  const Outcome& wrong = outcomes_[outcome];
-  const Judgement& judged = judgement(outcome);
+  const ContextRun& wrong = outcomes_[outcome];
+  const ContextResult& judged = judgement(outcome);
   const bool by_node =
       phase == Phase::train && judged.by_node.contains(id) && judged.by_node.at(id).is_wrong();
-  const Verdict& verdict = by_node ? judged.by_node.at(id) : judged.overall.at({phase, id});
+  const TensorResult& verdict = by_node ? judged.by_node.at(id) : judged.overall.at({phase, id});
   const Comparison& comparison = verdict.comparison;
-  const Spot spot{phase, id, comparison.worst};
-  const Examination examination = examine(by_node ? wrong.node_basis() : wrong.basis, spot);
+  const ElementRef spot{phase, id, comparison.worst};
+  const ElementDetail examination = examine(by_node ? wrong.node_basis() : wrong.basis, spot);
   const Tensor& values = *wrong.tensor(phase, id);
   const FloatFormat format = format_of(values.dtype());
 
@@ -159,7 +159,7 @@ void Assessment::report_defect(std::size_t outcome, Phase phase, TensorId id) {
   tally_.add(std::move(failure));
 }
 
-void Assessment::compare_with_first_run(std::span<const Outcome> first) {
+void Assessment::compare_with_first_run(std::span<const ContextRun> first) {
   for (std::size_t o = 0; o < outcomes_.size(); ++o) {
     for (const Phase phase : spec_.program.phases()) {
       for (const TensorId id : spec_.program.compared(phase)) {

@@ -2,24 +2,24 @@
 
 #include <boost/container/flat_set.hpp>
 #include <boost/container/small_vector.hpp>
-#include "libconsistency/compare/examination.hpp"
-#include "libconsistency/compare/judgement.hpp"
-#include "libconsistency/report/tally.hpp"
+#include "libconsistency/bounds/context_result.hpp"
+#include "libconsistency/bounds/examination.hpp"
+#include "libconsistency/report/sweep_summary.hpp"
 #include "libconsistency/spec/spec.hpp"
 
 namespace consistency {
 
 /// What a check can gather beyond its verdict, each at some cost.
-struct Extras {
+struct ReportExtras {
   bool maps = false;
   bool evidence = false;
-  bool needs = false;
+  bool tolerance_stats = false;
 };
 
 /// Turns the outcomes of one round into failures, margins and warnings.
 class Assessment {
  public:
-  Assessment(const Spec& spec, Seed seed, std::span<const Outcome> outcomes, Extras extras,
+  Assessment(const Spec& spec, Seed seed, std::span<const ContextRun> outcomes, ReportExtras extras,
              Tally& tally)
       : spec_(spec), seed_(seed), outcomes_(outcomes), extras_(extras), tally_(tally) {}
 
@@ -30,22 +30,22 @@ class Assessment {
   /// Under the derived tolerance.
   void compare_with_reference(std::size_t outcome);
   /// Notes what differs from `first`, the outcomes of an earlier run on the same inputs.
-  void compare_with_first_run(std::span<const Outcome> first);
+  void compare_with_first_run(std::span<const ContextRun> first);
 
   /// Whether each context had some element that could have failed.
   bool decided_all() const { return decided_.size() == outcomes_.size(); }
 
  private:
   /// Derived on first use, so that a pass under a fixed tolerance runs no reference.
-  const Judgement& judgement(std::size_t outcome);
+  const ContextResult& judgement(std::size_t outcome);
 
   /// The tensors for which `a` is the narrower side.
   void compare_where_narrower(std::size_t a, std::size_t b);
   /// Where `a` is the narrower side of this tensor, the dtype whose tolerance applies.
   std::optional<DType> dtype_of_pair(std::size_t a, std::size_t b, Phase phase, TensorId id) const;
-  Failure pair_failure(std::size_t a, std::size_t b, const Spot& spot, const Comparison& comparison,
-                       const Allowance& allowance) const;
-  void explain(std::size_t a, std::size_t b, std::span<const Spot> spots,
+  Failure pair_failure(std::size_t a, std::size_t b, const ElementRef& spot,
+                       const Comparison& comparison, const Allowance& allowance) const;
+  void explain(std::size_t a, std::size_t b, std::span<const ElementRef> spots,
                std::vector<Failure> failures);
   Failure start_failure(Phase phase, TensorId id, const Comparison& comparison,
                         const Tensor& a) const;
@@ -54,10 +54,10 @@ class Assessment {
 
   const Spec& spec_;
   Seed seed_;
-  std::span<const Outcome> outcomes_;
-  Extras extras_;
+  std::span<const ContextRun> outcomes_;
+  ReportExtras extras_;
   Tally& tally_;
-  std::vector<Judgement> judgements_;
+  std::vector<ContextResult> judgements_;
   boost::container::flat_set<int, std::less<>, boost::container::small_vector<int, 8>> decided_;
 };
 

@@ -23,13 +23,13 @@ std::optional<DType> Assessment::dtype_of_pair(std::size_t a, std::size_t b, Pha
 
 void Assessment::compare_where_narrower(std::size_t a, std::size_t b) {
   std::vector<Failure> failures;
-  std::vector<Spot> spots;
+  std::vector<ElementRef> spots;
   const auto passes = [&](Phase phase, TensorId id) {
     const std::optional<DType> dtype = dtype_of_pair(a, b, phase, id);
     if (!dtype) return true;
     const Tensor& a_values = *outcomes_[a].tensor(phase, id);
     const Tensor& b_values = *outcomes_[b].tensor(phase, id);
-    if (extras_.needs) tally_.needs.measure(*dtype, a_values, b_values);
+    if (extras_.tolerance_stats) tally_.tolerance_stats.measure(*dtype, a_values, b_values);
     if (spec_.tolerance.is_derived()) return true;
 
     const Allowance& allowance = spec_.tolerance.fixed.at(*dtype);
@@ -41,8 +41,8 @@ void Assessment::compare_where_narrower(std::size_t a, std::size_t b) {
       note_coverage(outcomes_[a].context, id, coverage, comparison.failed == 0);
     if (a_values.size() > 0) decided_.insert(outcomes_[b].context);
     if (comparison.failed == 0) return true;
-    failures.push_back(pair_failure(a, b, spots.emplace_back(Spot{phase, id, comparison.worst}),
-                                    comparison, allowance));
+    failures.push_back(pair_failure(
+        a, b, spots.emplace_back(ElementRef{phase, id, comparison.worst}), comparison, allowance));
     return false;
   };
 
@@ -56,7 +56,7 @@ void Assessment::compare_where_narrower(std::size_t a, std::size_t b) {
   if (!failures.empty()) explain(a, b, spots, std::move(failures));
 }
 
-Failure Assessment::pair_failure(std::size_t a, std::size_t b, const Spot& spot,
+Failure Assessment::pair_failure(std::size_t a, std::size_t b, const ElementRef& spot,
                                  const Comparison& comparison, const Allowance& allowance) const {
   const Tensor& a_values = *outcomes_[a].tensor(spot.phase, spot.tensor);
   const SharedTensor b_values =
@@ -76,7 +76,7 @@ Failure Assessment::pair_failure(std::size_t a, std::size_t b, const Spot& spot,
   return failure;
 }
 
-void Assessment::explain(std::size_t a, std::size_t b, std::span<const Spot> spots,
+void Assessment::explain(std::size_t a, std::size_t b, std::span<const ElementRef> spots,
                          std::vector<Failure> failures) {
   const Explanation undefined{
       Cause::unknown,

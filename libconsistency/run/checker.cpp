@@ -60,13 +60,13 @@ std::string reason_to_expect(const Spec& spec, const Failure& failure) {
 }
 
 /// Gives it to the failures that have none yet, which are those of this run.
-void attach_evidence(std::span<const Outcome> outcomes, const Tensors& unrounded,
+void attach_evidence(std::span<const ContextRun> outcomes, const Tensors& unrounded,
                      std::vector<Failure>& failures) {
   if (std::ranges::all_of(failures,
                           [](const Failure& failure) { return failure.evidence != nullptr; }))
     return;
   const auto evidence = std::make_shared<Evidence>(Evidence{outcomes.front().basis.given, {}});
-  for (const Outcome& outcome : outcomes) {
+  for (const ContextRun& outcome : outcomes) {
     if (outcome.basis.given != outcomes.front().basis.given) evidence->sources = unrounded;
     evidence->results[outcome.context] = outcome.trace(Phase::train).tensors;
   }
@@ -78,15 +78,15 @@ void attach_evidence(std::span<const Outcome> outcomes, const Tensors& unrounded
 }  // namespace
 
 Checker::Checker(const Spec& spec, const Catalogue& catalogue, const std::vector<int>& contexts,
-                 int repeats, Extras extras)
+                 int repeats, ReportExtras extras)
     : spec_(spec),
       catalogue_(catalogue),
       repeats_(repeats),
       extras_(extras),
       runners_(spec.contexts.size()) {
-  if (spec.tolerance.is_derived()) rounds_ = plan_single_rounds(spec, contexts);
-  if (!spec.tolerance.is_derived() || extras.needs)
-    std::ranges::move(plan_paired_rounds(spec, contexts), std::back_inserter(rounds_));
+  if (spec.tolerance.is_derived()) rounds_ = plan_single_runs(spec, contexts);
+  if (!spec.tolerance.is_derived() || extras.tolerance_stats)
+    std::ranges::move(plan_paired_runs(spec, contexts), std::back_inserter(rounds_));
   for (const int index : contexts) {
     const Context& context = spec.contexts[index];
     runners_[index] = catalogue.find_backend(context.backend)->prepare(spec.program, context);
@@ -97,7 +97,7 @@ Tally Checker::check(Seed seed) {
   Tally tally{.runs = 1, .decided = 1};
   tally.margins.reserve(spec_.program.outputs.size() + spec_.program.input_grads.size());
   Tensors drawn = draw_sources(spec_, seed);
-  for (const Round& round : rounds_) {
+  for (const RunGroup& round : rounds_) {
     Tensors values = round.values(spec_, drawn, seed);
     if (&round == &rounds_.back()) drawn.clear();
     // A device is unusable after a crash, and that must not hide the crash.
@@ -109,7 +109,7 @@ Tally Checker::check(Seed seed) {
   return tally;
 }
 
-std::optional<Failure> Checker::run(Outcome& outcome, Seed schedule, Seed seed) {
+std::optional<Failure> Checker::run(ContextRun& outcome, Seed schedule, Seed seed) {
   Runner& runner = *runners_[outcome.context];
   for (const Phase phase : spec_.program.phases()) {
     if (phase == Phase::predict && runner.infers_as_it_trains()) continue;
@@ -125,8 +125,8 @@ std::optional<Failure> Checker::run(Outcome& outcome, Seed schedule, Seed seed) 
   return {};
 }
 
-bool Checker::run_all(std::vector<Outcome>& outcomes, Seed seed, int repeat, Tally& tally) {
-  for (Outcome& outcome : outcomes) {
+bool Checker::run_all(std::vector<ContextRun>& outcomes, Seed seed, int repeat, Tally& tally) {
+  for (ContextRun& outcome : outcomes) {
     const std::optional<Failure> crashed =
         run(outcome, schedule_of(seed, outcome.context, repeat), seed);
     if (!crashed) continue;
@@ -137,13 +137,13 @@ bool Checker::run_all(std::vector<Outcome>& outcomes, Seed seed, int repeat, Tal
   return true;
 }
 
-bool Checker::check_round(const Round& round, Tensors values, Seed seed, Tally& tally) {
-  std::vector<Outcome> outcomes = round.start(spec_, catalogue_, values);
+bool Checker::check_round(const RunGroup& round, Tensors values, Seed seed, Tally& tally) {
+  std::vector<ContextRun> outcomes = round.start(spec_, catalogue_, values);
   if (!extras_.evidence) values.clear();
   const bool is_against_reference = round.pairs.empty();
   const bool only_measures = spec_.tolerance.is_derived() && !is_against_reference;
 
-  std::vector<Outcome> first_run;
+  std::vector<ContextRun> first_run;
   for (int repeat = 0; repeat < repeats_; ++repeat) {
     if (repeat == 1) first_run = outcomes;
     const bool has_run = run_all(outcomes, seed, repeat, tally);

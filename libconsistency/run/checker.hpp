@@ -2,7 +2,7 @@
 
 #include "libconsistency/backend/catalogue.hpp"
 #include "libconsistency/run/assessment.hpp"
-#include "libconsistency/run/rounds.hpp"
+#include "libconsistency/run/run_group.hpp"
 
 namespace consistency {
 
@@ -12,23 +12,23 @@ class Checker {
  public:
   /// `contexts` are the places of those that can run. Each runs `repeats` times on a seed's inputs.
   Checker(const Spec& spec, const Catalogue& catalogue, const std::vector<int>& contexts,
-          int repeats, Extras extras = {});
+          int repeats, ReportExtras extras = {});
 
   /// Throws BadInput or CannotTest. A kernel's crash is a failure.
   Tally check(Seed seed);
 
  private:
   /// Gives the crash, if there is one.
-  std::optional<Failure> run(Outcome& outcome, Seed schedule, Seed seed);
+  std::optional<Failure> run(ContextRun& outcome, Seed schedule, Seed seed);
   /// These two return false where a kernel crashed unexpectedly.
-  bool run_all(std::vector<Outcome>& outcomes, Seed seed, int repeat, Tally& tally);
-  bool check_round(const Round& round, Tensors values, Seed seed, Tally& tally);
+  bool run_all(std::vector<ContextRun>& outcomes, Seed seed, int repeat, Tally& tally);
+  bool check_round(const RunGroup& round, Tensors values, Seed seed, Tally& tally);
 
   const Spec& spec_;
   const Catalogue& catalogue_;
   int repeats_;
-  Extras extras_;
-  std::vector<Round> rounds_;
+  ReportExtras extras_;
+  std::vector<RunGroup> rounds_;
   std::vector<std::unique_ptr<Runner>> runners_;  ///< By context.
 };
 

@@ -81,7 +81,7 @@ void run_seeds(const Spec& spec, const Catalogue& catalogue, const std::vector<i
 
   SeedQueue queue(options, report);
   const auto work = [&] {
-    const Team team(is_large ? threads / at_once : 1);
+    const ThreadTeam team(is_large ? threads / at_once : 1);
     Sweeper(spec, catalogue, contexts, options).drain(queue);
   };
   {
@@ -131,7 +131,8 @@ CaseReport sweep(const Spec& spec, const Catalogue& catalogue, const SweepOption
     require_memory(spec, spec.memory_limit);
     check_seeds(spec, options);
     const std::vector<int> contexts = survey_contexts(spec, catalogue, report);
-    if (contexts.size() >= (spec.tolerance.is_derived() && !options.extras.needs ? 1 : 2)) {
+    if (contexts.size() >=
+        (spec.tolerance.is_derived() && !options.extras.tolerance_stats ? 1 : 2)) {
       run_seeds(spec, catalogue, contexts, options, report);
     } else if (report.problems.empty()) {
       throw CannotTest("too few contexts can run here to compare anything.");

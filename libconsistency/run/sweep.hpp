@@ -20,7 +20,7 @@ struct SweepOptions {
   const std::atomic<bool>* interrupted = nullptr;
   /// No seed starts after it, but for the first.
   Clock::time_point deadline = Clock::time_point::max();
-  Extras extras = {};
+  ReportExtras extras = {};
   /// Sees the next few seeds' tally, in the order of the seeds, on one thread at a time.
   std::function<void(const Tally&)> watch = nullptr;
 };

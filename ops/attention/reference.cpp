@@ -10,12 +10,12 @@ using namespace reference;
 /// type on their way into a product, and the backward pass starts from the stored output.
 template <class N>
 struct Reference {
-  Scope<N>& scope;
-  const Geometry g{scope.node};
-  const Reader<N>& query = scope.inputs[port::query];
-  const Reader<N>& key = scope.inputs[port::key];
-  const Reader<N>& value = scope.inputs[port::value];
-  const Reader<N>& mask = scope.inputs[port::mask];
+  NodeArgs<N>& args;
+  const Geometry g{args.node};
+  const Reader<N>& query = args.inputs[port::query];
+  const Reader<N>& key = args.inputs[port::key];
+  const Reader<N>& value = args.inputs[port::value];
+  const Reader<N>& mask = args.inputs[port::mask];
   const N scale = N::constant(g.scale);
 
   /// What the backward pass needs of a row.
@@ -68,9 +68,8 @@ struct Reference {
   }
 
   void forward() {
-    scope.slices(g.rows(), [&](Index row) {
-      attend(row,
-             [&](Index e, Sum<N>& sum) { scope.results[0].set(row * g.value_width + e, sum); });
+    args.slices(g.rows(), [&](Index row) {
+      attend(row, [&](Index e, Sum<N>& sum) { args.results[0].set(row * g.value_width + e, sum); });
     });
   }
 
@@ -79,7 +78,7 @@ struct Reference {
     if (summaries[row]) return *summaries[row];
     Sum<N> average;
     const N log_sum = attend(row, [&](Index e, Sum<N>& sum) {
-      average += scope.result_grads[0][row * g.value_width + e] * stored(sum.total());
+      average += args.result_grads[0][row * g.value_width + e] * stored(sum.total());
     });
     return summaries[row].emplace(Summary{log_sum, average.total()});
   }
@@ -88,7 +87,7 @@ struct Reference {
 
   N score_gradient(Index row, Index k) {
     const N of_probability =
-        dot(scope.result_grads[0], row, value, g.first_column(row) + k, g.value_width);
+        dot(args.result_grads[0], row, value, g.first_column(row) + k, g.value_width);
     return stored(probability(row, k) * (of_probability - summary(row).average));
   }
 
@@ -110,43 +109,43 @@ struct Reference {
     }
     combine(weights, rows, first, width, [&](Index e, Sum<N>& sum) {
       sum += storing[e];
-      scope.input_grads[input].set(line * width + e, sum);
+      args.input_grads[input].set(line * width + e, sum);
     });
   }
 
   void backward() {
-    scope.slices(scope.input_grads[port::query] ? g.rows() : 0, [&](Index row) {
+    args.slices(args.input_grads[port::query] ? g.rows() : 0, [&](Index row) {
       set_row(
           port::query, row, g.keys, [&](Index k) { return score_gradient(row, k); }, key,
           g.first_column(row));
     });
-    scope.slices(g.columns(), [&](Index column) {
+    args.slices(g.columns(), [&](Index column) {
       const Index first = column / g.keys * g.group_rows();
       const Index k = column % g.keys;
-      if (scope.input_grads[port::key])
+      if (args.input_grads[port::key])
         set_row(
             port::key, column, g.group_rows(),
             [&](Index i) { return score_gradient(first + i, k); }, query, first);
-      if (scope.input_grads[port::value]) {
+      if (args.input_grads[port::value]) {
         set_row(
             port::value, column, g.group_rows(),
-            [&](Index i) { return stored(probability(first + i, k)); }, scope.result_grads[0],
+            [&](Index i) { return stored(probability(first + i, k)); }, args.result_grads[0],
             first);
       }
     });
-    if (scope.input_grads[port::mask]) mask_gradient();
+    if (args.input_grads[port::mask]) mask_gradient();
   }
 
   void mask_gradient() {
-    const Split uses = Broadcast(scope.node.shape(port::mask), scores_shape(scope.node)).uses;
-    scope.elements(uses.results(), [&](Index element) {
+    const Split uses = Broadcast(args.node.shape(port::mask), scores_shape(args.node)).uses;
+    args.elements(uses.results(), [&](Index element) {
       Sum<N> sum;
       for (Index use = 0; use < uses.terms(); ++use) {
         const Index i = uses.kept(element) + uses.reduced(use);
         sum += score_gradient(i / g.keys, i % g.keys);
       }
       sum.allow_atomic_flush();
-      scope.input_grads[port::mask].set(element, sum);
+      args.input_grads[port::mask].set(element, sum);
     });
   }
 };

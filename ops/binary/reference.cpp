@@ -1,5 +1,5 @@
-#include "libconsistency/reference/contest.hpp"
-#include "libconsistency/reference/definitions.hpp"
+#include "libconsistency/eval/definitions.hpp"
+#include "libconsistency/eval/max_candidates.hpp"
 #include "ops/binary/op.hpp"
 
 namespace consistency::ops::binary {
@@ -11,37 +11,37 @@ using namespace reference;
 /// the gradients from other operators, and so stores each step.
 template <class N>
 struct At {
-  const Scope<N>& scope;
+  const NodeArgs<N>& args;
   Index in_a, in_b;
-  N a = scope.inputs[port::a][in_a];
-  N b = scope.inputs[port::b][in_b];
+  N a = args.inputs[port::a][in_a];
+  N b = args.inputs[port::b][in_b];
 };
 
 template <template <class> class Function>
 struct Elementwise {
   template <class N>
   struct Of {
-    Scope<N>& scope;
-    const Geometry g{scope.node};
+    NodeArgs<N>& args;
+    const Geometry g{args.node};
 
-    Function<N> at(Index i) const { return {{scope, g.a.source(i), g.b.source(i)}}; }
+    Function<N> at(Index i) const { return {{args, g.a.source(i), g.b.source(i)}}; }
 
     void forward() {
-      scope.elements(g.size(), [&](Index i) { scope.results[0].set(i, at(i).value()); });
+      args.elements(g.size(), [&](Index i) { args.results[0].set(i, at(i).value()); });
     }
 
     void backward() {
       for (const int input : {port::a, port::b}) {
-        if (!scope.input_grads[input]) continue;
+        if (!args.input_grads[input]) continue;
         const Split& uses = g.uses(input);
-        scope.elements(uses.results(), [&](Index element) {
+        args.elements(uses.results(), [&](Index element) {
           Sum<N> sum;
           for (Index use = 0; use < uses.terms(); ++use) {
             const Index i = uses.kept(element) + uses.reduced(use);
-            const N term = at(i).gradient(input, scope.result_grads[0][i]);
+            const N term = at(i).gradient(input, args.result_grads[0][i]);
             sum += uses.terms() > 1 ? stored(term) : term;
           }
-          scope.input_grads[input].set(element, sum);
+          args.input_grads[input].set(element, sum);
         });
       }
     }
@@ -96,22 +96,23 @@ struct ToThePower : At<N> {
 
 template <class N>
 struct Maximum : At<N> {
-  Contest<N> contest() const {
-    Contest<N> both;
+  MaxCandidates<N> candidates() const {
+    MaxCandidates<N> both;
     both.enter({port::a, this->in_a}, this->a);
     both.enter({port::b, this->in_b}, this->b);
     return both;
   }
 
-  N value() const { return contest().maximum(); }
+  N value() const { return candidates().maximum(); }
 
   N gradient(int input, const N& g) const {
-    const Contest<N> both = contest();
+    const MaxCandidates<N> both = candidates();
     if (both.has_nan()) return g;
     N own = 0;
-    both.share(this->scope, g, Contest<N>::Tie::split_evenly, [&](Entry entry, const N& share) {
-      if (entry.port == input) own = share;
-    });
+    both.share(this->args, g, MaxCandidates<N>::Tie::split_evenly,
+               [&](Entry entry, const N& share) {
+                 if (entry.port == input) own = share;
+               });
     return own;
   }
 };
@@ -128,7 +129,7 @@ struct Remainder : At<N> {
   template <class Branch>
   N for_quotient(Branch branch) const {
     constexpr Index farthest = Index{1} << 62;
-    const Site site{"the quotient", "a whole number", port::a, this->in_a};
+    const BranchSite site{"the quotient", "a whole number", port::a, this->in_a};
     return whole_number(this->a / this->b, Rounding::down, -farthest, farthest, site)
         .select(branch);
   }

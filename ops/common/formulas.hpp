@@ -1,6 +1,6 @@
 #pragma once
 
-#include "libconsistency/reference/definitions.hpp"
+#include "libconsistency/eval/definitions.hpp"
 #include "ops/common/axes.hpp"
 
 // Formulas that several references are written in.
@@ -74,13 +74,13 @@ struct Exponentials {
 
 /// Sets element `place(i)` of a tensor of `size` to `value(i)`, and those that this misses to zero.
 template <class N>
-void set_through(Scope<N>& scope, const Writer<N>& target, Index size, const ops::Strided& place,
+void set_through(NodeArgs<N>& args, const Writer<N>& target, Index size, const ops::Strided& place,
                  const std::type_identity_t<Terms<N>>& value) {
-  scope.elements(place.count(), [&](Index i) { target.set(place(i), value(i)); });
+  args.elements(place.count(), [&](Index i) { target.set(place(i), value(i)); });
   if (place.count() == size) return;
   std::vector<bool> is_set(size);
   for (Index i = 0; i < place.count(); ++i) is_set[place(i)] = true;
-  scope.elements(size, [&](Index i) {
+  args.elements(size, [&](Index i) {
     if (!is_set[i]) target.set(i, 0);
   });
 }

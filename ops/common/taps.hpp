@@ -2,7 +2,7 @@
 
 #include <boost/container/small_vector.hpp>
 
-#include "libconsistency/reference/definitions.hpp"
+#include "libconsistency/eval/definitions.hpp"
 
 // Interpolation for the references: along each axis, a weight for each nearby pixel.
 namespace consistency::reference {
@@ -56,7 +56,7 @@ struct Neighbour {
 
 /// Linear interpolation at `coordinate`, on an axis of `size` pixels.
 template <class N>
-Taps<N> linear_taps(const N& coordinate, Index size, Edge edge, const Site& site) {
+Taps<N> linear_taps(const N& coordinate, Index size, Edge edge, const BranchSite& site) {
   const Choice<N> cell = whole_number(coordinate, Rounding::down, edge == Edge::extend ? -1 : -2,
                                       edge == Edge::extend ? size - 1 : size, site);
   if (const Index low = cell.taken; cell.lowest == cell.highest && low >= 0 && low < size - 1) {

@@ -1,4 +1,4 @@
-#include "libconsistency/reference/definitions.hpp"
+#include "libconsistency/eval/definitions.hpp"
 #include "ops/conv/op.hpp"
 
 namespace consistency::ops::conv {
@@ -8,31 +8,31 @@ using namespace reference;
 
 template <class N>
 struct Reference {
-  Scope<N>& scope;
-  const Geometry g{scope.node};
-  const Reader<N>& data = scope.inputs[port::data];
-  const Reader<N>& weight = scope.inputs[port::weight];
+  NodeArgs<N>& args;
+  const Geometry g{args.node};
+  const Reader<N>& data = args.inputs[port::data];
+  const Reader<N>& weight = args.inputs[port::weight];
   const Index taps = g.windows.taps();
 
   void forward() {
-    if (g.is_transposed) return to_images(data, scope.inputs[port::bias], scope.results[0]);
-    to_maps(data, scope.inputs[port::bias], scope.results[0]);
+    if (g.is_transposed) return to_images(data, args.inputs[port::bias], args.results[0]);
+    to_maps(data, args.inputs[port::bias], args.results[0]);
   }
 
   void backward() {
-    const Reader<N>& incoming = scope.result_grads[0];
-    if (const Writer<N>& data_grad = scope.input_grads[port::data]) {
+    const Reader<N>& incoming = args.result_grads[0];
+    if (const Writer<N>& data_grad = args.input_grads[port::data]) {
       g.is_transposed ? to_maps(incoming, {}, data_grad) : to_images(incoming, {}, data_grad);
     }
-    if (scope.input_grads[port::weight]) {
+    if (args.input_grads[port::weight]) {
       g.is_transposed ? weight_gradient(incoming, data) : weight_gradient(data, incoming);
     }
     const Index area = g.output_size().area();
-    scope.slices(scope.input_grads[port::bias] ? g.output_channels() : 0, [&](Index channel) {
+    args.slices(args.input_grads[port::bias] ? g.output_channels() : 0, [&](Index channel) {
       Sum<N> sum;
       for (Index k = 0; k < g.count * area; ++k)
         sum += incoming[(k / area * g.output_channels() + channel) * area + k % area];
-      scope.input_grads[port::bias].set(channel, sum);
+      args.input_grads[port::bias].set(channel, sum);
     });
   }
 
@@ -66,7 +66,7 @@ struct Reference {
     for (Index group = 0; group < g.groups; ++group) {
       const Index first = group * g.group_filters();
       const Index first_channel = group * g.group_channels();
-      scope.contract(
+      args.contract(
           g.count * area, g.group_filters(), g.depth(),
           {taps,
            [&](Index place, Index channel) {
@@ -89,21 +89,21 @@ struct Reference {
     for (Index group = 0; group < g.groups; ++group) {
       const Index first = group * g.group_filters();
       const Index first_channel = group * g.group_channels();
-      scope.contract(
-          g.count * area, g.group_channels(), g.group_filters() * taps,
-          {taps,
-           [&](Index place, Index filter) {
-             return gathered(maps, g.map_plane(place / area, first + filter),
-                             &positions[place % area * taps]);
-           }},
-          {taps,
-           [&](Index channel, Index filter) {
-             return run_of(weight, (first + filter) * g.depth() + channel * taps);
-           }},
-          [&](Index place, Index channel, Sum<N>& sum) {
-            if (bias) sum += bias[first_channel + channel];
-            images.set(g.image_plane(place / area, first_channel + channel) + place % area, sum);
-          });
+      args.contract(g.count * area, g.group_channels(), g.group_filters() * taps,
+                    {taps,
+                     [&](Index place, Index filter) {
+                       return gathered(maps, g.map_plane(place / area, first + filter),
+                                       &positions[place % area * taps]);
+                     }},
+                    {taps,
+                     [&](Index channel, Index filter) {
+                       return run_of(weight, (first + filter) * g.depth() + channel * taps);
+                     }},
+                    [&](Index place, Index channel, Sum<N>& sum) {
+                      if (bias) sum += bias[first_channel + channel];
+                      images.set(
+                          g.image_plane(place / area, first_channel + channel) + place % area, sum);
+                    });
     }
   }
 
@@ -113,7 +113,7 @@ struct Reference {
     for (Index group = 0; group < g.groups; ++group) {
       const Index first = group * g.group_filters();
       const Index first_channel = group * g.group_channels();
-      scope.contract(
+      args.contract(
           g.depth(), g.group_filters(), g.count * area,
           {area,
            [&](Index k, Index image) {
@@ -123,7 +123,7 @@ struct Reference {
           {area, [&](Index filter,
                      Index image) { return run_of(maps, g.map_plane(image, first + filter)); }},
           [&](Index k, Index filter, Sum<N>& sum) {
-            scope.input_grads[port::weight].set((first + filter) * g.depth() + k, sum);
+            args.input_grads[port::weight].set((first + filter) * g.depth() + k, sum);
           });
     }
   }

@@ -10,52 +10,52 @@ using namespace reference;
 /// the columns and their gradients in the storage type.
 template <class N>
 struct Reference {
-  Scope<N>& scope;
-  const Geometry g{scope.node};
-  const Reader<N>& data = scope.inputs[port::data];
-  const Reader<N>& offset = scope.inputs[port::offset];
-  const Reader<N>& weight = scope.inputs[port::weight];
-  const Reader<N>& bias = scope.inputs[port::bias];
-  const Reader<N>& mask = scope.inputs[port::mask];
+  NodeArgs<N>& args;
+  const Geometry g{args.node};
+  const Reader<N>& data = args.inputs[port::data];
+  const Reader<N>& offset = args.inputs[port::offset];
+  const Reader<N>& weight = args.inputs[port::weight];
+  const Reader<N>& bias = args.inputs[port::bias];
+  const Reader<N>& mask = args.inputs[port::mask];
 
   void forward() {
     for (Index group = 0; group < g.groups; ++group) {
       const Index first_filter = group * g.group_filters();
-      scope.contract(
+      args.contract(
           g.images.count * g.positions(), g.group_filters(), g.depth(),
           [&](Index place, Index k) { return column(group, k, place); },
           [&](Index filter, Index k) { return weight[(first_filter + filter) * g.depth() + k]; },
           [&](Index place, Index filter, Sum<N>& sum) {
             if (bias) sum += bias[first_filter + filter];
-            scope.results[0].set(output_index(first_filter + filter, place), sum);
+            args.results[0].set(output_index(first_filter + filter, place), sum);
           });
     }
   }
 
   void backward() {
-    if (scope.input_grads[port::data]) data_gradient();
-    if (scope.input_grads[port::offset] || scope.input_grads[port::mask]) sampling_gradients();
-    if (scope.input_grads[port::weight]) weight_gradient();
-    if (scope.input_grads[port::bias]) bias_gradient();
+    if (args.input_grads[port::data]) data_gradient();
+    if (args.input_grads[port::offset] || args.input_grads[port::mask]) sampling_gradients();
+    if (args.input_grads[port::weight]) weight_gradient();
+    if (args.input_grads[port::bias]) bias_gradient();
   }
 
   void data_gradient() {
-    scope.scatter(scope.input_grads[port::data], g.images.count * g.images.channels,
-                  g.images.size.area(), [&](Index plane, Scatter<N>& pixels) {
-                    const Index image = plane / g.images.channels;
-                    const Index channel = plane % g.images.channels;
-                    for (Index i = 0; i < g.taps() * g.positions(); ++i) {
-                      const Sample at{image, channel / g.offset_group_channels(), i / g.positions(),
-                                      i % g.positions()};
-                      point(at).spread(pixels, masked(column_gradient(at, channel), at));
-                    }
-                  });
+    args.scatter(args.input_grads[port::data], g.images.count * g.images.channels,
+                 g.images.size.area(), [&](Index plane, Scatter<N>& pixels) {
+                   const Index image = plane / g.images.channels;
+                   const Index channel = plane % g.images.channels;
+                   for (Index i = 0; i < g.taps() * g.positions(); ++i) {
+                     const Sample at{image, channel / g.offset_group_channels(), i / g.positions(),
+                                     i % g.positions()};
+                     point(at).spread(pixels, masked(column_gradient(at, channel), at));
+                   }
+                 });
   }
 
   void sampling_gradients() {
-    const Writer<N>& offset_grad = scope.input_grads[port::offset];
-    const Writer<N>& mask_grad = scope.input_grads[port::mask];
-    scope.slices(g.images.count * g.offset_groups * g.taps() * g.positions(), [&](Index i) {
+    const Writer<N>& offset_grad = args.input_grads[port::offset];
+    const Writer<N>& mask_grad = args.input_grads[port::mask];
+    args.slices(g.images.count * g.offset_groups * g.taps() * g.positions(), [&](Index i) {
       const Index map = i / g.positions();
       const Sample at{map / g.taps() / g.offset_groups, map / g.taps() % g.offset_groups,
                       map % g.taps(), i % g.positions()};
@@ -85,27 +85,27 @@ struct Reference {
   void weight_gradient() {
     for (Index group = 0; group < g.groups; ++group) {
       const Index first_filter = group * g.group_filters();
-      scope.contract(
+      args.contract(
           g.depth(), g.group_filters(), g.images.count * g.positions(),
           [&](Index k, Index place) { return column(group, k, place); },
           Factor<N>(g.positions(),
                     [&](Index filter, Index image) {
-                      return run_of(scope.result_grads[0],
+                      return run_of(args.result_grads[0],
                                     output_index(first_filter + filter, image * g.positions()));
                     }),
           [&](Index k, Index filter, Sum<N>& sum) {
-            scope.input_grads[port::weight].set((first_filter + filter) * g.depth() + k, sum);
+            args.input_grads[port::weight].set((first_filter + filter) * g.depth() + k, sum);
           });
     }
   }
 
   void bias_gradient() {
-    scope.slices(g.filters, [&](Index filter) {
+    args.slices(g.filters, [&](Index filter) {
       Sum<N> sum;
       for (Index place = 0; place < g.images.count * g.positions(); ++place) {
         sum += output_grad(filter, place);
       }
-      scope.input_grads[port::bias].set(filter, sum);
+      args.input_grads[port::bias].set(filter, sum);
     });
   }
 
@@ -128,7 +128,7 @@ struct Reference {
   }
 
   N output_grad(Index filter, Index place) const {
-    return scope.result_grads[0][output_index(filter, place)];
+    return args.result_grads[0][output_index(filter, place)];
   }
 
   N masked(const N& value, const Sample& at) const {
@@ -162,7 +162,7 @@ struct Reference {
     Sum<N> sum;
     for (Index filter = first_filter; filter < first_filter + g.group_filters(); ++filter) {
       sum += product(weight[filter * g.depth() + k],
-                     scope.result_grads[0][first_output + filter * g.positions()]);
+                     args.result_grads[0][first_output + filter * g.positions()]);
     }
     return stored(sum.total());
   }

@@ -1,4 +1,4 @@
-#include "libconsistency/reference/definitions.hpp"
+#include "libconsistency/eval/definitions.hpp"
 #include "ops/descent/op.hpp"
 
 namespace consistency::ops::descent {
@@ -7,8 +7,8 @@ namespace {
 using namespace reference;
 
 template <class N>
-N signed_gradient(const Scope<N>& scope, const Common& p, Index i) {
-  return p.maximize ? -scope.inputs[port::grad][i] : scope.inputs[port::grad][i];
+N signed_gradient(const NodeArgs<N>& args, const Common& p, Index i) {
+  return p.maximize ? -args.inputs[port::grad][i] : args.inputs[port::grad][i];
 }
 
 /// Writes a state, which a kernel may then read back as it was stored.
@@ -25,42 +25,42 @@ N decayed(const N& gradient, const Common& p, const N& weight) {
 
 template <class N>
 struct SgdStep {
-  Scope<N>& scope;
-  const Sgd p{scope.node};
+  NodeArgs<N>& args;
+  const Sgd p{args.node};
 
   void forward() {
-    scope.elements(p.size, [&](Index i) {
-      const N weight = scope.inputs[port::weight][i];
-      N g = decayed(signed_gradient(scope, p, i), p, weight);
+    args.elements(p.size, [&](Index i) {
+      const N weight = args.inputs[port::weight][i];
+      N g = decayed(signed_gradient(args, p, i), p, weight);
       if (p.momentum != 0) {
         const N momentum = N::constant(p.momentum);
-        const N buffer = keep(scope.results[result::momentum_buffer], i,
-                              p.has_buffer ? momentum * scope.inputs[port::momentum_buffer][i] +
+        const N buffer = keep(args.results[result::momentum_buffer], i,
+                              p.has_buffer ? momentum * args.inputs[port::momentum_buffer][i] +
                                                  (1 - N::constant(p.dampening)) * g
                                            : g);
         g = p.nesterov ? g + momentum * buffer : buffer;
       }
-      scope.results[result::weight].set(i, weight - N::constant(p.lr) * g);
+      args.results[result::weight].set(i, weight - N::constant(p.lr) * g);
     });
   }
 };
 
 template <class N>
 struct AdamStep {
-  Scope<N>& scope;
-  const Adam p{scope.node};
+  NodeArgs<N>& args;
+  const Adam p{args.node};
   const N lr = N::constant(p.lr);
   const N beta1 = N::constant(p.beta1);
   const N beta2 = N::constant(p.beta2);
   const N step_size = lr / (1 - pow(beta1, p.step));
   const N second_correction = sqrt(1 - pow(beta2, p.step));
 
-  N state(int input, Index i) const { return scope.inputs[input] ? scope.inputs[input][i] : N(0); }
+  N state(int input, Index i) const { return args.inputs[input] ? args.inputs[input][i] : N(0); }
 
   void forward() {
-    scope.elements(p.size, [&](Index i) {
-      N weight = scope.inputs[port::weight][i];
-      N g = signed_gradient(scope, p, i);
+    args.elements(p.size, [&](Index i) {
+      N weight = args.inputs[port::weight][i];
+      N g = signed_gradient(args, p, i);
       if (p.decoupled) {
         weight = weight * (1 - lr * N::constant(p.weight_decay));
       } else {
@@ -68,17 +68,17 @@ struct AdamStep {
       }
       const N old = state(port::exp_avg, i);
       // Some kernels interpolate, from the difference.
-      const N first = keep(scope.results[result::exp_avg], i,
+      const N first = keep(args.results[result::exp_avg], i,
                            assuming_finite(beta1 * old + (1 - beta1) * g, g - old));
       const N fresh = beta2 * state(port::exp_avg_sq, i) + (1 - beta2) * square(g);
-      N second = keep(scope.results[result::exp_avg_sq], i, fresh);
+      N second = keep(args.results[result::exp_avg_sq], i, fresh);
       if (p.amsgrad) {
         const N largest = state(port::max_exp_avg_sq, i);
-        const Site site{"the average", "its largest so far", port::grad, i};
-        second = keep(scope.results[result::max_exp_avg_sq], i,
+        const BranchSite site{"the average", "its largest so far", port::grad, i};
+        second = keep(args.results[result::max_exp_avg_sq], i,
                       std::isnan(largest.value()) ? largest : at_least(fresh, largest, site));
       }
-      scope.results[result::weight].set(
+      args.results[result::weight].set(
           i, weight - step_size * first / (sqrt(second) / second_correction + N::constant(p.eps)));
     });
   }

@@ -43,8 +43,8 @@ struct AffineMap {
 
   /// `grid_grad(point)` is the gradient of one point.
   template <class GridGrad>
-  void backward(Scope<N>& scope, const Writer<N>& theta_grad, GridGrad grid_grad) const {
-    scope.slices(affine.count, [&](Index image) {
+  void backward(NodeArgs<N>& args, const Writer<N>& theta_grad, GridGrad grid_grad) const {
+    args.slices(affine.count, [&](Index image) {
       std::array<Sum<N>, 6> sums;
       for (Index position = 0; position < affine.size.area(); ++position) {
         const GridPoint<N> incoming = grid_grad(image * affine.size.area() + position);
@@ -59,11 +59,11 @@ struct AffineMap {
 /// Samples `data` at the points that `grid(point)` gives.
 template <class N>
 struct Sampler {
-  Scope<N>& scope;
+  NodeArgs<N>& args;
   std::function<GridPoint<N>(Index)> grid;
   bool grid_is_input;
-  const Sampling s = sampling_of(scope.node);
-  const Reader<N>& data = scope.inputs[port::data];
+  const Sampling s = sampling_of(args.node);
+  const Reader<N>& data = args.inputs[port::data];
 
   struct Located : Point<N> {  // NOLINT(bugprone-exception-escape): as for Point
     GridPoint<N> rates;
@@ -73,7 +73,7 @@ struct Sampler {
     const GridPoint<N> at = grid(point);
     const auto axis = [&](int which, Index size) {
       return GridAxis<N>{s, size, port::grid,
-                         grid_is_input ? 2 * point + which : Site::no_single_element};
+                         grid_is_input ? 2 * point + which : BranchSite::no_single_element};
     };
     const GridAxis<N> down = axis(1, s.images.size.h);
     const GridAxis<N> across = axis(0, s.images.size.w);
@@ -96,33 +96,33 @@ struct Sampler {
   }
 
   void forward() const {
-    scope.slices(s.points(), [&](Index point) {
+    args.slices(s.points(), [&](Index point) {
       const Located at = locate(point);
       for (Index channel = 0; channel < s.images.channels; ++channel) {
-        scope.results[0].set(s.output_index(point, channel), at.value(data, plane(point, channel)));
+        args.results[0].set(s.output_index(point, channel), at.value(data, plane(point, channel)));
       }
     });
   }
 
   void data_gradient() const {
-    if (!scope.input_grads[port::data]) return;
+    if (!args.input_grads[port::data]) return;
     // The channels of an image share its points.
     constexpr Index most_kept = 1024;
     std::vector<Located> kept;
     kept.reserve(std::min(most_kept, s.output.area()));
     Index first_kept = 0;
-    scope.scatter(scope.input_grads[port::data], s.images.count * s.images.channels,
-                  s.images.size.area(), [&](Index plane, Scatter<N>& pixels) {
-                    const Index first_point = plane / s.images.channels * s.output.area();
-                    if (std::exchange(first_kept, first_point) != first_point) kept.clear();
-                    for (Index i = 0; i < s.output.area(); ++i) {
-                      const N incoming = scope.result_grads[0][plane * s.output.area() + i];
-                      if (i == std::ssize(kept) && i < most_kept)
-                        kept.push_back(locate(first_point + i));
-                      i < most_kept ? kept[i].spread(pixels, incoming)
-                                    : locate(first_point + i).spread(pixels, incoming);
-                    }
-                  });
+    args.scatter(args.input_grads[port::data], s.images.count * s.images.channels,
+                 s.images.size.area(), [&](Index plane, Scatter<N>& pixels) {
+                   const Index first_point = plane / s.images.channels * s.output.area();
+                   if (std::exchange(first_kept, first_point) != first_point) kept.clear();
+                   for (Index i = 0; i < s.output.area(); ++i) {
+                     const N incoming = args.result_grads[0][plane * s.output.area() + i];
+                     if (i == std::ssize(kept) && i < most_kept)
+                       kept.push_back(locate(first_point + i));
+                     i < most_kept ? kept[i].spread(pixels, incoming)
+                                   : locate(first_point + i).spread(pixels, incoming);
+                   }
+                 });
   }
 
   GridPoint<N> point_gradient(Index point) const {
@@ -130,7 +130,7 @@ struct Sampler {
     std::array<Sum<N>, 2> sums;
     const Located at = locate(point);
     for (Index channel = 0; channel < s.images.channels; ++channel) {
-      const N incoming = scope.result_grads[0][s.output_index(point, channel)];
+      const N incoming = args.result_grads[0][s.output_index(point, channel)];
       sums[0] += incoming * at.slope_x(data, plane(point, channel));
       sums[1] += incoming * at.slope_y(data, plane(point, channel));
     }
@@ -145,35 +145,35 @@ GridPoint<N> point_of(const Reader<N>& grid, Index point) {
 
 template <class N>
 struct AffineGrid {
-  Scope<N>& scope;
-  const AffineMap<N> map{affine_of(scope.node), scope.inputs[port::affine_theta]};
+  NodeArgs<N>& args;
+  const AffineMap<N> map{affine_of(args.node), args.inputs[port::affine_theta]};
 
   void forward() {
-    scope.elements(map.affine.points(), [&](Index point) {
+    args.elements(map.affine.points(), [&](Index point) {
       const GridPoint<N> at = map(point);
-      for (const int axis : {0, 1}) scope.results[0].set(2 * point + axis, at[axis]);
+      for (const int axis : {0, 1}) args.results[0].set(2 * point + axis, at[axis]);
     });
   }
 
   void backward() {
-    map.backward(scope, scope.input_grads[port::affine_theta],
-                 [&](Index point) { return point_of(scope.result_grads[0], point); });
+    map.backward(args, args.input_grads[port::affine_theta],
+                 [&](Index point) { return point_of(args.result_grads[0], point); });
   }
 };
 
 template <class N>
 struct GridSample {
-  Scope<N>& scope;
+  NodeArgs<N>& args;
   const Sampler<N> sampler{
-      scope, [this](Index point) { return point_of(scope.inputs[port::grid], point); }, true};
+      args, [this](Index point) { return point_of(args.inputs[port::grid], point); }, true};
 
   void forward() { sampler.forward(); }
 
   void backward() {
     sampler.data_gradient();
-    const Writer<N>& grid_grad = scope.input_grads[port::grid];
+    const Writer<N>& grid_grad = args.input_grads[port::grid];
     if (!grid_grad) return;
-    scope.slices(sampler.s.points(), [&](Index point) {
+    args.slices(sampler.s.points(), [&](Index point) {
       const GridPoint<N> gradient = sampler.point_gradient(point);
       for (const int axis : {0, 1}) grid_grad.set(2 * point + axis, gradient[axis]);
     });
@@ -183,17 +183,17 @@ struct GridSample {
 /// The grid stays in the accumulate type. A graph of the two operators allows for storing it.
 template <class N>
 struct SpatialTransformer {
-  Scope<N>& scope;
-  const AffineMap<N> map{affine_of(scope.node), scope.inputs[port::transformer_theta]};
-  const Sampler<N> sampler{scope, std::cref(map), false};
+  NodeArgs<N>& args;
+  const AffineMap<N> map{affine_of(args.node), args.inputs[port::transformer_theta]};
+  const Sampler<N> sampler{args, std::cref(map), false};
 
   void forward() { sampler.forward(); }
 
   void backward() {
     sampler.data_gradient();
-    const Writer<N>& theta_grad = scope.input_grads[port::transformer_theta];
+    const Writer<N>& theta_grad = args.input_grads[port::transformer_theta];
     if (!theta_grad) return;
-    map.backward(scope, theta_grad, [&](Index point) { return sampler.point_gradient(point); });
+    map.backward(args, theta_grad, [&](Index point) { return sampler.point_gradient(point); });
   }
 };
 

@@ -41,8 +41,10 @@ struct GridAxis {
     return {std::move(taps), rate};
   }
 
-  reference::Site border() const { return {"the sample", "the image's border", port, element}; }
-  reference::Site pixel_edge() const { return {"the sample", "a pixel edge", port, element}; }
+  reference::BranchSite border() const {
+    return {"the sample", "the image's border", port, element};
+  }
+  reference::BranchSite pixel_edge() const { return {"the sample", "a pixel edge", port, element}; }
 
   void reflect(N& position, N& rate) const {
     const Index span = s.align_corners ? size - 1 : size;

@@ -8,11 +8,11 @@ using namespace reference;
 
 template <class N>
 struct Table {
-  Scope<N>& scope;
-  const Picks picks = picks_of(scope.node);
+  NodeArgs<N>& args;
+  const Picks picks = picks_of(args.node);
 
   Index place(Index pick) const {
-    return picks.place(pick, scope.inputs[picks.index_port].whole(picks.index_of(pick)));
+    return picks.place(pick, args.inputs[picks.index_port].whole(picks.index_of(pick)));
   }
 
   /// Fills `target` with `start`, if there is one, plus each pick's `term`.
@@ -22,7 +22,7 @@ struct Table {
     std::vector<std::pair<Index, Index>> by_place;
     for (Index pick = 0; pick < picks.count(); ++pick) by_place.emplace_back(place(pick), pick);
     std::ranges::sort(by_place);
-    scope.scatter(target, 1, picks.table_size, [&](Index /*plane*/, Scatter<N>& band) {
+    args.scatter(target, 1, picks.table_size, [&](Index /*plane*/, Scatter<N>& band) {
       for (Index i = band.first; start && band.covers(i); ++i) band.add(i, start[i]);
       auto next = std::ranges::lower_bound(by_place, std::pair(band.first, Index{0}));
       for (; next != by_place.end() && band.covers(next->first); ++next)
@@ -33,39 +33,39 @@ struct Table {
 
 template <class N>
 struct Gather {
-  Scope<N>& scope;
-  Table<N> table{scope};
+  NodeArgs<N>& args;
+  Table<N> table{args};
 
   void forward() {
-    scope.elements(table.picks.count(), [&](Index pick) {
-      scope.results[0].set(pick, scope.inputs[table.picks.table_port][table.place(pick)]);
+    args.elements(table.picks.count(), [&](Index pick) {
+      args.results[0].set(pick, args.inputs[table.picks.table_port][table.place(pick)]);
     });
   }
 
   void backward() {
-    table.accumulate(scope.input_grads[table.picks.table_port], {},
-                     [&](Index pick) { return scope.result_grads[0][pick]; });
+    table.accumulate(args.input_grads[table.picks.table_port], {},
+                     [&](Index pick) { return args.result_grads[0][pick]; });
   }
 };
 
 template <class N>
 struct ScatterAdd {
-  Scope<N>& scope;
-  Table<N> table{scope};
+  NodeArgs<N>& args;
+  Table<N> table{args};
   const Picks& picks = table.picks;
 
   void forward() {
-    table.accumulate(scope.results[0], scope.inputs[port::data],
-                     [&](Index pick) { return scope.inputs[port::src][picks.in_src(pick)]; });
+    table.accumulate(args.results[0], args.inputs[port::data],
+                     [&](Index pick) { return args.inputs[port::src][picks.in_src(pick)]; });
   }
 
   void backward() {
-    const Reader<N>& incoming = scope.result_grads[0];
-    if (const Writer<N>& data_grad = scope.input_grads[port::data]) {
-      scope.elements(picks.table_size, [&](Index i) { data_grad.set(i, incoming[i]); });
+    const Reader<N>& incoming = args.result_grads[0];
+    if (const Writer<N>& data_grad = args.input_grads[port::data]) {
+      args.elements(picks.table_size, [&](Index i) { data_grad.set(i, incoming[i]); });
     }
-    if (const Writer<N>& src_grad = scope.input_grads[port::src]) {
-      set_through(scope, src_grad, element_count(scope.node.shape(port::src)), picks.in_src,
+    if (const Writer<N>& src_grad = args.input_grads[port::src]) {
+      set_through(args, src_grad, element_count(args.node.shape(port::src)), picks.in_src,
                   [&](Index pick) { return incoming[table.place(pick)]; });
     }
   }

@@ -8,13 +8,13 @@ using namespace reference;
 
 template <class N>
 struct Reference {
-  Scope<N>& scope;
-  const Geometry g{scope.node};
+  NodeArgs<N>& args;
+  const Geometry g{args.node};
   const std::vector<Taps<N>> rows = taps_along(g.images.size.h, g.output.h);
   const std::vector<Taps<N>> columns = taps_along(g.images.size.w, g.output.w);
 
   Taps<N> taps_at(Index i, Index from, Index to) const {
-    const Site site{"the sample", "a pixel edge"};
+    const BranchSite site{"the sample", "a pixel edge"};
     if (g.is_nearest) {
       const N coordinate = from % to == 0 ? N(from / to * i) : N(from * i) / to;
       const Choice<N> pixel = whole_number(coordinate, Rounding::down, 0, from - 1, site);
@@ -44,18 +44,18 @@ struct Reference {
   }
 
   void forward() {
-    scope.elements(g.planes() * g.output.area(), [&](Index i) {
-      scope.results[0].set(
-          i, point(i).value(scope.inputs[0], i / g.output.area() * g.images.size.area()));
+    args.elements(g.planes() * g.output.area(), [&](Index i) {
+      args.results[0].set(
+          i, point(i).value(args.inputs[0], i / g.output.area() * g.images.size.area()));
     });
   }
 
   void backward() {
-    scope.scatter(scope.input_grads[0], g.planes(), g.images.size.area(),
-                  [&](Index plane, Scatter<N>& pixels) {
-                    for (Index i = plane * g.output.area(); i < (plane + 1) * g.output.area(); ++i)
-                      point(i).spread(pixels, scope.result_grads[0][i]);
-                  });
+    args.scatter(args.input_grads[0], g.planes(), g.images.size.area(),
+                 [&](Index plane, Scatter<N>& pixels) {
+                   for (Index i = plane * g.output.area(); i < (plane + 1) * g.output.area(); ++i)
+                     point(i).spread(pixels, args.result_grads[0][i]);
+                 });
   }
 };
 

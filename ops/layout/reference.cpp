@@ -8,14 +8,14 @@ using namespace reference;
 
 template <class N>
 struct Reference {
-  Scope<N>& scope;
-  const std::vector<Piece> pieces = pieces_of(scope.node);
+  NodeArgs<N>& args;
+  const std::vector<Piece> pieces = pieces_of(args.node);
 
   void forward() {
     for (std::size_t input = 0; input < pieces.size(); ++input) {
       const Piece& piece = pieces[input];
-      scope.elements(piece.size(), [&](Index i) {
-        scope.results[0].set(piece.in_output(i), scope.inputs[input][piece.in_input(i)]);
+      args.elements(piece.size(), [&](Index i) {
+        args.results[0].set(piece.in_output(i), args.inputs[input][piece.in_input(i)]);
       });
     }
   }
@@ -23,10 +23,10 @@ struct Reference {
   void backward() {
     for (std::size_t input = 0; input < pieces.size(); ++input) {
       const Piece& piece = pieces[input];
-      if (!scope.input_grads[input]) continue;
-      set_through(scope, scope.input_grads[input], element_count(*scope.node.input_shapes[input]),
+      if (!args.input_grads[input]) continue;
+      set_through(args, args.input_grads[input], element_count(*args.node.input_shapes[input]),
                   piece.in_input,
-                  [&](Index i) { return scope.result_grads[0][piece.in_output(i)]; });
+                  [&](Index i) { return args.result_grads[0][piece.in_output(i)]; });
     }
   }
 };

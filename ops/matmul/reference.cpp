@@ -20,11 +20,11 @@ struct Reference {
     }
   };
 
-  Scope<N>& scope;
-  const Geometry g = geometry_of(scope.node);
+  NodeArgs<N>& args;
+  const Geometry g = geometry_of(args.node);
 
   Matrices input(int port, const Factor& factor) const {
-    return {scope.inputs[port], [&factor](Index batch) { return factor.start(batch); },
+    return {args.inputs[port], [&factor](Index batch) { return factor.start(batch); },
             factor.row_stride(), factor.column_stride()};
   }
 
@@ -33,21 +33,20 @@ struct Reference {
     const Matrices b = input(port::b, g.b).transposed();
     for (Index batch = 0; batch < g.batches(); ++batch) {
       const Index first = g.output_start(batch);
-      scope.contract(
-          g.rows(), g.columns(), g.depth(),
-          {g.depth(), [&](Index row, Index /*only*/) { return a.row(batch, row); }},
-          {g.depth(), [&](Index column, Index /*only*/) { return b.row(batch, column); }},
-          [&](Index row, Index column, Sum<N>& sum) {
-            scope.results[0].set(first + row * g.columns() + column, sum);
-          });
+      args.contract(g.rows(), g.columns(), g.depth(),
+                    {g.depth(), [&](Index row, Index /*only*/) { return a.row(batch, row); }},
+                    {g.depth(), [&](Index column, Index /*only*/) { return b.row(batch, column); }},
+                    [&](Index row, Index column, Sum<N>& sum) {
+                      args.results[0].set(first + row * g.columns() + column, sum);
+                    });
     }
   }
 
   void backward() {
-    const Matrices incoming{scope.result_grads[0],
+    const Matrices incoming{args.result_grads[0],
                             [&](Index batch) { return g.output_start(batch); }, g.columns(), 1};
-    gradient(scope.input_grads[port::a], g.a, g.columns(), incoming, input(port::b, g.b));
-    gradient(scope.input_grads[port::b], g.b, g.rows(), input(port::a, g.a).transposed(),
+    gradient(args.input_grads[port::a], g.a, g.columns(), incoming, input(port::b, g.b));
+    gradient(args.input_grads[port::b], g.b, g.rows(), input(port::a, g.a).transposed(),
              incoming.transposed());
   }
 
@@ -58,7 +57,7 @@ struct Reference {
     const Split& uses = factor.batches.uses;
     for (Index matrix = 0; target && matrix < uses.results(); ++matrix) {
       const auto batch = [&](Index use) { return uses.kept(matrix) + uses.reduced(use); };
-      scope.contract(
+      args.contract(
           factor.rows, factor.columns, uses.terms() * depth,
           {depth, [&](Index row, Index use) { return left.row(batch(use), row); }},
           {depth, [&](Index column, Index use) { return right.row(batch(use), column); }},

@@ -8,12 +8,12 @@ using namespace reference;
 
 template <class N>
 struct Reference {
-  Scope<N>& scope;
-  const Geometry g{scope.node};
-  const Reader<N>& data = scope.inputs[port::data];
-  const Reader<N>& weight = scope.inputs[port::weight];
-  const Reader<N>& bias = scope.inputs[port::bias];
-  const bool has_running = g.kind == Kind::batch && scope.inputs[port::running_mean];
+  NodeArgs<N>& args;
+  const Geometry g{args.node};
+  const Reader<N>& data = args.inputs[port::data];
+  const Reader<N>& weight = args.inputs[port::weight];
+  const Reader<N>& bias = args.inputs[port::bias];
+  const bool has_running = g.kind == Kind::batch && args.inputs[port::running_mean];
 
   struct Statistics {
     N mean, squares, rstd;
@@ -35,8 +35,8 @@ struct Reference {
 
   /// Kernels fold the mean into a shift, which rounds it.
   Statistics running_statistics(Index set) const {
-    return {inexact(scope.inputs[port::running_mean][set]), 0,
-            reciprocal_root(scope.inputs[port::running_var][set])};
+    return {inexact(args.inputs[port::running_mean][set]), 0,
+            reciprocal_root(args.inputs[port::running_var][set])};
   }
 
   /// The backward pass may get them back from the storage type.
@@ -50,38 +50,38 @@ struct Reference {
   }
 
   void forward() {
-    const bool infers = has_running && scope.phase == Phase::predict;
-    scope.slices(g.sets, [&](Index set) {
+    const bool infers = has_running && args.phase == Phase::predict;
+    args.slices(g.sets, [&](Index set) {
       const Statistics own = infers ? running_statistics(set) : statistics(set);
       for (Index k = 0; k < g.length; ++k) {
         const Index i = g.in_set(set, k);
         const N normal = own.normalised(data[i]);
         // RMS norm is often rounded before its weight.
         const N scaled = weighted(g.kind == Kind::rms && weight ? stored(normal) : normal, i);
-        scope.results[result::output].set(i, bias ? scaled + bias[g.channel_of(i)] : scaled);
+        args.results[result::output].set(i, bias ? scaled + bias[g.channel_of(i)] : scaled);
       }
       if (has_running) update_running(set, own, infers || g.length == 0);
-      if (g.kind == Kind::layer) scope.results[result::mean].set(set, stored(own.mean));
+      if (g.kind == Kind::layer) args.results[result::mean].set(set, stored(own.mean));
       if (g.kind == Kind::layer || g.kind == Kind::rms)
-        scope.results[result::rstd].set(set, stored(own.rstd));
+        args.results[result::rstd].set(set, stored(own.rstd));
     });
   }
 
   void update_running(Index set, const Statistics& batch, bool keeps) const {
     const N share = N::constant(g.momentum);
     const auto update = [&](int input, int output, const N& fresh) {
-      const N old = scope.inputs[input][set];
-      scope.results[output].set(set, keeps ? old : (1 - share) * old + share * fresh);
+      const N old = args.inputs[input][set];
+      args.results[output].set(set, keeps ? old : (1 - share) * old + share * fresh);
     };
     update(port::running_mean, result::running_mean, batch.mean);
     update(port::running_var, result::running_var, batch.squares / (g.length - 1));
   }
 
   void backward() {
-    const Reader<N>& incoming = scope.result_grads[0];
-    if (scope.input_grads[port::data]) scope.slices(g.sets, [&](Index set) { data_gradient(set); });
-    if (const Writer<N>& weight_grad = scope.input_grads[port::weight]) {
-      scope.scatter(weight_grad, 1, g.channels, [&](Index /*plane*/, Scatter<N>& channels) {
+    const Reader<N>& incoming = args.result_grads[0];
+    if (args.input_grads[port::data]) args.slices(g.sets, [&](Index set) { data_gradient(set); });
+    if (const Writer<N>& weight_grad = args.input_grads[port::weight]) {
+      args.scatter(weight_grad, 1, g.channels, [&](Index /*plane*/, Scatter<N>& channels) {
         for (Index set = 0; set < g.sets; ++set) {
           const Statistics own = saved_statistics(set);
           for (Index k = 0; k < g.length; ++k) {
@@ -93,8 +93,8 @@ struct Reference {
         }
       });
     }
-    if (const Writer<N>& bias_grad = scope.input_grads[port::bias]) {
-      scope.slices(g.channels, [&](Index channel) {
+    if (const Writer<N>& bias_grad = args.input_grads[port::bias]) {
+      args.slices(g.channels, [&](Index channel) {
         Sum<N> sum;
         for (Index k = 0; k < g.samples * g.places; ++k) sum += incoming[g.in_channel(channel, k)];
         bias_grad.set(channel, sum);
@@ -106,7 +106,7 @@ struct Reference {
     const Statistics own = saved_statistics(set);
     const Terms<N> normal = [&](Index k) { return own.normalised(data[g.in_set(set, k)]); };
     const Terms<N> incoming = [&](Index k) {
-      const N scaled = weighted(scope.result_grads[0][g.in_set(set, k)], g.in_set(set, k));
+      const N scaled = weighted(args.result_grads[0][g.in_set(set, k)], g.in_set(set, k));
       return g.kind == Kind::rms ? stored(scaled) : scaled;
     };
     const N along_mean = g.kind == Kind::rms ? N(0) : sum_of<N>(g.length, incoming) / g.length;
@@ -118,7 +118,7 @@ struct Reference {
     const N rstd = assuming_finite(own.rstd, square(1 / own.rstd) / own.rstd);
     for (Index k = 0; k < g.length; ++k) {
       // Kernels scale the three parts first, so they round even where they cancel exactly.
-      scope.input_grads[port::data].set(
+      args.input_grads[port::data].set(
           g.in_set(set, k), assuming_finite(rstd * (inexact(incoming(k)) - inexact(along_mean) -
                                                     normal(k) * along_spread),
                                             unscaled));

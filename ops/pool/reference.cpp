@@ -1,5 +1,5 @@
-#include "libconsistency/reference/contest.hpp"
-#include "libconsistency/reference/definitions.hpp"
+#include "libconsistency/eval/definitions.hpp"
+#include "libconsistency/eval/max_candidates.hpp"
 #include "ops/pool/op.hpp"
 
 namespace consistency::ops::pool {
@@ -10,7 +10,7 @@ using namespace reference;
 /// One window. Each member has `value()`, and `gradient(g, plane)` to scatter into its plane.
 template <class N>
 struct Window {
-  const Scope<N>& scope;
+  const NodeArgs<N>& args;
   const Geometry& g;
   Index first;  ///< Of its plane.
   Index position;
@@ -27,25 +27,24 @@ template <template <class> class Function>
 struct Pooling {
   template <class N>
   struct Of {
-    Scope<N>& scope;
-    const Geometry g{scope.node};
+    NodeArgs<N>& args;
+    const Geometry g{args.node};
     const Index area = g.output.area();
 
     Function<N> window(Index i) const {
-      return {{scope, g, i / area * g.images.size.area(), i % area}};
+      return {{args, g, i / area * g.images.size.area(), i % area}};
     }
 
     void forward() {
-      scope.elements(g.planes() * area,
-                     [&](Index i) { scope.results[0].set(i, window(i).value()); });
+      args.elements(g.planes() * area, [&](Index i) { args.results[0].set(i, window(i).value()); });
     }
 
     void backward() {
-      scope.scatter(scope.input_grads[0], g.planes(), g.images.size.area(),
-                    [&](Index plane, Scatter<N>& pixels) {
-                      for (Index i = plane * area; i < (plane + 1) * area; ++i)
-                        window(i).gradient(scope.result_grads[0][i], pixels);
-                    });
+      args.scatter(args.input_grads[0], g.planes(), g.images.size.area(),
+                   [&](Index plane, Scatter<N>& pixels) {
+                     for (Index i = plane * area; i < (plane + 1) * area; ++i)
+                       window(i).gradient(args.result_grads[0][i], pixels);
+                   });
     }
   };
 };
@@ -54,7 +53,7 @@ template <class N>
 struct Average : Window<N> {
   N value() const {
     Sum<N> sum;
-    this->for_each_pixel([&](Index pixel) { sum += this->scope.inputs[0][this->first + pixel]; });
+    this->for_each_pixel([&](Index pixel) { sum += this->args.inputs[0][this->first + pixel]; });
     return sum.total() / this->g.divisor(this->position);
   }
 
@@ -66,19 +65,19 @@ struct Average : Window<N> {
 
 template <class N>
 struct Largest : Window<N> {
-  Contest<N> contest() const {
-    Contest<N> all;
+  MaxCandidates<N> candidates() const {
+    MaxCandidates<N> all;
     this->for_each_pixel([&](Index pixel) {
-      all.enter({0, this->first + pixel}, this->scope.inputs[0][this->first + pixel]);
+      all.enter({0, this->first + pixel}, this->args.inputs[0][this->first + pixel]);
     });
     return all;
   }
 
-  N value() const { return contest().maximum(); }
+  N value() const { return candidates().maximum(); }
 
   void gradient(const N& incoming, Scatter<N>& plane) const {
-    contest().share(
-        this->scope, incoming, Contest<N>::Tie::goes_to_first,
+    candidates().share(
+        this->args, incoming, MaxCandidates<N>::Tie::goes_to_first,
         [&](Entry entry, const N& share) { plane.add(entry.element - this->first, share); });
   }
 };

@@ -1,4 +1,4 @@
-#include "libconsistency/reference/contest.hpp"
+#include "libconsistency/eval/max_candidates.hpp"
 #include "ops/common/formulas.hpp"
 #include "ops/reduction/op.hpp"
 
@@ -13,7 +13,7 @@ template <class N>
 struct Row {
   using Give = std::function<void(Index, const N&)>;
 
-  const Scope<N>& scope;
+  const NodeArgs<N>& args;
   Index count;
   Terms<N> x;
   std::function<Index(Index)> element;
@@ -27,26 +27,26 @@ template <template <class> class Function>
 struct Reduction {
   template <class N>
   struct Of {
-    Scope<N>& scope;
-    const Split split = split_of(scope.node);
+    NodeArgs<N>& args;
+    const Split split = split_of(args.node);
 
     Function<N> row(Index result) const {
       const auto element = [this, first = split.kept(result)](Index k) {
         return first + split.reduced(k);
       };
-      return {{scope, split.terms(),
-               [this, element](Index k) { return scope.inputs[0][element(k)]; }, element}};
+      return {{args, split.terms(), [this, element](Index k) { return args.inputs[0][element(k)]; },
+               element}};
     }
 
     void forward() {
-      scope.slices(split.results(),
-                   [&](Index result) { scope.results[0].set(result, row(result).value()); });
+      args.slices(split.results(),
+                  [&](Index result) { args.results[0].set(result, row(result).value()); });
     }
 
     void backward() {
-      scope.slices(split.results(), [&](Index result) {
-        row(result).gradient(scope.result_grads[0][result], [&](Index i, const N& gradient) {
-          scope.input_grads[0].set(i, gradient);
+      args.slices(split.results(), [&](Index result) {
+        row(result).gradient(args.result_grads[0][result], [&](Index i, const N& gradient) {
+          args.input_grads[0].set(i, gradient);
         });
       });
     }
@@ -73,7 +73,7 @@ struct Mean : Row<N> {
 
 template <class N>
 struct Variance : Row<N> {
-  N freedom = N::constant(degrees_of_freedom(this->scope.node));
+  N freedom = N::constant(degrees_of_freedom(this->args.node));
 
   N value() const { return Moments<N>(this->count, this->x).squares / freedom; }
   void gradient(const N& g, const typename Row<N>::Give& give) const {
@@ -98,18 +98,18 @@ struct LogSumExp : Row<N> {
 
 template <class N>
 struct Largest : Row<N> {
-  Contest<N> contest() const {
-    Contest<N> all;
+  MaxCandidates<N> candidates() const {
+    MaxCandidates<N> all;
     for (Index k = 0; k < this->count; ++k) all.enter({0, this->element(k)}, this->x(k));
     return all;
   }
 
-  N value() const { return contest().maximum(); }
+  N value() const { return candidates().maximum(); }
   void gradient(const N& g, const typename Row<N>::Give& give) const {
-    const Contest<N> all = contest();
+    const MaxCandidates<N> all = candidates();
     if (all.has_nan()) return this->give_each(give, [&](Index /*k*/) { return all.maximum(); });
     std::set<Index> given;
-    all.share(this->scope, g, Contest<N>::Tie::split_evenly, [&](Entry entry, const N& share) {
+    all.share(this->args, g, MaxCandidates<N>::Tie::split_evenly, [&](Entry entry, const N& share) {
       given.insert(entry.element);
       give(entry.element, share);
     });

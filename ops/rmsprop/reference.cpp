@@ -1,4 +1,4 @@
-#include "libconsistency/reference/definitions.hpp"
+#include "libconsistency/eval/definitions.hpp"
 #include "ops/rmsprop/op.hpp"
 
 namespace consistency::ops::rmsprop {
@@ -8,17 +8,17 @@ using namespace reference;
 
 template <class N>
 struct Reference {
-  Scope<N>& scope;
-  const RmsProp<N> p{scope.node, N::constant};
+  NodeArgs<N>& args;
+  const RmsProp<N> p{args.node, N::constant};
 
   void forward() {
-    scope.elements(p.size, [&](Index i) { update(i); });
+    args.elements(p.size, [&](Index i) { update(i); });
   }
 
   void update(Index i) {
     N weight =
-        scope.inputs[scope.inputs[port::master_weight] ? port::master_weight : port::weight][i];
-    const N g = clip(scope.inputs[port::grad][i] * p.rescale_grad + p.weight_decay * weight,
+        args.inputs[args.inputs[port::master_weight] ? port::master_weight : port::weight][i];
+    const N g = clip(args.inputs[port::grad][i] * p.rescale_grad + p.weight_decay * weight,
                      p.clip_gradient, {"the gradient", "its limit", port::grad, i});
     const N n = keep(result::n, i, (1 - p.alpha) * (g * g) + p.alpha * state(port::n, i));
     if (p.centered) {
@@ -29,15 +29,15 @@ struct Reference {
       weight = weight - p.lr * g / root(n);
     }
     weight = clip(weight, p.clip_weights, {"the weight", "its limit", port::weight, i});
-    scope.results[result::weight].set(i, weight);
-    if (p.multi_precision) scope.results[result::master_weight].set(i, weight);
+    args.results[result::weight].set(i, weight);
+    if (p.multi_precision) args.results[result::master_weight].set(i, weight);
   }
 
-  N state(int input, Index i) const { return scope.inputs[input] ? scope.inputs[input][i] : N(0); }
+  N state(int input, Index i) const { return args.inputs[input] ? args.inputs[input][i] : N(0); }
 
   /// Writes a state, which a kernel may then read back as it was stored.
   N keep(int output, Index i, const N& value) const {
-    scope.results[output].set(i, value);
+    args.results[output].set(i, value);
     return p.multi_precision ? value : stored(value);
   }
 
@@ -45,7 +45,7 @@ struct Reference {
     return p.eps_inside ? sqrt(square + p.eps) : sqrt(square) + p.eps;
   }
 
-  static N clip(const N& x, const N& limit, const Site& site) {
+  static N clip(const N& x, const N& limit, const BranchSite& site) {
     return at_least(at_most(x, limit, site), -limit, site);
   }
 };

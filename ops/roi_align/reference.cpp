@@ -8,13 +8,13 @@ using namespace reference;
 
 template <class N>
 struct Reference {
-  Scope<N>& scope;
-  const Geometry g{scope.node};
-  const Reader<N>& data = scope.inputs[port::data];
-  const Reader<N>& rois = scope.inputs[port::rois];
+  NodeArgs<N>& args;
+  const Geometry g{args.node};
+  const Reader<N>& data = args.inputs[port::data];
+  const Reader<N>& rois = args.inputs[port::rois];
 
   void forward() {
-    scope.slices(g.boxes, [&](Index box) {
+    args.slices(g.boxes, [&](Index box) {
       const std::vector<Sampling> ways = samplings(box);
       const Index image = image_of(box);
       std::vector<Sum<N>> averages, sums;
@@ -29,7 +29,7 @@ struct Reference {
             averages[c] += way.chosen * (sums[c].total() / way.count);
         }
         for (Index c = 0; c < g.images.channels; ++c)
-          scope.results[0].set(output_index(box, c, bin), averages[c]);
+          args.results[0].set(output_index(box, c, bin), averages[c]);
       }
     });
   }
@@ -39,19 +39,19 @@ struct Reference {
     constexpr std::size_t most_kept = 16;
     std::map<Index, std::vector<Sampling>> kept;
     Index kept_image = 0;
-    scope.scatter(scope.input_grads[port::data], g.images.count * g.images.channels,
-                  g.images.size.area(), [&](Index plane, Scatter<N>& pixels) {
-                    const Index channel = plane % g.images.channels;
-                    const Index image = plane / g.images.channels;
-                    if (std::exchange(kept_image, image) != image) kept.clear();
-                    for (Index box = 0; box < g.boxes; ++box) {
-                      if (image_of(box) != image) continue;
-                      if (kept.size() < most_kept && !kept.contains(box))
-                        kept.emplace(box, samplings(box));
-                      kept.contains(box) ? spread_box(box, kept.at(box), channel, pixels)
-                                         : spread_box(box, samplings(box), channel, pixels);
-                    }
-                  });
+    args.scatter(args.input_grads[port::data], g.images.count * g.images.channels,
+                 g.images.size.area(), [&](Index plane, Scatter<N>& pixels) {
+                   const Index channel = plane % g.images.channels;
+                   const Index image = plane / g.images.channels;
+                   if (std::exchange(kept_image, image) != image) kept.clear();
+                   for (Index box = 0; box < g.boxes; ++box) {
+                     if (image_of(box) != image) continue;
+                     if (kept.size() < most_kept && !kept.contains(box))
+                       kept.emplace(box, samplings(box));
+                     kept.contains(box) ? spread_box(box, kept.at(box), channel, pixels)
+                                        : spread_box(box, samplings(box), channel, pixels);
+                   }
+                 });
   }
 
   struct Sampling;
@@ -59,7 +59,7 @@ struct Reference {
   void spread_box(Index box, const std::vector<Sampling>& ways, Index channel,
                   Scatter<N>& pixels) const {
     for (Index bin = 0; bin < g.bins.area(); ++bin) {
-      const N incoming = scope.result_grads[0][output_index(box, channel, bin)];
+      const N incoming = args.result_grads[0][output_index(box, channel, bin)];
       for (const Sampling& way : ways) {
         const N share = way.chosen * (incoming / way.count);
         for_each_point(way, bin, [&](const Sample& point) { point.spread(pixels, share); });
@@ -116,7 +116,7 @@ struct Reference {
     N length = rois[last_element] * N::constant(g.scale) - shift - start;
     if (!g.aligned) length = at_least(length, 1, {"the box's side", "1", port::rois, last_element});
     const N bin_length = length / bins;
-    const Site site{"a bin's side", "a whole number of samples", port::rois, last_element};
+    const BranchSite site{"a bin's side", "a whole number of samples", port::rois, last_element};
     return {start, bin_length,
             g.sampling_ratio > 0 ? Choice<N>{g.sampling_ratio}
                                  : whole_number(bin_length, Rounding::up, 0, max_elements, site),
@@ -127,7 +127,7 @@ struct Reference {
   Taps<N> taps(const Span& span, Index bin, Index sample, Index samples) const {
     const N coordinate = span.start + bin * span.bin_length +
                          (sample + N::constant(0.5)) * span.bin_length / samples;
-    const Site border{"a sample", "the image's border", port::rois, span.element};
+    const BranchSite border{"a sample", "the image's border", port::rois, span.element};
     const Choice<N> before = is_less(coordinate, -1, border);
     const Choice<N> after = is_less(N(span.size), coordinate, border);
     if (before.lowest == 1 || after.lowest == 1) return {};

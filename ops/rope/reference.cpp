@@ -1,4 +1,4 @@
-#include "libconsistency/reference/definitions.hpp"
+#include "libconsistency/eval/definitions.hpp"
 #include "ops/rope/op.hpp"
 
 namespace consistency::ops::rope {
@@ -8,15 +8,15 @@ using namespace reference;
 
 template <class N>
 struct Reference {
-  Scope<N>& scope;
-  const Geometry g{scope.node};
+  NodeArgs<N>& args;
+  const Geometry g{args.node};
 
-  void forward() { turn(scope.inputs[0], scope.results[0], 1); }
-  void backward() { turn(scope.result_grads[0], scope.input_grads[0], -1); }
+  void forward() { turn(args.inputs[0], args.results[0], 1); }
+  void backward() { turn(args.result_grads[0], args.input_grads[0], -1); }
 
   /// Models keep their tables of cosines and sines, and the products, in the storage type.
   void turn(const Reader<N>& from, const Writer<N>& to, int direction) {
-    scope.slices(g.positions * g.pairs(), [&](Index entry) {
+    args.slices(g.positions * g.pairs(), [&](Index entry) {
       const Index position = entry / g.pairs();
       const Index pair = entry % g.pairs();
       const N angle = position * (1 / pow(N::constant(g.base), N(2 * pair) / g.width));

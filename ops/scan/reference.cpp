@@ -1,4 +1,4 @@
-#include "libconsistency/reference/definitions.hpp"
+#include "libconsistency/eval/definitions.hpp"
 #include "ops/common/axes.hpp"
 
 namespace consistency::ops::scan {
@@ -8,14 +8,14 @@ using namespace reference;
 
 template <class N>
 struct Reference {
-  Scope<N>& scope;
-  const Lines lines{scope.node.shape(0), axis_of(scope.node, "dim")};
+  NodeArgs<N>& args;
+  const Lines lines{args.node.shape(0), axis_of(args.node, "dim")};
 
-  void forward() { scan(scope.inputs[0], scope.results[0], false); }
-  void backward() { scan(scope.result_grads[0], scope.input_grads[0], true); }
+  void forward() { scan(args.inputs[0], args.results[0], false); }
+  void backward() { scan(args.result_grads[0], args.input_grads[0], true); }
 
   void scan(const Reader<N>& from, const Writer<N>& to, bool reversed) {
-    scope.slices(lines.count(), [&](Index line) {
+    args.slices(lines.count(), [&](Index line) {
       Sum<N> sum;
       PartialSums so_far;
       for (Index k = 0; k < lines.length; ++k) {

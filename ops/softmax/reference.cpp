@@ -8,7 +8,7 @@ using namespace reference;
 
 template <class N>
 struct Line {
-  const Scope<N>& scope;
+  const NodeArgs<N>& args;
   const Lines& lines;
   Index line;
   Index first = lines.at(line, 0);
@@ -16,8 +16,8 @@ struct Line {
   N log_sum = all.log_sum();
 
   Index place(Index k) const { return first + k * lines.inner; }
-  N logit(Index k) const { return scope.inputs[port::data][place(k)]; }
-  N incoming(Index k) const { return scope.result_grads[0][place(k)]; }
+  N logit(Index k) const { return args.inputs[port::data][place(k)]; }
+  N incoming(Index k) const { return args.result_grads[0][place(k)]; }
   N probability(Index k) const { return all.powers(k) / all.sum; }
   N log_probability(Index k) const { return logit(k) - log_sum; }
 
@@ -29,33 +29,33 @@ struct Line {
   /// The backward pass of log_softmax, from its result as it was stored.
   void pass_back(const Terms<N>& g) const {
     const N total = sum_of<N>(lines.length, g);
-    set_each(scope.input_grads[port::data],
+    set_each(args.input_grads[port::data],
              [&](Index k) { return g(k) - exp(stored(log_probability(k))) * total; });
   }
 };
 
 template <class N>
-void for_each_line(Scope<N>& scope, const Lines& lines,
+void for_each_line(NodeArgs<N>& args, const Lines& lines,
                    const std::function<void(const Line<N>&)>& visit) {
-  scope.slices(lines.count(), [&](Index line) { visit({scope, lines, line}); });
+  args.slices(lines.count(), [&](Index line) { visit({args, lines, line}); });
 }
 
 template <class N>
 struct Softmax {
-  Scope<N>& scope;
-  const Lines lines = lines_of(scope.node);
+  NodeArgs<N>& args;
+  const Lines lines = lines_of(args.node);
 
   void forward() {
-    for_each_line<N>(scope, lines, [&](const Line<N>& line) {
-      line.set_each(scope.results[0], [&](Index k) { return line.probability(k); });
+    for_each_line<N>(args, lines, [&](const Line<N>& line) {
+      line.set_each(args.results[0], [&](Index k) { return line.probability(k); });
     });
   }
 
   void backward() {
-    for_each_line<N>(scope, lines, [&](const Line<N>& line) {
+    for_each_line<N>(args, lines, [&](const Line<N>& line) {
       const Remembered<N> y(lines.length, [&](Index k) { return stored(line.probability(k)); });
       const N average = sum_of<N>(lines.length, [&](Index k) { return line.incoming(k) * y(k); });
-      line.set_each(scope.input_grads[port::data],
+      line.set_each(args.input_grads[port::data],
                     [&](Index k) { return y(k) * (line.incoming(k) - average); });
     });
   }
@@ -63,17 +63,17 @@ struct Softmax {
 
 template <class N>
 struct LogSoftmax {
-  Scope<N>& scope;
-  const Lines lines = lines_of(scope.node);
+  NodeArgs<N>& args;
+  const Lines lines = lines_of(args.node);
 
   void forward() {
-    for_each_line<N>(scope, lines, [&](const Line<N>& line) {
-      line.set_each(scope.results[0], [&](Index k) { return line.log_probability(k); });
+    for_each_line<N>(args, lines, [&](const Line<N>& line) {
+      line.set_each(args.results[0], [&](Index k) { return line.log_probability(k); });
     });
   }
 
   void backward() {
-    for_each_line<N>(scope, lines, [&](const Line<N>& line) {
+    for_each_line<N>(args, lines, [&](const Line<N>& line) {
       line.pass_back([&](Index k) { return line.incoming(k); });
     });
   }
@@ -82,9 +82,9 @@ struct LogSoftmax {
 /// Frameworks build this from log_softmax, whose result and gradient they store.
 template <class N>
 struct CrossEntropy {
-  Scope<N>& scope;
-  const Loss p{scope.node};
-  const Reader<N>& target = scope.inputs[port::target];
+  NodeArgs<N>& args;
+  const Loss p{args.node};
+  const Reader<N>& target = args.inputs[port::target];
   const N spread = N::constant(p.smoothing) / p.lines.length;
   const N kept = 1 - N::constant(p.smoothing);
 
@@ -98,7 +98,7 @@ struct CrossEntropy {
 
   N loss(Index index) const {
     if (!counts(index)) return 0;
-    const Line<N> line{scope, p.lines, index};
+    const Line<N> line{args, p.lines, index};
     const auto surprise = [&](Index k) {
       return p.smoothing == 0 && p.reduction == Reduction::none ? -line.log_probability(k)
                                                                 : -stored(line.log_probability(k));
@@ -109,19 +109,19 @@ struct CrossEntropy {
 
   void forward() {
     if (p.reduction == Reduction::none) {
-      return scope.slices(p.lines.count(),
-                          [&](Index line) { scope.results[0].set(line, loss(line)); });
+      return args.slices(p.lines.count(),
+                         [&](Index line) { args.results[0].set(line, loss(line)); });
     }
-    scope.slices(1, [&](Index /*only*/) {
-      scope.results[0].set(
+    args.slices(1, [&](Index /*only*/) {
+      args.results[0].set(
           0, sum_of<N>(p.lines.count(), [&](Index line) { return loss(line); }) / divisor());
     });
   }
 
   void backward() {
     const N count = divisor();
-    for_each_line<N>(scope, p.lines, [&](const Line<N>& line) {
-      const N g = counts(line.line) ? scope.result_grads[0][p.result_of(line.line)] / count : N(0);
+    for_each_line<N>(args, p.lines, [&](const Line<N>& line) {
+      const N g = counts(line.line) ? args.result_grads[0][p.result_of(line.line)] / count : N(0);
       const N of_others = p.smoothing == 0 ? N(0) : stored(-g * spread);
       line.pass_back([&](Index k) {
         return k == target.whole(line.line) ? stored(-g * (kept + spread)) : of_others;

@@ -1,6 +1,6 @@
 #include <numbers>
 
-#include "libconsistency/reference/definitions.hpp"
+#include "libconsistency/eval/definitions.hpp"
 #include "ops/unary/op.hpp"
 
 namespace consistency::ops::unary {
@@ -15,26 +15,26 @@ struct At {
   Index element;
   N x;
 
-  Site site(const char* boundary) const { return {"the input", boundary, 0, element}; }
+  BranchSite site(const char* boundary) const { return {"the input", boundary, 0, element}; }
 };
 
 template <template <class> class Function>
 struct Elementwise {
   template <class N>
   struct Of {
-    Scope<N>& scope;
-    const Settings settings{scope.node};
-    const Index size = element_count(scope.node.shape(0));
+    NodeArgs<N>& args;
+    const Settings settings{args.node};
+    const Index size = element_count(args.node.shape(0));
 
-    Function<N> at(Index i) const { return {{settings, i, scope.inputs[0][i]}}; }
+    Function<N> at(Index i) const { return {{settings, i, args.inputs[0][i]}}; }
 
     void forward() {
-      scope.elements(size, [&](Index i) { scope.results[0].set(i, at(i).value()); });
+      args.elements(size, [&](Index i) { args.results[0].set(i, at(i).value()); });
     }
 
     void backward() {
-      scope.elements(size, [&](Index i) {
-        scope.input_grads[0].set(i, at(i).gradient(scope.result_grads[0][i]));
+      args.elements(size, [&](Index i) {
+        args.input_grads[0].set(i, at(i).gradient(args.result_grads[0][i]));
       });
     }
   };
@@ -129,7 +129,7 @@ struct Abs : At<N> {
   N value() const { return is_less(this->x, 0, this->site("zero")).pick(-this->x, this->x); }
   N gradient(const N& g) const {
     if (std::isnan(this->x.value())) return 0 * g;
-    const Site site = this->site("zero");
+    const BranchSite site = this->site("zero");
     return g *
            (slope_at_kink<N>(this->x, 0, 0, 1, site) - slope_at_kink<N>(-this->x, 0, 0, 1, site));
   }
@@ -142,7 +142,7 @@ struct Whole {
     N value() const {
       constexpr Index all_whole = Index{1} << 53;
       if (!(std::abs(this->x.value()) < all_whole)) return this->x;
-      const Site site = this->site(Direction == Rounding::down ? "a whole number" : "a half");
+      const BranchSite site = this->site(Direction == Rounding::down ? "a whole number" : "a half");
       return whole_number(this->x, Direction, -all_whole, all_whole, site).select([](Index whole) {
         return N(whole);
       });
@@ -160,7 +160,7 @@ N limit_at(double value) {
 
 template <class N>
 N limited(const At<N>& at, const N& x) {
-  const Site site = at.site("a limit");
+  const BranchSite site = at.site("a limit");
   return at_most(at_least(x, limit_at<N>(at.settings.min), site), limit_at<N>(at.settings.max),
                  site);
 }
@@ -177,12 +177,12 @@ struct Clamp : At<N> {
 
   /// A limit that is rounded may tie with the input, and then any subgradient is right.
   N up_to(double limit, const N& input, const N& g) const {
-    const Site site = this->site("a limit");
+    const BranchSite site = this->site("a limit");
     const N held = stored(limit_at<N>(limit));
     const N slope = slope_at_kink<N>(input, held, g, 0, site);
     if constexpr (N::tracks_error) {
-      if (const DoubtId doubt = is_less(held, input, site).doubt)
-        return N::between(N::between(slope, 0, doubt), g, doubt);
+      if (const AmbiguityId ambiguity = is_less(held, input, site).ambiguity)
+        return N::between(N::between(slope, 0, ambiguity), g, ambiguity);
     }
     return slope;
   }

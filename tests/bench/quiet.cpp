@@ -39,7 +39,7 @@ Counts sweep_until(const Spec& spec, const Catalogue& catalogue, std::uint64_t w
 
   Counts counts;
   for (Seed seed = first; counts.counted < wanted; seed += stride, ++counts.tried) {
-    const Trace trace = screen->run(draw_sources(spec, seed), Phase::predict, seed);
+    const PassOutput trace = screen->run(draw_sources(spec, seed), Phase::predict, seed);
     const Tensor& output = *trace.tensors[spec.program.outputs.front()];
     Coverage coverage;
     compare(output, output, {}, &coverage);

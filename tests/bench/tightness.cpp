@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <span>
 
-#include "libconsistency/compare/derivation.hpp"
+#include "libconsistency/bounds/derivation.hpp"
 #include "libconsistency/run/draws.hpp"
 #include "ops/builtin.hpp"
 #include "tests/bench/bench.hpp"
@@ -18,11 +18,11 @@ using Ratios = std::map<DType, std::vector<double>>;
 /// Leaves out the elements that nothing rounds, where both the error and sigma are zero.
 void collect(const Spec& spec, const Context& context, const Catalogue& catalogue, Seed seed,
              Ratios& ratios) {
-  const Basis basis{catalogue.definitions.get(), &spec.program, context.precision,
-                    own_sources(spec, context.precision, seed)};
-  const Trace trace = catalogue.find_backend(context.backend)
-                          ->prepare(spec.program, context)
-                          ->run(basis.given, Phase::train, seed);
+  const BoundInputs basis{catalogue.definitions.get(), &spec.program, context.precision,
+                          own_sources(spec, context.precision, seed)};
+  const PassOutput trace = catalogue.find_backend(context.backend)
+                               ->prepare(spec.program, context)
+                               ->run(basis.given, Phase::train, seed);
   const std::vector<TensorId> compared = spec.program.compared(Phase::train);
 
   Derivation derivation(basis, Phase::train);
@@ -32,7 +32,7 @@ void collect(const Spec& spec, const Context& context, const Catalogue& catalogu
     if (std::ranges::count(compared, element.tensor) == 0) return;
     const Bound bound = derivation.bound_of(element);
     const double share = bound.ratio(trace.tensors[element.tensor]->at(element.index));
-    const bool is_exact = share == 0 && bound.estimate.sigma == 0 && !bound.estimate.swing;
+    const bool is_exact = share == 0 && bound.estimate.sigma == 0 && !bound.estimate.alternatives;
     if (!is_exact) ratios[context.precision.dtype].push_back(1 / share);
   });
 }

@@ -20,10 +20,10 @@ power::Power power_of(const std::string& text, const std::optional<std::string>&
   return power::measure(load_with, builtins(), {0, 2, 2});
 }
 
-std::optional<power::Trial> trial_of(const power::Power& power, Fault fault,
-                                     const std::string& target,
-                                     const std::string& precision = "f32") {
-  for (const power::Trial& trial : power.trials) {
+std::optional<power::FaultResult> trial_of(const power::Power& power, Fault fault,
+                                           const std::string& target,
+                                           const std::string& precision = "f32") {
+  for (const power::FaultResult& trial : power.trials) {
     if (trial.fault == fault && trial.slot == power::Slot{precision, target}) return trial;
   }
   return {};
@@ -37,12 +37,12 @@ double smallest_error(const power::Power& power, const power::Slot& slot) {
 std::vector<double> planted(const std::string& body, Fault fault, const std::string& target) {
   const Spec spec = parse("{" + body + "}");
   const Precision& precision = spec.contexts[0].precision;
-  const power::StandIn kernel(
+  const power::IdealKernel kernel(
       {builtins().definitions.get(), &spec.program, precision, own_sources(spec, precision, 0)}, 0);
   const std::vector<power::Target> targets = power::targets_of(spec.program);
   const power::Target& found = *std::ranges::find(targets, target, &power::Target::name);
   return values_of(
-      *kernel.with({fault, &found, 0.5}, power::StandIn::Spread::none)[found.tensors.back()]);
+      *kernel.with({fault, &found, 0.5}, power::IdealKernel::Spread::none)[found.tensors.back()]);
 }
 
 }  // namespace
@@ -74,7 +74,7 @@ TEST_CASE("the derived tolerance catches every fault of a linear layer") {
   const power::Power power = power_of(R"({"op": "linear", "contexts": ["cpu:f32", "gpu:f16"],
       "grad_req": "add", "inputs": {"data": [7, 33], "weight": [5, 33]}})");
   CHECK(power.trials.size() > 30);
-  for (const power::Trial& trial : power.trials) {
+  for (const power::FaultResult& trial : power.trials) {
     CAPTURE(trial.fault, trial.slot.precision, trial.slot.target);
     CHECK(power.is_caught(trial));
   }

@@ -69,10 +69,10 @@ TEST_CASE("spatial transformer: the f64 gradient on f32 inputs") {
     Tensors inputs(sources.size());
     for (const TensorId id : spec.program.inputs) inputs[id] = sources[id];
     const Context context{backend, Precision::usual_for(DType::f64)};
-    const Trace trace = builtins()
-                            .find_backend(backend)
-                            ->prepare(spec.program, context)
-                            ->run(inputs, Phase::train, 0);
+    const PassOutput trace = builtins()
+                                 .find_backend(backend)
+                                 ->prepare(spec.program, context)
+                                 ->run(inputs, Phase::train, 0);
     const Tensor& gradient = named(spec, trace, "data.grad");
     CHECK(gradient.at(363) == Approx(0.409341).margin(1e-6));
     CHECK_THAT(

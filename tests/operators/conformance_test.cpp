@@ -16,10 +16,10 @@ long double loss(const Spec& spec, const Tensors& sources) {
   const Context reference{"reference", Precision::usual_for(DType::f64)};
   Program forward = spec.program;
   forward.input_grads.clear();
-  const Trace trace = builtins()
-                          .find_backend("reference")
-                          ->prepare(forward, reference)
-                          ->run(sources, Phase::train, 0);
+  const PassOutput trace = builtins()
+                               .find_backend("reference")
+                               ->prepare(forward, reference)
+                               ->run(sources, Phase::train, 0);
   long double total = 0;
   for (const TensorId head : spec.program.head_grads) {
     const Tensor& output = *trace.tensors[spec.program.tensors[head].gradient_of];
@@ -120,7 +120,7 @@ TEST_CASE("each input may have a dtype of its own") {
     const CaseReport report = check(spec);
     INFO(text_of(report) << cell.text());
     CHECK(report.tally.failures.empty());
-    const Trace trace = run(spec, spec.contexts[0]);
+    const PassOutput trace = run(spec, spec.contexts[0]);
     for (const TensorId id : spec.program.input_grads)
       CHECK(trace.tensors[id]->dtype() == dtype_for(spec.program.tensors[id].gradient_of));
   }
@@ -155,7 +155,7 @@ TEST_CASE("every backward pass agrees with finite differences") {
   for (const auto& file : specs_in("configs/operators")) {
     for (const Spec& spec : load(file)) {
       if (!suits_finite_differences(spec)) continue;
-      std::vector<Trace> traces;
+      std::vector<PassOutput> traces;
       for (const std::string& backend : computing_backends)
         traces.push_back(run(spec, {backend, Precision::usual_for(DType::f64)}));
       const Tensors sources = own_sources(spec, Precision::usual_for(DType::f64), 0);
@@ -165,7 +165,7 @@ TEST_CASE("every backward pass agrees with finite differences") {
           const double slope = central_difference(
               spec, sources, spec.program.tensors[gradient].gradient_of, element);
           CAPTURE(file, spec.matrix_cell, spec.program.tensors[gradient].name, element);
-          for (const Trace& trace : traces)
+          for (const PassOutput& trace : traces)
             REQUIRE(trace.tensors[gradient]->at(element) ==
                     Approx(slope).epsilon(1e-6).margin(1e-7));
         }

@@ -15,7 +15,7 @@ void require_values(const std::string& body, const std::map<std::string, Values>
       parse(R"({"contexts": ["reference:f64", "cpu:f64", "cuda-sim:f64"], "head_grad": "ones", )" +
             body + "}");
   for (const Context& context : spec.contexts) {
-    const Trace trace = run(spec, context);
+    const PassOutput trace = run(spec, context);
     for (const auto& [name, values] : expected) {
       CAPTURE(context.backend, name);
       CHECK_THAT(values_of(named(spec, trace, name)),
@@ -95,7 +95,7 @@ TEST_CASE("add starts from a gradient that is not zero") {
       R"({"op": "flatten", "inputs": {"data": [2, 3]}, "contexts": ["reference:f64", "cpu:f64", "cuda-sim:f64"],
                               "grad_req": "add", "head_grad": "ones"})");
   for (const Context& context : spec.contexts) {
-    const Trace trace = run(spec, context);
+    const PassOutput trace = run(spec, context);
     for (Index i = 0; i < 6; ++i) {
       const double initial = named(spec, trace, "data.grad.initial").at(i);
       CHECK(initial != 0);

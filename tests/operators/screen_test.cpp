@@ -1,6 +1,6 @@
 #include <catch2/catch.hpp>
 
-#include "libconsistency/compare/derivation.hpp"
+#include "libconsistency/bounds/derivation.hpp"
 #include "libconsistency/run/draws.hpp"
 #include "tests/support/harness.hpp"
 
@@ -19,8 +19,8 @@ struct Counts {
 /// Holds each screened element to the tracked one.
 void compare_numbers(const Spec& spec, DType dtype, Seed seed, Counts& counts) {
   const Precision precision = Precision::usual_for(dtype);
-  const Basis basis{builtins().definitions.get(), &spec.program, precision,
-                    own_sources(spec, precision, seed)};
+  const BoundInputs basis{builtins().definitions.get(), &spec.program, precision,
+                          own_sources(spec, precision, seed)};
   const std::vector<TensorId> targets = spec.program.compared(Phase::train);
   std::map<std::pair<TensorId, Index>, reference::Estimate> tracked;
   Derivation(basis, Phase::train).quickly(targets, [&](TensorId id, Index i, const Bound& bound) {
@@ -36,7 +36,8 @@ void compare_numbers(const Spec& spec, DType dtype, Seed seed, Counts& counts) {
       const reference::Estimate& full = tracked.at({element.tensor, element.index});
       const double sigma = std::sqrt(element.number.variance());
       ++counts.elements;
-      if (!std::isfinite(sigma + element.number.value()) || full.swing.is_undecidable()) return;
+      if (!std::isfinite(sigma + element.number.value()) || full.alternatives.is_undecidable())
+        return;
       ++counts.sure;
       const double apart = std::abs(element.number.value() - full.value);
       counts.wider += sigma + apart <= full.sigma * (1 + 1e-4) ? 0 : 1;

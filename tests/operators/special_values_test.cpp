@@ -18,7 +18,7 @@ void require_exactly(const std::string& body, const std::map<std::string, Values
       parse(R"({"contexts": ["reference:f32", "cpu:f32", "cuda-sim:f32"], "head_grad": "ones", )" +
             body + "}");
   for (const Context& context : spec.contexts) {
-    const Trace trace = run(spec, context);
+    const PassOutput trace = run(spec, context);
     for (const auto& [name, values] : expected) {
       const Values found = values_of(named(spec, trace, name));
       CAPTURE(body, context.backend, name, found);
@@ -124,7 +124,7 @@ TEST_CASE("fp8 inputs are rounded once, and multiplied in the context's dtype") 
       "inputs": {"a": {"values": [1.1, 300]}, "b": {"values": [1.1, 300]}},
       "contexts": [{"backend": "cpu", "dtype": "f32", "dtypes": {"a": "e4m3", "b": "e5m2"}}]})");
   for (const std::string backend : {"reference", "cpu", "cuda-sim"}) {
-    const Trace trace = run(spec, {backend, spec.contexts[0].precision});
+    const PassOutput trace = run(spec, {backend, spec.contexts[0].precision});
     CHECK(named(spec, trace, "output").at(0) == 1.125 * 1 + 288 * 320);
     CHECK(named(spec, trace, "a.grad").dtype() == DType::f32);
   }
@@ -135,14 +135,15 @@ TEST_CASE("batch_norm infers from the running statistics, and training updates t
       "contexts": ["reference:f64", "cpu:f64", "cuda-sim:f64"], "inputs": {"data": {"values": [[1], [5]]},
       "running_mean": {"values": [-1]}, "running_var": {"values": [4]}}})");
   for (const Context& context : spec.contexts) {
-    const Trace trained = run(spec, context);
+    const PassOutput trained = run(spec, context);
     CHECK(values_of(named(spec, trained, "output")) == Values{-1, 1});
     CHECK(named(spec, trained, "running_mean").at(0) == 1);
     CHECK(named(spec, trained, "running_var").at(0) == 6);
-    const Trace inferred = builtins()
-                               .find_backend(context.backend)
-                               ->prepare(spec.program, context)
-                               ->run(own_sources(spec, context.precision, 0), Phase::predict, 0);
+    const PassOutput inferred =
+        builtins()
+            .find_backend(context.backend)
+            ->prepare(spec.program, context)
+            ->run(own_sources(spec, context.precision, 0), Phase::predict, 0);
     CHECK(values_of(named(spec, inferred, "output")) == Values{1, 3});
   }
 }

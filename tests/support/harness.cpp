@@ -44,7 +44,7 @@ CaseReport check(const Spec& spec, Seed first_seed, std::uint64_t seeds,
   return report;
 }
 
-Trace run(const Spec& spec, const Context& context, Seed seed) {
+PassOutput run(const Spec& spec, const Context& context, Seed seed) {
   const Tensors sources = own_sources(spec, context.precision, seed);
   return builtins()
       .find_backend(context.backend)
@@ -52,7 +52,7 @@ Trace run(const Spec& spec, const Context& context, Seed seed) {
       ->run(sources, Phase::train, seed);
 }
 
-const Tensor& named(const Spec& spec, const Trace& trace, const std::string& name) {
+const Tensor& named(const Spec& spec, const PassOutput& trace, const std::string& name) {
   for (std::size_t id = spec.program.tensors.size(); id-- > 0;) {
     if (spec.program.tensors[id].name == name && trace.tensors[id]) return *trace.tensors[id];
   }

@@ -25,10 +25,10 @@ CaseReport check(const Spec& spec, Seed first_seed = 0, std::uint64_t seeds = 1,
                  const Catalogue& catalogue = builtins());
 
 /// One training pass of one context, on that context's rounding of a seed's draws.
-Trace run(const Spec& spec, const Context& context, Seed seed = 0);
+PassOutput run(const Spec& spec, const Context& context, Seed seed = 0);
 
 /// The tensor of this name that is computed last.
-const Tensor& named(const Spec& spec, const Trace& trace, const std::string& name);
+const Tensor& named(const Spec& spec, const PassOutput& trace, const std::string& name);
 
 std::vector<double> values_of(const Tensor& tensor);
 

@@ -3,15 +3,15 @@
 #include <random>
 #include <span>
 
-#include "libconsistency/compare/bound.hpp"
-#include "libconsistency/reference/choice.hpp"
-#include "libconsistency/reference/number.hpp"
+#include "libconsistency/bounds/bound.hpp"
+#include "libconsistency/numbers/choice.hpp"
+#include "libconsistency/numbers/number.hpp"
 
 namespace consistency::reference {
 namespace {
 
 constexpr Tracker::Model f32_model{DType::f32, DType::f32, false, false, false};
-const Site site{"it", "the edge"};
+const BranchSite site{"it", "the edge"};
 
 template <class N>
 bool accepts(const N& number, double value, DType dtype = DType::f32) {
@@ -116,15 +116,15 @@ TEMPLATE_TEST_CASE("one doubtful branch accepts either side and not the gap", ""
 TEMPLATE_TEST_CASE("a branch is in doubt only where rounding could tip it", "", Quick, Thorough) {
   using N = TestType;
   const Tracker tracker(f32_model);
-  CHECK(whole_number(N(2) + 1, Rounding::down, 0, 9, site).doubt == 0);
-  CHECK(whole_number(2 + N::constant(0.999), Rounding::down, 0, 9, site).doubt == 0);
-  CHECK(!at_most(just_short_of_three<N>(), 3, site).estimate().swing);
+  CHECK(whole_number(N(2) + 1, Rounding::down, 0, 9, site).ambiguity == 0);
+  CHECK(whole_number(2 + N::constant(0.999), Rounding::down, 0, 9, site).ambiguity == 0);
+  CHECK(!at_most(just_short_of_three<N>(), 3, site).estimate().alternatives);
 
   const N vague = (N::constant(1e8 + 0.3) - 100'000'000);
   const N unknown =
       whole_number(vague, Rounding::down, -99, 99, site).select([](Index low) { return N(low); });
-  CHECK(unknown.estimate().swing.is_undecidable());
-  CHECK((1 / vague).estimate().swing.is_undecidable());
+  CHECK(unknown.estimate().alternatives.is_undecidable());
+  CHECK((1 / vague).estimate().alternatives.is_undecidable());
 }
 
 TEMPLATE_TEST_CASE("an exact tie accepts any subgradient", "", Quick, Thorough) {

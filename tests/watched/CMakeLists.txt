@@ -16,4 +16,4 @@ add_custom_command(OUTPUT kernels.o DEPENDS translate DEPFILE kernels.d
     --param=tsan-instrument-func-entry-exit=0 -c kernels.ii -o kernels.o)
 
 add_executable(watched-check EXCLUDE_FROM_ALL device.cpp kernels.o)
-target_link_libraries(watched-check PRIVATE consistency_commands consistency_watch)
+target_link_libraries(watched-check PRIVATE consistency_commands consistency_checks)

@@ -1,13 +1,13 @@
-// Takes the place of cuda/sim/device.cpp. The first finding ends the program, with exit 1.
+// Takes the place of cuda/machine/device.cpp. The first finding ends the program, with exit 1.
 
-#include "cuda/sim/device.hpp"
+#include "cuda/machine/device.hpp"
 
 #include <fmt/core.h>
 
 #include <cstring>
 #include <mutex>
 
-#include "cuda/watch/watcher.hpp"
+#include "cuda/checks/watcher.hpp"
 
 namespace consistency::cuda::sim {
 namespace {
@@ -17,12 +17,12 @@ class WatchedDevice final : public Device {
   void execute(std::span<std::byte> memory, Seed schedule, const Work& work) override {
     static std::mutex watcher_in_use;
     const std::scoped_lock lock(watcher_in_use);
-    watch::Watcher::instance().on_fault = [](const KernelFault& fault) {
+    checks::Watcher::instance().on_fault = [](const KernelFault& fault) {
       fmt::print(stderr, "{}: {}\n", fault.guard, fault.what());
       std::_Exit(1);
     };
-    watch::Region& block =
-        *watch::allocate({"the call's memory", watch::Region::Space::global, 1}, memory.size());
+    checks::Region& block =
+        *checks::allocate({"the call's memory", checks::Region::Space::global, 1}, memory.size());
     std::memcpy(block.start, memory.data(), memory.size());
     seed_schedule(schedule);
     work(block.start);

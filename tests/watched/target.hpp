@@ -1,7 +1,7 @@
 #pragma once
 
-// Takes the place of cuda/sim/target.hpp: the built-in kernels get the headers that users' files
-// do.
+// Takes the place of cuda/machine/target.hpp: the built-in kernels get the headers that users'
+// files do.
 
 #include <cuda_runtime.h>
 

@@ -14,7 +14,7 @@ __attribute__((noinline, no_sanitize("thread"))) T replace(T* address, Update up
 
 template <class T, class Update>
 CONSISTENCY_INLINE T atomically(T* address, bool is_retried, Update update) {
-  watch::note_atomic(address, sizeof(T), std::is_integral_v<T>, is_retried);
+  checks::note_atomic(address, sizeof(T), std::is_integral_v<T>, is_retried);
   return replace(address, update);
 }
 
@@ -47,7 +47,7 @@ CONSISTENCY_INLINE T atomicCAS(T* address, std::type_identity_t<T> expected,
 
 /// In global memory, a device flushes subnormal numbers to zero.
 CONSISTENCY_INLINE float atomicAdd(float* address, float value) {
-  const bool flushes = !consistency::cuda::watch::is_shared(address);
+  const bool flushes = !consistency::cuda::checks::is_shared(address);
   return consistency::cuda::user::atomically(address, false, [=](float old) {
     const auto flushed = [=](float x) { return flushes && fabsf(x) < FLT_MIN ? 0 * x : x; };
     return flushed(flushed(old) + flushed(value));

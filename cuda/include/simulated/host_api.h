@@ -54,8 +54,8 @@ struct cudaDeviceProp {
   int maxThreadsDim[3] = {1024, 1024, 64};
   int maxGridSize[3] = {INT_MAX, 65535, 65535};
   int regsPerBlock = 65536, regsPerMultiprocessor = 65536;
-  size_t sharedMemPerBlock = consistency::cuda::watch::shared_bytes;
-  size_t sharedMemPerBlockOptin = consistency::cuda::watch::shared_bytes_on_request;
+  size_t sharedMemPerBlock = consistency::cuda::checks::shared_bytes;
+  size_t sharedMemPerBlockOptin = consistency::cuda::checks::shared_bytes_on_request;
   size_t sharedMemPerMultiprocessor = 164 << 10;
   size_t totalGlobalMem = size_t{1} << 32, totalConstMem = 65536;
   int l2CacheSize = 1 << 20;
@@ -138,7 +138,7 @@ inline cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, 
 template <class Kernel>
 cudaError_t cudaFuncSetAttribute(Kernel, cudaFuncAttribute attribute, int value) {
   return consistency::cuda::user::status(attribute != cudaFuncAttributeMaxDynamicSharedMemorySize ||
-                                         consistency::cuda::watch::allow_dynamic_shared(value));
+                                         consistency::cuda::checks::allow_dynamic_shared(value));
 }
 
 template <class Kernel>
@@ -157,7 +157,7 @@ cudaError_t cudaOccupancyMaxPotentialBlockSize(int* blocks, int* threads, Kernel
 template <class T>
 cudaError_t cudaMalloc(T** out, size_t bytes) {
   return consistency::cuda::user::give_memory(
-      out, consistency::cuda::watch::allocate_global(bytes, false));
+      out, consistency::cuda::checks::allocate_global(bytes, false));
 }
 
 template <class T>
@@ -168,7 +168,7 @@ cudaError_t cudaMallocAsync(T** out, size_t bytes, cudaStream_t) {
 template <class T>
 cudaError_t cudaMallocManaged(T** out, size_t bytes, unsigned = 0) {
   return consistency::cuda::user::give_memory(
-      out, consistency::cuda::watch::allocate_global(bytes, true));
+      out, consistency::cuda::checks::allocate_global(bytes, true));
 }
 
 template <class T>
@@ -182,14 +182,14 @@ cudaError_t cudaHostAlloc(T** out, size_t bytes, unsigned) {
 }
 
 inline cudaError_t cudaFree(void* memory) {
-  return consistency::cuda::user::status(consistency::cuda::watch::free_global(memory));
+  return consistency::cuda::user::status(consistency::cuda::checks::free_global(memory));
 }
 inline cudaError_t cudaFreeAsync(void* memory, cudaStream_t) { return cudaFree(memory); }
 inline cudaError_t cudaFreeHost(void* memory) { return cudaFree(memory); }
 
 CONSISTENCY_INLINE cudaError_t cudaMemcpy(void* to, const void* from, size_t bytes, cudaMemcpyKind,
                                           cudaStream_t = nullptr) {
-  consistency::cuda::watch::copy(to, from, bytes);
+  consistency::cuda::checks::copy(to, from, bytes);
   return cudaSuccess;
 }
 
@@ -204,7 +204,7 @@ CONSISTENCY_INLINE cudaError_t cudaMemcpy2D(void* to, size_t to_pitch, const voi
 
 CONSISTENCY_INLINE cudaError_t cudaMemset(void* to, int byte, size_t bytes,
                                           cudaStream_t = nullptr) {
-  consistency::cuda::watch::fill(to, byte, bytes);
+  consistency::cuda::checks::fill(to, byte, bytes);
   return cudaSuccess;
 }
 

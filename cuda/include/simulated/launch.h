@@ -34,7 +34,7 @@ const T& as_number(const T& argument) {
 template <class T>
 void note_if_pointer(const T& argument) {
   if constexpr (std::is_convertible_v<T, const void*> && std::is_pointer_v<T>)
-    watch::note_argument(argument);
+    checks::note_argument(argument);
 }
 
 template <class Kernel>
@@ -44,33 +44,33 @@ auto launcher(const char* name, sim::Site site, Kernel kernel, dim3 grid, dim3 b
     (note_if_pointer(arguments), ...);
     const auto thread = [&] { kernel(arguments...); };
     using Thread = decltype(thread);
-    watch::launch(name, site, grid, block, shared_bytes, flushes_subnormals,
-                  {[](const void* closure) { (*static_cast<Thread*>(closure))(); }, &thread});
+    checks::launch(name, site, grid, block, shared_bytes, flushes_subnormals,
+                   {[](const void* closure) { (*static_cast<Thread*>(closure))(); }, &thread});
   };
 }
 
 template <class T>
 T& static_shared(const char* name) {
   return *static_cast<T*>(
-      watch::shared_variable(name, sizeof(T), sizeof(std::remove_all_extents_t<T>)));
+      checks::shared_variable(name, sizeof(T), sizeof(std::remove_all_extents_t<T>)));
 }
 
 template <class T>
 T& dynamic_shared(const char* name) {
-  return *static_cast<T*>(watch::dynamic_shared(name, sizeof(std::remove_all_extents_t<T>)));
+  return *static_cast<T*>(checks::dynamic_shared(name, sizeof(std::remove_all_extents_t<T>)));
 }
 
 inline void check_bounds(unsigned max_threads, unsigned /*min_blocks*/ = 0,
                          unsigned /*cluster*/ = 0) {
-  watch::check_launch_bounds(max_threads);
+  checks::check_launch_bounds(max_threads);
 }
 
 }  // namespace consistency::cuda::user
 
 [[noreturn]] inline void __trap(CONSISTENCY_HERE) {
-  consistency::cuda::watch::trap("a thread called __trap", {file, line});
+  consistency::cuda::checks::trap("a thread called __trap", {file, line});
 }
 
 // assert's own report would not say that it was a kernel's.
 #define __assert_fail(condition, file, line, function) \
-  consistency::cuda::watch::trap("the assertion " condition " failed", {file, line})
+  consistency::cuda::checks::trap("the assertion " condition " failed", {file, line})

@@ -1,0 +1,179 @@
+#include "cuda/checks/runtime.hpp"
+
+#include <dlfcn.h>
+#include <fmt/core.h>
+
+#include <cstring>
+#include <limits>
+
+#include "cuda/checks/source_line.hpp"
+#include "cuda/checks/watcher.hpp"
+#include "libconsistency/core/text.hpp"
+
+#ifdef __x86_64__
+#include <xmmintrin.h>
+#endif
+
+namespace consistency::cuda::checks {
+namespace {
+
+std::size_t dynamic_limit = shared_bytes;
+std::string launch_site;
+
+/// Its address never changes, since a file may declare it outside any kernel.
+Region& dynamic_region() {
+  static Region* const region =
+      allocate({"the dynamic shared memory", Region::Space::shared, 1}, shared_bytes_on_request);
+  if (region == nullptr) throw std::bad_alloc();
+  region->last_launch = std::numeric_limits<std::uint64_t>::max();
+  return *region;
+}
+
+/// As nvcc's -ftz does, while this object lives.
+class FlushingSubnormals {
+ public:
+#ifdef __x86_64__
+  explicit FlushingSubnormals(bool is_on) { _mm_setcsr(before_ | (is_on ? 0x8040 : 0)); }
+  ~FlushingSubnormals() { _mm_setcsr(before_); }
+
+ private:
+  unsigned before_ = _mm_getcsr();
+#else
+  explicit FlushingSubnormals(bool /*is_on*/) {}
+#endif
+};
+
+void check_transfer(const char* function, const void* address, std::size_t bytes,
+                    const void* code) {
+  const Region* const region = region_near(address);
+  if (region == nullptr || bytes == 0) return;
+  const std::ptrdiff_t offset = static_cast<const std::byte*>(address) - region->start;
+  if (region->space != Region::Space::freed && offset >= 0 && offset + bytes <= region->bytes)
+    return;
+  Watcher::instance().fail(
+      "out_of_bounds",
+      fmt::format("{} at {} covers {} bytes from {}, but {} {}", function, source_line(code), bytes,
+                  region->element_text(offset), region->name,
+                  region->space == Region::Space::freed ? "was freed"
+                                                        : "has " + counted(region->bytes, "byte")));
+}
+
+}  // namespace
+
+void note_argument(const void* pointer) {
+  // A variable of a library may be a __device__ one.
+  Dl_info library;
+  if (pointer != nullptr && region_near(pointer) == nullptr && dladdr(pointer, &library) == 0)
+    Watcher::instance().host_arguments.push_back(pointer);
+}
+
+void launch(const char* kernel, sim::Site site, sim::Dim3 grid, sim::Dim3 block,
+            std::size_t dynamic_shared_bytes, bool flushes_subnormals, sim::ThreadBody body) {
+  Watcher& watcher = Watcher::instance();
+  if (watcher.is_in_kernel()) unsupported("a launch from inside a kernel", site);
+  watcher.kernel = kernel;
+  launch_site = sim::site_text(site);
+  if (dynamic_shared_bytes > dynamic_limit) {
+    watcher.fail(
+        "invalid_launch",
+        fmt::format("a device would refuse {} at {}: it asks for {} bytes of shared memory, "
+                    "and may have {}. cudaFuncSetAttribute raises that up to {}",
+                    kernel, launch_site, dynamic_shared_bytes, dynamic_limit,
+                    shared_bytes_on_request));
+  }
+  dynamic_region().bytes = dynamic_shared_bytes;
+  watcher.static_shared_limit =
+      dynamic_limit > shared_bytes ? shared_bytes : shared_bytes - dynamic_shared_bytes;
+
+  const FlushingSubnormals flushing(flushes_subnormals);
+  try {
+    sim::run_grid(grid, block, body, &watcher);
+  } catch (const KernelFault& fault) {
+    watcher.fail(fault.guard,
+                 fmt::format("in {}, launched at {}, {}", kernel, launch_site, fault.what()));
+  }
+  watcher.host_arguments.clear();
+}
+
+void check_launch_bounds(unsigned max_threads) {
+  if (sim::blockDim.volume() <= max_threads) return;
+  Watcher::instance().fail(
+      "invalid_launch",
+      fmt::format("a device would refuse {} at {}: its blocks have {} threads, and its "
+                  "__launch_bounds__ allow {}",
+                  Watcher::instance().kernel, launch_site, sim::blockDim.volume(), max_threads));
+}
+
+bool allow_dynamic_shared(std::size_t bytes) {
+  if (bytes > shared_bytes_on_request) return false;
+  dynamic_limit = std::max(dynamic_limit, bytes);
+  return true;
+}
+
+void* shared_variable(const char* name, std::size_t bytes, std::size_t element_bytes) {
+  const Region* const region = allocate({name, Region::Space::shared, element_bytes}, bytes);
+  if (region == nullptr)
+    Watcher::instance().on_refusal("the simulator has no room for more shared variables");
+  return region == nullptr ? nullptr : region->start;
+}
+
+void* dynamic_shared(const char* name, std::size_t element_bytes) {
+  Region& region = dynamic_region();
+  if (region.name != name) region.name = name;
+  region.element_bytes = element_bytes;
+  return region.start;
+}
+
+void* allocate_global(std::size_t bytes, bool is_managed) {
+  const Region* const region =
+      allocate({"an allocation of cudaMalloc",
+                is_managed ? Region::Space::managed : Region::Space::global, 1},
+               bytes);
+  return region == nullptr ? nullptr : region->start;
+}
+
+bool free_global(void* address) {
+  Region* const region = region_near(address);
+  if (region == nullptr || region->start != address || region->space == Region::Space::freed)
+    return address == nullptr;
+  release(*region);
+  return true;
+}
+
+void copy(void* to, const void* from, std::size_t bytes) {
+  for (const void* address : {static_cast<const void*>(to), from})
+    check_transfer("cudaMemcpy", address, bytes, __builtin_return_address(0));
+  if (bytes > 0) std::memmove(to, from, bytes);
+}
+
+void fill(void* to, int byte, std::size_t bytes) {
+  check_transfer("cudaMemset", to, bytes, __builtin_return_address(0));
+  if (bytes > 0) std::memset(to, byte, bytes);
+}
+
+void note_atomic(const void* address, std::size_t bytes, bool is_integer, bool is_retried) {
+  const Access::Kind kind = is_retried ? Access::Kind::retried_atomic : Access::Kind::atomic;
+  (Watcher::instance().*(is_integer ? &Watcher::signal : &Watcher::access))(
+      address, bytes, kind, __builtin_return_address(0));
+}
+
+bool is_shared(const void* address) {
+  const Region* const region = region_near(address);
+  return region != nullptr && region->space == Region::Space::shared;
+}
+
+void trap(const char* what, sim::Site site) {
+  const Watcher& watcher = Watcher::instance();
+  watcher.fail("crashed", fmt::format("{}{} at {}",
+                                      watcher.is_in_kernel() ? "in " + watcher.kernel + ", " : "",
+                                      what, sim::site_text(site)));
+}
+
+void unsupported(const char* what, sim::Site site) {
+  Watcher::instance().on_refusal(
+      fmt::format("the simulator cannot run {}{}. It needs a device", what,
+                  site.file == nullptr ? "" : ", at " + sim::site_text(site)));
+  std::abort();
+}
+
+}  // namespace consistency::cuda::checks

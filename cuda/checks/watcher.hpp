@@ -1,0 +1,74 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "cuda/checks/ordering.hpp"
+#include "cuda/machine/scheduler.hpp"
+#include "libconsistency/core/error.hpp"
+
+namespace consistency::cuda::checks {
+
+/// Follows every memory access of the simulated threads, and stops at the first that a device would
+/// get away with only by luck. There is one in a process, since it cannot go on after a finding.
+class Watcher final : public sim::Observer {
+ public:
+  static Watcher& instance();
+
+  /// These two must end the process.
+  std::function<void(const KernelFault&)> on_fault;
+  std::function<void(const std::string&)> on_refusal;
+
+  /// The kernel that is launched next.
+  std::string kernel = "a kernel";
+  std::size_t static_shared_limit = 48 << 10;
+  /// Those of its arguments that point to the host's stack or heap.
+  std::vector<const void*> host_arguments;
+
+  void access(const void* address, std::size_t size, Access::Kind kind, const void* code);
+  void signal(const void* address, std::size_t size, Access::Kind kind, const void* code);
+  [[noreturn]] void misaligned(const void* address, std::size_t alignment, const std::string& line);
+  [[noreturn]] void fail(const std::string& guard, const std::string& message) const;
+  bool is_in_kernel() const { return is_in_kernel_; }
+
+  void start_launch() override;
+  void start_block(std::uint64_t rank) override;
+  void leave_thread() override;
+  void pass_barrier() override;
+  void sync_lanes(unsigned warp, unsigned lanes, bool is_whole_warp) override;
+  void end_block() override;
+
+ private:
+  struct Touch {
+    const Region* region;
+    std::ptrdiff_t offset;
+    Access access;
+  };
+
+  /// A write that races. It is harmless if it leaves the bytes as they were.
+  struct DoubtfulWrite {
+    Touch touch;
+    Access rival;
+    std::vector<std::byte> before;
+  };
+
+  void check_bounds(Region& region, const Touch& touch, std::size_t size);
+  void read(History& history, const Touch& touch, bool is_first_granule);
+  void write(History& history, const Touch& touch, std::size_t size);
+  bool is_live(const Region& region, const Access& earlier) const;
+  bool races(const Touch& touch, const Access& earlier) const;
+  void report_unset_read() const;
+  [[noreturn]] void report_race(const Touch& touch, const Access& rival) const;
+  [[noreturn]] void report(const std::string& guard, const Touch& touch,
+                           const std::string& problem) const;
+
+  Ordering ordering_;
+  bool is_in_kernel_ = false;
+  std::uint64_t launches_ = 0;
+  std::size_t static_shared_bytes_ = 0;
+  std::optional<DoubtfulWrite> doubtful_write_;
+  /// Held until the next barrier, since a writer that turns up first makes it a race.
+  std::optional<Touch> unset_read_;
+};
+
+}  // namespace consistency::cuda::checks

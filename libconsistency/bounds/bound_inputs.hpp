@@ -1,0 +1,23 @@
+#pragma once
+
+#include "libconsistency/graph/precision.hpp"
+
+namespace consistency {
+namespace reference {
+class Definitions;
+}
+
+/// All that a derived bound rests on: a program, a promise about arithmetic, and the inputs.
+struct BoundInputs {
+  const reference::Definitions* definitions;
+  const Program* program;
+  Precision precision;
+  /// The sources. With a context's intermediates too, each node is judged on what it really got.
+  Tensors given;
+  /// The given values are wider than the context holds them, and that rounding counts as error.
+  bool rounds_inputs = false;
+  /// The given intermediates may be rounded copies of what the next node really read.
+  bool intermediates_are_copies = false;
+};
+
+}  // namespace consistency

@@ -1,0 +1,75 @@
+#include "libconsistency/eval/contraction.hpp"
+
+#include "libconsistency/eval/screened_contraction.hpp"
+
+namespace consistency::reference {
+namespace {
+
+template <class N>
+class TermByTerm {
+ public:
+  explicit TermByTerm(const Contraction<N>& contraction)
+      : c_(contraction), held_(std::min(c_.depth, Contraction<N>::max_held)) {}
+
+  void run(Index first_row, Index rows) {
+    left_rows_.resize(rows * held_);
+    right_column_.resize(held_);
+    for (Index row = 0; row < rows; ++row) c_.left.fill(first_row + row, 0, left_row(row));
+    for (Index column = 0; column < c_.columns; ++column) {
+      c_.right.fill(column, 0, right_column_);
+      for (Index row = 0; row < rows; ++row) {
+        Sum<N> sum;
+        add_products(left_row(row), right_column_, sum);
+        if (held_ < c_.depth) add_the_rest(first_row + row, column, sum);
+        c_.emit(first_row + row, column, sum);
+      }
+    }
+  }
+
+ private:
+  std::span<N> left_row(Index row) { return std::span(left_rows_).subspan(row * held_, held_); }
+
+  static void add_products(std::span<const N> left, std::span<const N> right, Sum<N>& sum) {
+    std::size_t k = 0;
+    if constexpr (std::is_same_v<N, Screen>) {
+      if (left.size() >= 64) k = add_products_in_lanes(left, right, sum);
+    }
+    for (; k < left.size(); ++k) sum += product(left[k], right[k]);
+  }
+
+  void add_the_rest(Index row, Index column, Sum<N>& sum) const {
+    constexpr Index length = 1024;
+    for (Index first = held_; first < c_.depth; first += length) {
+      std::vector<N> left(std::min(length, c_.depth - first));
+      std::vector<N> right(left.size());
+      c_.left.fill(row, first, left);
+      c_.right.fill(column, first, right);
+      add_products(left, right, sum);
+    }
+  }
+
+  const Contraction<N>& c_;
+  Index held_;
+  std::vector<N> left_rows_, right_column_;
+};
+
+}  // namespace
+
+template <class N>
+void Contraction<N>::run(SliceCursor& cursor) const {
+  if constexpr (std::is_same_v<N, Screen>) {
+    if (is_worth_a_blas(*this)) return run_through_blas(*this, cursor);
+  }
+  TermByTerm<N> worker(*this);
+  for (Index first = 0; first < rows; first += rows_per_slice()) {
+    if (cursor.enter_next()) worker.run(first, std::min(rows_per_slice(), rows - first));
+  }
+}
+
+template struct Contraction<Precise>;
+template struct Contraction<Screen>;
+template struct Contraction<Quick>;
+template struct Contraction<QuickWide>;
+template struct Contraction<Thorough>;
+
+}  // namespace consistency::reference

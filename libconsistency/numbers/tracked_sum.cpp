@@ -1,0 +1,132 @@
+#include "libconsistency/numbers/tracked_sum.hpp"
+
+#include <algorithm>
+#include "libconsistency/numbers/error_model.hpp"
+
+namespace consistency::reference {
+
+void SumDetail::add(long double value, long double variance, const ErrorDetail& detail) {
+  terms.push_back(value);
+  error.add_scaled(1, detail);
+  if (variance <= leading_variance) return;
+  leading_variance = variance;
+  leading_size = std::abs(value);
+  error.origin = detail.origin;
+}
+
+template <class Real, bool Detailed>
+void Sum<Tracked<Real, Detailed>>::add_alternatives(const Number& term) {
+  const auto offset = [&](Real end) { return end == term.value_ ? 0 : end - term.value_; };
+  const Shift shift{offset(term.alternatives_.low), offset(term.alternatives_.high),
+                    term.alternatives_.ambiguity, term.alternatives_.gap};
+
+  // Terms that one doubt moves together may cancel. They come close together, so look back a
+  // little.
+  constexpr std::ptrdiff_t look_back = 8;
+  const auto oldest = shifts_.rbegin() + std::min(look_back, std::ssize(shifts_));
+  const auto same = std::find_if(shifts_.rbegin(), oldest, [&](const Shift& earlier) {
+    return earlier.gap && shift.gap && earlier.ambiguity == shift.ambiguity;
+  });
+  if (same == oldest) return shifts_.push_back(shift);
+  const Real jump = (same->down + same->up) + (shift.down + shift.up);
+  same->down = std::min<Real>(jump, 0);
+  same->up = std::max<Real>(jump, 0);
+}
+
+template <class Real, bool Detailed>
+Real Sum<Tracked<Real, Detailed>>::ordering_variance([[maybe_unused]] PartialSums* earlier) const {
+  const Tracker& tracker = Tracker::current();
+  Real partial_squares = expected_partial_squares<Real>(count_, value_, squares_);
+  Real bias = 0;
+  if constexpr (Detailed) {
+    PartialSums fresh;
+    PartialSums& partials = earlier != nullptr ? *earlier : fresh;
+    partials.catch_up(detail_.terms, tracker.format);
+    partial_squares = std::max(partial_squares, partials.squares());
+    bias = partials.drift();
+  }
+  const Real unit = tracker.unit_roundoff;
+  return unit * unit * partial_squares / 3 + bias * bias;
+}
+
+template <class Real, bool Detailed>
+void Sum<Tracked<Real, Detailed>>::apply_shifts(Number& total) const {
+  const Real noise = total.sigma();
+  Real negligible = 0;
+  Real widest = -1;
+  Index ambiguities = 0;
+  Alternatives<Real> alternatives{value_, value_};
+  for (const Shift& shift : shifts_) {
+    const Real width = shift.up - shift.down;
+    if (width <= noise) {
+      negligible += width;
+      continue;
+    }
+    alternatives.low += shift.down;
+    alternatives.high += shift.up;
+    alternatives.gap = ++ambiguities == 1 && shift.gap;
+    if (!(width <= widest)) {
+      widest = width;
+      alternatives.ambiguity = shift.ambiguity;
+    }
+  }
+  if (ambiguities > 0 && (std::isnan(alternatives.low) || std::isnan(alternatives.high))) {
+    total = total.undecidable(alternatives.ambiguity);
+    return;
+  }
+
+  total.alternatives_ = alternatives;
+  const Real widened = noise + negligible / sigmas_allowed;
+  if (negligible > 0) total.variance_ = widened * widened;
+  if (ambiguities == 0) return;
+  // The other outcomes are rounded too.
+  const Real rounding = Tracker::current().unit_roundoff * (alternatives.high - alternatives.low);
+  if (count_ > 1 && std::isfinite(rounding))
+    total.variance_ += static_cast<Real>(count_) * rounding * rounding / 3;
+  total.settle();
+}
+
+/// Some order adds all the positive terms first, or all the negative ones.
+template <class Real, bool Detailed>
+void Sum<Tracked<Real, Detailed>>::allow_partial_overflow(Number& total) const {
+  const double largest = Tracker::current().largest;
+  if (total.alternatives_ || magnitudes() > largest / 2) total.allow_overflow(largest);
+  if (magnitudes() <= largest || !std::isfinite(magnitudes())) return;
+  for (const Real sign : {1, -1}) {
+    Number overflowed;
+    overflowed.value_ = sign * std::numeric_limits<Real>::infinity();
+    const bool is_allowed =
+        overflowed.value_ == total.lowest() || overflowed.value_ == total.highest();
+    if (is_allowed || (sign > 0 ? positives_ : negatives_) <= largest) continue;
+    total = Number::either(total, overflowed, total.raise(Ambiguity::Kind::overflow));
+  }
+}
+
+template <class Real, bool Detailed>
+auto Sum<Tracked<Real, Detailed>>::total(PartialSums* earlier) const -> Number {
+  Number total;
+  total.value_ = value_;
+  if (std::isfinite(value_)) {
+    total.variance_ = variance_;
+    if constexpr (Detailed) total.detail_ = detail_.error;
+    if (count_ > 1) total.add_error(ordering_variance(earlier), false);
+    if (const Tracker& tracker = Tracker::current();
+        tracker.model.flushes_subnormals && count_ > 1) {
+      const Real lost = static_cast<Real>(count_) * tracker.least_unflushed / sigmas_allowed;
+      total.variance_ += lost * lost;
+    }
+    if constexpr (Detailed) {
+      total.detail_.origin.add_up(static_cast<double>(detail_.leading_size),
+                                  static_cast<double>(magnitudes()), static_cast<double>(value_));
+    }
+  }
+  if (!shifts_.empty()) apply_shifts(total);
+  allow_partial_overflow(total);
+  return total;
+}
+
+template class Sum<Quick>;
+template class Sum<QuickWide>;
+template class Sum<Thorough>;
+
+}  // namespace consistency::reference

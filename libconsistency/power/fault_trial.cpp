@@ -1,0 +1,131 @@
+#include "libconsistency/power/fault_trial.hpp"
+
+#include <numeric>
+
+#include "libconsistency/compare/sides.hpp"
+
+namespace consistency::power {
+namespace {
+
+/// One side of a pair.
+struct Side {
+  SharedTensor values;
+  DType context_dtype;
+  int context;
+
+  Narrowness narrowness() const { return {values->dtype(), context_dtype}; }
+};
+
+bool disagree(Side a, Side b, const Tolerance& tolerance) {
+  if (!is_side_a(a.narrowness(), a.context, b.narrowness(), b.context)) std::swap(a, b);
+  const Allowance& allowance = tolerance.fixed.at(tolerance_dtype(a.narrowness(), b.narrowness()));
+  return compare(*a.values, *stored_as(b.values, a.values->dtype()), allowance).failed > 0;
+}
+
+/// A recording, or a kernel of the user's, may give only some tensors. One run shows which.
+std::vector<bool> tensors_given_by(const Spec& spec, const Context& context,
+                                   const Catalogue& catalogue, Seed seed) {
+  std::vector<bool> given(spec.program.tensors.size(), true);
+  if (!context.binding && context.recording.empty()) return given;
+  try {
+    const PassOutput trace =
+        catalogue.find_backend(context.backend)
+            ->prepare(spec.program, context)
+            ->run(own_sources(spec, context.precision, seed), Phase::train, seed);
+    for (std::size_t id = 0; id < given.size(); ++id) given[id] = trace.tensors[id] != nullptr;
+  } catch (const KernelFault& fault) {
+    throw CannotTest(std::string("the kernel must run first, to show what it gives: ") +
+                     fault.what());
+  } catch (const CannotTest&) {
+    if (!context.optional) throw;
+    given.assign(given.size(), false);
+  }
+  return given;
+}
+
+}  // namespace
+
+FaultTrial::FaultTrial(const Spec& spec, const Catalogue& catalogue, int context, Seed seed)
+    : spec_(spec),
+      context_(context),
+      shows_intermediates_(
+          catalogue.find_backend(spec.contexts[context].backend)->shows_intermediates()) {
+  for (const Context& each : spec.contexts)
+    given_.push_back(tensors_given_by(spec, each, catalogue, seed));
+  std::vector<int> contexts(spec.contexts.size());
+  std::iota(contexts.begin(), contexts.end(), 0);
+  const Tensors drawn = draw_sources(spec, seed);
+  for (const RunGroup& round :
+       (spec.tolerance.is_derived() ? plan_single_runs : plan_paired_runs)(spec, contexts)) {
+    if (std::ranges::count(round.trials, context, &RunGroup::Trial::context) == 0) continue;
+    const std::vector<ContextRun> outcomes =
+        round.start(spec, catalogue, round.values(spec, drawn, seed));
+    const auto own = std::ranges::find(outcomes, context, &ContextRun::context);
+    Run& run = runs_.emplace_back(Run{IdealKernel(own->basis, seed)});
+    for (const auto& [earlier, later] : round.pairs) {
+      if (outcomes[earlier].context != context && outcomes[later].context != context) continue;
+      const ContextRun& other = outcomes[outcomes[earlier].context == context ? later : earlier];
+      run.partners.emplace_back(other.context, IdealKernel(other.basis, seed));
+    }
+  }
+}
+
+std::vector<Detection> FaultTrial::test(std::span<const PlantedFault> plants) const {
+  if (spec_.tolerance.is_derived()) return against_bounds(runs_.front().subject, plants);
+  std::vector<Detection> detections(plants.size(), Detection::no_effect);
+  for (const Run& run : runs_) {
+    for (std::size_t p = 0; p < plants.size(); ++p) {
+      if (detections[p] != Detection::caught)
+        detections[p] = std::max(detections[p], against_partners(run, plants[p]));
+    }
+  }
+  return detections;
+}
+
+std::vector<Detection> FaultTrial::against_bounds(const IdealKernel& subject,
+                                                  std::span<const PlantedFault> plants) const {
+  std::vector<Detection> detections(plants.size(), Detection::no_effect);
+  std::vector<Tensors> mutants;
+  std::vector<Observed> claims;
+  std::vector<std::size_t> plant_of;
+  for (std::size_t p = 0; p < plants.size(); ++p) {
+    const Tensors& mutant = mutants.emplace_back(
+        subject.with(plants[p], shows_intermediates_ ? IdealKernel::Spread::none
+                                                     : IdealKernel::Spread::downstream));
+    if (mutant != subject.honest()) detections[p] = Detection::missed;
+    for (const TensorId id :
+         shows_intermediates_ ? plants[p].target->tensors : spec_.program.compared(Phase::train)) {
+      if (mutant[id] == subject.honest()[id] || !given_[context_][id]) continue;
+      claims.push_back({id, mutant[id].get()});
+      plant_of.push_back(p);
+    }
+  }
+
+  BoundInputs basis = subject.basis();
+  if (shows_intermediates_) basis.given = subject.honest();
+  const std::vector<bool> wrong = refute(basis, claims);
+  for (std::size_t c = 0; c < claims.size(); ++c) {
+    if (wrong[c]) detections[plant_of[c]] = Detection::caught;
+  }
+  return detections;
+}
+
+Detection FaultTrial::against_partners(const Run& run, const PlantedFault& plant) const {
+  const Tensors& honest = run.subject.honest();
+  const Tensors mutant = run.subject.with(plant, IdealKernel::Spread::downstream);
+  if (mutant == honest) return Detection::no_effect;
+  const Context& own = spec_.contexts[context_];
+  for (const auto& [context, partner] : run.partners) {
+    for (const TensorId id : spec_.program.compared(Phase::train)) {
+      if (mutant[id] == honest[id] || !given_[context_][id] || !given_[context][id]) continue;
+      const Side other{partner.honest()[id], partner.basis().precision.dtype, context};
+      // A tensor that fails without the fault shows nothing about it.
+      if (disagree({mutant[id], own.precision.dtype, context_}, other, spec_.tolerance) &&
+          !disagree({honest[id], own.precision.dtype, context_}, other, spec_.tolerance))
+        return Detection::caught;
+    }
+  }
+  return Detection::missed;
+}
+
+}  // namespace consistency::power

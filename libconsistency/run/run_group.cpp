@@ -1,0 +1,85 @@
+#include "libconsistency/run/run_group.hpp"
+
+#include <algorithm>
+
+namespace consistency {
+namespace {
+
+template <class Item>
+std::size_t place_of(std::vector<Item>& items, const Item& item) {
+  const auto place = static_cast<std::size_t>(std::ranges::find(items, item) - items.begin());
+  if (place == items.size()) items.push_back(item);
+  return place;
+}
+
+/// Rounds, each for the trials that hold their inputs in the same formats.
+struct Plan {
+  std::vector<RunGroup> rounds;
+  std::vector<SourceFormats> keys;
+
+  RunGroup& round_for(const SourceFormats& key) {
+    const std::size_t place = place_of(keys, key);
+    rounds.resize(keys.size());
+    return rounds[place];
+  }
+};
+
+}  // namespace
+
+Tensors RunGroup::values(const Spec& spec, const Tensors& drawn, Seed seed) const {
+  if (!spec.edges) return drawn;
+  SourceFormats narrowest = trials.front().formats;
+  for (const Trial& trial : trials) narrowest = common_formats(narrowest, trial.formats);
+  return with_edges(spec, drawn, narrowest, seed);
+}
+
+std::vector<ContextRun> RunGroup::start(const Spec& spec, const Catalogue& catalogue,
+                                        const Tensors& unrounded) const {
+  std::vector<ContextRun> outcomes;
+  outcomes.reserve(trials.size());
+  for (const Trial& trial : trials) {
+    const std::size_t twin =
+        std::ranges::find(trials, trial.formats, &Trial::formats) - trials.begin();
+    Tensors sources = twin < outcomes.size() ? outcomes[twin].basis.given
+                                             : round_sources(spec, unrounded, trial.formats);
+    outcomes.push_back({trial.context,
+                        {catalogue.definitions.get(), &spec.program,
+                         spec.contexts[trial.context].precision, std::move(sources)}});
+  }
+  return outcomes;
+}
+
+std::vector<RunGroup> plan_single_runs(const Spec& spec, const std::vector<int>& contexts) {
+  Plan plan;
+  for (const int context : contexts) {
+    const SourceFormats own = source_formats(spec, spec.contexts[context].precision);
+    plan.round_for(own).trials.push_back({context, own});
+  }
+  return std::move(plan.rounds);
+}
+
+std::vector<RunGroup> plan_paired_runs(const Spec& spec, const std::vector<int>& contexts) {
+  Plan plan;
+  const auto own = [&](int context) {
+    return source_formats(spec, spec.contexts[context].precision);
+  };
+
+  for (std::size_t i = 0; i < contexts.size(); ++i) {
+    for (std::size_t j = i + 1; j < contexts.size(); ++j) {
+      const bool shared = spec.cast == Cast::shared;
+      const SourceFormats common =
+          shared ? common_formats(own(contexts[i]), own(contexts[j])) : SourceFormats();
+      RunGroup& round = plan.round_for(common);
+      const auto trial = [&](int context) {
+        // A recording cannot run again on other inputs.
+        const bool keeps_own = !shared || !spec.contexts[context].recording.empty();
+        return place_of(round.trials, {context, keeps_own ? own(context) : common});
+      };
+      const std::size_t earlier = trial(contexts[i]);
+      round.pairs.emplace_back(earlier, trial(contexts[j]));
+    }
+  }
+  return std::move(plan.rounds);
+}
+
+}  // namespace consistency

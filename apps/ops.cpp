@@ -40,7 +40,7 @@ std::string describe(const Operator& op) {
     text += fmt::format("  attr    {:<16} {:<9} {}{}\n", attribute.name, default_text(attribute),
                         choices, attribute.help);
   }
-  Names results = op.results;
+  Names results = names_of(op.results);
   std::erase(results, "");
   return text + fmt::format("  result  {}\n", fmt::join(results, ", "));
 }
@@ -63,7 +63,7 @@ Json outline(const Operator& op) {
   Json node{Json::Kind::object};
   for (const auto& [key, names] : {std::pair("inputs", names_of(op.inputs)),
                                    {"attrs", names_of(op.attributes)},
-                                   {"results", op.results}}) {
+                                   {"results", names_of(op.results)}}) {
     Json& list = node.set(key, {Json::Kind::list});
     for (const std::string& name : names) {
       if (!name.empty()) list.items.push_back(Json::of_text(name));

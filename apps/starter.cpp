@@ -100,7 +100,7 @@ std::vector<Parameter> parameters_of(const external::Signature& signature, bool 
     if (input.tensor == no_tensor) continue;
     const TensorInfo& info = program.tensors[input.tensor];
     if (external::Signature::find(signature.results, input.name) == nullptr)
-      parameters.push_back({info.fixed_dtype ? "const int64_t*" : "const float*", input.name,
+      parameters.push_back({!info.is_variable() ? "const int64_t*" : "const float*", input.name,
                             input.name, tensor(input.name) + ".data"});
     for (std::size_t axis = 0; axis < info.shape.size(); ++axis) {
       const bool is_n = is_row_wise && sizes.size() == axis && &input == signature.inputs.data() &&

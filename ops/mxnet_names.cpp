@@ -61,9 +61,11 @@ std::string text_of(Pair sizes) { return shape_text({sizes.h, sizes.w}); }
 template <class Derive>
 Setting implied(const Attribute& theirs, int port, Derive derive) {
   return {theirs, [=](const Json& value, Translation& to) {
+            spec::SizeReader reader;
+            const spec::AttributeFormula stated(value, theirs, reader);
             to.check([=](const Node& node, spec::Sizes& sizes) {
               const auto meant = derive(node);
-              if (spec::read_attribute(value, theirs, sizes) == AttributeValue(meant)) return;
+              if (stated.value(sizes) == AttributeValue(meant)) return;
               value.fail(fmt::format(
                   "this is {}, but {} has shape {}, which means {}. Change one of the two.",
                   value.text(), node.op->inputs[port].name, shape_text(node.shape(port)),

@@ -10,10 +10,7 @@ Shape integers_in(const Json& list) {
 }
 
 DLDataType dlpack_type(DType dtype) {
-  constexpr std::array<std::uint8_t, 8> codes{kDLFloat, kDLFloat, kDLFloat, kDLBfloat,
-                                              10,       12,       kDLInt,   6};
-  return {codes.at(static_cast<std::size_t>(dtype)), static_cast<std::uint8_t>(8 * size_of(dtype)),
-          1};
+  return {info_of(dtype).dlpack_code, static_cast<std::uint8_t>(8 * size_of(dtype)), 1};
 }
 
 double number_in(const Json& value) {

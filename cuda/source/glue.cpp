@@ -88,10 +88,7 @@ class GlueWriter {
     return element_of(dtypes_[signature_.model_of(tensor)]);
   }
 
-  static std::string element_of(DType dtype) {
-    constexpr std::array names{"F64", "F32", "F16", "BF16", "Byte", "Byte", "I64", "Bool"};
-    return names.at(static_cast<std::size_t>(dtype));
-  }
+  static std::string element_of(DType dtype) { return std::string(info_of(dtype).glue_name); }
 
   const Binding& binding_;
   external::Signature signature_;

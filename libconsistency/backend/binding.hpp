@@ -24,6 +24,7 @@ struct Binding {
     Shape shape;
     DType dtype;
     std::optional<double> fill;
+    std::vector<Argument> sizes = {};  ///< As the spec writes the shape.
   };
 
   std::filesystem::path folder = {};  ///< The spec's, from which relative paths start.

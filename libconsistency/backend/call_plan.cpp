@@ -23,16 +23,17 @@ class CallPlanner {
 
   void add_tensors() {
     const Operator& op = *node_.op;
-    for (std::size_t port = 0; port < op.inputs.size(); ++port) {
-      plan_.inputs_.push_back(read(node_.inputs[port], op.inputs[port].name));
+    for (std::size_t port = 0; port < node_.inputs.size(); ++port) {
+      plan_.inputs_.push_back(read(node_.inputs[port], node_.input_name(port)));
     }
     for (std::size_t port = 0; port < op.results.size(); ++port) {
       const TensorId result = node_.results[port];
-      plan_.results_.push_back(is_forward() ? write(result, op.results[port])
-                                            : read(result, op.results[port]));
+      plan_.results_.push_back(is_forward() ? write(result, op.results[port].name)
+                                            : read(result, op.results[port].name));
     }
     for (std::size_t port = 0; port < step_.result_grads.size(); ++port) {
-      plan_.result_grads_.push_back(read(step_.result_grads[port], op.results[port] + ".grad"));
+      plan_.result_grads_.push_back(
+          read(step_.result_grads[port], op.results[port].name + ".grad"));
     }
     for (std::size_t port = 0; port < step_.input_grads.size(); ++port) {
       plan_.input_grads_.push_back(gradient(port));
@@ -107,21 +108,20 @@ class CallPlanner {
     const auto found = contract_.in_place.find(port);
     if (found == contract_.in_place.end()) return {};
     for (std::size_t i = 0; i < plan_.inputs_.size(); ++i) {
-      if (node_.op->inputs[i].name == found->second) return plan_.inputs_[i];
+      if (node_.input_name(i) == found->second) return plan_.inputs_[i];
     }
     for (std::size_t i = 0; i < plan_.result_grads_.size(); ++i) {
-      if (node_.op->results[i] + ".grad" == found->second) return plan_.result_grads_[i];
+      if (node_.op->results[i].name + ".grad" == found->second) return plan_.result_grads_[i];
     }
     throw CannotTest(fmt::format("{} has no input called {}", node_.op->name, found->second));
   }
 
   Slot gradient(std::size_t port) {
     const TensorId input = node_.inputs[port];
-    if (input == no_tensor || !node_.op->inputs[port].differentiable) return {};
-    if (program_.tensors[input].fixed_dtype) return {};
+    if (input == no_tensor || !node_.port(port).differentiable) return {};
+    if (!program_.tensors[input].is_variable()) return {};
     const GradientSlot& slot = step_.input_grads[port];
-    if (slot.req == GradReq::write)
-      return write(slot.tensor, node_.op->inputs[port].name + ".grad");
+    if (slot.req == GradReq::write) return write(slot.tensor, node_.input_name(port) + ".grad");
     if (slot.req == GradReq::add) {
       Operand operand = operand_for(slot.tensor, Start::loaded, Duty::add_to);
       operand.loaded_from = slot.initial;

@@ -21,10 +21,11 @@ class KernelRunner final : public Runner {
         tensor_count_(static_cast<TensorId>(program.tensors.size())) {
     std::vector<TensorId> first_saved;
     for (const Node& node : program.nodes) {
-      kernels_.push_back(backend.kernels.create(node, precision.accumulate));
+      kernels_.push_back(backend.kernels.create(node, arithmetic_of(node, precision).accumulate));
       if (!kernels_.back()) {
         throw CannotTest(fmt::format("{} has no kernel for {}", backend.name, node.op->name));
       }
+      require_usual_results(node, backend.name);
       first_saved.push_back(tensor_count_);
       tensor_count_ += static_cast<TensorId>(std::ranges::count(kernels_.back()->contract().buffers,
                                                                 Buffer::Use::saved, &Buffer::use));
@@ -43,8 +44,10 @@ class KernelRunner final : public Runner {
     for (std::size_t i = 0; i < steps.size(); ++i) {
       if (steps[i].kind == Step::Kind::join) {
         join(steps[i], trace.tensors);
-      } else {
+      } else if (has_usable_inputs(program_.nodes[steps[i].node], sources, trace.tensors)) {
         call(static_cast<int>(i), phase, schedule * program_.steps.size() + i, trace);
+      } else {
+        break;  // The node that computed them is judged, and is to blame.
       }
     }
     trace.tensors.resize(program_.tensors.size());
@@ -54,6 +57,30 @@ class KernelRunner final : public Runner {
   bool infers_as_it_trains() const override { return infers_as_it_trains_; }
 
  private:
+  /// A kernel writes the dtypes that its operator declares, and any that a context can have.
+  void require_usual_results(const Node& node, const std::string& backend) const {
+    for (std::size_t port = 0; port < node.results.size(); ++port) {
+      if (node.results[port] == no_tensor) continue;
+      const DType dtype = dtypes_[node.results[port]];
+      if (can_compute_in(dtype) || dtype == node.op->results[port].dtype) continue;
+      throw CannotTest(fmt::format("{} has no kernel for {} that gives {}", backend, node.op->name,
+                                   name_of(dtype)));
+    }
+  }
+
+  /// False where an earlier kernel computed an index that is out of range. The sources were checked
+  /// as they were drawn.
+  static bool has_usable_inputs(const Node& node, const Tensors& sources, const Tensors& tensors) {
+    for (std::size_t input = 0; input < node.inputs.size(); ++input) {
+      const TensorId id = node.inputs[input];
+      const auto problem = node.port(input).value_problem;
+      if (id != no_tensor && problem != nullptr && !sources[id] &&
+          !problem(node, *tensors[id]).empty())
+        return false;
+    }
+    return true;
+  }
+
   void call(int index, Phase phase, Seed schedule, PassOutput& trace) {
     const Step& step = program_.steps[index];
     CallPlan& plan = *plans_[index];

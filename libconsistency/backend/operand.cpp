@@ -11,17 +11,16 @@
 namespace consistency {
 namespace {
 
-/// Calls `body` with the bits of a signalling NaN of `dtype`. Arithmetic never yields one, so an
-/// element that still holds it was not written, and one computed from it is an ordinary NaN.
+/// Calls `body` with the dtype's poison, as an unsigned integer of its size. An element that still
+/// holds it was not written, and one computed from it is an ordinary NaN.
 template <class Body>
 void with_poison(DType dtype, Body body) {
-  switch (dtype) {
-    case DType::i64:
-    case DType::f64: return body(std::uint64_t{0xfff5a5a5a5a5a5a5});
-    case DType::f32: return body(std::uint32_t{0xffa5a5a5});
-    case DType::f16: return body(std::uint16_t{0xfda5});
-    case DType::bf16: return body(std::uint16_t{0xffa5});
-    default: return body(std::uint8_t{0xff});
+  const std::uint64_t poison = info_of(dtype).poison;
+  switch (size_of(dtype)) {
+    case 8: return body(poison);
+    case 4: return body(static_cast<std::uint32_t>(poison));
+    case 2: return body(static_cast<std::uint16_t>(poison));
+    default: return body(static_cast<std::uint8_t>(poison));
   }
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "libconsistency/core/float_format.hpp"
+#include "libconsistency/core/dtype.hpp"
 #include "libconsistency/numbers/estimate.hpp"
 
 namespace consistency {

@@ -1,7 +1,6 @@
 #include "libconsistency/compare/comparison.hpp"
 
 #include <mutex>
-#include "libconsistency/core/float_format.hpp"
 #include "libconsistency/core/parallel.hpp"
 
 namespace consistency {
@@ -47,9 +46,7 @@ class Comparer {
   template <class A>
   void take_batch(const A* a, const double* b, Index first, Index count) {
     const auto expected = [b](Index i) -> double { return static_cast<A>(b[i]); };
-    const auto allowed = [limit = allowance_](double value) {
-      return limit.atol + limit.rtol * std::abs(value);
-    };
+    const auto allowed = [limit = allowance_](double value) { return limit.at(value); };
     const FloatFormat format = format_of(a_.dtype);
 
     const double largest = vectorised([=, this] {

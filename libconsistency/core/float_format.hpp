@@ -1,11 +1,11 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <concepts>
+#include <cstdint>
 #include <limits>
-
-#include "libconsistency/core/dtype.hpp"
 
 namespace consistency {
 
@@ -57,26 +57,7 @@ struct FloatFormat {
   }
 };
 
-/// Indices and masks count as f64, which holds them.
-constexpr FloatFormat format_of(DType dtype) {
-  switch (dtype) {
-    case DType::f32: return {24, -126, 127};
-    case DType::f16: return {11, -14, 15};
-    case DType::bf16: return {8, -126, 127};
-    case DType::e4m3: return {4, -6, 8, false};
-    case DType::e5m2: return {3, -14, 15};
-    default: return {53, -1022, 1023};
-  }
-}
-
 inline constexpr FloatFormat tf32_format{11, -126, 127};
-
-/// Whether `dtype` stores `value` unchanged.
-inline bool holds(DType dtype, double value) {
-  if (dtype == DType::f32) return static_cast<float>(value) == value;  // The common case, inlined.
-  return with_type(
-      dtype, [value]<class T>(T) { return static_cast<double>(static_cast<T>(value)) == value; });
-}
 
 /// The values that both formats hold. For f16 and bf16 that is neither one of them.
 constexpr FloatFormat common_format(const FloatFormat& a, const FloatFormat& b) {

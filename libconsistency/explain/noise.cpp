@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "libconsistency/core/float_format.hpp"
 #include "libconsistency/explain/wording.hpp"
 #include "libconsistency/numbers/tracker.hpp"
 

@@ -2,7 +2,6 @@
 
 #include <cmath>
 
-#include "libconsistency/core/float_format.hpp"
 #include "libconsistency/explain/patterns.hpp"
 
 namespace consistency {

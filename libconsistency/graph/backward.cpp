@@ -17,9 +17,20 @@ bool any_in(const std::vector<TensorId>& ids, const TensorSet& set) {
 std::vector<TensorId> differentiable_operands(const Node& node) {
   std::vector<TensorId> ids;
   for (std::size_t port = 0; port < node.inputs.size(); ++port) {
-    if (node.inputs[port] != no_tensor && node.op->inputs[port].differentiable) {
+    if (node.inputs[port] != no_tensor && node.port(port).differentiable) {
       ids.push_back(node.inputs[port]);
     }
+  }
+  return ids;
+}
+
+std::vector<TensorId> differentiable_results(const Program& program, const Node& node) {
+  std::vector<TensorId> ids;
+  for (std::size_t port = 0; port < node.results.size(); ++port) {
+    const TensorId id = node.results[port];
+    if (id != no_tensor && node.op->results[port].differentiable &&
+        program.tensors[id].is_variable())
+      ids.push_back(id);
   }
   return ids;
 }
@@ -32,7 +43,8 @@ class BackwardBuilder {
       if (req != GradReq::null) needed_.insert(input);
     }
     for (const Node& node : program.nodes) {
-      if (any_in(differentiable_operands(node), needed_)) needed_.insert(node.results.front());
+      if (!any_in(differentiable_operands(node), needed_)) continue;
+      for (const TensorId result : differentiable_results(program, node)) needed_.insert(result);
     }
   }
 
@@ -73,10 +85,10 @@ class BackwardBuilder {
     step.input_grads.resize(node.inputs.size());
     for (std::size_t port = 0; port < node.inputs.size(); ++port) {
       const TensorId input = node.inputs[port];
-      if (input == no_tensor || !node.op->inputs[port].differentiable) continue;
+      if (input == no_tensor || !node.port(port).differentiable) continue;
       if (!needed_.contains(input)) continue;
 
-      const std::string part = fmt::format("@{}.{}", node.position, node.op->inputs[port].name);
+      const std::string part = fmt::format("@{}.{}", node.position, node.input_name(port));
       GradientSlot& slot = step.input_grads[port];
       slot = {add_gradient(input, part), GradReq::write};
       step.writes.push_back(slot.tensor);
@@ -117,12 +129,12 @@ class BackwardBuilder {
 std::vector<TensorId> differentiable_inputs(const Program& program) {
   TensorSet reached(program.outputs.begin(), program.outputs.end());
   for (auto node = program.nodes.rbegin(); node != program.nodes.rend(); ++node) {
-    if (!reached.contains(node->results.front())) continue;
+    if (!any_in(differentiable_results(program, *node), reached)) continue;
     for (const TensorId operand : differentiable_operands(*node)) reached.insert(operand);
   }
   std::vector<TensorId> inputs;
   std::ranges::copy_if(program.inputs, std::back_inserter(inputs), [&](TensorId id) {
-    return reached.contains(id) && !program.tensors[id].fixed_dtype;
+    return reached.contains(id) && program.tensors[id].is_variable();
   });
   return inputs;
 }

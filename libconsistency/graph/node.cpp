@@ -4,10 +4,15 @@
 
 namespace consistency {
 
+std::string Node::input_name(std::size_t input) const {
+  if (input < op->inputs.size()) return port(input).name;
+  return fmt::format("{}[{}]", port(input).name, input + 1 - op->inputs.size());
+}
+
 const Shape& Node::shape_of_rank(int port, std::size_t rank) const {
   if (shape(port).size() != rank) {
     reject(port, fmt::format("it must have {} {}: {}", rank, rank == 1 ? "axis" : "axes",
-                             op->inputs[port].layout));
+                             this->port(port).layout));
   }
   return shape(port);
 }
@@ -19,7 +24,7 @@ void Node::require_shape(int port, const Shape& expected, std::string_view why) 
 }
 
 void Node::reject(int port, std::string_view problem) const {
-  const std::string& name = op->inputs[port].name;
+  const std::string name = input_name(port);
   throw OperandError(name, fmt::format("{}'s {} has shape {}, but {}.", op->name, name,
                                        shape_text(shape(port)), problem));
 }

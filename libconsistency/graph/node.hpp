@@ -2,6 +2,7 @@
 
 #include <string_view>
 
+#include "libconsistency/graph/arithmetic.hpp"
 #include "libconsistency/graph/operator.hpp"
 
 namespace consistency {
@@ -10,15 +11,26 @@ namespace consistency {
 using TensorId = int;
 inline constexpr TensorId no_tensor = -1;
 
-/// One use of an operator. The vectors have an entry for each of the operator's ports.
+/// One use of an operator in a graph: its attributes, and the tensors at its ports. `inputs` has an
+/// entry for each input port, and then the rest of the list where the last port takes one.
 struct Node {
   const Operator* op = nullptr;
   Attributes attributes;
   std::vector<TensorId> inputs;
-  std::vector<TensorId> results;
-  PortShapes input_shapes;
+  std::optional<Arithmetic> arithmetic = {};  ///< Its own, in place of the context's.
+
+  // Set as it joins a graph.
+  std::vector<TensorId> results = {};
+  PortShapes input_shapes = {};
   int position = 0;     ///< In the spec's graph. An optimizer's steps share one.
   Index iteration = 0;  ///< Which of those steps this is, from 0.
+
+  /// The port of one entry of `inputs`.
+  const Port& port(std::size_t input) const {
+    return op->inputs[std::min(input, op->inputs.size() - 1)];
+  }
+  /// Its port's name, with a number for the later entries of a list: "b", "b[1]".
+  std::string input_name(std::size_t input) const;
 
   bool has(int port) const { return input_shapes[port].has_value(); }
   const Shape& shape(int port) const { return input_shapes[port].value(); }

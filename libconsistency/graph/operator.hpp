@@ -29,22 +29,30 @@ struct Port {
   bool optional = false;
   bool differentiable = true;
   Holds holds = Holds::reals;
+  bool takes_list = false;  ///< One tensor or more. Only an operator's last port can.
   /// What to draw when the spec gives only a shape; standard normal if unset.
   Distribution (*natural_distribution)(const Node&) = nullptr;
-  /// Throws OperandError for values that no kernel could use, such as an index out of range.
-  void (*check_values)(const Node&, const Tensor&) = nullptr;
+  /// Why no kernel could use these values, such as an index out of range. Empty where one can.
+  std::string (*value_problem)(const Node&, const Tensor&) = nullptr;
   /// For coordinates: where the pixel edges lie, so that `--edges` can aim at them.
   Lattice (*pixel_edges)(const Node&) = nullptr;
 };
 
-/// An operator's signature. Its reference and its kernels are registered under its name.
+/// A result of an operator. One that is named like an input replaces that input.
+struct ResultPort {
+  std::string name;  ///< Empty for a place that only other members of the family use.
+  bool differentiable = false;
+  std::optional<DType> dtype = {};  ///< For indices and masks, which have it in any context.
+};
+
+/// What an operator takes and gives: its ports, its attributes and its shape rule. Each folder of
+/// ops/ adds some to the catalogue, and registers a reference under each one's name. Kernels are
+/// optional.
 struct Operator {
   std::string name;
   std::string summary = {};
   std::vector<Port> inputs = {};
-  /// Only the first has a gradient. One that is named like an input replaces that input. An empty
-  /// name holds a place that only other members of the family use.
-  Names results = {"output"};
+  std::vector<ResultPort> results = {{"output", true}};
   std::vector<Attribute> attributes = {};
   /// Checks the node's inputs and attributes, throwing OperandError, and gives its results' shapes.
   std::function<PortShapes(const Node&)> result_shapes = nullptr;

@@ -22,11 +22,11 @@ std::vector<DType> storage_dtypes(const Program& program, const Precision& preci
   for (const TensorInfo& tensor : program.tensors) {
     const auto id = static_cast<TensorId>(dtypes.size());
     const auto chosen = precision.input_dtypes.find(tensor.name);
-    if (tensor.fixed_dtype) {
-      dtypes.push_back(*tensor.fixed_dtype);
+    if (tensor.dtype) {
+      dtypes.push_back(*tensor.dtype);
     } else if (tensor.stored_like != no_tensor) {
       const DType like = dtypes[tensor.stored_like];
-      dtypes.push_back(is_narrower(like, DType::bf16) ? precision.dtype : like);
+      dtypes.push_back(can_compute_in(like) ? like : precision.dtype);
     } else if (chosen != precision.input_dtypes.end() &&
                (tensor.full_precision || std::ranges::count(program.inputs, id) > 0)) {
       dtypes.push_back(chosen->second);
@@ -36,6 +36,14 @@ std::vector<DType> storage_dtypes(const Program& program, const Precision& preci
     }
   }
   return dtypes;
+}
+
+Arithmetic arithmetic_of(const Node& node, const Precision& precision) {
+  if (!node.arithmetic) return static_cast<const Arithmetic&>(precision);
+  Arithmetic own = *node.arithmetic;
+  own.tf32 |= precision.tf32;
+  own.flush_subnormals |= precision.flush_subnormals;
+  return own;
 }
 
 }  // namespace consistency

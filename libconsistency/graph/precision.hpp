@@ -6,17 +6,12 @@
 
 namespace consistency {
 
-/// What a context promises about its arithmetic.
-struct Precision {
-  DType dtype = DType::f32;
-  DType accumulate = DType::f32;  ///< It computes in this type, or a wider one.
-  bool tf32 = false;              ///< It may round the operands of products to 11 bits.
-  bool flush_subnormals = false;  ///< It may take subnormal numbers for zero.
+/// What a context promises: its arithmetic, and the inputs that it holds in other dtypes.
+struct Precision : Arithmetic {
   std::map<std::string, DType> input_dtypes = {};
 
   bool operator==(const Precision&) const = default;
-
-  static Precision usual_for(DType dtype) { return {dtype, wider(dtype, DType::f32)}; }
+  static Precision usual_for(DType dtype) { return {Arithmetic::usual_for(dtype)}; }
 };
 
 /// "f32", or with what is unusual about it: "f16 accumulate=f16 weight=f32".
@@ -24,5 +19,8 @@ std::string name_of(const Precision& precision);
 
 /// The type in which a context stores each tensor of the program.
 std::vector<DType> storage_dtypes(const Program& program, const Precision& precision);
+
+/// A node's own dtypes hold in every context. What the context allows besides, it allows there too.
+Arithmetic arithmetic_of(const Node& node, const Precision& precision);
 
 }  // namespace consistency

@@ -15,18 +15,21 @@ enum class Phase { predict, train };
 
 std::string_view name_of(Phase phase);
 
+/// One tensor of a graph, without its values. `storage_dtypes` settles its dtype in a context.
 struct TensorInfo {
   std::string name;
   Shape shape;
+  std::optional<DType> dtype = {};  ///< Its own, in every context. Otherwise the context decides.
   /// The tensor that this is the gradient of, or a part of the gradient of.
   TensorId gradient_of = no_tensor;
   /// An earlier tensor whose dtype this one takes: a gradient's input, a state's last value.
   TensorId stored_like = no_tensor;
   bool full_precision = false;  ///< At least f32 under any context.
   bool literal = false;         ///< A number written in a graph.
-  /// For indices, masks and literals, which no context rounds and which have no gradient.
-  std::optional<DType> fixed_dtype = {};
   Layout layout = Layout::contiguous;
+
+  /// Whether it can have a gradient, which indices, masks and literals cannot.
+  bool is_variable() const { return !literal && (!dtype || is_float(*dtype)); }
 };
 
 /// Where a backward step leaves one input's gradient.
@@ -36,6 +39,7 @@ struct GradientSlot {
   TensorId initial = no_tensor;  ///< What `add` starts from.
 };
 
+/// One call of a kernel or a reference: a node forward, a node backward, or a sum of gradients.
 struct Step {
   enum class Kind {
     forward,
@@ -48,10 +52,11 @@ struct Step {
   std::vector<TensorId> reads;
   std::vector<TensorId> writes;
   std::vector<TensorId> result_grads = {};     ///< Backward: one for each result port.
-  std::vector<GradientSlot> input_grads = {};  ///< Backward: one for each input port.
+  std::vector<GradientSlot> input_grads = {};  ///< Backward: one for each of the node's inputs.
 };
 
-/// A graph with its backward pass spelt out as steps, each of which writes new tensors.
+/// A graph with its backward pass spelt out as steps, each of which writes new tensors. A
+/// GraphBuilder makes one for each case. It holds shapes and no values, and every context runs it.
 /// Kernels and references walk the same steps, so differentiation is written once.
 struct Program {
   std::vector<TensorInfo> tensors;
@@ -78,7 +83,8 @@ struct Program {
   std::vector<TensorId> sources() const;
   /// The passes to run. An optimizer has no inference pass.
   std::span<const Phase> phases() const;
-  /// The pass whose definition `phase` follows: training's, unless some node tells them apart.
+  /// The pass to derive bounds for, to judge `phase`. Inference shares training's bounds, unless
+  /// some node computes something else there.
   Phase defining(Phase phase) const;
   /// The tensors that a pass is judged by.
   std::vector<TensorId> compared(Phase phase) const;

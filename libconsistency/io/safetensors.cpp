@@ -1,7 +1,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <map>
 
 #include "libconsistency/io/bytes.hpp"
 #include "libconsistency/io/encoding.hpp"
@@ -14,27 +13,23 @@ namespace {
 /// The format's own limit.
 constexpr std::uint64_t max_header_bytes = 100'000'000;
 
-Encoding encoding_of(const Json& entry) {
-  static const std::map<std::string, Encoding> types{{"F64", {{}, 8, DType::f64}},
-                                                     {"F32", {{}, 4, DType::f32}},
-                                                     {"F16", {{}, 2, DType::f16}},
-                                                     {"BF16", {{}, 2, DType::bf16}},
-                                                     {"I64", {{}, 8, {}, true}},
-                                                     {"I32", {{}, 4, {}, true}},
-                                                     {"I16", {{}, 2, {}, true}},
-                                                     {"I8", {{}, 1, {}, true}},
-                                                     {"U64", {{}, 8}},
-                                                     {"U32", {{}, 4}},
-                                                     {"U16", {{}, 2}},
-                                                     {"U8", {{}, 1}},
-                                                     {"F8_E4M3", {{}, 1, DType::e4m3}},
-                                                     {"F8_E5M2", {{}, 1, DType::e5m2}},
-                                                     {"BOOL", {{}, 1, DType::boolean}}};
-  const Json& type = entry.require("dtype", "Save the file again.");
-  const auto known = types.find(type.as_text());
-  if (known == types.end())
+Encoding element_encoding(const Json& type) {
+  // Integers of any size can be read, and become f64.
+  for (const std::size_t bytes : {1, 2, 4, 8}) {
+    for (const char sign : {'I', 'U'}) {
+      if (type.as_text() == fmt::format("{}{}", sign, 8 * bytes))
+        return {{}, bytes, {}, sign == 'I'};
+    }
+  }
+  const auto* const row =
+      std::ranges::find(dtype_table, type.as_text(), &DTypeInfo::safetensors_name);
+  if (row == dtype_table.end())
     type.fail(fmt::format("{} cannot be read. Save it as F32.", type.as_text()));
-  Encoding encoding = known->second;
+  return {{}, row->bytes, row->dtype};
+}
+
+Encoding encoding_of(const Json& entry) {
+  Encoding encoding = element_encoding(entry.require("dtype", "Save the file again."));
   encoding.shape = entry.require("shape", "Save the file again.").as_shape();
   return encoding;
 }

@@ -8,13 +8,11 @@ namespace consistency::io {
 
 std::string as_safetensors(const std::map<std::string, const Tensor*>& tensors) {
   static_assert(std::endian::native == std::endian::little);
-  constexpr std::array dtype_names{"F64",     "F32",     "F16", "BF16",
-                                   "F8_E4M3", "F8_E5M2", "I64", "BOOL"};
   nlohmann::json entries = nlohmann::json::object();
   std::string data;
   for (const auto& [name, tensor] : tensors) {
     const View view = tensor->view();
-    entries[name] = {{"dtype", dtype_names.at(static_cast<std::size_t>(view.dtype))},
+    entries[name] = {{"dtype", info_of(view.dtype).safetensors_name},
                      {"shape", tensor->shape()},
                      {"data_offsets", {data.size(), data.size() + view.bytes()}}};
     data.append(view.as<char>(), view.bytes());

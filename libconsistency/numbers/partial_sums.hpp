@@ -3,7 +3,7 @@
 #include <array>
 #include <span>
 
-#include "libconsistency/core/float_format.hpp"
+#include "libconsistency/core/dtype.hpp"
 
 namespace consistency::reference {
 

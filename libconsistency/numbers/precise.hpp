@@ -5,7 +5,7 @@
 #include <limits>
 #include <vector>
 
-#include "libconsistency/core/float_format.hpp"
+#include "libconsistency/core/dtype.hpp"
 #include "libconsistency/numbers/aggregates.hpp"
 #include "libconsistency/numbers/sabotage.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "libconsistency/core/float_format.hpp"
+#include "libconsistency/core/dtype.hpp"
 
 namespace consistency::reference {
 

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include <utility>
-#include "libconsistency/core/float_format.hpp"
+#include "libconsistency/core/dtype.hpp"
 #include "libconsistency/numbers/ambiguity.hpp"
 
 namespace consistency::reference {

@@ -22,9 +22,9 @@ std::vector<Target> targets_of(const Program& program) {
     const Node& node = program.nodes[step.node];
     for (std::size_t port = 0; step.kind == Step::Kind::forward && port < node.results.size();
          ++port)
-      add(node, node.op->results[port], node.results[port]);
+      add(node, node.op->results[port].name, node.results[port]);
     for (std::size_t port = 0; port < step.input_grads.size(); ++port)
-      add(node, node.op->inputs[port].name + ".grad", step.input_grads[port].tensor);
+      add(node, node.input_name(port) + ".grad", step.input_grads[port].tensor);
   }
   return targets;
 }

@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "libconsistency/compare/sides.hpp"
+#include "libconsistency/compare/tolerance.hpp"
 
 namespace consistency::power {
 namespace {
@@ -13,12 +13,12 @@ struct Side {
   DType context_dtype;
   int context;
 
-  Narrowness narrowness() const { return {values->dtype(), context_dtype}; }
+  PairSide types() const { return {values->dtype(), context_dtype, context}; }
 };
 
 bool disagree(Side a, Side b, const Tolerance& tolerance) {
-  if (!is_side_a(a.narrowness(), a.context, b.narrowness(), b.context)) std::swap(a, b);
-  const Allowance& allowance = tolerance.fixed.at(tolerance_dtype(a.narrowness(), b.narrowness()));
+  if (!is_side_a(a.types(), b.types())) std::swap(a, b);
+  const Allowance allowance = tolerance.allowance_for(tolerance_dtype(a.types(), b.types()));
   return compare(*a.values, *stored_as(b.values, a.values->dtype()), allowance).failed > 0;
 }
 

@@ -39,7 +39,7 @@ const Tensor* earlier_contents(const Node& node, const Step& step, TensorId id,
   if (step.kind == Step::Kind::forward) {
     const auto result = std::ranges::find(node.results, id) - node.results.begin();
     for (std::size_t port = 0; port < node.inputs.size(); ++port) {
-      if (node.op->inputs[port].name == node.op->results[result]) earlier = node.inputs[port];
+      if (node.port(port).name == node.op->results[result].name) earlier = node.inputs[port];
     }
   }
   return earlier == no_tensor ? nullptr : inputs[earlier].get();

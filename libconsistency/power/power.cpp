@@ -147,7 +147,7 @@ class Measurement {
     for (const Spec& spec : cases_) {
       for (const Target& target : targets_of(spec.program)) {
         const Index size = element_count(spec.program.tensors[target.tensors.front()].shape);
-        has_tail[target.name] |= size % vector_width != 0 || size == 0 || spec.resized;
+        has_tail[target.name] |= size % vector_width != 0 || size == 0 || spec.draws_sizes();
       }
     }
     for (const Slot& slot : slots_) {

@@ -11,10 +11,6 @@ Spec restated(Spec spec, const Tolerance& tolerance, std::span<const ContextRepo
   for (std::size_t c = contexts.size(); c-- > 0;) {
     if (!contexts[c].ran) spec.contexts.erase(spec.contexts.begin() + static_cast<Index>(c));
   }
-  if (spec.resized)
-    spec.resized = [resized = spec.resized, tolerance, contexts](Seed seed) {
-      return restated(resized(seed), tolerance, contexts);
-    };
   return spec;
 }
 

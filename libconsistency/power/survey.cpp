@@ -137,7 +137,7 @@ std::vector<Survey> survey(std::span<const Spec> cases, const Catalogue& catalog
     for (std::uint64_t s = next++; s < plan.seed_count; s = next++) {
       const Seed seed = plan.first_seed + s;
       for (const Spec& spec : cases)
-        survey_case(spec.resized ? spec.resized(seed) : spec, catalogue, plan, seed, surveys[s]);
+        survey_case(spec.resized(seed), catalogue, plan, seed, surveys[s]);
     }
   };
   std::vector<std::future<void>> workers;

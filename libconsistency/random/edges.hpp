@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "libconsistency/core/float_format.hpp"
+#include "libconsistency/core/dtype.hpp"
 #include "libconsistency/random/distribution.hpp"
 
 namespace consistency {

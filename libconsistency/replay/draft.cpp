@@ -36,7 +36,7 @@ void settle_sizes(Json& root, const Program& program) {
 Json bare_entry(const Json& entry, const TensorInfo& tensor) {
   Json bare = json_object();
   bare.set("shape", json_list(tensor.shape));
-  if (tensor.fixed_dtype == DType::boolean) bare.set("dist", Json::of_text("boolean"));
+  if (tensor.dtype == DType::boolean) bare.set("dist", Json::of_text("boolean"));
   if (const Json* const layout = entry.is(Json::Kind::object) ? entry.find("layout") : nullptr)
     bare.set("layout", *layout);
   return bare;
@@ -88,7 +88,7 @@ void make_paths_absolute(Json& root, const std::filesystem::path& folder) {
 }
 
 Draft Draft::of(const Spec& spec, const Failure& failure) {
-  if (spec.resized) return of(spec.resized(failure.seed), failure);
+  if (spec.draws_sizes()) return of(spec.resized(failure.seed), failure);
   Draft draft{*spec.source, {}};
   Json& root = draft.root;
   settle_sizes(root, spec.program);
@@ -104,7 +104,7 @@ Draft Draft::of(const Spec& spec, const Failure& failure) {
     const TensorInfo& tensor = spec.program.tensors[id];
     if (tensor.literal) continue;
     inputs.set(tensor.name, bare_entry(*root.find("inputs")->find(tensor.name), tensor));
-    if (spec.program.custom && tensor.fixed_dtype == DType::i64)
+    if (spec.program.custom && tensor.dtype == DType::i64)
       inputs.items.back().set("indices", Json::of_flag(true));
   }
   root.set("inputs", std::move(inputs));
@@ -132,8 +132,8 @@ void Draft::take_values(const Spec& spec, const Tensors& tensors) {
   for (const Draw& draw : spec.draws) {
     const TensorInfo& tensor = spec.program.tensors[draw.tensor];
     if (!tensor.literal)
-      values[tensor.name] = stored_as(tensors[draw.tensor],
-                                      tensor.fixed_dtype.value_or(tensors[draw.tensor]->dtype()));
+      values[tensor.name] =
+          stored_as(tensors[draw.tensor], tensor.dtype.value_or(tensors[draw.tensor]->dtype()));
   }
 }
 

@@ -35,6 +35,12 @@ Enum named(const Json& name, Enum last) {
   return static_cast<Enum>(std::ranges::find(names, name.as_choice(names, "name")) - names.begin());
 }
 
+DType dtype_in(const Json& name) {
+  const std::optional<DType> dtype = parse_dtype(name.as_text());
+  if (!dtype) name.expected("a dtype, such as f32");
+  return *dtype;
+}
+
 /// Small enough that sums of them cannot overflow.
 std::uint64_t count_in(const Json& count) { return count.as_integer(0); }
 
@@ -85,7 +91,7 @@ class PartReader {
         .sizes = text_or_none(node, "sizes")};
     if (!failure.guard.empty()) return failure;
 
-    failure.dtype = named(field(node, "dtype"), DType::boolean);
+    failure.dtype = dtype_in(field(node, "dtype"));
     const Json& tolerance = field(node, "tolerance");
     if (const Json* const bound = tolerance.find("bound")) {
       failure.bound = bound->as_element();
@@ -145,8 +151,8 @@ class PartReader {
 ContextReport context_in(const Json& node) {
   return {field(node, "name").as_text(),
           field(node, "backend").as_text(),
-          named(field(node, "dtype"), DType::bf16),
-          named(field(node, "accumulate"), DType::bf16),
+          dtype_in(field(node, "dtype")),
+          dtype_in(field(node, "accumulate")),
           field(node, "tf32").as_flag(),
           field(node, "ran").as_flag(),
           field(node, "detail").as_text(),

@@ -5,7 +5,6 @@
 #include <cmath>
 
 #include "libconsistency/compare/comparison.hpp"
-#include "libconsistency/core/float_format.hpp"
 #include "libconsistency/report/rate.hpp"
 
 namespace consistency {

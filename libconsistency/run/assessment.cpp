@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 
-#include "libconsistency/core/float_format.hpp"
 #include "libconsistency/explain/explain.hpp"
 
 namespace consistency {

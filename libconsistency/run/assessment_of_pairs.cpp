@@ -1,4 +1,4 @@
-#include "libconsistency/compare/sides.hpp"
+#include "libconsistency/compare/tolerance.hpp"
 #include "libconsistency/explain/explain.hpp"
 #include "libconsistency/run/assessment.hpp"
 
@@ -13,12 +13,12 @@ void Assessment::compare_pair(std::size_t earlier, std::size_t later) {
 std::optional<DType> Assessment::dtype_of_pair(std::size_t a, std::size_t b, Phase phase,
                                                TensorId id) const {
   if (!outcomes_[a].tensor(phase, id) || !outcomes_[b].tensor(phase, id)) return {};
-  const auto narrowness = [&](std::size_t o) {
-    return Narrowness{outcomes_[o].tensor(phase, id)->dtype(), outcomes_[o].basis.precision.dtype};
+  const auto side = [&](std::size_t o) {
+    return PairSide{outcomes_[o].tensor(phase, id)->dtype(), outcomes_[o].basis.precision.dtype,
+                    outcomes_[o].context};
   };
-  if (!is_side_a(narrowness(a), outcomes_[a].context, narrowness(b), outcomes_[b].context))
-    return {};
-  return tolerance_dtype(narrowness(a), narrowness(b));
+  if (!is_side_a(side(a), side(b))) return {};
+  return tolerance_dtype(side(a), side(b));
 }
 
 void Assessment::compare_where_narrower(std::size_t a, std::size_t b) {

@@ -28,13 +28,10 @@ SharedTensor rounded(const SharedTensor& drawn, const SourceFormat& target) {
 void check_values(const Spec& spec, const Draw& draw, const Tensor& values) {
   for (const Node& node : spec.program.nodes) {
     for (std::size_t port = 0; port < node.inputs.size(); ++port) {
-      const auto check = node.op->inputs[port].check_values;
-      if (check == nullptr || node.inputs[port] != draw.tensor) continue;
-      try {
-        check(node, values);
-      } catch (const OperandError& error) {
-        draw.place.fail(error.what());
-      }
+      const auto problem_of = node.port(port).value_problem;
+      if (problem_of == nullptr || node.inputs[port] != draw.tensor) continue;
+      if (const std::string problem = problem_of(node, values); !problem.empty())
+        draw.place.fail(problem);
     }
   }
 }

@@ -48,9 +48,8 @@ class Sweeper {
 
  private:
   Tally check(Seed seed) {
-    if (spec_.resized) {
-      Spec resized = spec_.resized(seed);
-      resized.expectations = spec_.expectations;
+    if (spec_.draws_sizes()) {
+      const Spec resized = spec_.resized(seed);
       require_memory(resized, spec_.memory_limit);
       return Checker(resized, catalogue_, contexts_, options_.repeats, options_.extras).check(seed);
     }

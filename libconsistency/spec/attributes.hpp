@@ -5,9 +5,26 @@
 
 namespace consistency::spec {
 
-AttributeValue read_attribute(const Json& value, const Attribute& attribute, Sizes& sizes);
+/// An attribute as a spec states it. Whole numbers stay formulas, since a seed may draw them.
+class AttributeFormula {
+ public:
+  AttributeFormula(const Json& value, const Attribute& attribute, SizeReader& sizes);
 
-/// Every attribute of `op`, from the "attrs" of `owner` or by default.
-Attributes read_attributes(const Json& owner, const Operator& op, Sizes& sizes);
+  AttributeValue value(Sizes& sizes) const;
+  const Place& place() const { return place_; }
+
+ private:
+  AttributeKind kind_;
+  Place place_;
+  Index least_ = 0;
+  Index most_ = 0;
+  std::vector<SizeFormula> numbers_;  ///< For the kinds that hold whole numbers,
+  AttributeValue other_;              ///< and for the rest.
+};
+
+using AttributeFormulas = std::map<std::string, AttributeFormula>;
+
+/// The "attrs" of `owner`, which must include each that `op` requires.
+AttributeFormulas read_attributes(const Json& owner, const Operator& op, SizeReader& sizes);
 
 }  // namespace consistency::spec

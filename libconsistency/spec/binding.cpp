@@ -11,6 +11,21 @@
 namespace consistency::spec {
 namespace {
 
+Shape shape_of(const Binding::Workspace& buffer, const external::Signature& signature,
+               const Binding& binding) {
+  Shape shape;
+  for (const Binding::Argument& size : buffer.sizes) {
+    const auto [kind, number] = external::meaning_of(size, signature, binding);
+    if (kind != external::Meaning::Kind::number || !number.is_whole || number.value < 0)
+      Json::of_text(size.text, size.place)
+          .expected("a size: a whole number, or arithmetic that gives one");
+    shape.push_back(static_cast<Index>(number.value));
+  }
+  if (element_count(shape) > max_elements)
+    buffer.sizes.back().place.fail("this buffer has over 2^40 elements.");
+  return shape;
+}
+
 class BindingReader {
  public:
   BindingReader(const Json& entry, const std::string& backend, const Program& program,
@@ -107,13 +122,9 @@ class BindingReader {
     const bool is_shape = entry.is(Json::Kind::list);
     if (!is_shape) entry.allow_only({"shape", "dtype", "fill"});
     Binding::Workspace buffer{entry.key, {}, DType::f32, {}};
-    for (const Json& size : (is_shape ? entry : entry.require("shape", "Give one.")).as_list()) {
-      const auto [kind, number] = external::meaning_of(argument_of(size), signature_, binding_);
-      if (kind != external::Meaning::Kind::number || !number.is_whole || number.value < 0)
-        size.expected("a size: a whole number, or arithmetic that gives one");
-      buffer.shape.push_back(static_cast<Index>(number.value));
-    }
-    if (element_count(buffer.shape) > max_elements) entry.fail("this has over 2^40 elements.");
+    for (const Json& size : (is_shape ? entry : entry.require("shape", "Give one.")).as_list())
+      buffer.sizes.push_back(argument_of(size));
+    buffer.shape = shape_of(buffer, signature_, binding_);
     if (const Json* const dtype = is_shape ? nullptr : entry.find("dtype")) {
       const std::optional<DType> parsed = parse_dtype(dtype->as_text());
       if (!parsed) dtype->expected("f64, f32, f16, bf16, i64 or bool. For 32-bit integers use f32");
@@ -216,6 +227,19 @@ class BindingReader {
 Binding read_binding(const Json& entry, const std::string& backend, const Json& root,
                      const Program& program, const std::filesystem::path& folder) {
   return BindingReader(entry, backend, program, folder).read(root);
+}
+
+std::shared_ptr<const Binding> refit(const Binding& binding, const Program& program) {
+  const external::Signature signature = external::signatures_of(program).front();
+  const auto fitted = std::make_shared<Binding>(binding);
+  for (Binding::Workspace& buffer : fitted->buffers)
+    buffer.shape = shape_of(buffer, signature, *fitted);
+  for (const auto& function : {binding.setup, binding.forward, binding.backward}) {
+    if (!function || !function->args) continue;
+    for (const Binding::Argument& argument : *function->args)
+      external::meaning_of(argument, signature, *fitted);
+  }
+  return fitted;
 }
 
 }  // namespace consistency::spec

@@ -40,7 +40,7 @@ Json spelt_out(const Json& entry, const Catalogue& catalogue) {
 bool takes_fp8(const Program& program, TensorId id) {
   return std::ranges::all_of(program.nodes, [id](const Node& node) {
     for (std::size_t port = 0; port < node.inputs.size(); ++port) {
-      if (node.inputs[port] == id && node.op->inputs[port].holds != Port::Holds::reals_or_fp8)
+      if (node.inputs[port] == id && node.port(port).holds != Port::Holds::reals_or_fp8)
         return false;
     }
     return true;
@@ -58,7 +58,7 @@ void read_input_dtypes(const Json& dtypes, const Program& program, Precision& pr
   for (const Json& chosen : dtypes.items) {
     const TensorId id = ids[std::ranges::find(inputs, chosen.key) - inputs.begin()];
     const std::optional<DType> dtype = parse_dtype(chosen.as_text());
-    if (const std::optional<DType> fixed = program.tensors[id].fixed_dtype) {
+    if (const std::optional<DType> fixed = program.tensors[id].dtype) {
       if (dtype != fixed)
         chosen.fail(
             fmt::format("{} is {} in every context. Remove this.", chosen.key, name_of(*fixed)));
@@ -119,7 +119,7 @@ Context read_object(const Json& entry, const Json& root, const Catalogue& catalo
 
 DType read_dtype(std::string_view word, const Json& where) {
   const std::optional<DType> dtype = parse_dtype(word);
-  if (dtype && !is_narrower(*dtype, DType::bf16)) return *dtype;
+  if (dtype && can_compute_in(*dtype)) return *dtype;
   if (dtype && is_fp8(*dtype)) {
     where.fail(
         R"(fp8 is only for the inputs of matmul, linear and cast, through a context's "dtypes". Here use f64, f32, f16 or bf16.)");

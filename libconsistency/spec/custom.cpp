@@ -23,41 +23,39 @@ Attribute attribute_like(const Json& value) {
 
 }  // namespace
 
-std::shared_ptr<Operator> read_custom_operator(const Json& root, const Program& program,
-                                               Sizes& sizes) {
-  if (program.inputs.empty())
-    root.find("inputs")->fail("a custom operator needs at least one input.");
-  auto op = std::make_shared<Operator>(Operator{.name = "custom", .results = {}});
-  for (const TensorId id : program.inputs) {
-    const std::string& name = program.tensors[id].name;
+CustomPlan read_custom_operator(const Json& root, const std::vector<InputPlan>& inputs,
+                                SizeReader& formulas) {
+  if (inputs.empty()) root.find("inputs")->fail("a custom operator needs at least one input.");
+  Operator op{.name = "custom", .results = {}};
+  for (const InputPlan& input : inputs) {
+    const std::string& name = input.name.text;
     const Json& entry = *root.find("inputs")->find(name);
     const Json* const dist = entry.is(Json::Kind::object) ? entry.find("dist") : nullptr;
     const Json* const indices = entry.is(Json::Kind::object) ? entry.find("indices") : nullptr;
     const bool is_index =
         indices != nullptr ? indices->as_flag() : dist != nullptr && dist->as_text() == "integer";
-    op->inputs.push_back({.name = name,
-                          .layout = "any shape",
-                          .differentiable = !is_index,
-                          .holds = is_index ? Port::Holds::indices : Port::Holds::reals});
+    op.inputs.push_back({.name = name,
+                         .layout = "any shape",
+                         .differentiable = !is_index,
+                         .holds = is_index ? Port::Holds::indices : Port::Holds::reals});
   }
   if (const Json* const attributes = root.find("attrs")) {
-    for (const Json& value : attributes->members()) op->attributes.push_back(attribute_like(value));
+    for (const Json& value : attributes->members()) op.attributes.push_back(attribute_like(value));
   }
 
-  PortShapes shapes;
+  std::vector<ShapeFormula> shapes;
   if (const Json* const outputs = root.find("outputs")) {
     if (!outputs->is(Json::Kind::object) || outputs->items.empty())
       outputs->expected(R"(each result's shape, such as {"output": [2, 3]})");
     for (const Json& output : outputs->items) {
-      op->results.push_back(output.key);
-      shapes.emplace_back(sizes.shape(output));
+      op.results.push_back({output.key, /*differentiable=*/op.results.empty()});
+      shapes.push_back(formulas.shape(output));
     }
   } else {
-    op->results = {"output"};
-    shapes = {program.tensors[program.inputs.front()].shape};
+    op.results = {{"output", true}};
+    shapes = {inputs.front().shape};
   }
-  op->result_shapes = [shapes](const Node& /*node*/) { return shapes; };
-  return op;
+  return {std::move(op), std::move(shapes)};
 }
 
 }  // namespace consistency::spec

@@ -1,11 +1,11 @@
 #pragma once
 
-#include "libconsistency/spec/inputs.hpp"
+#include "libconsistency/spec/graph_plan.hpp"
 
 namespace consistency::spec {
 
 /// The operator of a spec with `"op": "custom"`, made from its inputs, "attrs" and "outputs".
-std::shared_ptr<Operator> read_custom_operator(const Json& root, const Program& program,
-                                               Sizes& sizes);
+CustomPlan read_custom_operator(const Json& root, const std::vector<InputPlan>& inputs,
+                                SizeReader& formulas);
 
 }  // namespace consistency::spec

@@ -43,7 +43,19 @@ std::map<TensorId, GradReq> read_requests(const Json& root, const Program& progr
   return requests;
 }
 
-void read_values(const Json& gradients, Files& files, Sizes& sizes, Spec& spec) {
+void require_stated_shape(const GradientPlan::StatedShape& stated, Sizes& sizes,
+                          const Program& program) {
+  const Shape shape = sizes.shape(stated.shape);
+  for (const TensorId id : program.sources()) {
+    const TensorInfo& tensor = program.tensors[id];
+    if (tensor.name != stated.tensor || tensor.shape == shape) continue;
+    stated.place.fail(fmt::format("this has shape {}, but it must be {}.", shape_text(shape),
+                                  shape_text(tensor.shape)));
+  }
+}
+
+void read_values(const Json& gradients, Files& files, SizeReader& formulas, GradientPlan& plan,
+                 Spec& spec) {
   const std::span draws = std::span(spec.draws).subspan(spec.program.inputs.size());
   Names names;
   for (const Draw& draw : draws) names.push_back(spec.program.tensors[draw.tensor].name);
@@ -52,11 +64,8 @@ void read_values(const Json& gradients, Files& files, Sizes& sizes, Spec& spec) 
     Draw& draw = draws[std::ranges::find(names, entry.key) - names.begin()];
     if (!std::holds_alternative<Normal>(draw.distribution))
       entry.fail(R"("head_grad" gives this already. Keep one of the two.)");
-    const Input input = read_input(entry, files, sizes);
-    const Shape& shape = spec.program.tensors[draw.tensor].shape;
-    if (input.shape != shape)
-      entry.fail(fmt::format("this has shape {}, but it must be {}.", shape_text(input.shape),
-                             shape_text(shape)));
+    const Input input = read_input(entry, files, formulas);
+    plan.stated_shapes.push_back({entry.key, input.shape, entry.place});
     draw = {draw.tensor, input.distribution.value_or(Normal{}), entry.place};
     if (input.is_boolean() || std::holds_alternative<Boxes>(draw.distribution))
       entry.expected("real numbers");
@@ -65,7 +74,8 @@ void read_values(const Json& gradients, Files& files, Sizes& sizes, Spec& spec) 
 
 }  // namespace
 
-void read_gradients(const Json& root, Files& files, Sizes& sizes, Spec& spec) {
+GradientPlan read_gradients(const Json& root, Files& files, SizeReader& formulas, Sizes& sizes,
+                            Spec& spec) {
   const Json* const head = root.find("head_grad");
   const Json* file = nullptr;
   std::string kind = "random";
@@ -77,7 +87,8 @@ void read_gradients(const Json& root, Files& files, Sizes& sizes, Spec& spec) {
   }
 
   Program& program = spec.program;
-  add_backward(program, read_requests(root, program), kind == "output");
+  GradientPlan plan{read_requests(root, program), kind == "output"};
+  add_backward(program, plan.requests, plan.outputs_are_head_grads);
   if (file != nullptr && program.head_grads.size() > 1 && files.names(*file) == Names{""}) {
     file->fail(
         "a .npy file holds one tensor, and there are several outputs. Use .npz or .safetensors.");
@@ -91,7 +102,14 @@ void read_gradients(const Json& root, Files& files, Sizes& sizes, Spec& spec) {
   for (const TensorId id : program.initial_grads)
     spec.draws.push_back({id, Normal{}, root.find("grad_req")->place});
   if (const Json* const gradients = root.find("gradients"))
-    read_values(*gradients, files, sizes, spec);
+    read_values(*gradients, files, formulas, plan, spec);
+  for (const auto& stated : plan.stated_shapes) require_stated_shape(stated, sizes, program);
+  return plan;
+}
+
+void add_gradients(const GradientPlan& plan, Sizes& sizes, Program& program) {
+  add_backward(program, plan.requests, plan.outputs_are_head_grads);
+  for (const auto& stated : plan.stated_shapes) require_stated_shape(stated, sizes, program);
 }
 
 }  // namespace consistency::spec

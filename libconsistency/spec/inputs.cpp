@@ -101,7 +101,8 @@ Input read_values(const Json& entry, const Json& values) {
     }
     shape = stated->as_shape();
   }
-  return {shape, Given{share(Tensor(is_boolean ? DType::boolean : DType::f64, shape, flat))}};
+  return {ShapeFormula::of(shape),
+          Given{share(Tensor(is_boolean ? DType::boolean : DType::f64, shape, flat))}};
 }
 
 Input read_from_file(const Json& entry, const Json& path, Files& files) {
@@ -111,7 +112,7 @@ Input read_from_file(const Json& entry, const Json& path, Files& files) {
   const std::string& name = tensor != nullptr ? tensor->as_text() : entry.key;
   const SharedTensor values =
       shape != nullptr ? files.read(path, name, shape->as_shape()) : files.read(path, name);
-  return {values->shape(), Given{values}};
+  return {ShapeFormula::of(values->shape()), Given{values}};
 }
 
 }  // namespace
@@ -123,7 +124,7 @@ bool Input::is_boolean() const {
                           : std::holds_alternative<Boolean>(*distribution);
 }
 
-Input read_input(const Json& entry, Files& files, Sizes& sizes) {
+Input read_input(const Json& entry, Files& files, SizeReader& sizes) {
   if (entry.is(Json::Kind::list)) return {sizes.shape(entry), {}};
   if (!entry.is(Json::Kind::object)) {
     entry.expected(R"(a shape such as [2, 3], or an object with "shape", "values" or "file")");
@@ -136,7 +137,8 @@ Input read_input(const Json& entry, Files& files, Sizes& sizes) {
   const Json* const chosen = entry.find("dist");
   const std::string dist = chosen != nullptr ? chosen->as_choice(dists, "distribution") : "normal";
   check_parameters(entry, dist);
-  const Shape shape = sizes.shape(entry.require("shape", R"(Give one, or "values", or a "file".)"));
+  const ShapeFormula shape =
+      sizes.shape(entry.require("shape", R"(Give one, or "values", or a "file".)"));
   if (chosen == nullptr && entry.find("mean") == nullptr && entry.find("std") == nullptr)
     return {shape, {}};
   return {shape, read_distribution(entry, dist)};

@@ -8,13 +8,13 @@ namespace consistency::spec {
 
 /// One member of `inputs`.
 struct Input {
-  Shape shape;
+  ShapeFormula shape;
   /// None where only a shape is given. Boxes have no extent until their operator is known.
   std::optional<Distribution> distribution;
 
   bool is_boolean() const;
 };
 
-Input read_input(const Json& entry, Files& files, Sizes& sizes);
+Input read_input(const Json& entry, Files& files, SizeReader& sizes);
 
 }  // namespace consistency::spec

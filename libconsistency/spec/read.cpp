@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "libconsistency/random/counter_stream.hpp"
 #include "libconsistency/spec/contexts.hpp"
 #include "libconsistency/spec/expectations.hpp"
 #include "libconsistency/spec/form.hpp"
@@ -14,6 +13,7 @@
 #include "libconsistency/spec/matrix.hpp"
 #include "libconsistency/spec/paths.hpp"
 #include "libconsistency/spec/recordings.hpp"
+#include "libconsistency/spec/resize.hpp"
 #include "libconsistency/spec/respell.hpp"
 #include "libconsistency/spec/tolerance.hpp"
 
@@ -70,14 +70,13 @@ Normalised translated(Json respelt, const Catalogue& catalogue) {
 }
 
 Spec read_keys(const Normalised& normalised, const Catalogue& catalogue, spec::Files& files,
-               spec::Sizes& sizes) {
+               spec::SizeReader& formulas, spec::Sizes& sizes, spec::CasePlan& plan) {
   const Json& root = *normalised.source;
-  root.allow_only(spec::spec_form().keys());
   Spec spec;
   spec.source = normalised.source;
   spec.folder = files.folder();
-  spec::read_graph(root, normalised.checks, catalogue, files, sizes, spec);
-  spec::read_gradients(root, files, sizes, spec);
+  plan.graph = spec::read_graph(root, normalised.checks, catalogue, files, formulas, sizes, spec);
+  plan.gradients = spec::read_gradients(root, files, formulas, sizes, spec);
   sizes.reject_unused();
   spec::read_generator(root, spec);
   if (const Json* const seed = root.find("seed"))
@@ -102,40 +101,25 @@ Spec read_keys(const Normalised& normalised, const Catalogue& catalogue, spec::F
   return spec;
 }
 
-Spec read_sized(const Normalised& normalised, const Catalogue& catalogue, spec::Files& files,
-                const spec::Sizes::Chooser& choose) {
-  spec::Sizes sizes(*normalised.source, choose);
-  try {
-    Spec spec = read_keys(normalised, catalogue, files, sizes);
-    spec.sizes = sizes.drawn();
-    return spec;
-  } catch (const BadInput& error) {
-    if (sizes.drawn().empty()) throw;
-    throw BadInput(fmt::format("{} (With the sizes {}.)", error.what(), sizes.drawn()));
-  }
-}
-
-/// Where sizes are drawn, both extremes are read at once, so that few mistakes wait for a seed.
+/// Where sizes are drawn, both extremes are tried at once, so that few mistakes wait for a seed.
 Spec read_normalised(const Normalised& normalised, const Catalogue& catalogue, spec::Files& files,
                      std::uint64_t memory) {
-  Spec spec =
-      read_sized(normalised, catalogue, files,
-                 {[](const std::string& /*name*/, Index count) { return count - 1; }, true});
+  normalised.source->allow_only(spec::spec_form().keys());
+  spec::SizeReader formulas(normalised.source.get());
+  spec::CasePlan plan{formulas.named_sizes(), {}, {}};
+  spec::Sizes sizes(plan.named_sizes, spec::Sizes::Chooser::largest());
+  Spec spec;
+  try {
+    spec = read_keys(normalised, catalogue, files, formulas, sizes, plan);
+  } catch (const BadInput& error) {
+    spec::rethrow_with_sizes(error, sizes);
+  }
   spec.memory_limit = memory;
+  spec.sizes = sizes.drawn();
   if (spec.sizes.empty()) return spec;
-  read_sized(normalised, catalogue, files,
-             {[](const std::string& /*name*/, Index /*count*/) { return Index{0}; }, true});
-  spec.resized = [normalised, &catalogue, folder = files.folder(), memory](Seed seed) {
-    spec::Files own_files(folder, memory);  // Seeds run on several threads.
-    const auto draw = [seed](const std::string& name, Index count) {
-      double outcome = 0;
-      CounterStream(seed, "sizes." + name).integer({&outcome, 1}, count);
-      return static_cast<Index>(outcome);
-    };
-    Spec resized = read_sized(normalised, catalogue, own_files, {draw});
-    resized.memory_limit = memory;
-    return resized;
-  };
+
+  spec.plan = std::make_shared<spec::CasePlan>(std::move(plan));
+  spec::resize(spec, spec::Sizes::Chooser::smallest());
   return spec;
 }
 

@@ -57,7 +57,7 @@ class RecordingReader {
     const TensorInfo& tensor = program_.tensors[id];
     if (std::erase(unclaimed_, tensor.name) == 0) return nullptr;
     SharedTensor saved = read_as(tensor);
-    if (tensor.fixed_dtype) return saved;
+    if (!tensor.is_variable()) return saved;
     if (saved->dtype() != dtypes_[id])
       files_.count_copy(path_, saved->size() * size_of(dtypes_[id]));
     SharedTensor stored = stored_as(saved, dtypes_[id]);
@@ -170,8 +170,9 @@ void read_recordings(const Json& root, Files& files, Spec& spec) {
   // The widest recording supplies the inputs, since the others can be rounded from it.
   std::vector<std::size_t> order(spec.contexts.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {},
-                           [&](std::size_t i) { return spec.contexts[i].precision.dtype; });
+  std::ranges::stable_sort(order, [&](std::size_t i, std::size_t j) {
+    return is_narrower(spec.contexts[j].precision.dtype, spec.contexts[i].precision.dtype);
+  });
   for (const std::size_t i : order) {
     if (spec.contexts[i].backend != RecordedBackend::backend_name) continue;
     RecordingReader(root, root.find("contexts")->items[i], files, spec, spec.contexts[i]).read();

@@ -132,7 +132,7 @@ class Respeller {
   /// Once every tensor is known, since a spec may mention one before it gives the name.
   void respell_mentions() {
     if (naming_.op != nullptr) {
-      for (const std::string& result : naming_.op->results) tensors_.add(result);
+      for (const ResultPort& result : naming_.op->results) tensors_.add(result.name);
     }
     if (!tensors_.find("output")) tensors_.add("output");
     for (const auto& [mention, may_be_number] : mentions_) {

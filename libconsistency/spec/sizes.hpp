@@ -3,46 +3,95 @@
 #include <functional>
 #include <map>
 #include <set>
+#include <variant>
 
 #include "libconsistency/io/json.hpp"
 
+// Sizes that each seed draws. A SizeReader turns their JSON into formulas once, and a Sizes gives
+// the formulas' values for one seed.
 namespace consistency::spec {
 
-/// Reads whole numbers that may be drawn: a range {"min": 1, "max": 9}, or arithmetic on the names
-/// under the spec's "sizes".
+/// A whole number as a spec may write it.
+struct SizeFormula {
+  /// {"min": 1, "max": 9}
+  struct Range {
+    std::string name;
+    std::vector<SizeFormula> ends;
+  };
+  /// {"one_of": [1, 9]}
+  struct OneOf {
+    std::string name;
+    std::vector<Index> choices;
+  };
+  /// Arithmetic on the names under the spec's "sizes".
+  using Expression = std::string;
+
+  std::variant<Index, Range, OneOf, Expression> value;
+  Place place;
+};
+
+struct ShapeFormula {
+  std::vector<SizeFormula> sizes;
+  Place place;
+
+  static ShapeFormula of(const Shape& shape);
+};
+
+/// The entries of a spec's "sizes".
+using NamedSizes = std::vector<std::pair<std::string, SizeFormula>>;
+
+class SizeReader {
+ public:
+  /// A range without a name is called by its path in `root`, and the name picks its draws.
+  explicit SizeReader(const Json* root = nullptr) : root_(root) {}
+
+  SizeFormula size(const Json& value, std::string name = "");
+  ShapeFormula shape(const Json& value);
+  NamedSizes named_sizes();
+
+ private:
+  std::string path_of(const Json& range);
+
+  const Json* root_;
+  /// Each object's path in `root_`, by the path where the user wrote it. A matrix or another
+  /// spelling makes the two differ.
+  std::map<std::string, std::string> paths_;
+};
+
+/// The sizes of one seed. Each is drawn when it is first needed. Errors are BadInput, at the place
+/// of the formula.
 class Sizes {
  public:
   struct Chooser {
     /// Gives one of `count` outcomes, from 0, for the size of this name.
     std::function<Index(const std::string& name, Index count)> pick;
     bool in_rising_order = false;  ///< Otherwise they are in the order written.
+
+    static Chooser smallest();
+    static Chooser largest();
+    static Chooser of_seed(std::uint64_t seed);
   };
 
-  Sizes(const Json& root, Chooser choose);
+  Sizes(const NamedSizes& named, Chooser choose) : named_(named), choose_(std::move(choose)) {}
 
-  Index integer(const Json& value, Index least, Index most);
-  Shape shape(const Json& value);
+  Index integer(const SizeFormula& formula, Index least = -Json::max_exact,
+                Index most = Json::max_exact);
+  Shape shape(const ShapeFormula& formula);
+
   /// A size that nothing uses would look varied and not be.
   void reject_unused() const;
-
   /// "K=7, M=33": each size that was drawn. Empty where none was.
   std::string drawn() const;
 
  private:
-  /// A range that has no `name` is called by its path in the case.
-  Json resolve(const Json& value, std::string name = "");
-  std::string path_of(const Json& range);
-  Index draw(const Json& value, const std::string& name);
-  Index lookup(const std::string& name, const Json& where);
+  Index value_of(const SizeFormula& formula);
+  Index lookup(const std::string& name, const SizeFormula& user);
 
-  const Json& root_;
-  const Json* declared_;
+  const NamedSizes& named_;
   Chooser choose_;
   std::map<std::string, Index> values_;
   std::set<std::string> resolving_;
   std::map<std::string, Index> drawn_;
-  /// Of each object, by the path where it was written, which a matrix or a spelling may change.
-  std::map<std::string, std::string> paths_;
 };
 
 }  // namespace consistency::spec

@@ -9,6 +9,10 @@
 
 namespace consistency {
 
+namespace spec {
+struct CasePlan;
+}
+
 /// How one source tensor gets its values.
 struct Draw {
   TensorId tensor;
@@ -45,7 +49,8 @@ struct Expectation {
   Place place = {};
 };
 
-/// One validated case: a spec file without a matrix, or one cell of its matrix.
+/// One validated case: a spec file without a matrix, or one cell of its matrix. `read_specs` makes
+/// them. It says what to compute, how to draw the inputs, on which contexts, and how to judge.
 struct Spec {
   std::string name;
   std::string matrix_cell;  ///< "attrs.centered=true", "spec 1 (its name)", both, or empty.
@@ -61,12 +66,17 @@ struct Spec {
   bool edges = false;
   std::vector<Expectation> expectations;
   std::optional<Seed> seed;
-  /// Where sizes are drawn: the ones that this has, as "K=7, M=33", and the case for any seed.
+  /// Where sizes are drawn: those of `program`, as "K=7, M=33", and how to make it for others.
   std::string sizes;
-  std::function<Spec(Seed)> resized;
+  std::shared_ptr<const spec::CasePlan> plan;
   /// A recording that was made on the inputs of `seed`, so that no other seed may run.
   std::optional<Place> seed_fixed_by;
   std::uint64_t memory_limit = UINT64_MAX;  ///< In bytes, for a run of it.
+
+  /// If so, `program` has the largest sizes, and each seed runs on `resized(seed)`.
+  bool draws_sizes() const { return plan != nullptr; }
+  /// The case with the sizes that this seed draws. Throws BadInput where they do not fit together.
+  Spec resized(Seed drawing_seed) const;
 };
 
 }  // namespace consistency

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "libconsistency/compare/sides.hpp"
+#include "libconsistency/compare/tolerance.hpp"
 #include "libconsistency/spec/contexts.hpp"
 
 namespace consistency::spec {
@@ -41,13 +41,15 @@ void check_coverage(const Json& value, const Spec& spec) {
   std::vector<std::vector<DType>> dtypes;
   for (const Context& context : spec.contexts)
     dtypes.push_back(storage_dtypes(spec.program, context.precision));
+  const auto side = [&](std::size_t context, TensorId id) {
+    return PairSide{dtypes[context][id], spec.contexts[context].precision.dtype,
+                    static_cast<int>(context)};
+  };
   for (std::size_t later = 0; later < dtypes.size(); ++later) {
     for (std::size_t earlier = 0; earlier < later; ++earlier) {
       for (const TensorId id : spec.program.compared(Phase::train)) {
-        const DType needed =
-            tolerance_dtype({dtypes[earlier][id], spec.contexts[earlier].precision.dtype},
-                            {dtypes[later][id], spec.contexts[later].precision.dtype});
-        if (spec.tolerance.fixed.contains(needed)) continue;
+        const DType needed = tolerance_dtype(side(earlier, id), side(later, id));
+        if (!is_float(needed) || spec.tolerance.fixed.contains(needed)) continue;
         value.fail(fmt::format(
             R"(contexts {} and {} need a tolerance for {}. Add "{}": {{"rtol": ..., "atol": ...}}.)",
             earlier, later, name_of(needed), name_of(needed)));

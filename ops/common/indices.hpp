@@ -4,9 +4,9 @@
 
 namespace consistency::ops {
 
-/// Throws OperandError unless each value is a whole number below `count`, or `ignored`.
-void check_indices(const std::string& name, const Tensor& indices, Index count,
-                   std::optional<Index> ignored = {});
+/// Empty where each value is a whole number below `count`, or `ignored`.
+std::string index_problem(const std::string& name, const Tensor& indices, Index count,
+                          std::optional<Index> ignored = {});
 
 /// A port of i64 values, drawn from and checked against the `Count(node)` things that they pick
 /// from.
@@ -19,9 +19,9 @@ Port index_port(const std::string& name, const std::string& layout) {
           .natural_distribution = [](const Node& node) -> Distribution {
             return Integer{0, std::max<Index>(Count(node), 1)};
           },
-          .check_values =
+          .value_problem =
               [](const Node& node, const Tensor& values) {
-                check_indices("the index", values, Count(node));
+                return index_problem("the index", values, Count(node));
               }};
 }
 

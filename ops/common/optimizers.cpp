@@ -41,8 +41,8 @@ std::optional<Shape> state_shape(const Node& node, int port, bool is_kept,
 }
 
 Contract updates_in_place(const Operator& op) {
-  Contract contract{.zeroed = op.results};
-  for (const std::string& name : op.results) contract.in_place[name] = name;
+  Contract contract{.zeroed = names_of(op.results)};
+  for (const std::string& name : contract.zeroed) contract.in_place[name] = name;
   return contract;
 }
 

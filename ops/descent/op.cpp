@@ -28,11 +28,11 @@ Operator optimizer(std::string name, const std::string& model, const std::vector
   Operator op{.name = std::move(name),
               .summary = model + ". The results are the weight and each state, after every step.",
               .inputs = optimizer_ports(states),
-              .results = {"weight"},
+              .results = {{"weight"}},
               .attributes = std::move(attributes),
               .is_optimizer = true,
               .example_inputs = R"({"weight": [7, 33], "grad": [7, 33]})"};
-  for (const Port& state : states) op.results.push_back(state.name);
+  for (const Port& state : states) op.results.push_back({state.name});
   op.attributes.insert(op.attributes.begin(),
                        Attribute::real("lr", 1e-3, "the learning rate").at_least(0));
   op.attributes.insert(

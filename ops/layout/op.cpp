@@ -75,17 +75,24 @@ Rearrangement slice(const Node& node) {
 }
 
 Rearrangement concat(const Node& node) {
-  const Shape& a = node.shape(0);
-  const Shape& b = node.shape(1);
-  if (a.empty()) node.reject(0, "it needs at least one axis");
+  if (node.shape(0).empty()) node.reject(0, "it needs at least one axis");
   const Index axis = axis_of(node, "dim");
-  Shape shape = a;
-  if (b.size() == a.size()) shape[axis] = b[axis];
-  node.require_shape(1, shape, fmt::format("that of a, on every axis but {}", axis));
-  shape[axis] += a[axis];
-  const Shape strides = row_major_strides(shape);
-  return {shape,
-          {{in_order(a), {a, strides}}, {in_order(b), {b, strides, a[axis] * strides[axis]}}}};
+  const int inputs = static_cast<int>(node.inputs.size());
+  Rearrangement joined{node.shape(0), {}};
+  for (int input = 1; input < inputs; ++input) {
+    Shape shape = node.shape(0);
+    if (node.shape(input).size() == shape.size()) shape[axis] = node.shape(input)[axis];
+    node.require_shape(input, shape, fmt::format("that of a, on every axis but {}", axis));
+    joined.shape[axis] += shape[axis];
+  }
+  const Shape strides = row_major_strides(joined.shape);
+  Index start = 0;
+  for (int input = 0; input < inputs; ++input) {
+    const Shape& shape = node.shape(input);
+    joined.pieces.push_back({in_order(shape), {shape, strides, start * strides[axis]}});
+    start += shape[axis];
+  }
+  return joined;
 }
 
 Rearrangement layout_of(const Node& node) {
@@ -141,7 +148,8 @@ void add_to(Operators& operators) {
       R"({"dim": -1, "start": 1, "step": 2})");
   Operator& joined = add("concat", "a, then b, along one axis.",
                          {Attribute::integer("dim", 0, "the axis")}, R"({"dim": 1})");
-  joined.inputs = {{"a", "at least one axis"}, {"b", "as a, but along dim"}};
+  joined.inputs = {{"a", "at least one axis"},
+                   {.name = "b", .layout = "as a, but along dim", .takes_list = true}};
   joined.example_inputs = R"({"a": [2, 3, 5], "b": [2, 4, 5]})";
 }
 

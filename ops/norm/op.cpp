@@ -43,7 +43,7 @@ Operator normalisation(std::string name, std::string summary, const std::string&
           .inputs = {{"data", layout},
                      {.name = "weight", .layout = "[C]", .optional = true},
                      {.name = "bias", .layout = "[C]", .optional = true}},
-          .results = {"output", "", ""},
+          .results = {{"output", true}, {""}, {""}},
           .attributes =
               {Attribute::real("eps", 1e-5, "added to the variance, inside the root").at_least(0)},
           .result_shapes = result_shapes,
@@ -53,7 +53,7 @@ Operator normalisation(std::string name, std::string summary, const std::string&
 Operator over_the_last_axis(std::string name, std::string summary, std::string mean) {
   Operator op = normalisation(std::move(name), std::move(summary), "[..., C]",
                               R"({"data": [5, 257], "weight": [257], "bias": [257]})");
-  op.results = {"output", std::move(mean), "rstd"};
+  op.results = {{"output", true}, {std::move(mean)}, {"rstd"}};
   op.keeps_full_precision = [](const Node& /*node*/, const std::string& port) {
     return port == "mean" || port == "rstd";
   };
@@ -113,7 +113,7 @@ void add_to(Operators& operators) {
                           .natural_distribution = [](const Node& /*node*/) -> Distribution {
                             return Uniform{0.5, 1.5};
                           }});
-  batch.results = {"output", "running_mean", "running_var"};
+  batch.results = {{"output", true}, {"running_mean"}, {"running_var"}};
   batch.attributes.push_back(
       Attribute::real("momentum", 0.1, "the batch's share in the new running statistics")
           .at_least(0)

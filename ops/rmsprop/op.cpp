@@ -34,7 +34,7 @@ void add_to(Operators& operators) {
                                               return Uniform{-0.5, 0.5};
                                             }),
                                  state_port("delta"), state_port("master_weight")}),
-      .results = {"weight", "n", "mean", "delta", "master_weight"},
+      .results = {{"weight"}, {"n"}, {"mean"}, {"delta"}, {"master_weight"}},
       .attributes =
           {
               Attribute::real("lr", 1e-3, "the learning rate").at_least(0),

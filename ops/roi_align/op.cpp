@@ -24,28 +24,29 @@ Lattice half_pixels(const Node& node) {
   return {{0, step, step, step, step}};
 }
 
-void check_boxes(const Node& node, const Tensor& rois) {
+std::string box_problem(const Node& node, const Tensor& rois) {
   const Geometry g(node);
   // Adaptive sampling visits every pixel of a box, so a huge one would all but hang.
   const auto reach =
       static_cast<double>(std::max({16 * g.images.size.h, 16 * g.images.size.w, Index{4096}}));
   for (Index i = 0; i < rois.size(); ++i) {
     const double value = rois.at(i);
-    const auto reject = [&](const std::string& rule) {
-      throw OperandError("rois", fmt::format("rois{} is {} in {}, but {}.",
-                                             location_text(unravel(i, rois.shape())), value,
-                                             name_of(rois.dtype()), rule));
+    const auto breaks = [&](const std::string& rule) {
+      return fmt::format("rois{} is {} in {}, but {}.", location_text(unravel(i, rois.shape())),
+                         value, name_of(rois.dtype()), rule);
     };
     if (i % roi_length != 0) {
       if (std::abs(value) * g.scale <= reach) continue;
-      reject(fmt::format("a box's corners must be within {} of the origin", reach / g.scale));
+      return breaks(
+          fmt::format("a box's corners must be within {} of the origin", reach / g.scale));
     }
     if (!(value >= 0 && value < static_cast<double>(g.images.count) &&
           value == std::floor(value))) {
-      reject(fmt::format("a box starts with its image: a whole number from 0 to {}",
-                         g.images.count - 1));
+      return breaks(fmt::format("a box starts with its image: a whole number from 0 to {}",
+                                g.images.count - 1));
     }
   }
+  return "";
 }
 
 }  // namespace
@@ -71,7 +72,7 @@ void add_to(Operators& operators) {
                   .layout = "[boxes, 5]",
                   .differentiable = false,
                   .natural_distribution = boxes_over_the_image,
-                  .check_values = check_boxes,
+                  .value_problem = box_problem,
                   .pixel_edges = half_pixels}},
       .attributes =
           {Attribute::pair("output_size", {}, "bins down and across").needed().at_least(1),

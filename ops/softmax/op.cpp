@@ -45,8 +45,8 @@ void add_to(Operators& operators) {
   operators.push_back(along_an_axis("log_softmax", "The logarithm of softmax."));
 
   Port target = index_port<classes>("target", "[N, ...], or [] for data of [C]");
-  target.check_values = [](const Node& node, const Tensor& values) {
-    check_indices("the target", values, classes(node), Loss(node).ignored);
+  target.value_problem = [](const Node& node, const Tensor& values) {
+    return index_problem("the target", values, classes(node), Loss(node).ignored);
   };
   operators.push_back({
       .name = "cross_entropy",

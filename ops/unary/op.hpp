@@ -2,7 +2,7 @@
 
 #include <limits>
 
-#include "libconsistency/core/float_format.hpp"
+#include "libconsistency/core/dtype.hpp"
 #include "libconsistency/graph/node.hpp"
 
 namespace consistency::ops::unary {

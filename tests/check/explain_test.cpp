@@ -1,6 +1,5 @@
 #include <catch2/catch.hpp>
 
-#include "libconsistency/core/float_format.hpp"
 #include "tests/support/harness.hpp"
 #include "tests/support/tampered.hpp"
 

@@ -20,5 +20,5 @@ void consistency::fuzz::read(std::string_view bytes) {
   } catch (const BadInput& error) {
     throw std::logic_error(error.what());
   }
-  if (spec.resized) spec.resized(bytes.size());
+  spec.resized(bytes.size());
 }

@@ -59,7 +59,7 @@ std::vector<Json> fullest_cases() {
 bool suits_finite_differences(const Spec& spec) {
   const auto is_whole = [&](const Draw& draw) {
     return std::holds_alternative<Integer>(draw.distribution) &&
-           !spec.program.tensors[draw.tensor].fixed_dtype;
+           spec.program.tensors[draw.tensor].is_variable();
   };
   const auto is_cast = [](const Node& node) { return node.op->name == "cast"; };
   return std::ranges::none_of(spec.program.nodes, is_cast) &&

@@ -2,7 +2,6 @@
 #include <random>
 
 #include "libconsistency/compare/comparison.hpp"
-#include "libconsistency/core/float_format.hpp"
 
 namespace consistency {
 

@@ -1,7 +1,8 @@
 # A thin front for the CMake presets.
 
 PACKAGES := g++ cmake ninja-build pkgconf help2man catch2 libblis-serial-dev libboost-context-dev \
-  libcli11-dev libdlpack-dev libdnnl-dev libfmt-dev librandom123-dev libzip-dev nlohmann-json3-dev
+  libcli11-dev libdlpack-dev libdnnl-dev libfmt-dev librandom123-dev libxxhash-dev libzip-dev \
+  nlohmann-json3-dev rapidjson-dev
 JOBS ?= $(shell nproc)
 TOOL := build/consistency-check
 PEERS := build/peers

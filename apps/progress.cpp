@@ -5,6 +5,8 @@
 #include <unistd.h>
 
 #include <cstdlib>
+#include <utility>
+
 #include "apps/console.hpp"
 
 namespace consistency::app {
@@ -25,7 +27,7 @@ Index terminal_width() {
 
 Progress::Progress() : is_on_terminal_(is_capable_terminal(STDERR_FILENO)) {}
 
-void Progress::advance(const Tally& more, double done) {
+void Progress::advance(const SweepSummary& more, double done) {
   runs_ += more.runs;
   failed_ += more.failed;
   const Clock::time_point now = Clock::now();

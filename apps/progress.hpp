@@ -14,7 +14,7 @@ class Progress {
   ~Progress() { clear(); }
 
   /// Counts some more seeds, after which `done` of the whole run is over, from 0 to 1.
-  void advance(const Tally& more, double done);
+  void advance(const SweepSummary& more, double done);
 
   /// Before anything else is printed.
   void clear();

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "libconsistency/spec/read.hpp"
+#include "apps/arguments.hpp"
 
 namespace consistency::app {
 
@@ -27,5 +27,9 @@ class SpecFile {
   std::string path_;
   std::optional<std::string> text_;
 };
+
+/// Whether --case and --filter leave a case in.
+bool is_chosen(const CheckArguments& arguments, const std::string& file, const Spec& spec,
+               std::size_t index);
 
 }  // namespace consistency::app

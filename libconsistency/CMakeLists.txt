@@ -13,11 +13,16 @@ configure_file(report/html/assets.hpp.in report/html/assets.hpp @ONLY)
 # Includes are written from the project's root, so each shows which layer it reaches into.
 target_include_directories(consistency PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR};${PROJECT_BINARY_DIR}>")
 find_path(RANDOM123_INCLUDE_DIR Random123/philox.h REQUIRED)
+find_path(RAPIDJSON_INCLUDE_DIR rapidjson/encodedstream.h REQUIRED)
+find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 # Apart, for their heavy headers.
 set_source_files_properties(core/blas.cpp report/rate.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # So that the worker can leave out all that it does not use, the BLAS above all.
 target_compile_options(consistency PRIVATE -ffunction-sections)
-target_include_directories(consistency SYSTEM PRIVATE ${RANDOM123_INCLUDE_DIR})
+target_include_directories(consistency SYSTEM PRIVATE
+  ${RANDOM123_INCLUDE_DIR} ${RAPIDJSON_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR})
+# From its header alone, so that there is nothing more to link.
+target_compile_definitions(consistency PRIVATE XXH_INLINE_ALL)
 target_link_libraries(consistency
   PUBLIC Boost::headers fmt::fmt
   PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> BLIS::blis OpenMP::OpenMP_CXX

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include <boost/uuid/detail/sha1.hpp>
 #include <map>
 #include <mutex>
 
@@ -16,13 +15,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::string digest_of(std::string_view bytes) {
-  boost::uuids::detail::sha1 hash;
-  hash.process_bytes(bytes.data(), bytes.size());
-  boost::uuids::detail::sha1::digest_type digest;
-  hash.get_digest(digest);
-  return fmt::format("{:08x}", fmt::join(digest, ""));
-}
+using io::digest_of;
 
 fs::path cache_folder() {
   for (const auto& [variable, below] :
@@ -114,13 +107,13 @@ fs::path cached(const std::string& recipe, const Build& build) {
   // One run tests one version of a file, however many cases and threads use it.
   static std::mutex mutex;
   static std::map<std::string, fs::path> libraries;
-  static std::map<std::string, std::string> errors;
+  static std::map<std::string, std::exception_ptr> errors;
   const std::scoped_lock lock(mutex);
-  if (errors.contains(recipe)) throw CannotTest(errors.at(recipe));
+  if (errors.contains(recipe)) std::rethrow_exception(errors.at(recipe));
   try {
     if (!libraries.contains(recipe)) libraries[recipe] = find_or_build(recipe, build);
-  } catch (const CannotTest& error) {
-    errors[recipe] = error.what();
+  } catch (const CannotTest&) {
+    errors[recipe] = std::current_exception();
     throw;
   }
   return libraries.at(recipe);

@@ -52,8 +52,8 @@ void run_compiler(const Names& words, const Binding& binding) {
     return line.find("/glue.") != std::string::npos && line.find("error") == std::string::npos;
   });
   lines.resize(std::min<std::size_t>(lines.size(), 40));
-  throw CannotTest(fmt::format("{} does not compile\n{}", binding.file.filename().string(),
-                               fmt::join(lines, "\n")));
+  throw DoesNotCompile(fmt::format("{} does not compile\n{}", binding.file.filename().string(),
+                                   fmt::join(lines, "\n")));
 }
 
 Names search_options(const Binding& binding) {

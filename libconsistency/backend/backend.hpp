@@ -62,6 +62,7 @@ class Runner {
 struct Availability {
   bool available = true;
   std::string detail;  ///< What it runs on, or why it cannot run.
+  bool is_users_mistake = false;
 };
 
 class Backend {

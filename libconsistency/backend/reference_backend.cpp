@@ -7,13 +7,17 @@
 namespace consistency {
 namespace {
 
+using reference::Evaluation;
 using reference::Precise;
 
 class ReferenceRunner final : public Runner {
  public:
   ReferenceRunner(const reference::Definitions& definitions, const Program& program,
                   const Precision& precision)
-      : definitions_(definitions), program_(program), dtypes_(storage_dtypes(program, precision)) {}
+      : definitions_(definitions),
+        program_(program),
+        precision_(precision),
+        dtypes_(storage_dtypes(program, precision)) {}
 
   PassOutput run(const Tensors& sources, Phase phase, Seed /*schedule*/) override {
     std::vector<std::shared_ptr<Tensor>> results(program_.tensors.size());
@@ -22,21 +26,25 @@ class ReferenceRunner final : public Runner {
       results[id] = std::make_shared<Tensor>(dtypes_[id], program_.tensors[id].shape);
       trace.tensors[id] = results[id];
     }
-    const auto keep = [&](const reference::Element<Precise>& element) {
-      if (Tensor* const result = results[element.tensor].get()) {
-        const Precise rounded = rounded_to(element.number, result->dtype());
-        result->set(element.index, static_cast<double>(rounded.value()));
-      }
+    const auto keep = [&](TensorId id) -> Evaluation<Precise>::Sink {
+      Tensor* const result = results[id].get();
+      if (result == nullptr) return nullptr;
+      return [result](Index i, const Precise& number, double /*addend*/) {
+        result->set(i, static_cast<double>(rounded_to(number, result->dtype()).value()));
+      };
     };
-    reference::Evaluation<Precise> evaluation(definitions_, program_, sources, dtypes_,
-                                              program_.compared(phase), phase);
-    for (const Step* step : evaluation.steps()) evaluation.run(*step, keep);
+
+    const BoundInputs inputs{&definitions_, &program_, precision_, sources};
+    const Selection selection = select_all(program_, program_.compared(phase));
+    Evaluation<Precise> evaluation(inputs, dtypes_, selection, phase);
+    for (const Step* step : evaluation.steps()) evaluation.run(*step, Precise(), keep);
     return trace;
   }
 
  private:
   const reference::Definitions& definitions_;
   const Program& program_;
+  Precision precision_;
   std::vector<DType> dtypes_;
 };
 

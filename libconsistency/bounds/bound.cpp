@@ -1,6 +1,6 @@
 #include "libconsistency/bounds/bound.hpp"
 
-#include "libconsistency/numbers/tracker.hpp"
+#include "libconsistency/numbers/error_model.hpp"
 
 namespace consistency {
 namespace {

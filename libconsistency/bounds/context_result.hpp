@@ -8,38 +8,40 @@
 
 namespace consistency {
 
-/// What one context made of one set of inputs.
+/// What one context computed from one set of inputs, in both passes. A RunGroup starts it, and the
+/// Checker fills it by running the context.
 struct ContextRun {
   int context;
-  BoundInputs basis;  ///< Its `given` holds the sources alone.
-  std::array<PassOutput, 2> traces = {};
+  BoundInputs inputs;  ///< Its `given` holds the sources alone.
+  std::array<PassOutput, 2> passes = {};
 
-  PassOutput& trace(Phase phase) { return traces.at(static_cast<std::size_t>(phase)); }
-  const PassOutput& trace(Phase phase) const { return traces.at(static_cast<std::size_t>(phase)); }
+  PassOutput& pass(Phase phase) { return passes.at(static_cast<std::size_t>(phase)); }
+  const PassOutput& pass(Phase phase) const { return passes.at(static_cast<std::size_t>(phase)); }
   /// Null where the context does not give that tensor.
   const SharedTensor& tensor(Phase phase, TensorId id) const {
     static const SharedTensor none;
-    return trace(phase).tensors.empty() ? none : trace(phase).tensors[id];
+    return pass(phase).tensors.empty() ? none : pass(phase).tensors[id];
   }
-
-  /// The basis on which each node is judged by the inputs that it really got.
-  BoundInputs node_basis() const;
+  /// With the intermediates that it shows, so that each node is judged on what it really got.
+  BoundInputs inputs_by_node() const;
 };
 
-/// An outcome held against its derived bounds.
+/// How a ContextRun stands to its derived bounds, with the solvers that can say more about it.
 struct ContextResult {
   /// Each result and gradient, given only the sources.
   std::map<std::pair<Phase, TensorId>, TensorResult> overall;
   /// Each tensor of the training pass, given the intermediates before it. Empty where there are
   /// none, or the context hides them.
   std::map<TensorId, TensorResult> by_node;
+  /// Each is null where its results were not derived.
+  std::shared_ptr<Solver> overall_solver, node_solver;
 
   /// The first tensor, of `id` and those that lead to it, that is wrong on its node's own inputs.
-  TensorId first_wrong(const ContextRun& outcome, Phase phase, TensorId id) const;
-  bool is_wrong(const ContextRun& outcome, Phase phase, TensorId id) const;
+  TensorId first_wrong(const ContextRun& run, Phase phase, TensorId id) const;
+  bool is_wrong(const ContextRun& run, Phase phase, TensorId id) const;
 };
 
-/// Outcomes with the same precision and inputs share one evaluation of the references.
-std::vector<ContextResult> judge(std::span<const ContextRun> outcomes);
+/// Runs with the same precision and inputs share one solver.
+std::vector<ContextResult> judge(std::span<const ContextRun> runs);
 
 }  // namespace consistency

@@ -1,40 +1,57 @@
 #include "libconsistency/bounds/screening.hpp"
 
+#include <array>
+#include <bit>
+#include <stdexcept>
+
+#include "libconsistency/core/parallel.hpp"
+#include "libconsistency/eval/evaluation.hpp"
+
 namespace consistency {
 namespace {
 
 using reference::Screen;
+using Evaluation = reference::Evaluation<Screen>;
 
-/// Screens one claim on one thread. Elements gather in a batch, for vector code to judge.
-class alignas(64) ClaimScreener {
+/// What the screen found of one tensor, or of one thread's share of it.
+struct Screened {
+  double largest_share = 0;
+  Coverage coverage = {};
+  ElementSet suspects;
+  Index seen = 0;
+
+  void merge(const Screened& other) {
+    largest_share = std::max(largest_share, other.largest_share);
+    coverage.merge(other.coverage);
+    suspects.add(other.suspects);
+    seen += other.seen;
+  }
+};
+
+/// Screens one tensor on one thread. Elements gather in a batch, for vector code to judge.
+class alignas(64) Screener {
  public:
-  ClaimScreener(const Observed& claim, const Step& producer, DType dtype)
-      : values_(*claim.values),
-        tensor_(claim.tensor),
-        producer_(producer),
-        format_(format_of(dtype)) {}
+  Screener(const OpenTensor& open, DType dtype)
+      : open_(open),
+        format_(format_of(dtype)),
+        found_{.suspects = ElementSet(open.values->size())} {}
 
-  TensorId tensor() const { return tensor_; }
+  const OpenTensor& tensor() const { return open_; }
 
-  void take(const reference::Element<Screen>& element) {
+  void take(Index element, const Screen& number, double addend) {
+    if (!open_.elements.contains(element)) return;
     const Index i = count_++;
-    claimed_[i] = values_.at(element.index);
-    truths_[i] = element.number.value();
-    variances_[i] = element.number.variance();
-    addends_[i] = element.addend;
-    elements_[i] = element.index;
-    slices_[i] = element.slice;
+    observed_[i] = open_.values->at(element);
+    truths_[i] = number.value();
+    variances_[i] = number.variance();
+    addends_[i] = addend;
+    elements_[i] = element;
     if (i + 1 == batch_size) judge_batch();
   }
 
-  void report(TensorResult& verdict, Derivation& next) {
+  const Screened& finish() {
     judge_batch();
-    verdict.comparison.merge({share_});
-    verdict.coverage.merge(coverage_);
-    for (Index i = 0; i < std::ssize(suspects_); ++i) {
-      if (suspects_[i]) verdict.suspect(i, std::ssize(suspects_));
-    }
-    for (const Index slice : suspect_slices_) next.mark({&producer_, slice, tensor_});
+    return found_;
   }
 
  private:
@@ -44,7 +61,7 @@ class alignas(64) ClaimScreener {
 
   [[gnu::noinline]] void judge_batch() {
     Batch<double> shares;
-    const Index acquitted = vectorised([&, format = format_, count = count_] {
+    const Index accepted = vectorised([&, format = format_, count = count_] {
       const double ceiling = format.largest() / 2;
       Index passed = 0, zeros = 0, clear_of_zero = 0;
       std::int64_t most = 0;  // The bits of shares are in the order of their values.
@@ -52,96 +69,103 @@ class alignas(64) ClaimScreener {
         const double size = std::abs(truths_[i]);
         const double spread = reference::sigmas_allowed * std::sqrt(variances_[i]);
         const double radius = radius_in(format, size, spread, addends_[i]);
-        shares[i] = size + spread < ceiling ? std::abs(claimed_[i] - truths_[i]) / radius : 2;
+        shares[i] = size + spread < ceiling ? std::abs(observed_[i] - truths_[i]) / radius : 2;
         const Index passes = shares[i] <= 1 ? 1 : 0;
         passed += passes;
         zeros += passes & static_cast<Index>(size == 0);
         clear_of_zero += passes & static_cast<Index>(size > radius);
         most = std::max(most, std::bit_cast<std::int64_t>(shares[i]) & -passes);
       }
-      share_ = std::max(share_, std::bit_cast<double>(most));
-      coverage_.merge({.elements = passed, .zeros = zeros, .rejects_zeros = clear_of_zero > 0});
+      found_.largest_share = std::max(found_.largest_share, std::bit_cast<double>(most));
+      found_.coverage.merge(
+          {.elements = passed, .zeros = zeros, .rejects_zeros = clear_of_zero > 0});
       return passed;
     });
-    for (Index i = 0; acquitted < count_ && i < count_; ++i) {
-      if (shares[i] <= 1) continue;
-      suspects_.resize(values_.size());
-      suspects_[elements_[i]] = true;
-      if (suspect_slices_.empty() || suspect_slices_.back() != slices_[i])
-        suspect_slices_.push_back(slices_[i]);
+    for (Index i = 0; accepted < count_ && i < count_; ++i) {
+      if (!(shares[i] <= 1)) found_.suspects.add(elements_[i]);
     }
-    count_ = 0;
+    found_.seen += std::exchange(count_, 0);
   }
 
-  Batch<Index> elements_, slices_;
-  Batch<double> claimed_, truths_, variances_, addends_;
+  Batch<Index> elements_;
+  Batch<double> observed_, truths_, variances_, addends_;
   Index count_ = 0;
-  const Tensor& values_;
-  TensorId tensor_;
-  const Step& producer_;
+  const OpenTensor& open_;
   FloatFormat format_;
-  double share_ = 0;
-  Coverage coverage_;
-  std::vector<bool> suspects_;
-  std::vector<Index> suspect_slices_;
+  Screened found_;
 };
 
-/// What one thread sees of one step.
-class StepScreener {
- public:
-  StepScreener(const Docket& docket, const Step& step, const std::vector<DType>& dtypes) {
-    for (const TensorId id : step.writes)
-      claims_.insert(claims_.end(), docket.on[id].begin(), docket.on[id].end());
-    screeners_.reserve(claims_.size());
-    for (const std::size_t c : claims_)
-      screeners_.emplace_back(docket.claims[c], step, dtypes[docket.claims[c].tensor]);
+/// One thread's screeners, one for each open tensor that the step writes.
+std::vector<Screener> screeners_for(const Step& step, std::span<const OpenTensor> tensors,
+                                    const std::vector<DType>& dtypes) {
+  const auto is_written = [&](const OpenTensor& open) {
+    return std::ranges::count(step.writes, open.tensor) > 0;
+  };
+  std::vector<Screener> screeners;
+  screeners.reserve(std::ranges::count_if(tensors, is_written));
+  for (const OpenTensor& open : tensors) {
+    if (is_written(open)) screeners.emplace_back(open, dtypes[open.tensor]);
   }
+  return screeners;
+}
 
-  void operator()(const reference::Element<Screen>& element) const {
-    for (ClaimScreener& screener : screeners_) {
-      if (screener.tensor() == element.tensor) screener.take(element);
-    }
-  }
+Evaluation::Sinks sinks_into(std::vector<Screener>& screeners) {
+  return [&screeners](TensorId id) -> Evaluation::Sink {
+    return [&screeners, id](Index i, const Screen& number, double addend) {
+      for (Screener& screener : screeners) {
+        if (screener.tensor().tensor == id) screener.take(i, number, addend);
+      }
+    };
+  };
+}
 
-  void report(std::span<TensorResult> verdicts, Derivation& next) {
-    for (std::size_t i = 0; i < claims_.size(); ++i)
-      screeners_[i].report(verdicts[claims_[i]], next);
-  }
-
- private:
-  std::vector<std::size_t> claims_;
-  mutable std::vector<ClaimScreener> screeners_;
-};
-
-void screen_steps(const BoundInputs& basis, const Docket& docket, std::span<TensorResult> verdicts,
-                  Derivation& next) {
-  const std::vector<DType> dtypes = storage_dtypes(*basis.program, basis.precision);
-  const reference::Tracker tracker(model_of(basis));
-  reference::Evaluation<Screen> evaluation(*basis.definitions, *basis.program, basis.given, dtypes,
-                                           docket.targets, docket.phase);
-  for (const Step* step : evaluation.steps()) {
-    std::vector<StepScreener> screeners;
-    while (screeners.size() < ThreadTeam::size()) screeners.emplace_back(docket, *step, dtypes);
-    evaluation.run_in_parallel<StepScreener>(*step, screeners);
-    for (StepScreener& screener : screeners) screener.report(verdicts, next);
-  }
+bool suits(const BoundInputs& inputs) {
+  // A user's own reference costs the same for any number, so a screen would only add a call.
+  return !inputs.program->custom &&
+         std::ranges::all_of(inputs.program->nodes, [&](const Node& node) {
+           return Screen::suits(arithmetic_of(node, inputs.precision));
+         });
 }
 
 }  // namespace
 
-bool screen(const BoundInputs& basis, const Docket& docket, std::span<TensorResult> verdicts,
-            Derivation& next) {
-  // A user's own reference costs the same for any number, so a screen would only add a call.
-  if (!Screen::suits(model_of(basis)) || basis.program->custom) return false;
-  try {
-    screen_steps(basis, docket, verdicts, next);
-    return true;
-  } catch (const reference::ScreenGivesUp&) {
-    for (const auto& claims : docket.on) {
-      for (const std::size_t c : claims) verdicts[c] = {};
+Selection selection_of(std::span<const OpenTensor> tensors) {
+  Selection selection;
+  for (const OpenTensor& open : tensors) {
+    if (!open.elements.is_empty()) selection[open.tensor].add(open.elements);
+  }
+  return selection;
+}
+
+void screen(const BoundInputs& inputs, const std::vector<DType>& dtypes, Phase phase,
+            std::span<OpenTensor> tensors) {
+  if (!suits(inputs)) return;
+  std::vector<Screened> found;
+  found.reserve(tensors.size());
+  for (const OpenTensor& open : tensors)
+    found.push_back({.suspects = ElementSet(open.values->size())});
+
+  const Selection selection = selection_of(tensors);
+  Evaluation evaluation(inputs, dtypes, selection, phase);
+  for (const Step* step : evaluation.steps()) {
+    std::vector<std::vector<Screener>> by_thread(ThreadTeam::size());
+    std::vector<Evaluation::Sinks> sinks;
+    for (std::vector<Screener>& screeners : by_thread)
+      sinks.push_back(sinks_into(screeners = screeners_for(*step, tensors, dtypes)));
+    if (!evaluation.run_in_parallel(*step, Screen(), sinks)) return;
+    for (std::vector<Screener>& screeners : by_thread) {
+      for (Screener& screener : screeners)
+        found[&screener.tensor() - tensors.data()].merge(screener.finish());
     }
-    next.forget_marks();
-    return false;
+  }
+
+  for (std::size_t t = 0; t < tensors.size(); ++t) {
+    OpenTensor& open = tensors[t];
+    if (found[t].seen < open.elements.count())
+      throw std::logic_error("a reference left out an element that was asked for");
+    open.result->comparison.merge({found[t].largest_share});
+    open.result->coverage.merge(found[t].coverage);
+    open.elements = std::move(found[t].suspects);
   }
 }
 

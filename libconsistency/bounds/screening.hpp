@@ -1,14 +1,22 @@
 #pragma once
 
-#include "libconsistency/bounds/derivation.hpp"
-#include "libconsistency/bounds/docket.hpp"
+#include "libconsistency/bounds/solver.hpp"
 
 namespace consistency {
 
-/// Acquits and counts the elements that are plainly right. The others are listed in their verdicts
-/// as wrong for now, and their slices are marked in `next`. Returns false, and changes nothing,
-/// where a screen does not suit.
-bool screen(const BoundInputs& basis, const Docket& docket, std::span<TensorResult> verdicts,
-            Derivation& next);
+/// An observed tensor on its way through the solver's passes.
+struct OpenTensor {
+  TensorId tensor;
+  const Tensor* values;
+  ElementSet elements;  ///< Those that no pass has accepted yet.
+  TensorResult* result;
+};
+
+Selection selection_of(std::span<const OpenTensor> tensors);
+
+/// The solver's first pass. It accepts the elements that are plainly right, counts them in their
+/// results, and leaves the others open. It changes nothing where the screen does not suit.
+void screen(const BoundInputs& inputs, const std::vector<DType>& dtypes, Phase phase,
+            std::span<OpenTensor> tensors);
 
 }  // namespace consistency

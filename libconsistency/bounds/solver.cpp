@@ -1,6 +1,10 @@
 #include "libconsistency/bounds/solver.hpp"
 
+#include <algorithm>
+#include <stdexcept>
+
 #include "libconsistency/bounds/screening.hpp"
+#include "libconsistency/eval/evaluation.hpp"
 
 namespace consistency {
 namespace {
@@ -13,87 +17,303 @@ void count(const Bound& bound, Coverage& coverage) {
   coverage.rejects_zeros = coverage.rejects_zeros || bound.ratio(0) > 1;
 }
 
-void judge_pass(const BoundInputs& basis, std::span<const Observed> claims, Phase phase,
-                std::vector<TensorResult>& verdicts) {
-  const Docket docket(*basis.program, claims, phase);
-  if (docket.targets.empty()) return;
-
-  // The screen and the quick pass can only acquit. What they cannot is listed as wrong until the
-  // thorough pass rules.
-  Derivation derivation(basis, phase);
-  const bool is_screened = screen(basis, docket, verdicts, derivation);
-  const auto judge_quickly = [&](TensorId tensor, Index i, const Bound& bound) {
-    for (const std::size_t c : docket.on[tensor]) {
-      TensorResult& verdict = verdicts[c];
-      if (is_screened && !verdict.suspects(i)) continue;
-      count(bound, verdict.coverage);
-      if (const double ratio = bound.ratio(claims[c].values->at(i)); ratio <= 1) {
-        verdict.comparison.add(i, ratio);
-        if (is_screened) verdict.wrong_elements[i] = false;
-        continue;
-      }
-      verdict.suspect(i, claims[c].values->size());
-      derivation.mark(derivation.current_slice());
-    }
-  };
-  if (is_screened) {
-    derivation.quickly_where_marked(judge_quickly);
-  } else {
-    derivation.quickly(docket.targets, judge_quickly);
-  }
-
-  derivation.thoroughly([&](const auto& element, const reference::Tracker& /*tracker*/) {
-    for (const std::size_t c : docket.on[element.tensor]) {
-      TensorResult& verdict = verdicts[c];
-      if (!verdict.suspects(element.index)) continue;
-      const Bound bound = derivation.bound_of(element);
-      const double ratio = bound.ratio(claims[c].values->at(element.index));
-      verdict.comparison.add(element.index, ratio);
-      verdict.wrong_elements[element.index] = ratio > 1;
-      if (bound.is_undecidable()) ++verdict.coverage.undecidable;
-    }
+bool computes_in_f64(const BoundInputs& inputs) {
+  return std::ranges::any_of(inputs.program->nodes, [&](const Node& node) {
+    return arithmetic_of(node, inputs.precision).accumulate == DType::f64;
   });
+}
+
+SharedTensor initial_gradient(const BoundInputs& inputs, TensorId tensor) {
+  for (const GradientSlot& slot : inputs.program->producer(tensor).input_grads) {
+    if (slot.tensor == tensor && slot.initial != no_tensor) return inputs.given[slot.initial];
+  }
+  return nullptr;
 }
 
 }  // namespace
 
-std::vector<TensorResult> judge(const BoundInputs& basis, std::span<const Observed> claims) {
-  std::vector<TensorResult> verdicts(claims.size());
-  for (const Phase phase : basis.program->phases()) judge_pass(basis, claims, phase, verdicts);
-  for (TensorResult& verdict : verdicts) {
-    if (!verdict.is_wrong()) verdict.wrong_elements.clear();
+Solver::Solver(BoundInputs inputs)
+    : inputs_(std::move(inputs)),
+      program_(*inputs_.program),
+      dtypes_(storage_dtypes(program_, inputs_.precision)) {}
+
+// The passes
+
+template <class N, class Visit>
+void Solver::run(Phase phase, const Selection& selection, Visit visit, const OnTie& on_tie) {
+  if (selection.empty()) return;
+  using Evaluation = reference::Evaluation<N>;
+  Evaluation evaluation(inputs_, dtypes_, selection, phase);
+  evaluation.on_tie = on_tie;
+  reference::AmbiguityLog log;
+  Index left = 0;
+  for (const auto& [id, elements] : selection) left += elements.count();
+
+  for (const Step* step : evaluation.steps()) {
+    const Node& node = program_.nodes[step->node];
+    reference::Tracker tracker(arithmetic_of(node, inputs_.precision), log,
+                               static_cast<int>(step - program_.steps.data()));
+    const auto wrote = [&, repeats = node.op->is_optimizer](TensorId id) {
+      if (repeats) tracker.count_roundings_after(id - step->writes.front());
+    };
+    wrote(step->writes.back());
+    evaluation.run(*step, N(tracker), [&](TensorId id) -> typename Evaluation::Sink {
+      const auto selected = selection.find(id);
+      if (selected == selection.end())
+        return [&, id](Index /*i*/, const N& /*number*/, double /*addend*/) { wrote(id); };
+      return [&, id, wanted = &selected->second, take = visit(id)](Index i, const N& number,
+                                                                   double addend) {
+        wrote(id);
+        if (!wanted->contains(i)) return;
+        --left;
+        const Bound bound{number.estimate(), dtypes_[id], addend};
+        if constexpr (std::is_same_v<N, reference::Thorough>) {
+          take(i, ElementDetail{bound, number.origin(), tracker.step,
+                                log.find(bound.estimate.alternatives.ambiguity)});
+        } else {
+          take(i, bound);
+        }
+      };
+    });
   }
-  return verdicts;
+  // An element that a reference skipped would otherwise pass without being compared.
+  if (left > 0) throw std::logic_error("a reference left out an element that was asked for");
 }
 
-std::vector<bool> refute(const BoundInputs& basis, std::span<const Observed> claims) {
-  const Docket docket(*basis.program, claims, Phase::train);
-  Derivation derivation(basis, Phase::train);
-  std::vector<std::pair<double, Derivation::Slice>> worst(claims.size());
-  derivation.quickly(docket.targets, [&](TensorId tensor, Index i, const Bound& bound) {
-    for (const std::size_t c : docket.on[tensor]) {
-      const double ratio = bound.ratio(claims[c].values->at(i));
-      if (ratio > worst[c].first) worst[c] = {ratio, derivation.current_slice()};
-    }
-  });
-  for (const auto& [ratio, slice] : worst) {
-    if (ratio > 1) derivation.mark(slice);
+template <class Visit>
+void Solver::run_quick(Phase phase, const Selection& selection, Visit visit, const OnTie& on_tie) {
+  if (computes_in_f64(inputs_)) return run<reference::QuickWide>(phase, selection, visit, on_tie);
+  run<reference::Quick>(phase, selection, visit, on_tie);
+}
+
+template <class Visit>
+void Solver::run_thorough(Phase phase, const Selection& selection, Visit visit) {
+  run<reference::Thorough>(phase, selection, visit, {});
+}
+
+/// Takes the observed tensors of one pass, inference or training, through the three passes.
+class Solver::Judging {
+ public:
+  Judging(Solver& solver, Phase phase) : solver_(solver), phase_(phase) {}
+
+  void add(const Observed& observed, TensorResult& result) {
+    const Index size = observed.values->size();
+    result.wrong_elements = ElementSet(size);
+    open_.push_back({observed.tensor, observed.values,
+                     observed.elements != nullptr ? *observed.elements : ElementSet::all(size),
+                     &result});
   }
 
-  std::vector<bool> wrong(claims.size());
-  derivation.thoroughly([&](const auto& element, const reference::Tracker& /*tracker*/) {
-    for (const std::size_t c : docket.on[element.tensor]) {
-      if (worst[c].first > 1 &&
-          derivation.bound_of(element).ratio(claims[c].values->at(element.index)) > 1)
-        wrong[c] = true;
+  void run() {
+    if (open_.empty()) return;
+    screen(solver_.inputs_, solver_.dtypes_, phase_, open_);
+    judge_quickly();
+    judge_thoroughly();
+  }
+
+ private:
+  void judge_quickly() {
+    std::vector<ElementSet> suspects;
+    for (const OpenTensor& open : open_) suspects.emplace_back(open.values->size());
+    // Bounds are kept from a tensor's first suspect on, so a run that passes keeps none.
+    std::map<TensorId, KeptBounds*> keeping;
+    solver_.run_quick(phase_, selection_of(open_), [&](TensorId id) {
+      return [&, id, places = places_of(id), &kept = keeping[id]](Index i, const Bound& bound) {
+        for (const std::size_t place : places) {
+          const OpenTensor& open = open_[place];
+          if (!open.elements.contains(i)) continue;
+          count(bound, open.result->coverage);
+          if (const double ratio = bound.ratio(open.values->at(i)); ratio <= 1) {
+            open.result->comparison.add(i, ratio);
+            continue;
+          }
+          suspects[place].add(i);
+          if (kept == nullptr) kept = &solver_.kept(phase_, id);
+        }
+        if (kept != nullptr) kept->set(i, bound.estimate);
+      };
+    });
+    for (std::size_t place = 0; place < open_.size(); ++place)
+      open_[place].elements = std::move(suspects[place]);
+  }
+
+  void judge_thoroughly() {
+    const Selection suspects = selection_of(open_);
+    std::vector<ElementDetail> worst(open_.size());
+    solver_.run_thorough(phase_, suspects, [&](TensorId id) {
+      return [&, places = places_of(id)](Index i, const ElementDetail& detail) {
+        for (const std::size_t place : places) {
+          if (!open_[place].elements.contains(i)) continue;
+          TensorResult& result = *open_[place].result;
+          const double ratio = detail.bound.ratio(open_[place].values->at(i));
+          result.comparison.add(i, ratio);
+          if (ratio > 1) result.wrong_elements.add(i);
+          if (result.comparison.worst == i) worst[place] = detail;
+          if (detail.bound.is_undecidable()) ++result.coverage.undecidable;
+        }
+      };
+    });
+
+    for (const auto& [id, elements] : suspects) {
+      bool is_wrong = false;
+      for (const std::size_t place : places_of(id)) {
+        const TensorResult& result = *open_[place].result;
+        if (result.is_wrong())
+          solver_.details_[{phase_, id, result.comparison.worst}] = worst[place];
+        is_wrong |= result.is_wrong();
+      }
+      if (!is_wrong) solver_.kept_.erase({phase_, id});
     }
+  }
+
+  /// Several contexts may have given the same tensor.
+  std::vector<std::size_t> places_of(TensorId id) const {
+    std::vector<std::size_t> places;
+    for (std::size_t place = 0; place < open_.size(); ++place) {
+      if (open_[place].tensor == id) places.push_back(place);
+    }
+    return places;
+  }
+
+  Solver& solver_;
+  Phase phase_;
+  std::vector<OpenTensor> open_;
+};
+
+std::vector<TensorResult> Solver::judge(std::span<const Observed> observed) {
+  std::vector<TensorResult> results(observed.size());
+  for (const Phase phase : program_.phases()) {
+    Judging judging(*this, phase);
+    for (std::size_t o = 0; o < observed.size(); ++o) {
+      if (program_.defining(observed[o].phase) == phase) judging.add(observed[o], results[o]);
+    }
+    judging.run();
+  }
+  return results;
+}
+
+std::vector<bool> Solver::find_wrong(std::span<const Observed> observed) {
+  std::vector<TensorId> tensors;
+  for (const Observed& one : observed) tensors.push_back(one.tensor);
+  std::vector<Comparison> quick(observed.size());
+  run_quick(Phase::train, select_all(program_, tensors), [&](TensorId id) {
+    std::vector<std::size_t> places;
+    for (std::size_t o = 0; o < observed.size(); ++o) {
+      if (tensors[o] == id) places.push_back(o);
+    }
+    return [&, places](Index i, const Bound& bound) {
+      for (const std::size_t o : places) quick[o].add(i, bound.ratio(observed[o].values->at(i)));
+    };
   });
-  // Where the worst slice was acquitted, another may not be.
-  for (std::size_t c = 0; c < claims.size(); ++c) {
-    if (worst[c].first > 1 && !wrong[c])
-      wrong[c] = judge(basis, claims.subspan(c, 1)).front().is_wrong();
+
+  std::vector<ElementRef> worst;
+  for (std::size_t o = 0; o < observed.size(); ++o) {
+    if (quick[o].failed > 0) worst.push_back({Phase::train, tensors[o], quick[o].worst});
+  }
+  details(worst);
+
+  std::vector<bool> wrong(observed.size());
+  for (std::size_t o = 0; o < observed.size(); ++o) {
+    if (quick[o].failed == 0) continue;
+    const Bound bound = detail({Phase::train, tensors[o], quick[o].worst}).bound;
+    // Where the worst element is accepted after all, another may not be.
+    wrong[o] = bound.ratio(observed[o].values->at(quick[o].worst)) > 1 ||
+               judge(observed.subspan(o, 1)).front().is_wrong();
   }
   return wrong;
+}
+
+// For explanations
+
+std::vector<ElementDetail> Solver::details(std::span<const ElementRef> elements) {
+  std::vector<ElementRef> unknown;
+  std::ranges::copy_if(elements, std::back_inserter(unknown), [&](const ElementRef& element) {
+    return !details_.contains(in_defining_pass(element));
+  });
+  for (const Phase phase : program_.phases()) {
+    for_each_detail(phase, select(phase, unknown),
+                    [&](const ElementRef& element, const ElementDetail& detail) {
+                      details_[element] = detail;
+                    });
+  }
+
+  std::vector<ElementDetail> found;
+  for (const ElementRef& element : elements)
+    found.push_back(details_.at(in_defining_pass(element)));
+  return found;
+}
+
+void Solver::for_each_detail(
+    Phase phase, const Selection& selection,
+    const std::function<void(const ElementRef&, const ElementDetail&)>& visit) {
+  run_thorough(phase, selection, [&](TensorId id) {
+    return [&, id](Index i, const ElementDetail& detail) { visit({phase, id, i}, detail); };
+  });
+}
+
+std::vector<reference::Estimate> Solver::estimates(std::span<const ElementRef> elements) {
+  std::map<ElementRef, reference::Estimate> derived;
+  for (const Phase phase : program_.phases()) {
+    run_quick(phase, select(phase, elements), [&](TensorId id) {
+      return [&, id](Index i, const Bound& bound) { derived[{phase, id, i}] = bound.estimate; };
+    });
+  }
+
+  std::vector<reference::Estimate> found;
+  for (const ElementRef& element : elements) found.push_back(derived.at(in_defining_pass(element)));
+  return found;
+}
+
+const TensorBounds& Solver::bounds(Phase phase, TensorId tensor) {
+  const ElementRef any = in_defining_pass({phase, tensor, 0});
+  prepare_bounds({&any, 1});
+  return kept(any.phase, tensor).bounds;
+}
+
+void Solver::prepare_bounds(std::span<const ElementRef> elements) {
+  for (const Phase phase : program_.phases()) {
+    Selection missing;
+    for (const ElementRef& element : elements) {
+      if (program_.defining(element.phase) != phase) continue;
+      const ElementSet& known = kept(phase, element.tensor).known;
+      if (!known.is_all()) missing[element.tensor] = known.complement();
+    }
+    keep_quick_bounds(phase, missing);
+  }
+}
+
+void Solver::find_ties(const Step& step, const OnTie& on_tie) {
+  keep_quick_bounds(Phase::train, select_all(program_, step.writes), on_tie);
+}
+
+void Solver::keep_quick_bounds(Phase phase, const Selection& selection, const OnTie& on_tie) {
+  const auto keep = [&](TensorId id) {
+    return
+        [&table = kept(phase, id)](Index i, const Bound& bound) { table.set(i, bound.estimate); };
+  };
+  run_quick(phase, selection, keep, on_tie);
+}
+
+auto Solver::kept(Phase phase, TensorId tensor) -> KeptBounds& {
+  if (const auto found = kept_.find({phase, tensor}); found != kept_.end()) return found->second;
+  KeptBounds fresh{
+      {{size(tensor), dtypes_[tensor]}, dtypes_[tensor], initial_gradient(inputs_, tensor)},
+      ElementSet(size(tensor))};
+  return kept_.emplace(std::pair(phase, tensor), std::move(fresh)).first->second;
+}
+
+Selection Solver::select(Phase phase, std::span<const ElementRef> elements) const {
+  Selection selection;
+  for (const auto& [its_phase, tensor, element] : elements) {
+    if (program_.defining(its_phase) == phase)
+      selection.try_emplace(tensor, size(tensor)).first->second.add(element);
+  }
+  return selection;
+}
+
+ElementRef Solver::in_defining_pass(ElementRef element) const {
+  element.phase = program_.defining(element.phase);
+  return element;
 }
 
 }  // namespace consistency

@@ -1,18 +1,22 @@
 #pragma once
 
+#include <optional>
 #include <span>
 
 #include "libconsistency/bounds/bound.hpp"
-#include "libconsistency/bounds/bound_inputs.hpp"
 #include "libconsistency/compare/comparison.hpp"
+#include "libconsistency/eval/bound_inputs.hpp"
+#include "libconsistency/eval/selection.hpp"
+#include "libconsistency/numbers/error_detail.hpp"
 
 namespace consistency {
 
-/// What a context says that one tensor is.
+/// A tensor as a context computed it, to be held against its bounds.
 struct Observed {
   TensorId tensor;
   const Tensor* values;
   Phase phase = Phase::train;
+  const ElementSet* elements = nullptr;  ///< Those to judge. Null for all.
 };
 
 /// Elements that tie for a maximum, whose gradients are each possible but do not add up.
@@ -22,27 +26,117 @@ struct BrokenTie {
   double true_total;
 };
 
-/// A claim held against its derived bounds.
+/// How an observed tensor stands to its bounds.
 struct TensorResult {
   Comparison comparison;
   Coverage coverage;
-  std::vector<bool> wrong_elements = {};  ///< Empty where none is.
+  ElementSet wrong_elements{};
   std::optional<BrokenTie> broken_tie = {};
 
   bool is_wrong() const { return comparison.failed > 0; }
-
-  /// Lists one element, of `size`, as wrong.
-  void suspect(Index element, Index size) {
-    wrong_elements.resize(size);
-    wrong_elements[element] = true;
-  }
-  bool suspects(Index element) const { return !wrong_elements.empty() && wrong_elements[element]; }
 };
 
-/// One verdict for each claim, from one evaluation of the references.
-std::vector<TensorResult> judge(const BoundInputs& basis, std::span<const Observed> claims);
+/// One element of one tensor, in one pass.
+struct ElementRef {
+  Phase phase;
+  TensorId tensor;
+  Index element;
 
-/// Only whether each claim of the training pass is wrong, which is much cheaper where most are.
-std::vector<bool> refute(const BoundInputs& basis, std::span<const Observed> claims);
+  auto operator<=>(const ElementRef&) const = default;
+};
+
+/// All that the thorough pass knows of one element. Explanations are written from it.
+struct ElementDetail {
+  Bound bound;
+  reference::ErrorOrigin origin;  ///< As it stands at the end of the element's own step.
+  int step = 0;
+  std::optional<reference::Ambiguity> ambiguity = {};  ///< The one that moves it most.
+};
+
+/// The quick bounds of a whole tensor.
+struct TensorBounds {
+  reference::EstimateTable estimates;
+  DType dtype;
+  SharedTensor initial;  ///< What `grad_req: add` started from.
+
+  double truth(Index i) const { return estimates.at(i).value; }
+  Bound at(Index i) const {
+    const reference::Estimate estimate = estimates.at(i);
+    return {estimate, dtype, initial ? estimate.value - initial->at(i) : 0};
+  }
+};
+
+/// Derives the bounds that follow from one BoundInputs, for just the elements that it is asked
+/// about. It runs the references in up to three passes, each dearer and wider than the last: the
+/// screen, the quick pass and the thorough pass. Each takes the elements that the one before could
+/// not accept, and only the third reports a failure.
+///
+/// It keeps what it found for a tensor that is wrong, so an explanation derives only what is new.
+class Solver {
+ public:
+  explicit Solver(BoundInputs inputs);
+
+  const BoundInputs& inputs() const { return inputs_; }
+
+  /// A result for each tensor. They share the passes, which in a graph are most of the cost.
+  std::vector<TensorResult> judge(std::span<const Observed> observed);
+  /// Only whether each is wrong, which is much cheaper where most are. For the training pass.
+  std::vector<bool> find_wrong(std::span<const Observed> observed);
+
+  /// From the thorough pass, and from the quick pass. Each gives one for each element.
+  std::vector<ElementDetail> details(std::span<const ElementRef> elements);
+  std::vector<reference::Estimate> estimates(std::span<const ElementRef> elements);
+  ElementDetail detail(const ElementRef& element) { return details({&element, 1}).front(); }
+  /// The thorough pass for any number of elements, of which it keeps nothing.
+  void for_each_detail(Phase phase, const Selection& selection,
+                       const std::function<void(const ElementRef&, const ElementDetail&)>& visit);
+
+  /// Valid until `forget`.
+  const TensorBounds& bounds(Phase phase, TensorId tensor);
+  /// Makes `bounds` ready for the tensors of these elements, in one pass for them all.
+  void prepare_bounds(std::span<const ElementRef> elements);
+  /// Frees the bounds that it has kept.
+  void forget() { kept_.clear(); }
+
+  /// Derives a backward step's bounds, and tells `on_tie` of each pair of its node's input elements
+  /// that tie for a maximum.
+  void find_ties(const Step& step, const OnTie& on_tie);
+
+ private:
+  class Judging;
+
+  struct KeptBounds {
+    TensorBounds bounds;
+    ElementSet known;
+
+    void set(Index i, const reference::Estimate& estimate) {
+      if (known.contains(i)) return;
+      known.add(i);
+      bounds.estimates.set(i, estimate);
+    }
+  };
+
+  /// `visit(tensor)` gives a function, which these call for each selected element of that tensor:
+  /// with its index, and its Bound or its ElementDetail.
+  template <class Visit>
+  void run_quick(Phase phase, const Selection& selection, Visit visit, const OnTie& on_tie = {});
+  template <class Visit>
+  void run_thorough(Phase phase, const Selection& selection, Visit visit);
+  template <class N, class Visit>
+  void run(Phase phase, const Selection& selection, Visit visit, const OnTie& on_tie);
+
+  KeptBounds& kept(Phase phase, TensorId tensor);
+  void keep_quick_bounds(Phase phase, const Selection& selection, const OnTie& on_tie = {});
+  Selection select(Phase phase, std::span<const ElementRef> elements) const;
+  /// With the pass whose bounds it has.
+  ElementRef in_defining_pass(ElementRef element) const;
+  Index size(TensorId id) const { return element_count(program_.tensors[id].shape); }
+
+  BoundInputs inputs_;
+  const Program& program_;
+  std::vector<DType> dtypes_;
+  std::map<std::pair<Phase, TensorId>, KeptBounds> kept_;
+  std::map<ElementRef, ElementDetail> details_;
+};
 
 }  // namespace consistency

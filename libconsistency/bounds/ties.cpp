@@ -1,72 +1,60 @@
 #include "libconsistency/bounds/ties.hpp"
 
-#include "libconsistency/bounds/derivation.hpp"
-
 namespace consistency {
 namespace {
-
-using reference::Entry;
 
 /// The sets of elements that ties connect.
 class TieSets {
  public:
-  void join(Entry one, Entry other) {
-    const Entry root = find(one);
+  void join(InputElement one, InputElement other) {
+    const InputElement root = find(one);
     parents_[find(other)] = root;
   }
 
-  std::map<Entry, std::vector<Entry>> sets() {
-    std::map<Entry, std::vector<Entry>> members;
+  std::map<InputElement, std::vector<InputElement>> sets() {
+    std::map<InputElement, std::vector<InputElement>> members;
     for (const auto& [entry, parent] : parents_) members[find(entry)].push_back(entry);
     return members;
   }
 
  private:
-  Entry find(Entry entry) {
-    Entry* parent = &parents_.try_emplace(entry, entry).first->second;
+  InputElement find(InputElement entry) {
+    InputElement* parent = &parents_.try_emplace(entry, entry).first->second;
     while (parents_.at(*parent) != *parent) *parent = parents_.at(*parent);
     return *parent;
   }
 
-  std::map<Entry, Entry> parents_;
+  std::map<InputElement, InputElement> parents_;
 };
 
 class TieJudge {
  public:
-  TieJudge(const ContextRun& outcome, const Step& step, ContextResult& judgement)
-      : basis_(outcome.node_basis()),
-        dtypes_(storage_dtypes(*basis_.program, basis_.precision)),
+  TieJudge(const ContextRun& run, const Step& step, ContextResult& result)
+      : solver_(run.inputs_by_node()),
+        given_(solver_.inputs().given),
         step_(step),
-        judgement_(judgement) {}
+        result_(result) {}
 
   void run() {
     // The total is known only where the gradient that came in is.
-    if (!basis_.given[step_.result_grads.front()]) return;
-    for (const TensorId id : step_.writes) {
-      if (basis_.given[id]) estimates_.try_emplace(id, basis_.given[id]->size(), dtypes_[id]);
-    }
+    if (!given_[step_.result_grads.front()]) return;
     TieSets ties;
-    Derivation derivation(basis_, Phase::train);
-    derivation.on_tie = [&](Entry one, Entry other) { ties.join(one, other); };
-    derivation.quickly(step_.writes, [&](TensorId id, Index i, const Bound& bound) {
-      if (estimates_.contains(id)) estimates_.at(id).set(i, bound.estimate);
-    });
+    solver_.find_ties(step_, [&](InputElement one, InputElement other) { ties.join(one, other); });
     for (const auto& [root, members] : ties.sets()) judge_set(members);
   }
 
  private:
-  void judge_set(const std::vector<Entry>& members) {
+  void judge_set(const std::vector<InputElement>& members) {
     long double total = 0;
     long double true_total = 0;
     long double allowed = 0;
     for (const auto& [port, element] : members) {
       const GradientSlot& slot = step_.input_grads[port];
-      if (!estimates_.contains(slot.tensor)) return;
-      const double value = basis_.given[slot.tensor]->at(element);
-      const double initial =
-          slot.initial == no_tensor ? 0 : basis_.given[slot.initial]->at(element);
-      const Bound bound{estimates_.at(slot.tensor).at(element), dtypes_[slot.tensor],
-                        initial == 0 ? 0 : value - initial};
+      if (slot.tensor == no_tensor || !given_[slot.tensor]) return;
+      const double value = given_[slot.tensor]->at(element);
+      const double initial = slot.initial == no_tensor ? 0 : given_[slot.initial]->at(element);
+      Bound bound = solver_.bounds(Phase::train, slot.tensor).at(element);
+      bound.addend = initial == 0 ? 0 : value - initial;
       if (bound.is_undecidable()) return;
       total += value - initial;
       true_total +=
@@ -78,33 +66,31 @@ class TieJudge {
 
     const auto [port, element] = members.back();
     const TensorId id = step_.input_grads[port].tensor;
-    TensorResult& verdict = judgement_.by_node.contains(id)
-                                ? judgement_.by_node.at(id)
-                                : judgement_.overall.at({Phase::train, id});
+    TensorResult& of_tensor = result_.by_node.contains(id) ? result_.by_node.at(id)
+                                                           : result_.overall.at({Phase::train, id});
     // An element that is wrong by itself is the plainer evidence.
-    if (verdict.is_wrong() && !verdict.broken_tie) return;
-    verdict.suspect(element, basis_.given[id]->size());
-    verdict.comparison.add(element, ratio);
-    if (verdict.comparison.worst == element) {
-      verdict.broken_tie = {std::ssize(members), static_cast<double>(total),
-                            static_cast<double>(true_total)};
+    if (of_tensor.is_wrong() && !of_tensor.broken_tie) return;
+    of_tensor.wrong_elements.add(element);
+    of_tensor.comparison.add(element, ratio);
+    if (of_tensor.comparison.worst == element) {
+      of_tensor.broken_tie = {std::ssize(members), static_cast<double>(total),
+                              static_cast<double>(true_total)};
     }
   }
 
-  BoundInputs basis_;
-  std::vector<DType> dtypes_;
+  Solver solver_;
+  const Tensors& given_;
   const Step& step_;
-  ContextResult& judgement_;
-  std::map<TensorId, reference::EstimateTable> estimates_;
+  ContextResult& result_;
 };
 
 }  // namespace
 
-void judge_ties(const ContextRun& outcome, ContextResult& judgement) {
-  const Program& program = *outcome.basis.program;
+void judge_ties(const ContextRun& run, ContextResult& result) {
+  const Program& program = *run.inputs.program;
   for (const Step& step : program.steps) {
     if (step.kind == Step::Kind::backward && program.nodes[step.node].op->has_ties)
-      TieJudge(outcome, step, judgement).run();
+      TieJudge(run, step, result).run();
   }
 }
 

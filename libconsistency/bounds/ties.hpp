@@ -4,9 +4,8 @@
 
 namespace consistency {
 
-/// Each element that ties for a maximum may get any share of its gradient, so no bound on one
-/// element sees a kernel that gives all of it to each, or to none. This checks their totals, and
-/// amends the verdicts.
-void judge_ties(const ContextRun& outcome, ContextResult& judgement);
+/// Each element that ties for a maximum may get any share of its gradient. So the bounds of single
+/// elements would pass a kernel that gives all of it to each, or to none. This checks the totals.
+void judge_ties(const ContextRun& run, ContextResult& result);
 
 }  // namespace consistency

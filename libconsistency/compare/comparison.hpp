@@ -29,7 +29,7 @@ struct Comparison {
   }
 };
 
-/// What passing a comparison is worth.
+/// What a comparison could have caught. A pass on zeros or undecidable elements says little.
 struct Coverage {
   Index elements = 0;
   Index zeros = 0;        ///< Elements whose expected value is zero.
@@ -37,6 +37,8 @@ struct Coverage {
   Index undecidable = 0;  ///< Elements where any value would pass.
   Index too_fine = 0;     ///< Elements where the next value that the dtype can store would fail.
   bool rejects_zeros = false;  ///< An answer of all zeros would fail.
+
+  bool decides_something() const { return elements > undecidable; }
 
   void merge(const Coverage& other) {
     elements += other.elements;

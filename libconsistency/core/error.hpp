@@ -19,6 +19,12 @@ class CannotTest : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// The user's own kernel does not compile. Skipping that context would only hide the mistake.
+class DoesNotCompile : public CannotTest {
+ public:
+  using CannotTest::CannotTest;
+};
+
 /// A kernel crashed, hung, or was stopped by its device or the simulator.
 class KernelFault : public std::runtime_error {
  public:

@@ -1,24 +1,29 @@
 #include "libconsistency/eval/contraction.hpp"
 
+#include <algorithm>
+
 #include "libconsistency/eval/screened_contraction.hpp"
 
 namespace consistency::reference {
 namespace {
 
+/// Sums the products one by one, for a few rows at a time, which share the loading of each column.
 template <class N>
 class TermByTerm {
  public:
   explicit TermByTerm(const Contraction<N>& contraction)
-      : c_(contraction), held_(std::min(c_.depth, Contraction<N>::max_held)) {}
+      : c_(contraction), held_(std::min(c_.depth, max_held_numbers)) {}
 
   void run(Index first_row, Index rows) {
-    left_rows_.resize(rows * held_);
-    right_column_.resize(held_);
-    for (Index row = 0; row < rows; ++row) c_.left.fill(first_row + row, 0, left_row(row));
+    std::array<bool, ContractionSize::max_slice_rows> is_row_loaded{};
     for (Index column = 0; column < c_.columns; ++column) {
-      c_.right.fill(column, 0, right_column_);
+      bool is_column_loaded = false;
       for (Index row = 0; row < rows; ++row) {
-        Sum<N> sum;
+        if (c_.is_wanted && !c_.is_wanted(first_row + row, column)) continue;
+        if (!std::exchange(is_row_loaded[row], true)) load_row(first_row, row);
+        if (!std::exchange(is_column_loaded, true)) load_column(column);
+
+        Sum<N> sum(c_.zero);
         add_products(left_row(row), right_column_, sum);
         if (held_ < c_.depth) add_the_rest(first_row + row, column, sum);
         c_.emit(first_row + row, column, sum);
@@ -28,6 +33,16 @@ class TermByTerm {
 
  private:
   std::span<N> left_row(Index row) { return std::span(left_rows_).subspan(row * held_, held_); }
+
+  void load_row(Index first_row, Index row) {
+    left_rows_.resize(std::min(c_.rows, c_.rows_per_slice()) * held_);
+    c_.left.fill(first_row + row, 0, left_row(row));
+  }
+
+  void load_column(Index column) {
+    right_column_.resize(held_);
+    c_.right.fill(column, 0, right_column_);
+  }
 
   static void add_products(std::span<const N> left, std::span<const N> right, Sum<N>& sum) {
     std::size_t k = 0;
@@ -56,20 +71,18 @@ class TermByTerm {
 }  // namespace
 
 template <class N>
-void Contraction<N>::run(SliceCursor& cursor) const {
+void Contraction<N>::run(SliceTurns& turns) const {
   if constexpr (std::is_same_v<N, Screen>) {
-    if (is_worth_a_blas(*this)) return run_through_blas(*this, cursor);
+    if (!is_wanted && is_worth_a_blas(*this)) return run_through_blas(*this, turns);
   }
   TermByTerm<N> worker(*this);
   for (Index first = 0; first < rows; first += rows_per_slice()) {
-    if (cursor.enter_next()) worker.run(first, std::min(rows_per_slice(), rows - first));
+    if (turns.take()) worker.run(first, std::min(rows_per_slice(), rows - first));
   }
 }
 
-template struct Contraction<Precise>;
-template struct Contraction<Screen>;
-template struct Contraction<Quick>;
-template struct Contraction<QuickWide>;
-template struct Contraction<Thorough>;
+#define INSTANTIATE(N) template struct Contraction<N>;
+CONSISTENCY_FOR_EACH_NUMBER(INSTANTIATE)
+#undef INSTANTIATE
 
 }  // namespace consistency::reference

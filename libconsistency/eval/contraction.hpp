@@ -3,10 +3,33 @@
 #include <functional>
 #include <span>
 
-#include "libconsistency/eval/slice_cursor.hpp"
 #include "libconsistency/numbers/number.hpp"
 
 namespace consistency::reference {
+
+/// How many numbers a slice may keep at hand.
+inline constexpr Index max_held_numbers = 1 << 16;
+
+/// Shares the slices of one step out among threads, which take them in turn.
+class SliceTurns {
+ public:
+  SliceTurns(Index thread, Index threads) : threads_(threads), turns_to_wait_(thread) {}
+
+  /// Whether the next slice is this thread's.
+  bool take() {
+    if (is_abandoned_ || turns_to_wait_-- > 0) return false;
+    turns_to_wait_ = threads_ - 1;
+    return true;
+  }
+  /// Takes no more.
+  void abandon() { is_abandoned_ = true; }
+  bool is_abandoned() const { return is_abandoned_; }
+
+ private:
+  Index threads_;
+  Index turns_to_wait_;
+  bool is_abandoned_ = false;
+};
 
 /// One side of a contraction: a line of terms for each row, or for each column.
 template <class N>
@@ -41,24 +64,27 @@ class Factor {
   std::function<void(Index, Index, std::span<N>)> fill_;
 };
 
-/// For each row and column, the sum over k of their k-th terms' product.
-template <class N>
-struct Contraction {
-  using Emit = std::function<void(Index row, Index column, Sum<N>&)>;
+struct ContractionSize {
+  static constexpr Index max_slice_rows = 16;
 
   Index rows, columns, depth;
-  const Factor<N>& left;
-  const Factor<N>& right;
-  const Emit& emit;
-
-  /// How many numbers a slice keeps at hand.
-  static constexpr Index max_held = 1 << 16;
 
   Index rows_per_slice() const {
-    return std::clamp<Index>(max_held / std::max<Index>(depth, 1), 1, 16);
+    return std::clamp<Index>(max_held_numbers / std::max<Index>(depth, 1), 1, max_slice_rows);
   }
+};
 
-  void run(SliceCursor& cursor) const;
+/// A matrix product in a reference: for each row and column, the sum over k of the product of their
+/// k-th terms. Convolutions are contractions too. NodeArgs::contract makes one and runs it.
+template <class N>
+struct Contraction : ContractionSize {
+  const Factor<N>& left;
+  const Factor<N>& right;
+  const N& zero;
+  std::function<void(Index row, Index column, Sum<N>&)> emit;
+  std::function<bool(Index row, Index column)> is_wanted = nullptr;  ///< Null for all.
+
+  void run(SliceTurns& turns) const;
 };
 
 }  // namespace consistency::reference

@@ -13,10 +13,11 @@ struct Definition {
   void (*backward)(NodeArgs<N>&) = nullptr;
 };
 
-/// The plain definition of each operator, for each number type.
+/// The reference of each operator, by its name, compiled for each number type. The catalogue holds
+/// one, which the operators' folders fill.
 class Definitions {
  public:
-  /// `Reference<N>` is built from a scope, and has `forward()` and usually `backward()`.
+  /// `Reference<N>` is built from a NodeArgs, and has `forward()` and usually `backward()`.
   template <template <class> class Reference>
   void add(const std::string& op) {
     std::apply([](auto&... definition) { (bind<Reference>(definition), ...); }, by_operator_[op]);
@@ -36,7 +37,12 @@ class Definitions {
     }
   }
 
-  std::map<std::string, ForEachNumber<Definition>> by_operator_;
+#define CONSISTENCY_DEFINITION(N) std::tuple<Definition<N>>(),
+  using ForEachNumber =
+      decltype(std::tuple_cat(CONSISTENCY_FOR_EACH_NUMBER(CONSISTENCY_DEFINITION) std::tuple()));
+#undef CONSISTENCY_DEFINITION
+
+  std::map<std::string, ForEachNumber> by_operator_;
 };
 
 }  // namespace consistency::reference

@@ -1,151 +1,67 @@
 #pragma once
 
 #include <memory>
+#include <span>
 
-#include "libconsistency/core/parallel.hpp"
+#include "libconsistency/eval/bound_inputs.hpp"
 #include "libconsistency/eval/definitions.hpp"
-#include "libconsistency/graph/program.hpp"
 
 namespace consistency::reference {
 
-template <class N>
-struct Element {
-  TensorId tensor;
-  Index index;
-  const N& number;
-  double addend;  ///< What `grad_req: add` added to the existing gradient.
-  Index slice;
-};
-
-/// Runs a program's references, a step at a time and in order, on the number type N.
+/// One run of a program's references on the number type N, for a selection of elements. Its user
+/// calls `run` for each of `steps()`, and is shown the numbers as they are computed. It keeps an
+/// intermediate tensor only until its last reader has run.
 ///
-/// A step reads a tensor from `given` where it is there, even if an earlier step computed it. So
+/// A step reads a tensor from `given` where it is there, even if an earlier step computes it. So
 /// with a context's intermediates given, each node runs on the inputs that it really got.
 template <class N>
 class Evaluation {
  public:
-  /// Plans the steps that lead to `targets`.
-  Evaluation(const Definitions& definitions, const Program& program, const Tensors& given,
-             const std::vector<DType>& dtypes, const std::vector<TensorId>& targets, Phase phase)
-      : definitions_(definitions),
-        program_(program),
-        given_(given),
-        dtypes_(dtypes),
-        phase_(phase),
-        sources_(program.sources()),
-        last_reader_(program.tensors.size()),
-        columns_(program.tensors.size()) {
-    for (auto step = program.steps.rbegin(); step != program.steps.rend(); ++step) {
-      const bool writes_target =
-          std::ranges::find_first_of(step->writes, targets) != step->writes.end();
-      if (!writes_target && !feeds_later_steps(*step)) continue;
-      steps_.push_back(&*step);
-      for (const TensorId id : step->reads) {
-        if (last_reader_[id] == nullptr) last_reader_[id] = &*step;
-      }
-    }
-    std::ranges::reverse(steps_);
-  }
+  /// Takes one tensor's elements: all that are selected, and perhaps others. `addend` is what
+  /// `grad_req: add` added to the existing gradient.
+  using Sink = std::function<void(Index element, const N& number, double addend)>;
+  /// Gives the sink for a tensor that the step writes.
+  using Sinks = std::function<Sink(TensorId)>;
 
-  std::function<void(Entry, Entry)> on_tie = {};
+  /// `dtypes` are those of `storage_dtypes`. The arguments must outlive this.
+  Evaluation(const BoundInputs& inputs, const std::vector<DType>& dtypes,
+             const Selection& selection, Phase phase);
 
-  /// To be run in this order.
+  OnTie on_tie = {};
+
+  /// Those that lead to the selection, in the order to run them.
   const std::vector<const Step*>& steps() const { return steps_; }
 
-  /// Whether later steps read what this one computes, so that all of it must run.
-  bool feeds_later_steps(const Step& step) const {
-    return std::ranges::any_of(step.writes, [&](TensorId id) { return is_kept(id); });
-  }
-
-  /// Shows `observe` each element that the step computes, in `slices` or else in all of them.
-  template <class Observer>
-  void run(const Step& step, const Observer& observe, const std::set<Index>* slices = nullptr) {
-    open(step);
-    run_slices(step, observe, SliceCursor(slices));
-    close(step);
-  }
-
-  /// Runs all of the step on as many threads as there are observers, each with its own.
-  template <class Observer>
-  void run_in_parallel(const Step& step, std::span<const Observer> observers) {
-    const Tracker::Model model = Tracker::current().model;
-    open(step);
-    ThreadTeam::run(std::ssize(observers), [&](Index thread) {
-      const Tracker own(model);
-      run_slices(step, observers[thread], SliceCursor(thread, std::ssize(observers)));
-    });
-    close(step);
-  }
+  /// `zero` carries the step's arithmetic. Throws BadInput for a computed index that is out of
+  /// range.
+  void run(const Step& step, const N& zero, const Sinks& sinks);
+  /// On as many threads as there are `sinks`, each with its own. False where the screen ended, and
+  /// so left elements out.
+  bool run_in_parallel(const Step& step, const N& zero, std::span<const Sinks> sinks);
 
  private:
-  void open(const Step& step) {
-    for (const TensorId id : step.writes) {
-      if (is_kept(id)) columns_[id] = std::make_unique<Column<N>>(size(id), dtypes_[id]);
-    }
-  }
+  /// What a step's computed indices and masks leave of its results.
+  enum class Indices { certain, ambiguous, out_of_range };
 
-  void close(const Step& step) {
-    for (const TensorId id : step.reads) {
-      if (last_reader_[id] == &step) columns_[id].reset();
-    }
-  }
-
-  template <class Observer>
-  void run_slices(const Step& step, const Observer& observe, SliceCursor cursor) const {
-    NodeArgs<N> args{program_, program_.nodes[step.node], cursor, phase_};
-    args.on_tie = on_tie;
-    const auto writer_of = [&](TensorId id) { return writer(id, observe, cursor); };
-    for (const TensorId id : args.node.inputs) args.inputs.push_back(reader(id));
-
-    if (step.kind == Step::Kind::forward) {
-      for (const TensorId id : args.node.results) args.results.push_back(writer_of(id));
-      definitions_.of<N>(*args.node.op).forward(args);
-    } else if (step.kind == Step::Kind::backward) {
-      for (const TensorId id : step.result_grads) args.result_grads.push_back(reader(id));
-      for (const GradientSlot& slot : step.input_grads) {
-        args.input_grads.emplace_back(writer_of(slot.tensor)).initial = reader(slot.initial);
-      }
-      definitions_.of<N>(*args.node.op).backward(args);
-    } else {
-      const Reader<N> earlier = reader(step.reads[0]);
-      const Reader<N> later = reader(step.reads[1]);
-      const Writer<N> total = writer_of(step.writes[0]);
-      args.elements(size(step.writes[0]), [&](Index i) { total.set(i, earlier[i] + later[i]); });
-    }
-  }
+  Indices check_indices(const Step& step, const N& zero) const;
+  bool run_share(const Step& step, const N& zero, const Sinks& sinks, SliceTurns turns,
+                 Indices indices) const;
+  void call_reference(const Step& step, NodeArgs<N>& args,
+                      const std::function<Writer<N>(TensorId)>& writer) const;
+  Reader<N> reader(TensorId id, const NodeArgs<N>& args) const;
+  ReadError read_error(TensorId id, const Arithmetic& of_reader) const;
+  const ElementSet* wanted_of(TensorId id) const;
 
   Index size(TensorId id) const { return element_count(program_.tensors[id].shape); }
-  bool is_kept(TensorId id) const { return last_reader_[id] != nullptr && !given_[id]; }
+  bool is_source(TensorId id) const { return std::ranges::count(sources_, id) > 0; }
+  /// Whether later steps read what is computed for it, so that all of it is needed.
+  bool is_kept(TensorId id) const { return last_reader_[id] != nullptr && !inputs_.given[id]; }
 
-  Reader<N> reader(TensorId id) const {
-    if (id == no_tensor) return {};
-    Reader<N> reader{given_[id].get(), columns_[id].get(), dtypes_[id],
-                     std::ranges::count(sources_, id) == 0, program_.tensors[id].literal};
-    if constexpr (std::is_same_v<N, Screen>) {
-      const Tracker::Model& model = Tracker::current().model;
-      const bool has_error = reader.is_literal || model.rounds_inputs ||
-                             (reader.is_intermediate && model.intermediates_are_copies);
-      if (given_[id] && given_[id]->dtype() == DType::f32 && !has_error)
-        reader.plain = given_[id]->view().template as<float>();
-    }
-    return reader;
-  }
-
-  template <class Observer>
-  Writer<N> writer(TensorId id, const Observer& observe, const SliceCursor& cursor) const {
-    if (id == no_tensor) return {};
-
-    Column<N>* const column = columns_[id].get();
-    return {[id, column, &observe, &cursor](Index i, const N& number, double addend) {
-      observe(Element<N>{id, i, number, addend, cursor.current()});
-      if (column != nullptr) column->set(i, number, addend);
-    }};
-  }
-
-  const Definitions& definitions_;
+  const BoundInputs& inputs_;
   const Program& program_;
-  const Tensors& given_;
   const std::vector<DType>& dtypes_;
+  const Selection& selection_;
+  const ElementSet nothing_;
   Phase phase_;
   std::vector<TensorId> sources_;
   std::vector<const Step*> steps_;

@@ -5,9 +5,14 @@ namespace consistency::reference {
 
 template <class N>
 N Reader<N>::read(Index i) const {
-  if (given == nullptr) return computed->at(i);
-  if (is_literal) return stored(N::constant(given->at(i)));
-  return N::given(given->at(i), dtype, is_intermediate);
+  if (error == ReadError::literal) return zero->constant(given->at(i)).stored_in(dtype);
+  const N number = given != nullptr ? zero->given(given->at(i)) : computed->at(i, *zero);
+  switch (error) {
+    case ReadError::stored: return number.stored_in(dtype);
+    case ReadError::stored_copy: return number.before_store(dtype);
+    case ReadError::narrowed: return inexact(number);
+    default: return number;
+  }
 }
 
 template <class N>
@@ -25,34 +30,31 @@ void Writer<N>::add(Index i, Sum<N>& sum) const {
 template <class N>
 void NodeArgs<N>::scatter(const Writer<N>& target, Index planes, Index plane_size,
                           const std::function<void(Index, Scatter<N>&)>& body) {
-  constexpr Index max_held = Contraction<N>::max_held;
-  const Index bands = (plane_size + max_held - 1) / max_held;
-  slices(planes * bands, [&](Index slice) {
+  const Index bands = (plane_size + max_held_numbers - 1) / max_held_numbers;
+  for (Index slice = 0; target.wants_some() && slice < planes * bands; ++slice) {
     const Index plane = slice / bands;
-    const Index first = slice % bands * max_held;
-    Scatter<N> band{first, std::vector<Sum<N>>(std::min(max_held, plane_size - first))};
+    const Index first = slice % bands * max_held_numbers;
+    const Index length = std::min(max_held_numbers, plane_size - first);
+    const Index offset = plane * plane_size + first;
+    if (!turns.take() || !target.wants_any(offset, length)) continue;
+
+    Scatter<N> band{first, std::vector(length, sum())};
     body(plane, band);
-    for (Index i = 0; i < std::ssize(band.sums); ++i) {
+    for (Index i = 0; i < length; ++i) {
+      if (!target.wants(offset + i)) continue;
       band.sums[i].allow_atomic_flush();
-      target.set(plane * plane_size + first + i, band.sums[i]);
+      target.set(offset + i, band.sums[i]);
     }
-  });
+  }
 }
 
-template struct Reader<Precise>;
-template struct Reader<Screen>;
-template struct Reader<Quick>;
-template struct Reader<QuickWide>;
-template struct Reader<Thorough>;
-template struct Writer<Precise>;
-template struct Writer<Screen>;
-template struct Writer<Quick>;
-template struct Writer<QuickWide>;
-template struct Writer<Thorough>;
-template struct NodeArgs<Precise>;
-template struct NodeArgs<Screen>;
-template struct NodeArgs<Quick>;
-template struct NodeArgs<QuickWide>;
-template struct NodeArgs<Thorough>;
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a type
+#define INSTANTIATE(N)       \
+  template struct Reader<N>; \
+  template struct Writer<N>; \
+  template struct NodeArgs<N>;
+// NOLINTEND(bugprone-macro-parentheses)
+CONSISTENCY_FOR_EACH_NUMBER(INSTANTIATE)
+#undef INSTANTIATE
 
 }  // namespace consistency::reference

@@ -2,36 +2,46 @@
 
 #include <algorithm>
 #include <functional>
-#include <vector>
 
 #include "libconsistency/eval/contraction.hpp"
-#include "libconsistency/eval/slice_cursor.hpp"
+#include "libconsistency/eval/selection.hpp"
 #include "libconsistency/graph/program.hpp"
 #include "libconsistency/numbers/choice.hpp"
-#include "libconsistency/numbers/number.hpp"
 
 namespace consistency::reference {
 
-/// A tensor's elements as numbers. False where the tensor is absent.
+/// The error that an element gains as a node reads it.
+enum class ReadError {
+  none,
+  stored,       ///< It has yet to be rounded to its dtype.
+  stored_copy,  ///< It is a rounded copy, and the node may have read a wider value.
+  literal,      ///< Frameworks hold one in the accumulate type, or in the storage type.
+  narrowed,     ///< A node that computes in a wider type made it.
+};
+
+/// One tensor that a reference reads, as numbers. False where the tensor is absent.
 template <class N>
 struct Reader {
   const Tensor* given = nullptr;
   const Column<N>* computed = nullptr;
   DType dtype = DType::f64;  ///< In which the context holds it.
-  bool is_intermediate = false;
-  bool is_literal = false;  ///< Frameworks hold one in the accumulate type, or in the storage type.
-  const float* plain = nullptr;  ///< The given elements, where they are f32 and come with no error.
+  ReadError error = ReadError::none;
+  const N* zero = nullptr;
+  const float* plain = nullptr;  ///< The given elements, where they are f32 and gain no error.
 
   explicit operator bool() const { return given != nullptr || computed != nullptr; }
+
   N operator[](Index i) const {
     if constexpr (std::is_same_v<N, Screen>) {
-      if (plain != nullptr && std::abs(plain[i]) <= Screen::tame) [[likely]]
-        return N::exactly(plain[i]);
+      if (plain != nullptr && std::abs(plain[i]) <= Screen::largest_input) [[likely]]
+        return Screen::exactly(plain[i]);
     }
     return read(i);
   }
   /// For indices and masks.
-  Index whole(Index i) const { return static_cast<Index>(given->at(i)); }
+  Index whole(Index i) const {
+    return static_cast<Index>(given != nullptr ? given->at(i) : read(i).value());
+  }
 
  private:
   N read(Index i) const;
@@ -43,14 +53,22 @@ auto run_of(const Reader<N>& reader, Index first, Index stride = 1) {
   return [&reader, first, stride](Index k) { return reader[first + k * stride]; };
 }
 
-/// Takes each element of a result or gradient, once. False where that is not wanted.
+/// One result or gradient that a reference writes, each element at most once. False where the
+/// program has no such tensor.
 template <class N>
 struct Writer {
   /// `addend` is what was added to an existing gradient, and zero otherwise.
   std::function<void(Index, const N&, double addend)> emit = {};
+  const ElementSet* wanted = nullptr;  ///< Null for all. The others need not be written.
   Reader<N> initial = {};
 
   explicit operator bool() const { return emit != nullptr; }
+  bool wants(Index i) const { return emit && (wanted == nullptr || wanted->contains(i)); }
+  /// One of the `length` elements from `first` on, `stride` apart.
+  bool wants_any(Index first, Index length, Index stride = 1) const {
+    return emit && (wanted == nullptr || wanted->contains_any(first, length, stride));
+  }
+  bool wants_some() const { return emit && (wanted == nullptr || !wanted->is_empty()); }
 
   void set(Index i, const N& number) const { initial ? add(i, number) : emit(i, number, 0); }
   void set(Index i, Sum<N>& sum) const { initial ? add(i, sum) : emit(i, sum.total(), 0); }
@@ -73,60 +91,124 @@ struct Scatter {
   bool covers(Index place) const { return place >= first && place - first < std::ssize(sums); }
 };
 
-/// One element of one of a node's inputs.
-struct Entry {
-  int port;
-  Index element;
-
-  auto operator<=>(const Entry&) const = default;
-};
-
-/// What a reference sees of its node. All its work goes through `slices`, `contract` or `scatter`,
-/// so that any part of a result can be evaluated without the rest, in bounded memory.
+/// What a reference gets for one step: the node, its tensors by port, and the means to make numbers
+/// in the node's arithmetic. An Evaluation makes one for each step and thread.
+///
+/// A reference does all its work in *slices*, through the loops here. A slice writes whole
+/// elements and depends on no other slice. So threads can share a step out, memory stays bounded,
+/// and a few elements cost only their own slices. Code outside the loops runs on every thread.
 template <class N>
 struct NodeArgs {
   const Program& program;
   const Node& node;
-  SliceCursor& cursor;
-  Phase phase;
+  const Arithmetic arithmetic;
+  const Phase phase;
+  const N zero;
+  SliceTurns& turns;
   std::vector<Reader<N>> inputs = {};
   std::vector<Reader<N>> result_grads = {};
   std::vector<Writer<N>> results = {};
   std::vector<Writer<N>> input_grads = {};
-  std::function<void(Entry, Entry)> on_tie = {};
+  OnTie on_tie = {};
 
-  /// Says that two elements may share a gradient in any way that keeps its total.
-  void tie(Entry one, Entry other) const {
-    if (on_tie) on_tie(one, other);
+  N whole(Index value) const { return zero.whole(value); }
+  /// A real attribute or literal, which a kernel holds rounded.
+  N constant(long double value) const { return zero.constant(value); }
+  N exactly(long double value) const { return zero.exactly(value); }
+  Sum<N> sum() const { return Sum<N>(zero); }
+  /// A value that good kernels keep in the storage type.
+  N stored(const N& value) const { return value.stored_in(arithmetic.dtype); }
+
+  /// For where an unsure screen would cost far more than a tracked number, as a tap on every pixel
+  /// does. If this is the screen, it ends, and the reference may go on with any values.
+  bool ends_screen() const {
+    if constexpr (std::is_same_v<N, Screen>) turns.abandon();
+    return std::is_same_v<N, Screen>;
   }
 
-  /// `body(slice)` writes whole elements, which must not depend on which other slices ran. Code
-  /// outside of it runs once on each thread.
-  template <class Body>
-  void slices(Index count, Body body) {
+  /// Calls `body(slice)` for each slice that `is_wanted(slice)`: one that writes an element which
+  /// its Writer wants.
+  template <class IsWanted, class Body>
+  void slices(Index count, IsWanted is_wanted, Body body) {
     for (Index slice = 0; slice < count; ++slice) {
-      if (cursor.enter_next()) body(slice);
+      if (turns.take() && is_wanted(slice)) body(slice);
     }
   }
 
-  /// Slices of `body(i)`, for elements that depend on little.
+  /// Sets element `place(i)` of `target` to `value(i)`, a number or a Sum, for each i below
+  /// `count`. A slice holds enough of them for values that are cheap.
+  template <class Place, class Value>
+  void fill(const Writer<N>& target, Index count, Place place, Value value) {
+    if (!target.wants_some()) return;
+    in_short_slices(count, [&](Index first, Index end) {
+      for (Index i = first; i < end; ++i) set_if_wanted(target, place(i), i, value);
+    });
+  }
+  template <class Value>
+  void fill(const Writer<N>& target, Index count, Value value) {
+    fill(target, count, std::identity(), value);
+  }
+  /// The same with a slice for each element, for values that are long sums.
+  template <class Value>
+  void reduce(const Writer<N>& target, Index count, Value value) {
+    for (Index i = 0; target.wants_some() && i < count; ++i) {
+      if (turns.take()) set_if_wanted(target, i, i, value);
+    }
+  }
+
+  /// Calls `body(i)`, which writes element i of every result, as an optimizer does.
   template <class Body>
-  void elements(Index count, Body body) {
-    constexpr Index length = 256;
-    slices((count + length - 1) / length, [&](Index slice) {
-      for (Index i = slice * length; i < std::min(count, (slice + 1) * length); ++i) body(i);
+  void update_elements(Index count, Body body) {
+    in_short_slices(count, [&](Index first, Index end) {
+      const auto is_wanted = [&](const Writer<N>& result) {
+        return result.wants_any(first, end - first);
+      };
+      if (std::ranges::none_of(results, is_wanted)) return;
+      for (Index i = first; i < end; ++i) body(i);
     });
   }
 
-  /// Calls `emit(row, column, sum)` with the sum over k of `left(row, k) * right(column, k)`.
-  void contract(Index rows, Index columns, Index depth, const Factor<N>& left,
-                const Factor<N>& right, const typename Contraction<N>::Emit& emit) {
-    Contraction<N>{rows, columns, depth, left, right, emit}.run(cursor);
+  /// Sets element `place(row, column)` of `target` to the sum over k of
+  /// `left(row, k) * right(column, k)`, and of the terms that `add_more(row, column, sum)` adds.
+  template <class Place, class AddMore>
+  void contract(const Writer<N>& target, const ContractionSize& size, const Factor<N>& left,
+                const Factor<N>& right, Place place, AddMore add_more) {
+    if (!target.wants_some()) return;
+    Contraction<N> contraction{size, left, right, zero, [&](Index row, Index column, Sum<N>& sum) {
+                                 add_more(row, column, sum);
+                                 target.set(place(row, column), sum);
+                               }};
+    if (target.wanted != nullptr)
+      contraction.is_wanted = [&](Index row, Index column) {
+        return target.wants(place(row, column));
+      };
+    contraction.run(turns);
+  }
+  template <class Place>
+  void contract(const Writer<N>& target, const ContractionSize& size, const Factor<N>& left,
+                const Factor<N>& right, Place place) {
+    contract(target, size, left, right, place,
+             [](Index /*row*/, Index /*column*/, Sum<N>& /*sum*/) {});
   }
 
   /// Fills `target` plane by plane with the terms that `body(plane, scatter)` adds to it.
   void scatter(const Writer<N>& target, Index planes, Index plane_size,
                const std::function<void(Index, Scatter<N>&)>& body);
+
+ private:
+  template <class Body>
+  void in_short_slices(Index count, Body body) {
+    constexpr Index length = 256;
+    for (Index first = 0; first < count; first += length) {
+      if (turns.take()) body(first, std::min(count, first + length));
+    }
+  }
+  template <class Value>
+  static void set_if_wanted(const Writer<N>& target, Index element, Index i, Value& value) {
+    if (target.wanted != nullptr && !target.wanted->contains(element)) return;
+    auto computed = value(i);
+    target.set(element, computed);
+  }
 };
 
 }  // namespace consistency::reference

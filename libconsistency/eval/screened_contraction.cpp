@@ -75,7 +75,7 @@ class Band {
     }
   }
 
-  Sum<Screen> sum_at(Index row, Index column) const {
+  Sum<Screen>::Totals totals_at(Index row, Index column) const {
     const Index i = row * c_.columns + column;
     return {counts_[i], values_[i], squares_[i], variances_[i]};
   }
@@ -128,8 +128,7 @@ std::size_t add_products_in_lanes(std::span<const Screen> left, std::span<const 
     }
   });
   for (std::size_t lane = 0; lane < lanes; ++lane)
-    sum = {sum.count + counts[lane], sum.value + values[lane], sum.squares + squares[lane],
-           sum.variance + variances[lane]};
+    sum += {counts[lane], values[lane], squares[lane], variances[lane]};
   return taken;
 }
 
@@ -140,7 +139,7 @@ bool is_worth_a_blas(const Contraction<Screen>& contraction) {
          contraction.rows * contraction.columns > (1 << 13) / contraction.depth;
 }
 
-void run_through_blas(const Contraction<Screen>& contraction, SliceCursor& cursor) {
+void run_through_blas(const Contraction<Screen>& contraction, SliceTurns& turns) {
   // The right factor is loaded again for each band, so bands are as tall as memory allows, while
   // still being enough for a few threads.
   const Index slice_rows = contraction.rows_per_slice();
@@ -151,12 +150,12 @@ void run_through_blas(const Contraction<Screen>& contraction, SliceCursor& curso
   Band band(contraction);
   for (Index first = 0; first < contraction.rows; first += band_rows) {
     const Index rows = std::min(band_rows, contraction.rows - first);
-    if (!cursor.enter_next((rows + slice_rows - 1) / slice_rows)) continue;
+    if (!turns.take()) continue;
     band.compute(first, rows);
     for (Index row = 0; row < rows; ++row) {
-      cursor.move_to(row / slice_rows);
       for (Index column = 0; column < contraction.columns; ++column) {
-        Sum<Screen> sum = band.sum_at(row, column);
+        Sum<Screen> sum(contraction.zero);
+        sum += band.totals_at(row, column);
         contraction.emit(first + row, column, sum);
       }
     }

@@ -1,29 +1,28 @@
-#include "libconsistency/explain/defect.hpp"
+#include "libconsistency/explain/causes.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "libconsistency/explain/patterns.hpp"
 #include "libconsistency/explain/wording.hpp"
 
 namespace consistency {
 namespace {
 
 /// The kernels between the given tensors and `id`, any of which may hold its fault.
-std::vector<const Step*> steps_since_last_seen(const BoundInputs& basis, TensorId id) {
+std::vector<const Step*> steps_since_last_seen(const BoundInputs& inputs, TensorId id) {
   std::set<TensorId> unseen{id};
   std::vector<const Step*> steps;
-  for (auto step = basis.program->steps.rbegin(); step != basis.program->steps.rend(); ++step) {
+  for (auto step = inputs.program->steps.rbegin(); step != inputs.program->steps.rend(); ++step) {
     if (std::ranges::none_of(step->writes,
                              [&](TensorId written) { return unseen.contains(written); }))
       continue;
     if (step->kind != Step::Kind::join) steps.insert(steps.begin(), &*step);
     for (const TensorId read : step->reads) {
-      if (!basis.given[read]) unseen.insert(read);
+      if (!inputs.given[read]) unseen.insert(read);
     }
   }
-  if (steps.empty()) steps.push_back(&basis.program->producer(id));
+  if (steps.empty()) steps.push_back(&inputs.program->producer(id));
   return steps;
 }
 
@@ -37,37 +36,33 @@ std::string tie_evidence(const BrokenTie& tie, const TensorInfo& tensor, Index e
 
 }  // namespace
 
-void describe_defect(const Side& side, const ElementRef& spot, const ElementDetail* of_spot,
-                     Explanation& explanation) {
-  const ContextRun& outcome = side.outcome;
-  const Program& program = *outcome.basis.program;
-  const TensorId first_wrong = side.judgement.first_wrong(outcome, spot.phase, spot.tensor);
+void describe_defect(const JudgedRun& wrong, const ElementRef& at, Explanation& explanation) {
+  const ContextRun& run = wrong.run;
+  const Program& program = *run.inputs.program;
+  const TensorId first_wrong = wrong.result.first_wrong(run, at.phase, at.tensor);
   const bool by_node = first_wrong != no_tensor;
-  const TensorId id = by_node ? first_wrong : spot.tensor;
-  const TensorResult& verdict =
-      by_node ? side.judgement.by_node.at(id) : side.judgement.overall.at({spot.phase, id});
-  const BoundInputs basis = by_node ? outcome.node_basis() : outcome.basis;
-  const Tensor& values = *outcome.tensor(spot.phase, id);
-  const Index worst = verdict.comparison.worst;
-
-  std::optional<ElementDetail> fresh;
-  if (of_spot == nullptr || id != spot.tensor || worst != spot.element)
-    fresh = examine(basis, ElementRef{spot.phase, id, worst});
-  const ElementDetail& examination = fresh ? *fresh : *of_spot;
+  const TensorId id = by_node ? first_wrong : at.tensor;
+  const TensorResult& judged =
+      by_node ? wrong.result.by_node.at(id) : wrong.result.overall.at({at.phase, id});
+  Solver& solver = by_node ? *wrong.result.node_solver : *wrong.result.overall_solver;
+  const Phase phase = by_node ? Phase::train : at.phase;
+  const Tensor& values = *run.tensor(at.phase, id);
+  const Index worst = judged.comparison.worst;
 
   const TensorInfo& tensor = program.tensors[id];
   const std::string evidence =
-      verdict.broken_tie ? tie_evidence(*verdict.broken_tie, tensor, worst)
-                         : fmt::format(
-                               "{} of {} of {} {} beyond what rounding allows, and at worst {} is "
-                               "{} instead of {}",
-                               verdict.comparison.failed, counted(values.size(), "element"),
-                               tensor.name, verdict.comparison.failed == 1 ? "is" : "are",
-                               element_text(tensor.name, tensor.shape, worst),
-                               value_text(values.at(worst), values.dtype()),
-                               value_text(examination.bound.estimate.value, values.dtype()));
-  const std::vector<const Step*> suspects = steps_since_last_seen(basis, id);
-  const std::string who = context_text(outcome.context);
+      judged.broken_tie
+          ? tie_evidence(*judged.broken_tie, tensor, worst)
+          : fmt::format(
+                "{} of {} of {} {} beyond what rounding allows, and at worst {} is "
+                "{} instead of {}",
+                judged.comparison.failed, counted(values.size(), "element"), tensor.name,
+                judged.comparison.failed == 1 ? "is" : "are",
+                element_text(tensor.name, tensor.shape, worst),
+                value_text(values.at(worst), values.dtype()),
+                value_text(solver.detail({phase, id, worst}).bound.estimate.value, values.dtype()));
+  const std::vector<const Step*> suspects = steps_since_last_seen(solver.inputs(), id);
+  const std::string who = context_text(run.context);
   explanation.cause = Cause::defect;
   if (suspects.size() == 1) explanation.node = node_name(program, *suspects.front());
   if (!by_node) {
@@ -84,7 +79,7 @@ void describe_defect(const Side& side, const ElementRef& spot, const ElementDeta
                     who, listed(names, "or"), evidence));
   }
 
-  if (verdict.broken_tie) {
+  if (judged.broken_tie) {
     explanation.patterns.emplace_back("tie_shares");
     explanation.sentences.emplace_back(
         "Any split between tied elements is right, if it keeps the total.");
@@ -92,8 +87,8 @@ void describe_defect(const Side& side, const ElementRef& spot, const ElementDeta
   }
   Names clauses;
   for (const std::optional<Pattern>& pattern :
-       {place_pattern(verdict.wrong_elements, tensor.shape),
-        value_pattern(basis, {id, &values, spot.phase}, verdict, examination)}) {
+       {place_pattern(judged.wrong_elements, tensor.shape),
+        value_pattern(solver, {id, &values, phase}, judged)}) {
     if (!pattern) continue;
     explanation.patterns.push_back(pattern->name);
     clauses.push_back(pattern->text);

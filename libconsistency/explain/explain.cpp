@@ -2,25 +2,24 @@
 
 #include <fmt/core.h>
 
-#include "libconsistency/explain/defect.hpp"
-#include "libconsistency/explain/noise.hpp"
+#include "libconsistency/explain/causes.hpp"
 #include "libconsistency/explain/wording.hpp"
 
 namespace consistency {
 namespace {
 
-Distance distance_from(const reference::Estimate& truth, double sigma, const Side& side,
-                       const ElementRef& spot) {
-  const Tensor& tensor = *side.outcome.tensor(spot.phase, spot.tensor);
-  const double value = tensor.at(spot.element);
+Distance distance_from(const reference::Estimate& truth, double sigma, const JudgedRun& side,
+                       const ElementRef& at) {
+  const Tensor& tensor = *side.run.tensor(at.phase, at.tensor);
+  const double value = tensor.at(at.element);
   if (error_ratio(value, truth.value, 0) == 0 && truth.residual == 0)
-    return {side.outcome.context, value, 0, 0};
-  if (!std::isfinite(value - truth.value)) return {side.outcome.context, value, INFINITY, INFINITY};
+    return {side.run.context, value, 0, 0};
+  if (!std::isfinite(value - truth.value)) return {side.run.context, value, INFINITY, INFINITY};
 
   // With the final store's rounding, since the stored value is what is measured.
   const double step = format_of(tensor.dtype()).ulp(truth.value);
   const double away = std::abs(value - truth.value - truth.residual);
-  return {side.outcome.context, value, away / step, away / std::hypot(sigma, step / std::sqrt(12))};
+  return {side.run.context, value, away / step, away / std::hypot(sigma, step / std::sqrt(12))};
 }
 
 std::string distance_text(const Distance& distance) {
@@ -50,14 +49,14 @@ void state_distances(Explanation& explanation, double truth, DType dtype) {
                                               listed(distances), verdict));
 }
 
-/// The weaker of two promises, on b's inputs: its bounds cover both sides.
-BoundInputs joint_basis(const BoundInputs& a, const BoundInputs& b) {
+/// The less accurate parts of each side's arithmetic, on b's inputs. Its bounds cover both sides.
+BoundInputs joint_inputs(const BoundInputs& a, const BoundInputs& b) {
   BoundInputs joint = b;
   joint.rounds_inputs = true;
-  joint.precision = {narrower(a.precision.dtype, b.precision.dtype),
-                     narrower(a.precision.accumulate, b.precision.accumulate),
-                     a.precision.tf32 || b.precision.tf32,
-                     a.precision.flush_subnormals || b.precision.flush_subnormals};
+  joint.precision = {{narrower(a.precision.dtype, b.precision.dtype),
+                      narrower(a.precision.accumulate, b.precision.accumulate),
+                      a.precision.tf32 || b.precision.tf32,
+                      a.precision.flush_subnormals || b.precision.flush_subnormals}};
   const std::vector<DType> a_dtypes = storage_dtypes(*a.program, a.precision);
   const std::vector<DType> b_dtypes = storage_dtypes(*b.program, b.precision);
   for (const TensorId id : a.program->inputs) {
@@ -67,54 +66,70 @@ BoundInputs joint_basis(const BoundInputs& a, const BoundInputs& b) {
   return joint;
 }
 
-Explanation explain_spot(const Side& a, const Side& b, const ElementRef& spot,
-                         const Allowance& allowance, const ElementDetail& joint,
-                         const reference::Estimate& of_b) {
+/// The side to blame, or null where both are right.
+const JudgedRun* find_wrong_side(const JudgedRun& a, const JudgedRun& b, const ElementRef& at) {
+  for (const JudgedRun* side : {&a, &b}) {
+    if (side->is_wrong(at.phase, at.tensor)) return side;
+  }
+  return nullptr;
+}
+
+/// Says how far each side is from the true value, and which are wrong.
+Explanation start_explanation(const JudgedRun& a, const JudgedRun& b, const ElementRef& at,
+                              const Bound& joint, const reference::Estimate& of_b) {
   Explanation explanation;
-  explanation.distances = {distance_from(of_b, joint.bound.estimate.sigma, a, spot),
-                           distance_from(of_b, of_b.sigma, b, spot)};
-  const Side* culprit = nullptr;
-  for (const Side* side : {&b, &a}) {
-    if (!side->judgement.is_wrong(side->outcome, spot.phase, spot.tensor)) continue;
-    explanation.wrong_contexts.push_back(side->outcome.context);
-    culprit = side;
+  explanation.distances = {distance_from(of_b, joint.estimate.sigma, a, at),
+                           distance_from(of_b, of_b.sigma, b, at)};
+  for (const JudgedRun* side : {&a, &b}) {
+    if (side->is_wrong(at.phase, at.tensor))
+      explanation.wrong_contexts.push_back(side->run.context);
   }
   std::ranges::sort(explanation.wrong_contexts);
-  explanation.is_undecidable = culprit == nullptr && joint.bound.is_undecidable();
-  state_distances(explanation, of_b.value, joint.bound.dtype);
-
-  if (culprit != nullptr) {
-    describe_defect(*culprit, spot, nullptr, explanation);
-  } else {
-    describe_noise({a.outcome, b.outcome, spot, joint, allowance}, explanation);
-  }
+  explanation.is_undecidable = explanation.wrong_contexts.empty() && joint.is_undecidable();
+  state_distances(explanation, of_b.value, joint.dtype);
   return explanation;
 }
 
 }  // namespace
 
-std::vector<Explanation> explain_pair(const Side& a, const Side& b,
-                                      std::span<const ElementRef> spots,
+std::vector<Explanation> explain_pair(const JudgedRun& a, const JudgedRun& b,
+                                      std::span<const ElementRef> elements,
                                       std::span<const Allowance> allowances) {
-  const std::vector<ElementDetail> joint =
-      examine(joint_basis(a.outcome.basis, b.outcome.basis), spots);
-  const bool alike = a.outcome.basis.precision == b.outcome.basis.precision;
-  const auto of_b = alike ? std::vector<reference::Estimate>() : estimate(b.outcome.basis, spots);
+  Solver joint(joint_inputs(a.run.inputs, b.run.inputs));
+  const std::vector<ElementDetail> details = joint.details(elements);
+  const bool alike = a.run.inputs.precision == b.run.inputs.precision;
+  const auto of_b =
+      alike ? std::vector<reference::Estimate>() : Solver(b.run.inputs).estimates(elements);
+
+  std::vector<ElementRef> noise;
+  std::ranges::copy_if(elements, std::back_inserter(noise),
+                       [&](const ElementRef& at) { return find_wrong_side(a, b, at) == nullptr; });
+  joint.prepare_bounds(noise);
+
   std::vector<Explanation> explanations;
-  for (std::size_t s = 0; s < spots.size(); ++s) {
-    explanations.push_back(explain_spot(a, b, spots[s], allowances[s], joint[s],
-                                        alike ? joint[s].bound.estimate : of_b[s]));
+  for (std::size_t e = 0; e < elements.size(); ++e) {
+    const ElementRef& at = elements[e];
+    const Bound& bound = details[e].bound;
+    Explanation& explanation = explanations.emplace_back(
+        start_explanation(a, b, at, bound, alike ? bound.estimate : of_b[e]));
+    if (const JudgedRun* const wrong = find_wrong_side(a, b, at)) {
+      describe_defect(*wrong, at, explanation);
+    } else {
+      describe_noise(
+          {a.run, b.run, at, allowances[e], details[e], joint.bounds(at.phase, at.tensor)},
+          explanation);
+    }
   }
   return explanations;
 }
 
-Explanation explain_defect(const Side& side, const ElementRef& spot,
-                           const ElementDetail& examination) {
-  const reference::Estimate& truth = examination.bound.estimate;
-  Explanation explanation{Cause::defect, {side.outcome.context}};
-  explanation.distances = {distance_from(truth, truth.sigma, side, spot)};
-  state_distances(explanation, truth.value, examination.bound.dtype);
-  describe_defect(side, spot, &examination, explanation);
+Explanation explain_defect(const JudgedRun& side, const ElementRef& at,
+                           const ElementDetail& detail) {
+  const reference::Estimate& truth = detail.bound.estimate;
+  Explanation explanation{Cause::defect, {side.run.context}};
+  explanation.distances = {distance_from(truth, truth.sigma, side, at)};
+  state_distances(explanation, truth.value, detail.bound.dtype);
+  describe_defect(side, at, explanation);
   return explanation;
 }
 

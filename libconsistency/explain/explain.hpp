@@ -1,27 +1,27 @@
 #pragma once
 
 #include "libconsistency/bounds/context_result.hpp"
-#include "libconsistency/bounds/examination.hpp"
 #include "libconsistency/explain/explanation.hpp"
 
 namespace consistency {
 
-/// One side of a failed comparison.
-struct Side {
-  const ContextRun& outcome;
-  const ContextResult& judgement;
+/// One side of a failed comparison: what it computed, and how that stands to its bounds.
+struct JudgedRun {
+  const ContextRun& run;
+  const ContextResult& result;
+
+  bool is_wrong(Phase phase, TensorId id) const { return result.is_wrong(run, phase, id); }
 };
 
-/// For each spot where two contexts exceed its allowance: whether both are right, and why they
-/// differ.
-std::vector<Explanation> explain_pair(const Side& a, const Side& b,
-                                      std::span<const ElementRef> spots,
+/// For each element at which two contexts exceed their allowance: whether both are right, and why
+/// they differ.
+std::vector<Explanation> explain_pair(const JudgedRun& a, const JudgedRun& b,
+                                      std::span<const ElementRef> elements,
                                       std::span<const Allowance> allowances);
 
-/// For a context outside its derived bound. `examination` is of the spot, on the basis that it
-/// failed.
-Explanation explain_defect(const Side& side, const ElementRef& spot,
-                           const ElementDetail& examination);
+/// For an element outside its derived bound, which is the one in `detail`.
+Explanation explain_defect(const JudgedRun& side, const ElementRef& at,
+                           const ElementDetail& detail);
 
 Explanation explain_breach(const Program& program, int context, const Breach& breach);
 

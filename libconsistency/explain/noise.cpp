@@ -1,9 +1,9 @@
-#include "libconsistency/explain/noise.hpp"
+#include "libconsistency/explain/causes.hpp"
 
 #include <fmt/core.h>
 
 #include "libconsistency/explain/wording.hpp"
-#include "libconsistency/numbers/tracker.hpp"
+#include "libconsistency/numbers/error_model.hpp"
 
 namespace consistency {
 namespace {
@@ -26,24 +26,26 @@ class NoiseExplainer {
   NoiseExplainer(const Disagreement& disagreement, Explanation& explanation)
       : d_(disagreement),
         explanation_(explanation),
-        program_(*d_.a.basis.program),
-        bound_(d_.examination.bound),
+        program_(*d_.a.inputs.program),
+        bound_(d_.detail.bound),
         format_(format_of(bound_.dtype)),
-        a_values_(*d_.a.tensor(d_.spot.phase, d_.spot.tensor)),
-        b_values_(*d_.b.tensor(d_.spot.phase, d_.spot.tensor)),
-        a_(a_values_.at(d_.spot.element)),
-        b_(b_values_.at(d_.spot.element)) {}
+        a_values_(*d_.a.tensor(d_.at.phase, d_.at.tensor)),
+        b_values_(*d_.b.tensor(d_.at.phase, d_.at.tensor)),
+        a_(a_values_.at(d_.at.element)),
+        b_(b_values_.at(d_.at.element)) {}
 
   void explain() {
     const bool jumped =
         bound_.estimate.alternatives && (bound_.is_undecidable() || !is_within_rounding());
-    const Ambiguity::Kind kind =
-        d_.examination.ambiguity ? d_.examination.ambiguity->kind : Ambiguity::Kind::branch;
+    const std::optional<Ambiguity>& cause = d_.detail.ambiguity;
+    const auto is_from = [&](Ambiguity::Kind kind) {
+      return jumped && cause && cause->kind == kind;
+    };
     const bool out_of_range =
         !std::isfinite(format_.round(a_)) || !std::isfinite(format_.round(b_));
-    if (jumped && kind == Ambiguity::Kind::singular) return singularity();
-    if (jumped && kind == Ambiguity::Kind::zero_times_infinity) return zero_times_infinity();
-    if (out_of_range || (jumped && kind == Ambiguity::Kind::overflow)) return overflow();
+    if (cause && is_from(Ambiguity::Kind::singular)) return singularity(*cause);
+    if (cause && is_from(Ambiguity::Kind::zero_times_infinity)) return zero_times_infinity(*cause);
+    if (out_of_range || is_from(Ambiguity::Kind::overflow)) return overflow();
     if (jumped) return discontinuity();
     smooth_cause();
     suggest_tolerance();
@@ -69,24 +71,23 @@ class NoiseExplainer {
     return step_text(program_, program_.steps[index]);
   }
 
-  void singularity() {
-    conclude(
-        Cause::cancellation,
-        fmt::format("In {}, a divisor or the argument of a root is {:.2g}, which is within "
-                    "its own rounding error of zero.",
-                    name_step(d_.examination.ambiguity->step), d_.examination.ambiguity->value));
+  void singularity(const Ambiguity& ambiguity) {
+    conclude(Cause::cancellation,
+             fmt::format("In {}, a divisor or the argument of a root is {:.2g}, which is within "
+                         "its own rounding error of zero.",
+                         name_step(ambiguity.step), ambiguity.value));
     no_tolerance_can("use inputs that keep it away from zero, or the derived tolerance");
   }
 
-  void zero_times_infinity() {
+  void zero_times_infinity(const Ambiguity& ambiguity) {
     conclude(Cause::range, fmt::format("In {}, zero multiplies an infinity or a NaN, and kernels "
                                        "differ on whether to skip that product.",
-                                       name_step(d_.examination.ambiguity->step)));
+                                       name_step(ambiguity.step)));
     no_tolerance_can("keep the values finite, or use the derived tolerance");
   }
 
   void overflow() {
-    const std::optional<Ambiguity>& ambiguity = d_.examination.ambiguity;
+    const std::optional<Ambiguity>& ambiguity = d_.detail.ambiguity;
     const bool inside = ambiguity && ambiguity->kind == Ambiguity::Kind::overflow;
     conclude(Cause::range,
              fmt::format("{} reaches {:.4g}, near or past the largest that one side can hold.",
@@ -97,8 +98,8 @@ class NoiseExplainer {
 
   void discontinuity() {
     conclude(Cause::discontinuity,
-             d_.examination.ambiguity
-                 ? branch_sentence(*d_.examination.ambiguity)
+             d_.detail.ambiguity
+                 ? branch_sentence(*d_.detail.ambiguity)
                  : "Rounding tips one of the operator's branches, and the result jumps there.");
     no_tolerance_can(R"(use "tolerance": "derived", which accepts either side)");
   }
@@ -108,14 +109,14 @@ class NoiseExplainer {
         std::abs(a_ - bound_.estimate.value) >= std::abs(b_ - bound_.estimate.value);
     const ContextRun& tipped = a_tipped ? d_.a : d_.b;
     const ContextRun& faithful = a_tipped ? d_.b : d_.a;
-    const bool by_dtype = d_.a.basis.precision.dtype != d_.b.basis.precision.dtype;
+    const bool by_dtype = d_.a.inputs.precision.dtype != d_.b.inputs.precision.dtype;
     const auto name = [&](const ContextRun& side) {
-      return by_dtype ? std::string(name_of(side.basis.precision.dtype))
+      return by_dtype ? std::string(name_of(side.inputs.precision.dtype))
                       : context_text(side.context);
     };
 
     const bool is_short = ambiguity.value < ambiguity.threshold;
-    const Precision& precision = tipped.basis.precision;
+    const Precision& precision = tipped.inputs.precision;
     const bool rounds_onto =
         format_of(precision.accumulate).round(ambiguity.value) == ambiguity.threshold ||
         (ambiguity.threshold == 0 && format_of(precision.dtype).round(ambiguity.value) == 0);
@@ -129,12 +130,12 @@ class NoiseExplainer {
       other_side = "on";
     const std::string where = name_step(ambiguity.step);
     return fmt::format("{} puts {} {} {} in {} and {} it in {}{}, and the result jumps there.",
-                       culprit(ambiguity), ambiguity.site.subject, other_side,
+                       deciding_input(ambiguity), ambiguity.site.subject, other_side,
                        ambiguity.site.boundary, name(tipped), true_side, name(faithful),
                        program_.nodes.size() > 1 ? ", at " + where : "");
   }
 
-  std::string culprit(const Ambiguity& ambiguity) const {
+  std::string deciding_input(const Ambiguity& ambiguity) const {
     const TensorId id =
         program_.nodes[program_.steps[ambiguity.step].node].inputs[ambiguity.site.port];
     const TensorInfo& input = program_.tensors[id];
@@ -153,10 +154,10 @@ class NoiseExplainer {
   void smooth_cause() {
     const double truth = std::abs(bound_.estimate.value);
     const double ulps = ulp_distance(a_, format_.round(b_), bound_.dtype);
-    reference::ErrorOrigin origin = d_.examination.origin;
+    reference::ErrorOrigin origin = d_.detail.origin;
     const double condition = origin.condition;
     const bool is_inherited = origin.entry > 0;
-    origin.leave(d_.examination.step, bound_.estimate.sigma / truth);
+    origin.leave(d_.detail.step, bound_.estimate.sigma / truth);
 
     // The joint bound of f16 and bf16 has bf16's range, so it is f16's underflow that exceeds it.
     const DType shortest = a_values_.dtype() == DType::f16 || b_values_.dtype() == DType::f16
@@ -189,7 +190,7 @@ class NoiseExplainer {
               condition > 1e30 ? "an infinite condition number"
                                : "condition number " + rough_text(condition)));
     } else {
-      const bool too_fine = d_.allowance.atol + d_.allowance.rtol * truth < format_.ulp(truth);
+      const bool too_fine = d_.allowance.at(truth) < format_.ulp(truth);
       conclude(Cause::rounding,
                fmt::format("They differ by {} ULP of ordinary rounding{}.", rough_text(ulps),
                            too_fine ? fmt::format(", and this tolerance is finer than {} can store",
@@ -203,11 +204,11 @@ class NoiseExplainer {
     const double step = 2 * format_.unit_roundoff();
     const double rtol =
         d_.allowance.rtol >= step ? d_.allowance.rtol : rounded_up_to_two_digits(step);
-    const bool both_err = d_.a.basis.precision.accumulate == d_.b.basis.precision.accumulate &&
-                          d_.a.basis.precision.dtype == d_.b.basis.precision.dtype;
+    const bool both_err = d_.a.inputs.precision.accumulate == d_.b.inputs.precision.accumulate &&
+                          d_.a.inputs.precision.dtype == d_.b.inputs.precision.dtype;
     double atol = 0;
     for (Index i = 0; i < a_values_.size(); ++i) {
-      const Bound bound = d_.examination.bound_at(i);
+      const Bound bound = d_.bounds.at(i);
       const double b = format_.round(b_values_.at(i));
       const double spread =
           reference::sigmas_allowed * bound.estimate.sigma * (both_err ? std::sqrt(2) : 1);

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "libconsistency/explain/patterns.hpp"
+#include "libconsistency/explain/causes.hpp"
 
 namespace consistency {
 namespace {
@@ -15,10 +15,9 @@ struct Extent {
   Shape least, most;
   bool on_border = true;  ///< Of the last two axes.
 
-  Extent(const std::vector<bool>& wrong, const Shape& shape)
-      : least(shape), most(shape.size(), -1) {
-    for (Index i = 0; i < std::ssize(wrong); ++i) {
-      if (!wrong[i]) continue;
+  Extent(const ElementSet& wrong, const Shape& shape) : least(shape), most(shape.size(), -1) {
+    for (Index i = 0, size = element_count(shape); i < size; ++i) {
+      if (!wrong.contains(i)) continue;
       if (count++ == 0) first = i;
       bool at_edge = false;
       Index rest = i;
@@ -47,7 +46,7 @@ std::string only_last(Index count, std::string_view noun) {
 
 }  // namespace
 
-std::optional<Pattern> place_pattern(const std::vector<bool>& wrong, const Shape& shape) {
+std::optional<Pattern> place_pattern(const ElementSet& wrong, const Shape& shape) {
   const Index size = element_count(shape);
   const Extent extent(wrong, shape);
   if (extent.count == 0 || extent.count == size) return {};

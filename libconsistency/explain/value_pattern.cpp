@@ -2,21 +2,20 @@
 
 #include <cmath>
 
-#include "libconsistency/explain/patterns.hpp"
+#include "libconsistency/explain/causes.hpp"
 
 namespace consistency {
 namespace {
 
-/// Tries simple faults against a wrong claim.
+/// Tries simple faults against a wrong tensor.
 class Diagnosis {
  public:
-  Diagnosis(const BoundInputs& basis, const Observed& claim, const TensorResult& verdict,
-            const ElementDetail& examination)
-      : basis_(basis),
-        claim_(claim),
-        values_(*claim.values),
-        verdict_(verdict),
-        examination_(examination) {}
+  Diagnosis(Solver& solver, const Observed& observed, const TensorResult& result)
+      : inputs_(solver.inputs()),
+        observed_(observed),
+        values_(*observed.values),
+        result_(result),
+        bounds_(solver.bounds(observed.phase, observed.tensor)) {}
 
   std::optional<Pattern> range_cut() const {
     const FloatFormat format = format_of(values_.dtype());
@@ -52,8 +51,8 @@ class Diagnosis {
   }
 
   std::optional<Pattern> add_ignored() const {
-    if (!examination_.initial ||
-        !is_mended_by([&](Index i) { return values_.at(i) + examination_.initial->at(i); }))
+    if (!bounds_.initial ||
+        !is_mended_by([&](Index i) { return values_.at(i) + bounds_.initial->at(i); }))
       return {};
     return Pattern{"add_ignored",
                    "the values lack the gradient that was there before, so \"add\" overwrote it"};
@@ -62,7 +61,7 @@ class Diagnosis {
   /// A truncating cast is never a whole step off. Any other bias is looked for last.
   std::optional<Pattern> truncation() const {
     const double within_a_step = share_of_wrong([&](Index i) {
-      const Bound bound = examination_.bound_at(i);
+      const Bound bound = bounds_.at(i);
       return std::abs(values_.at(i) - truth(i)) <= 2 * bound.radius(truth(i));
     });
     if (within_a_step < 0.95 || !leans_towards_zero()) return {};
@@ -76,14 +75,14 @@ class Diagnosis {
     long double cross = 0;
     long double square = 0;
     for (Index i = 0; i < values_.size(); ++i) {
-      const Bound bound = examination_.bound_at(i);
+      const Bound bound = bounds_.at(i);
       if (bound.estimate.alternatives || !std::isfinite(truth(i)) || truth(i) == 0) continue;
       const long double radius = bound.radius(truth(i));
       cross += values_.at(i) / radius * (truth(i) / radius);
       square += truth(i) / radius * (truth(i) / radius);
     }
     const auto factor = static_cast<double>(cross / square);
-    if (verdict_.comparison.failed < 3 || !std::isnormal(factor) ||
+    if (result_.comparison.failed < 3 || !std::isnormal(factor) ||
         !is_mended_by([&](Index i) { return values_.at(i) / factor; })) {
       return {};
     }
@@ -98,7 +97,7 @@ class Diagnosis {
   /// A narrow accumulator usually leaves values that its type holds, which is the stronger
   /// evidence.
   std::optional<Pattern> narrower_arithmetic() const {
-    const Precision& promised = basis_.precision;
+    const Precision& promised = inputs_.precision;
     const auto tries = [&](DType type) { return is_narrower(type, promised.accumulate); };
     for (const DType type : {DType::bf16, DType::f16, DType::f32}) {
       if (tries(type) && share_of_wrong([&](Index i) { return holds(type, values_.at(i)); }) == 1 &&
@@ -131,31 +130,38 @@ class Diagnosis {
             name_of(type), caveat)};
   }
 
-  /// Any small error fits a loose bound, so that bound must be of the errors' size, and worth
-  /// something.
-  bool fits(Precision arithmetic) const {
-    BoundInputs relaxed = basis_;
-    arithmetic.input_dtypes = basis_.precision.input_dtypes;
-    relaxed.precision = arithmetic;
-    const TensorResult verdict = judge(relaxed, {&claim_, 1}).front();
-    return !verdict.is_wrong() && verdict.comparison.error >= 0.02 &&
-           verdict.coverage.rejects_zeros && verdict.coverage.undecidable <= values_.size() / 2;
+  /// Whether the values are right for another arithmetic. Any small error is within a loose enough
+  /// bound, so the errors must also use a fair part of it, and it must still reject something.
+  bool fits(const Arithmetic& arithmetic) const {
+    BoundInputs inputs = inputs_;
+    inputs.precision = {arithmetic, inputs_.precision.input_dtypes};
+    Solver relaxed(std::move(inputs));
+
+    // The worst element alone refutes most guesses.
+    ElementSet worst(values_.size());
+    worst.add(result_.comparison.worst);
+    const Observed at_worst{observed_.tensor, &values_, observed_.phase, &worst};
+    if (relaxed.judge({&at_worst, 1}).front().is_wrong()) return false;
+
+    const TensorResult result = relaxed.judge({&observed_, 1}).front();
+    return !result.is_wrong() && result.comparison.error >= 0.02 && result.coverage.rejects_zeros &&
+           result.coverage.undecidable <= values_.size() / 2;
   }
 
-  double truth(Index i) const { return examination_.estimates.at(i).value; }
+  double truth(Index i) const { return bounds_.truth(i); }
 
   template <class Test>
   double share_of_wrong(Test test) const {
     Index count = 0;
     for (Index i = 0; i < values_.size(); ++i)
-      count += verdict_.wrong_elements[i] && test(i) ? 1 : 0;
-    return static_cast<double>(count) / static_cast<double>(verdict_.comparison.failed);
+      count += result_.wrong_elements.contains(i) && test(i) ? 1 : 0;
+    return static_cast<double>(count) / static_cast<double>(result_.comparison.failed);
   }
 
   bool leans_towards_zero() const {
-    return verdict_.comparison.failed >= 6 && share_of_wrong([&](Index i) {
-                                                return std::abs(values_.at(i)) < std::abs(truth(i));
-                                              }) >= 0.95;
+    return result_.comparison.failed >= 6 && share_of_wrong([&](Index i) {
+                                               return std::abs(values_.at(i)) < std::abs(truth(i));
+                                             }) >= 0.95;
   }
 
   /// Whether undoing a fault brings every element near its bound. Undoing it rounds again, and
@@ -164,26 +170,25 @@ class Diagnosis {
   bool is_mended_by(Undo undo) const {
     Index wrong_at_first = 0;
     for (Index i = 0; i < values_.size(); ++i) {
-      const Bound bound = examination_.bound_at(i);
+      const Bound bound = bounds_.at(i);
       if (bound.ratio(undo(i)) > 2.5) return false;
       wrong_at_first += bound.ratio(values_.at(i)) > 2.5 ? 1 : 0;
     }
     return wrong_at_first > 0;
   }
 
-  const BoundInputs& basis_;
-  const Observed& claim_;
+  const BoundInputs& inputs_;
+  const Observed& observed_;
   const Tensor& values_;
-  const TensorResult& verdict_;
-  const ElementDetail& examination_;
+  const TensorResult& result_;
+  const TensorBounds& bounds_;
 };
 
 }  // namespace
 
-std::optional<Pattern> value_pattern(const BoundInputs& basis, const Observed& claim,
-                                     const TensorResult& verdict,
-                                     const ElementDetail& examination) {
-  const Diagnosis diagnosis(basis, claim, verdict, examination);
+std::optional<Pattern> value_pattern(Solver& solver, const Observed& observed,
+                                     const TensorResult& result) {
+  const Diagnosis diagnosis(solver, observed, result);
   for (const auto attempt :
        {&Diagnosis::range_cut, &Diagnosis::never_written, &Diagnosis::add_ignored,
         &Diagnosis::constant_factor, &Diagnosis::truncation, &Diagnosis::narrower_arithmetic,

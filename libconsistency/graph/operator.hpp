@@ -22,7 +22,7 @@ using PortShapes = std::vector<std::optional<Shape>>;
 
 /// An input of an operator. Code names a port by its place in the operator's list.
 struct Port {
-  enum class Holds { reals, reals_or_fp8, indices };
+  enum class Holds { reals, reals_or_fp8, reals_or_mask, indices };
 
   std::string name;
   std::string layout;  ///< Its axes, for people: "[N, C, H, W]".
@@ -36,6 +36,10 @@ struct Port {
   std::string (*value_problem)(const Node&, const Tensor&) = nullptr;
   /// For coordinates: where the pixel edges lie, so that `--edges` can aim at them.
   Lattice (*pixel_edges)(const Node&) = nullptr;
+
+  bool reads_whole_numbers() const {
+    return holds == Holds::indices || holds == Holds::reals_or_mask;
+  }
 };
 
 /// A result of an operator. One that is named like an input replaces that input.

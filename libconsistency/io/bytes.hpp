@@ -27,4 +27,7 @@ void write_file(const std::filesystem::path& path, std::string_view contents);
 
 std::uint64_t little_endian(std::string_view bytes);
 
+/// A 128-bit hash, in hex. It tells contents apart, and is no defence against an attacker.
+std::string digest_of(std::string_view bytes);
+
 }  // namespace consistency::io

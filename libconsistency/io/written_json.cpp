@@ -1,5 +1,7 @@
 #include <fmt/core.h>
-#include <iconv.h>
+#include <rapidjson/encodedstream.h>
+#include <rapidjson/memorystream.h>
+#include <rapidjson/stringbuffer.h>
 
 #include <algorithm>
 
@@ -8,34 +10,24 @@
 namespace consistency {
 namespace {
 
-using namespace std::string_view_literals;
+std::string as_utf8(std::string_view bytes, Place place) {
+  // RapidJSON knows a text without a byte-order mark only if its first two characters are Latin.
+  // The second may be any, in a comment.
+  const std::size_t zero = bytes.substr(0, 2).find('\0');
+  rapidjson::MemoryStream memory(bytes.data(), bytes.size());
+  rapidjson::AutoUTFInputStream<unsigned, rapidjson::MemoryStream> encoded(
+      memory, zero == 0   ? rapidjson::kUTF16BE
+              : zero == 1 ? rapidjson::kUTF16LE
+                          : rapidjson::kUTF8);
 
-/// By the byte-order mark, or else by the zeros of the first character, which in JSON is ASCII.
-const char* encoding_of_text(std::string_view bytes) {
-  if (bytes.size() < 4) return "UTF-8";
-  if (bytes.starts_with("\0\0"sv)) return "UTF-32BE";
-  if (bytes.substr(2, 2) == "\0\0"sv) return "UTF-32LE";
-  if (bytes.starts_with("\xfe\xff") || bytes[0] == 0) return "UTF-16BE";
-  if (bytes.starts_with("\xff\xfe") || bytes[1] == 0) return "UTF-16LE";
-  return "UTF-8";
-}
-
-std::string as_utf8(std::string bytes, Place place) {
-  const char* const encoding = encoding_of_text(bytes);
-  iconv_t converter = iconv_open("UTF-8", encoding);
-  if (reinterpret_cast<std::intptr_t>(converter) == -1)
-    place.fail(fmt::format("this machine cannot decode {}. Save the file as UTF-8.", encoding));
-  std::string text(bytes.size() * 3 / 2, ' ');
-  char* from = bytes.data();
-  char* to = text.data();
-  std::size_t unread = bytes.size();
-  std::size_t room = text.size();
-  iconv(converter, &from, &unread, &to, &room);
-  iconv_close(converter);
-  text.resize(text.size() - room);
-  if (unread == 0) return text;
-  if (place.line > 0) place.line += static_cast<int>(std::ranges::count(text, '\n'));
-  place.fail(fmt::format("this is not {} text. Save the file as UTF-8.", encoding));
+  rapidjson::StringBuffer text;
+  while (encoded.Peek() != 0 || memory.Tell() < bytes.size()) {
+    if (place.line > 0 && encoded.Peek() == '\n') ++place.line;
+    if (!rapidjson::Transcoder<rapidjson::AutoUTF<unsigned>, rapidjson::UTF8<>>::Transcode(encoded,
+                                                                                           text))
+      place.fail("this is not Unicode text. Save the file as UTF-8.");
+  }
+  return {text.GetString(), text.GetSize()};
 }
 
 /// Just past the string or the comment that starts at `start`, or `start` where neither does.
@@ -77,8 +69,7 @@ void blank_trailing_commas_and_hash_comments(std::string& text) {
 
 Json parse_written_json(std::string_view bytes, const std::string& file, bool numbered,
                         std::size_t max_values) {
-  std::string text =
-      as_utf8(std::string(bytes), {std::make_shared<std::string>(file), numbered ? 1 : 0});
+  std::string text = as_utf8(bytes, {std::make_shared<std::string>(file), numbered ? 1 : 0});
   blank_trailing_commas_and_hash_comments(text);
   return parse_json(text, file, numbered, max_values);
 }

@@ -2,6 +2,8 @@
 
 #include <cmath>
 #include <cstdint>
+#include <optional>
+#include <vector>
 
 #include "libconsistency/core/shape.hpp"
 
@@ -18,7 +20,8 @@ struct BranchSite {
   Index element = no_single_element;  ///< and which element.
 };
 
-/// A point where correct kernels can part ways.
+/// A point in a computation where rounding decides what happens next, so that two correct kernels
+/// can get very different results. A tracked number records one, and a report quotes it.
 struct Ambiguity {
   enum class Kind {
     branch,    ///< `value` is within rounding of `threshold`.
@@ -34,24 +37,46 @@ struct Ambiguity {
   int step = 0;
 };
 
-/// Names one doubt of an evaluation. Zero is none.
+/// Names one ambiguity of a pass. Zero is none.
 using AmbiguityId = std::uint32_t;
 
-/// The values that a number takes as its doubts fall either way. False where it has none.
+/// The ambiguities that one pass over a program has met.
+class AmbiguityLog {
+ public:
+  /// A new id. With `remember`, the ambiguity can be found later, unless there are very many.
+  AmbiguityId add(const Ambiguity& ambiguity, bool remember) {
+    if (remember && remembered_.size() < max_remembered) remembered_.push_back(ambiguity);
+    if (++last_id_ == 0) ++last_id_;
+    return last_id_;
+  }
+  std::optional<Ambiguity> find(AmbiguityId id) const {
+    if (id == 0 || id > remembered_.size()) return {};
+    return remembered_[id - 1];
+  }
+
+ private:
+  static constexpr std::size_t max_remembered = 1 << 18;
+
+  std::vector<Ambiguity> remembered_;
+  AmbiguityId last_id_ = 0;
+};
+
+/// The least and the most that a number is, as the ambiguities before it go either way. False for a
+/// number that no ambiguity affects.
 template <class Real>
 struct Alternatives {
   Real low = 0;
   Real high = 0;
   AmbiguityId ambiguity = 0;  ///< The one that moves it most.
-  bool gap = false;           ///< That is its only doubt, so it is at one end or the other.
+  bool gap = false;  ///< Only that one moves it, so it is `low` or `high` and nothing between.
 
   explicit operator bool() const { return ambiguity != 0; }
-  /// Whether one doubt at most moves the two numbers.
+  /// Whether at most one ambiguity moves the two numbers.
   bool moves_with(const Alternatives& other) const {
     if (ambiguity == 0 || other.ambiguity == 0) return gap || other.gap;
     return gap && other.gap && ambiguity == other.ambiguity;
   }
-
+  /// Whether a correct kernel could give any value at all.
   bool is_undecidable() const {
     return ambiguity != 0 && !gap && (std::isinf(low) || std::isinf(high));
   }

@@ -4,8 +4,7 @@
 #include <cmath>
 #include <vector>
 
-#include "libconsistency/numbers/ambiguity.hpp"
-#include "libconsistency/numbers/screen.hpp"
+#include "libconsistency/numbers/number.hpp"
 
 // Every branch of a reference goes through a Choice. Near its threshold a correct kernel may take
 // the other side, and a number that tracks error then carries both outcomes.
@@ -23,22 +22,23 @@ struct Choice {
   template <class Branch>
   N select(Branch branch) const {
     if constexpr (N::tracks_error) {
-      if (highest > lowest + 1) return N(branch(taken)).undecidable(ambiguity);
+      if (highest > lowest + 1) return branch(taken).undecidable(ambiguity);
       if (highest > lowest)
         return N::either(branch(taken), branch(lowest + highest - taken), ambiguity);
     }
     return branch(taken);
   }
 
-  /// The outcome taken and, where there is doubt, one other. Beyond two, all is undecidable anyway.
+  /// The outcome taken and, where it is ambiguous, one other. Beyond two, all is undecidable
+  /// anyway.
   std::vector<Index> outcomes() const {
     if (lowest == highest) return {taken};
     return {taken, taken == highest ? taken - 1 : taken + 1};
   }
 
   /// One where `outcome` is taken and zero elsewhere, to weight the terms of a scatter.
-  N indicator(Index outcome) const {
-    return select([&](Index candidate) { return N(candidate == outcome ? 1 : 0); });
+  N indicator(Index outcome, const N& like) const {
+    return select([&](Index candidate) { return like.whole(candidate == outcome ? 1 : 0); });
   }
 
   /// For a comparison.
@@ -49,7 +49,7 @@ struct Choice {
 
 /// Whether a < b. False for NaN.
 template <class N>
-Choice<N> is_less(const N& a, const std::type_identity_t<N>& b, const BranchSite& site) {
+Choice<N> is_less(const N& a, const N& b, const BranchSite& site) {
   Choice<N> choice{a.value() < b.value()};
   if constexpr (std::is_same_v<N, Screen>) {
     if (const double half = (a.value() - b.value()) / 2;
@@ -71,8 +71,7 @@ Choice<N> is_less(const N& a, const std::type_identity_t<N>& b, const BranchSite
 /// The slope of a function with a kink at `x == kink`. At an exact tie the definition gives
 /// `below`, and anything between the two is a valid subgradient.
 template <class N>
-N slope_at_kink(const N& x, const std::type_identity_t<N>& kink, const N& below, const N& above,
-                const BranchSite& site) {
+N slope_at_kink(const N& x, const N& kink, const N& below, const N& above, const BranchSite& site) {
   if constexpr (N::tracks_error) {
     if (x.value() == kink.value())
       return N::between(below, above, x.ambiguity_at(kink.value(), site));
@@ -81,12 +80,12 @@ N slope_at_kink(const N& x, const std::type_identity_t<N>& kink, const N& below,
 }
 
 template <class N>
-N at_least(const N& x, const std::type_identity_t<N>& floor, const BranchSite& site) {
+N at_least(const N& x, const N& floor, const BranchSite& site) {
   return is_less(x, floor, site).pick(floor, x);
 }
 
 template <class N>
-N at_most(const N& x, const std::type_identity_t<N>& ceiling, const BranchSite& site) {
+N at_most(const N& x, const N& ceiling, const BranchSite& site) {
   return is_less(ceiling, x, site).pick(ceiling, x);
 }
 

@@ -5,7 +5,7 @@
 
 namespace consistency::reference {
 
-/// The story of a number's error, followed back along its largest contribution.
+/// Where most of a number's error came from, and what made it grow. Explanations quote it.
 struct ErrorOrigin {
   /// The relative error with which it entered this step; zero if it arose here.
   float entry = 0;
@@ -23,7 +23,7 @@ struct ErrorOrigin {
   void leave(int step, double exit);
 };
 
-/// What a variance alone cannot say about an error.
+/// What a thorough number keeps of its error, beyond the variance.
 struct ErrorDetail {
   /// Possible signed errors. They keep the correlation between numbers, which variances lose.
   std::array<double, 16> samples{};

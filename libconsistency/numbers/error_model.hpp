@@ -4,20 +4,50 @@
 #include <cmath>
 #include <numbers>
 
-#include "libconsistency/numbers/tracker.hpp"
+#include "libconsistency/core/shape.hpp"
 
-// What a tracked number needs to know about each arithmetic operation.
+// The rules by which a correct kernel's error arises and spreads. The screen and the tracked
+// numbers both follow them, and number.hpp builds the other operations from these. docs/bounds.md
+// gives the reasons.
 namespace consistency::reference {
 
-/// Of one rounding in the accumulate type: uniform within half a unit, and no finer than the
-/// spacing of subnormal numbers.
+/// A correct kernel lands within this many standard deviations.
+inline constexpr double sigmas_allowed = 8;
+
+/// Of a rounding error that is uniform within ±`largest_error`.
 template <class Real>
-Real rounding_variance(Real value, const Tracker& tracker) {
-  if (value == 0) return 0;
-  const Real size =
-      tracker.unit_roundoff * std::max<Real>(std::abs(value), tracker.smallest_normal);
-  return size * size / 3;
+constexpr Real rounding_variance(Real largest_error) {
+  return largest_error * largest_error / 3;
 }
+
+/// Of the error of storing a value in a type that has this spacing there.
+template <class Real>
+constexpr Real store_variance(Real spacing) {
+  return rounding_variance(spacing / 2);
+}
+
+/// Each addition of a sum rounds its partial sum. This is the sum of their squares, on average over
+/// the orders of `count` terms with this `total` and this sum of `squares`.
+template <class Real>
+constexpr Real expected_partial_squares(Real count, Real total, Real squares) {
+  return count * (total * total * (Real{1} / 3) + squares / 2);
+}
+
+/// The i-th of `count` evenly spaced values. Kernels step from either end or scale afterwards, so
+/// it has two roundings at the size of the ends, even where it is small or representable.
+template <class Real>
+struct Spaced {
+  Real value;
+  Real extent;
+
+  Spaced(Real first, Real last, Index count, Index i)
+      : value(first + (last - first) * static_cast<Real>(i) / static_cast<Real>(count - 1)),
+        extent(std::max(std::abs(first), std::abs(last))) {}
+
+  static Real variance(Real of_first, Real of_last, Real of_rounding_the_extent) {
+    return std::max(of_first, of_last) + 2 * of_rounding_the_extent;
+  }
+};
 
 /// An operation's value and its partial derivatives.
 template <class Real>
@@ -27,35 +57,55 @@ struct Linearised {
   Real along_b;
   bool multiplies_errors = false;
 
-  /// An exact operand adds nothing, even where the slope is infinite.
+  /// What the operands' variances pass on, to first order.
+  Real linear_variance(Real of_a, Real of_b) const {
+    return along_a * along_a * of_a + along_b * along_b * of_b;
+  }
+  /// In full. An exact operand adds nothing, even where the slope is infinite.
   Real variance(Real of_a, Real of_b) const {
-    return (of_a == 0 ? 0 : along_a * along_a * of_a) + (of_b == 0 ? 0 : along_b * along_b * of_b) +
-           (multiplies_errors ? of_a * of_b : 0);
+    const Linearised inexact{value, of_a == 0 ? 0 : along_a, of_b == 0 ? 0 : along_b};
+    return inexact.linear_variance(of_a, of_b) + (multiplies_errors ? of_a * of_b : 0);
   }
 };
 
-// `is_exact(a, b, result)` says whether every correct kernel gets exactly that result.
+/// What most operations are like. Each also has `at(a, b)`, which gives a Linearised.
+struct Operation {
+  /// Its own error, in variances of one rounding of its result.
+  static constexpr double roundings = 1;
+  static constexpr bool is_singular_at_zero = false;
+  static constexpr bool is_periodic = false;
 
-struct Add {
+  /// Whether every correct kernel gets exactly this result from these exact operands.
+  static bool is_exact(double /*a*/, double /*b*/, double /*result*/) { return false; }
+};
+
+struct Add : Operation {
   template <class Real>
   static Linearised<Real> at(Real a, Real b) {
     return {a + b, 1, 1};
   }
+  /// Whether this operand leaves the other's digits as they are, so that nothing is rounded.
+  static bool is_neutral(auto operand) { return operand == 0; }
   static bool is_exact(double a, double b, double sum) { return sum - a == b && sum - b == a; }
 };
 
-struct Multiply {
+struct Multiply : Operation {
   template <class Real>
   static Linearised<Real> at(Real a, Real b) {
     return {a * b, b, a, true};
   }
+  static bool is_neutral(auto operand) { return std::abs(operand) == 1; }
   static bool is_exact(double a, double b, double product) { return std::fma(a, b, -product) == 0; }
 };
 
-struct Divide {
+struct Divide : Operation {
   template <class Real>
   static Linearised<Real> at(Real a, Real b) {
     return {a / b, 1 / b, -a / b / b};
+  }
+  /// `at(a, b).linear_variance`, rearranged to need one division.
+  static double linear_variance(double quotient, double b, double of_a, double of_b) {
+    return (of_a + quotient * quotient * of_b) / (b * b);
   }
   /// Kernels multiply by a reciprocal, which is exact only for a power of two.
   static bool is_exact(double /*a*/, double b, double /*quotient*/) {
@@ -64,22 +114,21 @@ struct Divide {
   }
 };
 
-struct Root {
+/// Never exact, since kernels go through an approximate reciprocal root.
+struct Root : Operation {
+  static constexpr bool is_singular_at_zero = true;
+
   template <class Real>
   static Linearised<Real> at(Real a, Real /*unused*/) {
     const Real root = std::sqrt(a);
     return {root, 1 / (2 * root), 0};
   }
-  /// Kernels go through an approximate reciprocal root.
-  static bool is_exact(double /*a*/, double /*unused*/, double /*root*/) { return false; }
 };
 
 /// A function of the C library, which is good to a few units in the last place.
-struct LibraryFunction {
-  /// In variances of one rounding: an error of 2u, against u / sqrt(3).
+struct LibraryFunction : Operation {
+  /// An error of 2u, against one rounding's u / sqrt(3).
   static constexpr double roundings = 12;
-
-  static bool is_exact(double /*a*/, double /*b*/, double /*result*/) { return false; }
 };
 
 struct Exp : LibraryFunction {
@@ -91,6 +140,8 @@ struct Exp : LibraryFunction {
 };
 
 struct Log : LibraryFunction {
+  static constexpr bool is_singular_at_zero = true;
+
   template <class Real>
   static Linearised<Real> at(Real a, Real /*unused*/) {
     return {std::log(a), 1 / a, 0};
@@ -113,6 +164,8 @@ struct Erf : LibraryFunction {
 };
 
 struct Sine : LibraryFunction {
+  static constexpr bool is_periodic = true;
+
   template <class Real>
   static Linearised<Real> at(Real a, Real /*unused*/) {
     return {std::sin(a), std::cos(a), 0};
@@ -120,6 +173,8 @@ struct Sine : LibraryFunction {
 };
 
 struct Cosine : LibraryFunction {
+  static constexpr bool is_periodic = true;
+
   template <class Real>
   static Linearised<Real> at(Real a, Real /*unused*/) {
     return {std::cos(a), -std::sin(a), 0};
@@ -127,6 +182,8 @@ struct Cosine : LibraryFunction {
 };
 
 struct Power : LibraryFunction {
+  static constexpr bool is_singular_at_zero = true;
+
   template <class Real>
   static Linearised<Real> at(Real a, Real b) {
     const Real power = std::pow(a, b);
@@ -134,21 +191,5 @@ struct Power : LibraryFunction {
     return {power, b * power / a, power * std::log(std::abs(a))};
   }
 };
-
-template <class Operation>
-inline constexpr double roundings_of =
-    std::is_base_of_v<LibraryFunction, Operation> ? LibraryFunction::roundings : 1;
-
-/// Of the error of rounding to a grid with this spacing.
-template <class Real>
-constexpr Real store_variance(Real spacing) {
-  return spacing * spacing / 12;
-}
-
-/// The sum of the squared partial sums of `count` terms, on average over their orders.
-template <class Real>
-constexpr Real expected_partial_squares(Real count, Real total, Real squares) {
-  return count * (total * total * (Real{1} / 3) + squares / 2);
-}
 
 }  // namespace consistency::reference

@@ -33,7 +33,7 @@ class EstimateTable {
   std::vector<Fine> fine_;                   ///< For f64.
   std::vector<std::uint32_t> short_sigmas_;  ///< Otherwise: a double's high half, rounded up.
   std::vector<std::uint32_t>
-      alternative_numbers_;  ///< From 1; empty until some element has a swing.
+      alternative_numbers_;  ///< From 1; empty until some element has alternatives.
   std::vector<Alternatives<double>> alternatives_;
 };
 

@@ -1,44 +1,45 @@
 #pragma once
 
-#include <concepts>
 #include <utility>
+#include <vector>
 
-#include "libconsistency/numbers/aggregates.hpp"
+#include "libconsistency/graph/arithmetic.hpp"
+#include "libconsistency/numbers/ambiguity.hpp"
 #include "libconsistency/numbers/error_model.hpp"
+#include "libconsistency/numbers/sum.hpp"
 
 namespace consistency::reference {
 
-/// The cheapest number that can acquit a kernel which computes in f32: a value, and a variance that
-/// is never above a tracked number's. It follows the ordinary case alone. At a doubt, or near the
-/// ends of the range, it becomes unsure, and so does whatever is computed from it.
+/// The number of the solver's first and cheapest pass, for kernels that compute in f32: a value,
+/// and a variance that is never above a tracked number's. It follows only the ordinary case. Near a
+/// branch or the ends of the range it becomes *unsure*, as does whatever is computed from it, and
+/// the next pass takes those elements.
 class Screen {
  public:
   static constexpr bool tracks_error = true;
-  /// Of one rounding, over the square of the value.
-  static constexpr double rounding = 0x1p-48 / 3;
-  /// No input beyond this is trusted to stay clear of overflow.
-  static constexpr float tame = 0x1p30F;
+  /// The variance of rounding 1. It grows with the square of the value.
+  static constexpr double rounding = rounding_variance(0x1p-24);
+  /// Beyond this, an input might lead to overflow.
+  static constexpr float largest_input = 0x1p30F;
 
-  static bool suits(const Tracker::Model& model) {
-    return model.accumulate == DType::f32 && !model.tf32 && !model.flushes_subnormals;
+  static bool suits(const Arithmetic& arithmetic) {
+    return arithmetic.accumulate == DType::f32 && !arithmetic.tf32 && !arithmetic.flush_subnormals;
   }
 
+  /// Zero.
   Screen() = default;
   Screen(double value, double variance) : value_(value), variance_(variance) {}
-  // NOLINTNEXTLINE(google-explicit-constructor): whole numbers mix into formulas
-  Screen(std::integral auto whole) : value_(static_cast<double>(whole)) {}
+
   static Screen exactly(double value) { return {value, 0}; }
+  static Screen whole(Index value) { return exactly(static_cast<double>(value)); }
   static Screen constant(double value) {
-    return rounded(value, 0).unless(!(std::abs(value) <= tame));
+    return rounded(value, 0).unless(!(std::abs(value) <= largest_input));
+  }
+  /// Minus infinity is a masked score, and nothing to be unsure of.
+  static Screen given(double value) {
+    return value == -INFINITY ? exactly(value) : constant(value);
   }
   static Screen estimated(double value, double /*sigma*/) { return exactly(value).unless(true); }
-  static Screen given(double value, DType dtype, bool is_intermediate);
-  static Screen spaced(Screen first, Screen last, Index count, Index i) {
-    const double extent = std::max(std::abs(first.value_), std::abs(last.value_));
-    return {first.value_ + (last.value_ - first.value_) * static_cast<double>(i) /
-                               static_cast<double>(count - 1),
-            std::max(first.variance_, last.variance_) + 2 * rounding * extent * extent};
-  }
 
   double value() const { return value_; }
   /// Infinite or NaN where it is unsure.
@@ -46,49 +47,48 @@ class Screen {
   bool is_exact() const { return variance_ == 0; }
 
   friend Screen operator-(Screen a) { return {-a.value_, a.variance_}; }
-  [[gnu::always_inline]] friend Screen operator+(Screen a, Screen b) {
-    const Screen sum(a.value_ + b.value_, a.variance_ + b.variance_);
-    return a.value_ == 0 || b.value_ == 0 ? sum : rounded(sum.value_, sum.variance_);
-  }
-  friend Screen operator-(Screen a, Screen b) { return a + -b; }
+  [[gnu::always_inline]] friend Screen operator+(Screen a, Screen b) { return a.combine<Add>(b); }
   [[gnu::always_inline]] friend Screen operator*(Screen a, Screen b) {
-    const double a_squared = a.value_ * a.value_;
-    const double b_squared = b.value_ * b.value_;
-    const Screen result(a.value_ * b.value_, b_squared * a.variance_ + a_squared * b.variance_);
-    return a_squared == 1 || b_squared == 1 ? result : rounded(result.value_, result.variance_);
+    return a.combine<Multiply>(b);
   }
   [[gnu::always_inline]] friend Screen operator/(Screen a, Screen b) {
     const double quotient = a.value_ / b.value_;
-    return rounded(quotient,
-                   (a.variance_ + quotient * quotient * b.variance_) / (b.value_ * b.value_))
-        .unless(b.is_near_zero() || !(std::abs(quotient) <= double{tame} * tame));
+    return rounded(quotient, Divide::linear_variance(quotient, b.value_, a.variance_, b.variance_))
+        .unless(b.is_near_zero() || !(std::abs(quotient) <= largest_result));
   }
-  friend Screen product(Screen a, Screen b) { return a * b; }
-  friend Screen square(Screen a) { return a * a; }
-  friend Screen inexact(Screen a) {
-    return {a.value_, a.variance_ + rounding * a.value_ * a.value_};
+
+  template <class Function>
+  [[gnu::always_inline]] Screen apply(Screen b = Screen(0, 0)) const {
+    constexpr double own = Function::roundings * rounding;
+    if constexpr (std::is_same_v<Function, Exp>) {
+      // Its slope is its value, which the two variances therefore share as a factor.
+      if (value_ == -INFINITY) return {};
+      const double power = std::exp(value_);
+      return Screen(power, power * power * (variance_ + own)).unless(!(power <= largest_input));
+    } else {
+      const Linearised<double> at = Function::at(value_, b.value_);
+      return Screen(at.value, at.variance(variance_, b.variance_) + own * at.value * at.value)
+          .unless(!(std::abs(at.value) <= largest_result) ||
+                  (Function::is_singular_at_zero && is_near_zero()) ||
+                  (Function::is_periodic && may_move_by(1)));
+    }
   }
-  friend Screen assuming_finite(Screen a, Screen step) {
-    return a.unless(!(step.variance_ < INFINITY));
+  Screen squared() const { return *this * *this; }
+  [[gnu::always_inline]] Screen contracted_with(Screen b) const { return *this * b; }
+  Screen spaced_towards(Screen last, Index count, Index i) const {
+    const Spaced at(value_, last.value_, count, i);
+    return {at.value,
+            Spaced<double>::variance(variance_, last.variance_, rounding * at.extent * at.extent)};
   }
-  friend Screen sqrt(Screen a) { return a.through<Root>().unless(a.is_near_zero()); }
-  [[gnu::always_inline]] friend Screen exp(Screen a) {
-    if (a.value_ == -INFINITY) return {};
-    const double power = std::exp(a.value_);
-    return Screen(power,
-                  power * power * (inexact(a).variance_ + LibraryFunction::roundings * rounding))
-        .unless(!(power <= tame));
+
+  Screen rounded_again() const { return {value_, variance_ + rounding * value_ * value_}; }
+  Screen stored_in(DType dtype) const {
+    return is_narrower(dtype, DType::f32) ? narrowed(dtype) : *this;
   }
-  friend Screen log(Screen a) { return a.through<Log>().unless(a.is_near_zero()); }
-  friend Screen tanh(Screen a) { return a.through<Tanh>(); }
-  friend Screen erf(Screen a) { return a.through<Erf>(); }
-  friend Screen sin(Screen a) { return a.through<Sine>().unless(a.may_move_by(1)); }
-  friend Screen cos(Screen a) { return a.through<Cosine>().unless(a.may_move_by(1)); }
-  friend Screen pow(Screen a, Screen b) { return a.through<Power>(b).unless(a.is_near_zero()); }
-  friend Screen stored(Screen a) { return a.stored_in(Tracker::current().model.storage); }
-  friend Screen rounded_to(Screen a, DType dtype) {
-    return a.is_exact() ? constant(format_of(dtype).round(a.value_)) : a.stored_in(dtype);
+  Screen before_store(DType dtype) const {
+    return {value_, variance_ + store_variance(format_of(dtype).ulp(value_))};
   }
+  Screen unless_infinite(Screen step) const { return unless(!(step.variance_ < INFINITY)); }
 
   // For choice.hpp:
 
@@ -97,7 +97,7 @@ class Screen {
     const double margin = sigmas_allowed * std::sqrt(variance_);
     return {value_ - margin, value_ + margin};
   }
-  /// A quick way to see that there is no doubt.
+  /// Whether `reach` is that wide, without taking a root.
   bool may_move_by(double distance) const {
     return !(sigmas_allowed * sigmas_allowed * variance_ < distance * distance);
   }
@@ -110,69 +110,75 @@ class Screen {
   }
   Screen undecidable(AmbiguityId /*ambiguity*/) const { return unless(true); }
 
-  Screen stored_in(DType dtype) const {
-    return is_narrower(dtype, DType::f32) ? narrowed(dtype) : *this;
-  }
-
  private:
+  static constexpr double largest_result = double{largest_input} * largest_input;
+
   [[gnu::always_inline]] static Screen rounded(double value, double variance) {
     if (variance == 0 && static_cast<float>(value) == value) return exactly(value);
     return {value, variance + rounding * value * value};
   }
-
+  template <class Operator>
+  [[gnu::always_inline]] Screen combine(Screen b) const {
+    const Linearised<double> at = Operator::at(value_, b.value_);
+    const double variance = at.linear_variance(variance_, b.variance_);
+    return Operator::is_neutral(value_) || Operator::is_neutral(b.value_)
+               ? Screen(at.value, variance)
+               : rounded(at.value, variance);
+  }
   Screen unless(bool is_unsure) const { return is_unsure ? Screen(value_, INFINITY) : *this; }
   bool is_near_zero() const { return may_move_by(value_ / 2); }
-  Screen narrowed(DType dtype) const;
 
-  template <class Function>
-  Screen through(Screen b = Screen(0, 0)) const {
-    const Linearised<double> at = Function::at(value_, b.value_);
-    const double own = roundings_of<Function> * rounding * at.value * at.value;
-    return Screen(at.value, at.variance(variance_, b.variance_) + own)
-        .unless(!(std::abs(at.value) <= double{tame} * tame));
+  [[gnu::noinline]] Screen narrowed(DType dtype) const {
+    const FloatFormat format = format_of(dtype);
+    if (is_exact() && format.round(value_) == value_) return *this;
+    return before_store(dtype).unless(!(std::abs(value_) < format.largest() / 2));
   }
 
   double value_ = 0;
   double variance_ = 0;
 };
 
-/// Ends a screen, which leaves everything to the quick pass.
-struct ScreenGivesUp {};
-
-/// For where being unsure costs far more than a tracked number would, as a tap on every pixel does.
-template <class N>
-void leave_to_tracked_numbers() {
-  if constexpr (std::is_same_v<N, Screen>) throw ScreenGivesUp();
-}
-
 template <>
 class Sum<Screen> {
  public:
-  double count = 0;  ///< Of the terms that are not zero.
-  double value = 0;
-  double squares = 0;
-  double variance = 0;
+  /// All that a screened sum needs of its terms.
+  struct Totals {
+    double count = 0;  ///< Of the terms that are not zero.
+    double value = 0;
+    double squares = 0;
+    double variance = 0;
+  };
 
+  explicit Sum(Screen /*zero*/) {}
+
+  void operator+=(const Totals& more) {
+    totals_.count += more.count;
+    totals_.value += more.value;
+    totals_.squares += more.squares;
+    totals_.variance += more.variance;
+  }
   void operator+=(Screen term) {
-    count += term.value() != 0 ? 1 : 0;
-    value += term.value();
-    squares += term.value() * term.value();
-    variance += term.variance();
+    *this += Totals{term.value() != 0 ? 1. : 0., term.value(), term.value() * term.value(),
+                    term.variance()};
   }
   void update_atomically(Screen term) { *this += term; }
   void allow_atomic_flush() {}
 
   Screen total(PartialSums* /*earlier*/ = nullptr) const {
+    const auto& [count, value, squares, variance] = totals_;
     const double partial_squares = count > 1 ? expected_partial_squares(count, value, squares) : 0;
     return {value, variance + Screen::rounding * partial_squares};
   }
+
+ private:
+  Totals totals_;
 };
 
 template <>
 class Column<Screen> {
  public:
   Column(Index size, DType dtype) : dtype_(dtype), numbers_(size) {}
-  Screen at(Index i) const { return numbers_[i]; }
+  Screen at(Index i, Screen /*zero*/) const { return numbers_[i]; }
   void set(Index i, Screen number, double /*addend*/) { numbers_[i] = number.stored_in(dtype_); }
 
  private:

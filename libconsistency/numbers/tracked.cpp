@@ -12,11 +12,10 @@ constexpr Real infinity = std::numeric_limits<Real>::infinity();
 /// How far under overflow a factor must stay, for its product to be decidable.
 constexpr double headroom = 16;
 
-/// Whether the function's values at `low` and `high` say nothing of those in between.
+/// Whether the function can leave the range of its values at `low` and `high`, between them.
 template <class Function, class Real>
 bool is_erratic(Real low, Real high, bool has_alternatives, Real exponent, Real exponent_margin) {
-  if (std::is_same_v<Function, Sine> || std::is_same_v<Function, Cosine>)
-    return has_alternatives || high - low > 2;
+  if (Function::is_periodic) return has_alternatives || high - low > 2;
   if (!std::is_same_v<Function, Power>) return false;
   // A negative base has a power only where the exponent is whole.
   const bool may_be_whole =
@@ -70,7 +69,7 @@ template <class Real, bool Detailed>
 void Tracked<Real, Detailed>::add_error(Real variance, bool from_underflow) {
   if constexpr (Detailed) {
     const auto size = static_cast<double>(std::sqrt(variance));
-    if (const std::optional<std::uint64_t> place = Tracker::current().next_repeated_rounding()) {
+    if (const std::optional<std::uint64_t> place = tracker_->next_repeated_rounding()) {
       detail_.add_signed(*place, size);
     } else {
       detail_.add_rounding(static_cast<double>(value_), size);
@@ -83,15 +82,15 @@ void Tracked<Real, Detailed>::add_error(Real variance, bool from_underflow) {
 template <class Real, bool Detailed>
 void Tracked<Real, Detailed>::round_on_entry() {
   if (std::isnan(value_)) return;
-  const Tracker& tracker = Tracker::current();
-  add_error(rounding_variance(value_, tracker), std::abs(value_) < tracker.smallest_normal);
+  const Tracker& tracker = *tracker_;
+  add_error(tracker_->rounding_variance_at(value_), std::abs(value_) < tracker.smallest_normal);
   allow_overflow(tracker.largest);
 }
 
-/// Every flush is towards zero, so they add up over the terms of a sum.
+/// Every flush is towards zero, so their errors add up over the terms of a sum.
 template <class Real, bool Detailed>
 void Tracked<Real, Detailed>::allow_flush() {
-  const Real least_normal = Tracker::current().least_unflushed;
+  const Real least_normal = tracker_->least_unflushed;
   if (value_ == 0 || !(std::abs(value_) < 2 * least_normal)) return;
   add_error(value_ * value_, true);
   if constexpr (Detailed) detail_.add_drift(static_cast<double>(value_) / sigmas_allowed);
@@ -113,11 +112,10 @@ auto Tracked<Real, Detailed>::rounded_in(const FloatFormat& format) const -> Tra
 
 template <class Real, bool Detailed>
 auto Tracked<Real, Detailed>::stored_in(DType dtype) const -> Tracked {
-  if (dtype == Tracker::current().model.accumulate || dtype == DType::f64) return *this;
+  if (dtype == tracker_->arithmetic.accumulate || dtype == DType::f64) return *this;
   return rounded_in(format_of(dtype));
 }
 
-/// Whatever a store to `dtype` could have made this of.
 template <class Real, bool Detailed>
 auto Tracked<Real, Detailed>::before_store(DType dtype) const -> Tracked {
   if (std::isinf(value_)) return undecidable(raise(Ambiguity::Kind::overflow));
@@ -125,12 +123,6 @@ auto Tracked<Real, Detailed>::before_store(DType dtype) const -> Tracked {
   const Real spacing = format_of(dtype).ulp(value_);
   if (!std::isnan(value_)) original.add_error(store_variance(spacing), false);
   return original;
-}
-
-template <class Real, bool Detailed>
-auto Tracked<Real, Detailed>::cast_to(DType dtype) const -> Tracked {
-  if (!is_exact()) return stored_in(dtype);
-  return constant(static_cast<double>(format_of(dtype).round(value_)));
 }
 
 template <class Real, bool Detailed>
@@ -144,30 +136,25 @@ auto Tracked<Real, Detailed>::as_tf32() const -> Tracked {
   return rounded;
 }
 
-/// Kernels step from either end or scale afterwards, so the error is that of two roundings at the
-/// ends' magnitude, even where the value itself is small or representable.
 template <class Real, bool Detailed>
-auto Tracked<Real, Detailed>::spaced(const Tracked& first, const Tracked& last, Index count,
-                                     Index i) -> Tracked {
-  Tracked number;
-  number.value_ = first.value_ + (last.value_ - first.value_) * static_cast<Real>(i) /
-                                     static_cast<Real>(count - 1);
-  const Real extent = std::max(std::abs(first.value_), std::abs(last.value_));
+auto Tracked<Real, Detailed>::spaced_towards(const Tracked& last, Index count, Index i) const
+    -> Tracked {
+  const Spaced at(value_, last.value_, count, i);
+  Tracked number = exactly(at.value);
   number.add_error(
-      std::max(first.variance_, last.variance_) + 2 * rounding_variance(extent, Tracker::current()),
+      Spaced<Real>::variance(variance_, last.variance_, tracker_->rounding_variance_at(at.extent)),
       false);
   if constexpr (Detailed)
-    number.detail_.origin.add_up(0, static_cast<double>(extent),
-                                 static_cast<double>(number.value_));
+    number.detail_.origin.add_up(0, static_cast<double>(at.extent), static_cast<double>(at.value));
   return number;
 }
 
 template <class Real, bool Detailed>
-auto Tracked<Real, Detailed>::estimated(double value, double sigma) -> Tracked {
+auto Tracked<Real, Detailed>::estimated(double value, double sigma) const -> Tracked {
   Tracked number = exactly(value);
   if (!std::isfinite(sigma)) return number.undecidable(number.raise(Ambiguity::Kind::singular));
   number.add_error(static_cast<Real>(sigma) * sigma, false);
-  number.allow_overflow(Tracker::current().largest);
+  number.allow_overflow(tracker_->largest);
   return number;
 }
 
@@ -175,7 +162,7 @@ auto Tracked<Real, Detailed>::estimated(double value, double sigma) -> Tracked {
 
 /// Takes on the operands' errors, and this operation's own rounding.
 template <class Real, bool Detailed>
-template <class Operation>
+template <class Operator>
 void Tracked<Real, Detailed>::err_with(const Tracked& a, const Tracked& b,
                                        const Linearised<Real>& at) {
   variance_ = at.variance(a.variance_, b.variance_);
@@ -184,23 +171,23 @@ void Tracked<Real, Detailed>::err_with(const Tracked& a, const Tracked& b,
     if (b.variance_ > 0) detail_.add_scaled(static_cast<double>(at.along_b), b.detail_);
     const Tracked& leading = at.variance(a.variance_, 0) >= at.variance(0, b.variance_) ? a : b;
     detail_.origin = leading.detail_.origin;
-    if constexpr (std::is_same_v<Operation, Add>) {
+    if constexpr (std::is_same_v<Operator, Add>) {
       detail_.origin.add_up(static_cast<double>(std::abs(leading.value_)),
                             static_cast<double>(std::abs(a.value_) + std::abs(b.value_)),
                             static_cast<double>(value_));
     }
   }
-  const Tracker& tracker = Tracker::current();
+  const Tracker& tracker = *tracker_;
   const auto nearest = static_cast<double>(value_);
   const bool exact =
-      variance_ == 0 && nearest == value_ && holds(tracker.model.accumulate, nearest) &&
-      Operation::is_exact(static_cast<double>(a.value_), static_cast<double>(b.value_), nearest);
+      variance_ == 0 && nearest == value_ && holds(tracker.arithmetic.accumulate, nearest) &&
+      Operator::is_exact(static_cast<double>(a.value_), static_cast<double>(b.value_), nearest);
   if (!exact && value_ != 0)
-    add_error(roundings_of<Operation> * rounding_variance(value_, tracker),
+    add_error(Operator::roundings * tracker_->rounding_variance_at(value_),
               std::abs(value_) < tracker.smallest_normal);
-  if (tracker.model.flushes_subnormals) allow_flush();
+  if (tracker.arithmetic.flush_subnormals) allow_flush();
   // A small factor shrinks an underflow's error only if it comes last, and it may come first.
-  if constexpr (std::is_same_v<Operation, Multiply>) {
+  if constexpr (std::is_same_v<Operator, Multiply>) {
     for (const Tracked* operand : {&a, &b}) {
       if (value_ != 0 && std::abs(operand->value_) < tracker.smallest_normal &&
           operand->variance_ > variance_)
@@ -210,23 +197,22 @@ void Tracked<Real, Detailed>::err_with(const Tracked& a, const Tracked& b,
 }
 
 template <class Real, bool Detailed>
-template <class Operation>
-auto Tracked<Real, Detailed>::apply(const Tracked& a, const Tracked& b) -> Tracked {
-  const double largest = Tracker::current().largest;
-  const Linearised<Real> at = Operation::at(a.value_, b.value_);
-  Tracked result;
-  result.value_ = at.value;
-  if (std::isfinite(at.value)) result.template err_with<Operation>(a, b, at);
+template <class Operator>
+auto Tracked<Real, Detailed>::combine(const Tracked& a, const Tracked& b) -> Tracked {
+  const double largest = a.tracker_->largest;
+  const Linearised<Real> at = Operator::at(a.value_, b.value_);
+  Tracked result = a.exactly(at.value);
+  if (std::isfinite(at.value)) result.template err_with<Operator>(a, b, at);
 
   // A kernel may multiply and add such operands in another order, and overflow where this does not.
-  if constexpr (std::is_same_v<Operation, Multiply>) {
+  if constexpr (std::is_same_v<Operator, Multiply>) {
     for (const Tracked* operand : {&a, &b}) {
       const Real size = std::abs(operand->value_);
       if (size > largest / headroom && std::isfinite(size))
         return result.undecidable(operand->raise(Ambiguity::Kind::overflow));
     }
   }
-  if (a.alternatives_ || b.alternatives_) result.template take_alternatives_of<Operation>(a, b);
+  if (a.alternatives_ || b.alternatives_) result.template take_alternatives_of<Operator>(a, b);
   if (result.alternatives_ || std::abs(at.value) > largest / 2) result.allow_overflow(largest);
   return result;
 }
@@ -252,16 +238,16 @@ auto Tracked<Real, Detailed>::with_error_scaled(Real factor) const -> Tracked {
 
 template <class Real, bool Detailed>
 auto Tracked<Real, Detailed>::plus(const Tracked& b) const -> Tracked {
-  if (b.value_ == 0 && b.is_exact()) return *this;
-  if (value_ == 0 && is_exact()) return b;
-  return apply<Add>(*this, b);
+  if (Add::is_neutral(b.value_) && b.is_exact()) return *this;
+  if (Add::is_neutral(value_) && is_exact()) return b;
+  return combine<Add>(*this, b);
 }
 
 template <class Real, bool Detailed>
 auto Tracked<Real, Detailed>::times(const Tracked& b) const -> Tracked {
-  if (std::abs(b.value_) == 1 && b.is_exact()) return b.value_ > 0 ? *this : negated();
-  if (std::abs(value_) == 1 && is_exact()) return value_ > 0 ? b : b.negated();
-  Tracked result = apply<Multiply>(*this, b);
+  if (Multiply::is_neutral(b.value_) && b.is_exact()) return b.value_ > 0 ? *this : negated();
+  if (Multiply::is_neutral(value_) && is_exact()) return value_ > 0 ? b : b.negated();
+  Tracked result = combine<Multiply>(*this, b);
   if (std::isfinite(value_) == std::isfinite(b.value_)) return result;
 
   // Infinity takes its sign from the other factor. Where that is zero, a kernel may also skip the
@@ -278,20 +264,20 @@ auto Tracked<Real, Detailed>::times(const Tracked& b) const -> Tracked {
 
 template <class Real, bool Detailed>
 auto Tracked<Real, Detailed>::over(const Tracked& b) const -> Tracked {
-  if (b.is_exact()) return apply<Divide>(*this, b);
+  if (b.is_exact()) return combine<Divide>(*this, b);
   const auto [low, high] = b.reach();
   if (low <= 0 && high >= 0)
-    return apply<Divide>(*this, b).undecidable(b.raise(Ambiguity::Kind::singular));
+    return combine<Divide>(*this, b).undecidable(b.raise(Ambiguity::Kind::singular));
   const Real steeper = 1 + sigmas_allowed * b.sigma() / std::min(std::abs(low), std::abs(high));
-  return apply<Divide>(with_error_scaled(steeper), b.with_error_scaled(steeper));
+  return combine<Divide>(with_error_scaled(steeper), b.with_error_scaled(steeper));
 }
 
 template <class Real, bool Detailed>
 auto Tracked<Real, Detailed>::root() const -> Tracked {
   const auto [low, high] = reach();
-  if (is_exact() || !(high >= 0) || std::isinf(lowest())) return apply<Root>(*this, {});
-  if (low <= 0) return apply<Root>(*this, {}).undecidable(raise(Ambiguity::Kind::singular));
-  return apply<Root>(with_error_scaled(2 / (1 + std::sqrt(low / lowest()))), {});
+  if (is_exact() || !(high >= 0) || std::isinf(lowest())) return combine<Root>(*this, {});
+  if (low <= 0) return combine<Root>(*this, {}).undecidable(raise(Ambiguity::Kind::singular));
+  return combine<Root>(with_error_scaled(2 / (1 + std::sqrt(low / lowest()))), {});
 }
 
 /// An error's square is positive, so it adds up over the terms of a sum and does not average out.
@@ -303,7 +289,7 @@ auto Tracked<Real, Detailed>::squared() const -> Tracked {
   result.variance_ += sigmas_allowed * sigmas_allowed * variance_ * variance_;
   const auto [low, high] = reach();
   if (result.alternatives_ && low < 0 && high > 0)
-    result = between(result, {}, result.alternatives_.ambiguity);
+    result = between(result, exactly(0), result.alternatives_.ambiguity);
   return result;
 }
 
@@ -325,7 +311,7 @@ auto Tracked<Real, Detailed>::unless_infinite(const Tracked& step) const -> Trac
 template <class Real, bool Detailed>
 template <class Function>
 auto Tracked<Real, Detailed>::curve(const Tracked& b) const -> Tracked {
-  Tracked result = apply<Function>(*this, b);
+  Tracked result = combine<Function>(*this, b);
   if (result.alternatives_.is_undecidable() || std::isinf(value_)) return result;
   const Real margin = sigmas_allowed * sigma();
   const Real exponent_margin = sigmas_allowed * b.sigma();
@@ -351,36 +337,36 @@ auto Tracked<Real, Detailed>::curve(const Tracked& b) const -> Tracked {
   const Real needed = farthest / sigmas_allowed;
   if (!std::isfinite(result.value_) || needed <= result.sigma()) return result;
   result.variance_ = needed * needed;
-  result.allow_overflow(Tracker::current().largest);
+  result.allow_overflow(tracker_->largest);
   return result;
 }
 
-// Doubts
+// Ambiguities
 
 template <class Real, bool Detailed>
 AmbiguityId Tracked<Real, Detailed>::raise(Ambiguity::Kind kind) const {
   if (alternatives_.is_undecidable()) return alternatives_.ambiguity;
-  return Tracker::current().raise({kind, static_cast<double>(value_)}, Detailed);
+  return tracker_->raise({kind, static_cast<double>(value_)}, Detailed);
 }
 
 template <class Real, bool Detailed>
 AmbiguityId Tracked<Real, Detailed>::ambiguity_at(Real threshold, const BranchSite& site) const {
-  return Tracker::current().raise(
+  return tracker_->raise(
       {Ambiguity::Kind::branch, static_cast<double>(value_), static_cast<double>(threshold), site},
       Detailed);
 }
 
 template <class Real, bool Detailed>
 auto Tracked<Real, Detailed>::undecidable(AmbiguityId ambiguity) const -> Tracked {
-  Tracked number;
-  number.value_ = value_;
+  Tracked number = exactly(value_);
   number.alternatives_ = {-infinity<Real>, infinity<Real>, ambiguity};
   return number;
 }
 
-/// Repeats the operation at the operands' other outcomes. One doubt moves both operands together.
+/// Repeats the operation at the operands' other outcomes. One ambiguity moves both operands
+/// together.
 template <class Real, bool Detailed>
-template <class Operation>
+template <class Operator>
 void Tracked<Real, Detailed>::take_alternatives_of(const Tracked& a, const Tracked& b) {
   for (const Tracked* operand : {&a, &b}) {
     if (!operand->alternatives_.is_undecidable()) continue;
@@ -393,15 +379,15 @@ void Tracked<Real, Detailed>::take_alternatives_of(const Tracked& a, const Track
   bool all_nan = any_nan;
   Real farthest = -1;
   const auto include = [&](Real x, Real y, AmbiguityId ambiguity) {
-    const Linearised<Real> at = Operation::at(x, y);
+    const Linearised<Real> at = Operator::at(x, y);
     any_nan |= std::isnan(at.value);
     all_nan &= std::isnan(at.value);
     alternatives_.low = std::min(alternatives_.low, at.value);
     alternatives_.high = std::max(alternatives_.high, at.value);
     if (std::isfinite(at.value) && std::isfinite(x) && std::isfinite(y)) {
-      variance_ = std::max(
-          variance_, at.variance(a.variance_, b.variance_) +
-                         roundings_of<Operation> * rounding_variance(at.value, Tracker::current()));
+      variance_ =
+          std::max(variance_, at.variance(a.variance_, b.variance_) +
+                                  Operator::roundings * tracker_->rounding_variance_at(at.value));
     }
     if (ambiguity != 0 && !(std::abs(at.value - value_) <= farthest)) {
       farthest = std::abs(at.value - value_);
@@ -464,8 +450,8 @@ auto Tracked<Real, Detailed>::between(const Tracked& taken, const Tracked& other
   return merged;
 }
 
-/// A swing no wider than the rounding error joins it. That is how a branch across which the
-/// function is continuous ends up costing nothing.
+/// Alternatives that lie within the rounding error become part of it. So a branch across which the
+/// function is continuous costs nothing.
 template <class Real, bool Detailed>
 void Tracked<Real, Detailed>::settle() {
   if (alternatives_.low == alternatives_.high) {
@@ -496,8 +482,7 @@ void Tracked<Real, Detailed>::allow_overflow(double largest) {
   const bool upward = high > largest && !std::isinf(highest());
   const bool downward = low < -largest && !std::isinf(lowest());
   if (!upward && !downward) return;
-  Tracked overflowed;
-  overflowed.value_ = upward ? infinity<Real> : -infinity<Real>;
+  const Tracked overflowed = exactly(upward ? infinity<Real> : -infinity<Real>);
   const AmbiguityId ambiguity = raise(Ambiguity::Kind::overflow);
   *this = upward && downward ? undecidable(ambiguity) : either(*this, overflowed, ambiguity);
 }

@@ -1,7 +1,6 @@
 #include "libconsistency/numbers/tracked_column.hpp"
 
 #include <algorithm>
-#include "libconsistency/numbers/error_model.hpp"
 
 namespace consistency::reference {
 
@@ -17,7 +16,7 @@ void Column<Tracked<Real, Detailed>>::set(Index i, const Number& computed, doubl
     const auto deviation = static_cast<double>(std::sqrt(number.variance_));
     ErrorOrigin origin = number.detail_.origin;
     origin.leave(
-        Tracker::current().step,
+        number.tracker_->step,
         deviation == 0 ? 0 : static_cast<double>(number.sigma() / std::abs(number.value_)));
     PackedDetail& packed = details_[i];
     packed = {
@@ -38,9 +37,9 @@ void Column<Tracked<Real, Detailed>>::set(Index i, const Number& computed, doubl
 }
 
 template <class Real, bool Detailed>
-auto Column<Tracked<Real, Detailed>>::at(Index i) const -> Number {
+auto Column<Tracked<Real, Detailed>>::at(Index i, const Number& zero) const -> Number {
   const Estimate estimate = estimates_.at(i);
-  Number number;
+  Number number = zero;
   number.value_ = Real{estimate.value} + estimate.residual;
   number.variance_ = Real{estimate.sigma} * estimate.sigma;
   if (const Alternatives<double>& alternatives = estimate.alternatives) {

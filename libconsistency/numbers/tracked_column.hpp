@@ -14,7 +14,7 @@ class Column<Tracked<Real, Detailed>> {
   Column(Index size, DType dtype)
       : dtype_(dtype), estimates_(size, dtype), details_(Detailed ? size : 0) {}
 
-  Number at(Index i) const;
+  Number at(Index i, const Number& zero) const;
   void set(Index i, const Number& computed, double addend);
 
  private:

@@ -1,7 +1,6 @@
 #include "libconsistency/numbers/tracked_sum.hpp"
 
 #include <algorithm>
-#include "libconsistency/numbers/error_model.hpp"
 
 namespace consistency::reference {
 
@@ -20,8 +19,8 @@ void Sum<Tracked<Real, Detailed>>::add_alternatives(const Number& term) {
   const Shift shift{offset(term.alternatives_.low), offset(term.alternatives_.high),
                     term.alternatives_.ambiguity, term.alternatives_.gap};
 
-  // Terms that one doubt moves together may cancel. They come close together, so look back a
-  // little.
+  // Terms that one ambiguity moves together may cancel. They come close together, so a short look
+  // back finds them.
   constexpr std::ptrdiff_t look_back = 8;
   const auto oldest = shifts_.rbegin() + std::min(look_back, std::ssize(shifts_));
   const auto same = std::find_if(shifts_.rbegin(), oldest, [&](const Shift& earlier) {
@@ -35,7 +34,7 @@ void Sum<Tracked<Real, Detailed>>::add_alternatives(const Number& term) {
 
 template <class Real, bool Detailed>
 Real Sum<Tracked<Real, Detailed>>::ordering_variance([[maybe_unused]] PartialSums* earlier) const {
-  const Tracker& tracker = Tracker::current();
+  const Tracker& tracker = *tracker_;
   Real partial_squares = expected_partial_squares<Real>(count_, value_, squares_);
   Real bias = 0;
   if constexpr (Detailed) {
@@ -80,7 +79,7 @@ void Sum<Tracked<Real, Detailed>>::apply_shifts(Number& total) const {
   if (negligible > 0) total.variance_ = widened * widened;
   if (ambiguities == 0) return;
   // The other outcomes are rounded too.
-  const Real rounding = Tracker::current().unit_roundoff * (alternatives.high - alternatives.low);
+  const Real rounding = tracker_->unit_roundoff * (alternatives.high - alternatives.low);
   if (count_ > 1 && std::isfinite(rounding))
     total.variance_ += static_cast<Real>(count_) * rounding * rounding / 3;
   total.settle();
@@ -89,12 +88,11 @@ void Sum<Tracked<Real, Detailed>>::apply_shifts(Number& total) const {
 /// Some order adds all the positive terms first, or all the negative ones.
 template <class Real, bool Detailed>
 void Sum<Tracked<Real, Detailed>>::allow_partial_overflow(Number& total) const {
-  const double largest = Tracker::current().largest;
+  const double largest = tracker_->largest;
   if (total.alternatives_ || magnitudes() > largest / 2) total.allow_overflow(largest);
   if (magnitudes() <= largest || !std::isfinite(magnitudes())) return;
   for (const Real sign : {1, -1}) {
-    Number overflowed;
-    overflowed.value_ = sign * std::numeric_limits<Real>::infinity();
+    const Number overflowed = total.exactly(sign * std::numeric_limits<Real>::infinity());
     const bool is_allowed =
         overflowed.value_ == total.lowest() || overflowed.value_ == total.highest();
     if (is_allowed || (sign > 0 ? positives_ : negatives_) <= largest) continue;
@@ -104,15 +102,14 @@ void Sum<Tracked<Real, Detailed>>::allow_partial_overflow(Number& total) const {
 
 template <class Real, bool Detailed>
 auto Sum<Tracked<Real, Detailed>>::total(PartialSums* earlier) const -> Number {
-  Number total;
+  Number total(*tracker_);
   total.value_ = value_;
   if (std::isfinite(value_)) {
     total.variance_ = variance_;
     if constexpr (Detailed) total.detail_ = detail_.error;
     if (count_ > 1) total.add_error(ordering_variance(earlier), false);
-    if (const Tracker& tracker = Tracker::current();
-        tracker.model.flushes_subnormals && count_ > 1) {
-      const Real lost = static_cast<Real>(count_) * tracker.least_unflushed / sigmas_allowed;
+    if (tracker_->arithmetic.flush_subnormals && count_ > 1) {
+      const Real lost = static_cast<Real>(count_) * tracker_->least_unflushed / sigmas_allowed;
       total.variance_ += lost * lost;
     }
     if constexpr (Detailed) {

@@ -10,7 +10,7 @@ namespace consistency::reference {
 struct SumDetail {
   ErrorDetail error;
   std::vector<long double> terms;
-  long double leading_variance = 0;  ///< Of the term whose lineage `error` has,
+  long double leading_variance = 0;  ///< Of the term whose origin `error` has,
   long double leading_size = 0;      ///< and that term's size.
 
   void add(long double value, long double variance, const ErrorDetail& detail);
@@ -21,6 +21,8 @@ template <class Real, bool Detailed>
 class Sum<Tracked<Real, Detailed>> {
  public:
   using Number = Tracked<Real, Detailed>;
+
+  explicit Sum(const Number& zero) : tracker_(zero.tracker_) {}
 
   void operator+=(const Number& term) {
     if (term.value_ == 0 && term.is_exact()) return;
@@ -38,7 +40,7 @@ class Sum<Tracked<Real, Detailed>> {
 
   /// A GPU's f32 atomicAdd flushes subnormal terms and totals to zero.
   void allow_atomic_flush() {
-    if (Tracker::current().model.accumulate == DType::f64) return;
+    if (tracker_->arithmetic.accumulate == DType::f64) return;
     const Real lost = 2 * static_cast<Real>(count_) * format_of(DType::f32).smallest_normal();
     variance_ += lost * lost / (sigmas_allowed * sigmas_allowed);
   }
@@ -46,7 +48,7 @@ class Sum<Tracked<Real, Detailed>> {
   Number total(PartialSums* earlier = nullptr) const;
 
  private:
-  /// How far one doubt, or a term with several, can move the total down and up.
+  /// How far one ambiguity, or a term with several, can move the total down and up.
   struct Shift {
     Real down, up;
     AmbiguityId ambiguity;
@@ -59,6 +61,7 @@ class Sum<Tracked<Real, Detailed>> {
   void apply_shifts(Number& total) const;
   void allow_partial_overflow(Number& total) const;
 
+  Tracker* tracker_;
   Index count_ = 0;
   Real value_ = 0;
   Real squares_ = 0;

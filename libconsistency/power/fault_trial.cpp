@@ -55,17 +55,17 @@ FaultTrial::FaultTrial(const Spec& spec, const Catalogue& catalogue, int context
   std::vector<int> contexts(spec.contexts.size());
   std::iota(contexts.begin(), contexts.end(), 0);
   const Tensors drawn = draw_sources(spec, seed);
-  for (const RunGroup& round :
+  for (const RunGroup& group :
        (spec.tolerance.is_derived() ? plan_single_runs : plan_paired_runs)(spec, contexts)) {
-    if (std::ranges::count(round.trials, context, &RunGroup::Trial::context) == 0) continue;
-    const std::vector<ContextRun> outcomes =
-        round.start(spec, catalogue, round.values(spec, drawn, seed));
-    const auto own = std::ranges::find(outcomes, context, &ContextRun::context);
-    Run& run = runs_.emplace_back(Run{IdealKernel(own->basis, seed)});
-    for (const auto& [earlier, later] : round.pairs) {
-      if (outcomes[earlier].context != context && outcomes[later].context != context) continue;
-      const ContextRun& other = outcomes[outcomes[earlier].context == context ? later : earlier];
-      run.partners.emplace_back(other.context, IdealKernel(other.basis, seed));
+    if (std::ranges::count(group.trials, context, &RunGroup::Trial::context) == 0) continue;
+    const std::vector<ContextRun> runs =
+        group.start(spec, catalogue, group.values(spec, drawn, seed));
+    const auto own = std::ranges::find(runs, context, &ContextRun::context);
+    Run& run = runs_.emplace_back(Run{IdealKernel(own->inputs, seed)});
+    for (const auto& [earlier, later] : group.pairs) {
+      if (runs[earlier].context != context && runs[later].context != context) continue;
+      const ContextRun& other = runs[runs[earlier].context == context ? later : earlier];
+      run.partners.emplace_back(other.context, IdealKernel(other.inputs, seed));
     }
   }
 }
@@ -86,7 +86,7 @@ std::vector<Detection> FaultTrial::against_bounds(const IdealKernel& subject,
                                                   std::span<const PlantedFault> plants) const {
   std::vector<Detection> detections(plants.size(), Detection::no_effect);
   std::vector<Tensors> mutants;
-  std::vector<Observed> claims;
+  std::vector<Observed> observed;
   std::vector<std::size_t> plant_of;
   for (std::size_t p = 0; p < plants.size(); ++p) {
     const Tensors& mutant = mutants.emplace_back(
@@ -96,15 +96,15 @@ std::vector<Detection> FaultTrial::against_bounds(const IdealKernel& subject,
     for (const TensorId id :
          shows_intermediates_ ? plants[p].target->tensors : spec_.program.compared(Phase::train)) {
       if (mutant[id] == subject.honest()[id] || !given_[context_][id]) continue;
-      claims.push_back({id, mutant[id].get()});
+      observed.push_back({id, mutant[id].get()});
       plant_of.push_back(p);
     }
   }
 
-  BoundInputs basis = subject.basis();
-  if (shows_intermediates_) basis.given = subject.honest();
-  const std::vector<bool> wrong = refute(basis, claims);
-  for (std::size_t c = 0; c < claims.size(); ++c) {
+  BoundInputs inputs = subject.inputs();
+  if (shows_intermediates_) inputs.given = subject.honest();
+  const std::vector<bool> wrong = Solver(std::move(inputs)).find_wrong(observed);
+  for (std::size_t c = 0; c < observed.size(); ++c) {
     if (wrong[c]) detections[plant_of[c]] = Detection::caught;
   }
   return detections;
@@ -118,7 +118,7 @@ Detection FaultTrial::against_partners(const Run& run, const PlantedFault& plant
   for (const auto& [context, partner] : run.partners) {
     for (const TensorId id : spec_.program.compared(Phase::train)) {
       if (mutant[id] == honest[id] || !given_[context_][id] || !given_[context][id]) continue;
-      const Side other{partner.honest()[id], partner.basis().precision.dtype, context};
+      const Side other{partner.honest()[id], partner.inputs().precision.dtype, context};
       // A tensor that fails without the fault shows nothing about it.
       if (disagree({mutant[id], own.precision.dtype, context_}, other, spec_.tolerance) &&
           !disagree({honest[id], own.precision.dtype, context_}, other, spec_.tolerance))

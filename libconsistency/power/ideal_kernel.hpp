@@ -1,6 +1,6 @@
 #pragma once
 
-#include "libconsistency/bounds/bound_inputs.hpp"
+#include "libconsistency/eval/bound_inputs.hpp"
 #include "libconsistency/power/fault.hpp"
 #include "libconsistency/random/stream.hpp"
 
@@ -16,9 +16,9 @@ class IdealKernel {
   };
 
   /// `seed` picks the update that is lost.
-  IdealKernel(BoundInputs basis, Seed seed);
+  IdealKernel(BoundInputs inputs, Seed seed);
 
-  const BoundInputs& basis() const { return basis_; }
+  const BoundInputs& inputs() const { return inputs_; }
   /// Every tensor of the training pass.
   const Tensors& honest() const { return honest_; }
   /// The same, with the very same pointer wherever the fault changes no value.
@@ -26,13 +26,14 @@ class IdealKernel {
 
  private:
   /// What the step writes, before it is stored.
-  Tensors evaluate(const Step& step, const Tensors& inputs) const;
+  template <class N>
+  Tensors evaluate(const Step& step, const Tensors& reads, const N& zero) const;
   /// These two give null where the fault has nothing to work on.
-  SharedTensor sabotaged(Fault fault, const Step& step, TensorId id, const Tensors& inputs) const;
+  SharedTensor miscomputed(Fault fault, const Step& step, TensorId id, const Tensors& reads) const;
   SharedTensor miswritten(const PlantedFault& plant, const Step& step, TensorId id,
-                          const Tensors& inputs, const Tensor& exact) const;
+                          const Tensors& reads, const Tensor& exact) const;
 
-  BoundInputs basis_;
+  BoundInputs inputs_;
   Seed seed_;
   std::vector<DType> dtypes_;
   Tensors exact_;

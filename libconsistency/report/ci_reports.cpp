@@ -53,8 +53,8 @@ std::string test_case(const CaseReport& report, JunitCounts& counts) {
                                                   : "unexpected_pass",
                        details);
   } else {
-    counts.skipped += report.tally.expected > 0 ? 1 : 0;
-    if (report.tally.expected > 0) body = fmt::format(R"(<skipped message="{}"/>)", headline);
+    counts.skipped += report.summary.expected > 0 ? 1 : 0;
+    if (report.summary.expected > 0) body = fmt::format(R"(<skipped message="{}"/>)", headline);
     body += fmt::format("<system-out>{}</system-out>", details);
   }
   return fmt::format("    <testcase classname=\"{}\" name=\"{}\" file=\"{}\">{}</testcase>\n",

@@ -50,7 +50,8 @@ struct Failure {
   Excerpt a_excerpt = {};
   Excerpt b_excerpt = {};
   Explanation explanation = {};
-  std::string sizes = {};  ///< Those that the seed drew.
+  std::string sizes = {};     ///< Those that the seed drew.
+  std::string expected = {};  ///< The spec's reason, where it expects this failure.
 
   // Only where asked for, and only for the worst seed of a group.
   std::shared_ptr<const ErrorMap> map = {};

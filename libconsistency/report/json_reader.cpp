@@ -160,7 +160,7 @@ ContextReport context_in(const Json& node) {
           list_of(field(node, "notes"), &Json::as_text)};
 }
 
-Group group_in(const Json& node) {
+FailureGroup group_in(const Json& node) {
   return {field(node, "tensor").as_text(),
           text_or_none(node, "guard"),
           named(field(node, "cause"), Cause::unknown),
@@ -170,27 +170,28 @@ Group group_in(const Json& node) {
           size_in(field(node, "worst_error"))};
 }
 
-Tally tally_in(const Json& node, const PartReader& parts) {
+SweepSummary summary_in(const Json& node, const PartReader& parts) {
   const Json& seeds = field(node, "seeds");
-  const Json& summary = field(node, "summary");
+  const Json& totals = field(node, "summary");
   const auto margin = [&](const Json& item) { return parts.margin(item); };
-  Tally tally{.runs = count_in(field(seeds, "run"))};
+  SweepSummary summary;
+  summary.runs = count_in(field(seeds, "run"));
   const auto at_most = [](const Json& count, std::uint64_t most) -> std::uint64_t {
     return count.as_integer(0, static_cast<Index>(most));
   };
-  tally.decided = at_most(field(summary, "decided"), tally.runs);
+  summary.decided = at_most(field(totals, "decided"), summary.runs);
   // Failures that came in after a fault of the device are beyond the runs.
-  tally.failed = count_in(field(seeds, "failed"));
-  tally.expected = at_most(field(summary, "expected"), tally.decided);
-  tally.failing = list_of(field(seeds, "failing"), &Json::as_unsigned);
-  tally.groups = list_of(field(summary, "groups"), group_in);
-  tally.margins = list_of(field(node, "margins"), margin);
-  tally.pairs = list_of(field(node, "pairs"), margin);
-  for (const Json& bin : field(summary, "histogram").as_list())
-    tally.shares.bins[size_in(field(bin, "up_to"))] = count_in(field(bin, "seeds"));
-  if (const Json* const nearest = summary.find("nearest_pass"))
-    tally.nearest_pass = margin(*nearest);
-  return tally;
+  summary.failed = count_in(field(seeds, "failed"));
+  summary.expected = at_most(field(totals, "expected"), summary.decided);
+  summary.failing = list_of(field(seeds, "failing"), &Json::as_unsigned);
+  summary.groups = list_of(field(totals, "groups"), group_in);
+  summary.margins = list_of(field(node, "margins"), margin);
+  summary.pairs = list_of(field(node, "pairs"), margin);
+  for (const Json& bin : field(totals, "histogram").as_list())
+    summary.shares.bins[size_in(field(bin, "up_to"))] = count_in(field(bin, "seeds"));
+  if (const Json* const nearest = totals.find("nearest_pass"))
+    summary.nearest_pass = margin(*nearest);
+  return summary;
 }
 
 CaseReport case_in(const Json& node) {
@@ -203,7 +204,7 @@ CaseReport case_in(const Json& node) {
                     .contexts = list_of(field(node, "contexts"), context_in),
                     .repeats = static_cast<int>(field(node, "repeats").as_integer(1, INT_MAX)),
                     .resume = text_or_none(node, "resume")};
-  report.tally = tally_in(node, PartReader(report));
+  report.summary = summary_in(node, PartReader(report));
   if (const Json* const first = field(node, "seeds").find("first"))
     report.first_seed = first->as_unsigned();
   if (const Json* const matrix = node.find("matrix")) {
@@ -243,20 +244,20 @@ std::vector<CaseReport> read_report(std::string_view text, const std::string& fi
     }
   };
   for_each("failures", [](const Json& node, CaseReport& report, const PartReader& parts) {
-    report.tally.failures.push_back(parts.failure(node));
+    report.summary.failures.push_back(parts.failure(node));
   });
   for_each("warnings", [](const Json& node, CaseReport& report, const PartReader& parts) {
-    report.tally.warnings.push_back(parts.warning(node));
+    report.summary.warnings.push_back(parts.warning(node));
   });
   for_each("variations", [](const Json& node, CaseReport& report, const PartReader& parts) {
-    report.tally.variations.push_back(parts.variation(node));
+    report.summary.variations.push_back(parts.variation(node));
   });
   for_each("errors", [](const Json& node, CaseReport& report, const PartReader& /*parts*/) {
     report.problems.push_back(
         {named(field(node, "kind"), Problem::Kind::interrupted), field(node, "message").as_text()});
   });
   for (CaseReport& report : cases)
-    std::ranges::stable_sort(report.tally.failures, {}, &Failure::seed);
+    std::ranges::stable_sort(report.summary.failures, {}, &Failure::seed);
   return cases;
 }
 

@@ -77,7 +77,7 @@ JsonValue seeds_node(std::span<const CaseReport> cases) {
   const SeedCount count = count_seeds(cases);
   JsonValue node{{"run", count.run}, {"failed", count.failed}, {"failing", count.failing}};
   for (const CaseReport& report : cases) {
-    if (report.tally.runs > 0)
+    if (report.summary.runs > 0)
       node["first"] = std::min(report.first_seed, node.value("first", report.first_seed));
   }
   return node;
@@ -103,7 +103,7 @@ JsonValue margin_node(const Margin& margin) {
           {"seed", margin.seed}};
 }
 
-JsonValue group_node(const Group& group) {
+JsonValue group_node(const FailureGroup& group) {
   JsonValue node{{"tensor", group.tensor},
                  {"cause", name_of(group.cause)},
                  {"seeds", group.seeds},
@@ -114,14 +114,14 @@ JsonValue group_node(const Group& group) {
   return node;
 }
 
-JsonValue summary_node(const Tally& tally) {
-  const Rate rate = rate_of(tally.failed + tally.expected, tally.decided);
-  return {{"decided", tally.decided},
-          {"expected", tally.expected},
+JsonValue summary_node(const SweepSummary& summary) {
+  const Rate rate = rate_of(summary.failed + summary.expected, summary.decided);
+  return {{"decided", summary.decided},
+          {"expected", summary.expected},
           {"failure_rate", {{"estimate", rate.estimate}, {"low", rate.low}, {"high", rate.high}}},
-          {"groups", json_list(tally.groups, group_node)},
-          {"nearest_pass", tally.nearest_pass ? margin_node(*tally.nearest_pass) : JsonValue()},
-          {"histogram", json_list(tally.shares.bins, [](const auto& bin) -> JsonValue {
+          {"groups", json_list(summary.groups, group_node)},
+          {"nearest_pass", summary.nearest_pass ? margin_node(*summary.nearest_pass) : JsonValue()},
+          {"histogram", json_list(summary.shares.bins, [](const auto& bin) -> JsonValue {
              return {{"up_to", json_number(bin.first)}, {"seeds", bin.second}};
            })}};
 }
@@ -148,9 +148,9 @@ JsonValue case_node(const CaseReport& report) {
   node["repeats"] = report.repeats;
   node["contexts"] = json_list(report.contexts, context_node);
   node["seeds"] = seeds_node({&report, 1});
-  node["summary"] = summary_node(report.tally);
-  node["margins"] = json_list(report.tally.margins, margin_node);
-  node["pairs"] = json_list(report.tally.pairs, margin_node);
+  node["summary"] = summary_node(report.summary);
+  node["margins"] = json_list(report.summary.margins, margin_node);
+  node["pairs"] = json_list(report.summary.pairs, margin_node);
   for (const KnownFailure& known : report.known_failures)
     node["expected_failures"].push_back({{"reason", known.reason}, {"strict", known.is_strict}});
   if (report.suggestion) node["suggestion"] = suggestion_node(*report.suggestion);
@@ -177,7 +177,7 @@ std::string json_report(std::span<const CaseReport> cases) {
       findings_of(cases), [&](const Finding& f) { return failure_node(f, f.in - cases.data()); });
   root["warnings"] = root["variations"] = root["errors"] = JsonValue::array();
   for (std::size_t index = 0; index < cases.size(); ++index) {
-    for (const Warning& w : cases[index].tally.warnings) {
+    for (const Warning& w : cases[index].summary.warnings) {
       root["warnings"].push_back({{"case", index},
                                   {"kind", name_of(w.kind)},
                                   {"tensor", w.tensor},
@@ -188,7 +188,7 @@ std::string json_report(std::span<const CaseReport> cases) {
                                   {"first_seed", w.first_seed},
                                   {"message", text_of(w)}});
     }
-    for (const Variation& v : cases[index].tally.variations) {
+    for (const Variation& v : cases[index].summary.variations) {
       root["variations"].push_back({{"case", index},
                                     {"context", v.context},
                                     {"tensor", v.tensor},

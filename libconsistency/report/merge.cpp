@@ -65,7 +65,7 @@ class CaseMerger {
       const Shard shard = *part.shard;
       take(file, std::move(part));
       // One run would have ended here too.
-      if (last_runs_ < shard.seeds || (shard.fail_fast && whole_.tally.failed > 0)) break;
+      if (last_runs_ < shard.seeds || (shard.fail_fast && whole_.summary.failed > 0)) break;
     }
     whole_.shard.reset();
     whole_.require_a_decision();
@@ -81,7 +81,7 @@ class CaseMerger {
   }
 
   void take(const ReportFile& file, CaseReport part) {
-    last_runs_ = part.tally.runs;
+    last_runs_ = part.summary.runs;
     std::erase_if(part.problems,
                   [](const Problem& problem) { return problem.kind == Problem::Kind::undecided; });
     if (first_ != nullptr && part.shard->digest != whole_.shard->digest)
@@ -94,12 +94,12 @@ class CaseMerger {
     }
     if (part.is_idle()) return;
 
-    if (part.tally.runs > 0) {
+    if (part.summary.runs > 0) {
       take_contexts(file, part);
-      if (part.first_seed != whole_.first_seed + whole_.tally.runs)
+      if (part.first_seed != whole_.first_seed + whole_.summary.runs)
         refuse(file, "does not go on from the seeds of");
     }
-    whole_.tally.merge(std::move(part.tally));
+    whole_.summary.merge(std::move(part.summary));
     for (const Problem& problem : part.problems) {
       if (std::ranges::count(whole_.problems, problem) == 0) whole_.problems.push_back(problem);
     }
@@ -145,7 +145,7 @@ std::vector<CaseReport> merge_shards(std::vector<ReportFile> files) {
   std::size_t count = 0;
   for (const ReportFile& file : files) count = std::max(count, file.cases.size());
   std::vector<CaseReport> cases;
-  while (cases.size() < count && (!fail_fast || cases.empty() || cases.back().tally.failed == 0))
+  while (cases.size() < count && (!fail_fast || cases.empty() || cases.back().summary.failed == 0))
     cases.push_back(CaseMerger(files, cases.size()).merge());
   return cases;
 }

@@ -18,16 +18,16 @@ bool CaseReport::has(Problem::Kind kind) const {
 }
 
 std::vector<KnownFailure> CaseReport::absent_failures() const {
-  if (shard || tally.decided == 0 || !problems.empty()) return {};
+  if (shard || summary.decided == 0 || !problems.empty()) return {};
   std::vector<KnownFailure> absent = known_failures;
   std::erase_if(absent, [&](const KnownFailure& known) {
-    return std::ranges::count(tally.groups, known.reason, &Group::expected) > 0;
+    return std::ranges::count(summary.groups, known.reason, &FailureGroup::expected) > 0;
   });
   return absent;
 }
 
 void CaseReport::require_a_decision() {
-  if (tally.runs == 0 || tally.decided > 0 || !problems.empty()) return;
+  if (summary.runs == 0 || summary.decided > 0 || !problems.empty()) return;
   problems.push_back({Problem::Kind::undecided,
                       "nothing could be decided for some context: each of its tensors is empty, "
                       "missing or undecidable."});
@@ -38,9 +38,9 @@ Status status_of(std::span<const CaseReport> cases) {
   bool untested = std::ranges::all_of(cases, &CaseReport::is_idle);
   for (const CaseReport& report : cases) {
     if (report.has(Problem::Kind::bad_input)) return Status::bad_input;
-    failed |= report.tally.failed > 0 ||
+    failed |= report.summary.failed > 0 ||
               std::ranges::any_of(report.absent_failures(), &KnownFailure::is_strict);
-    untested |= !report.problems.empty() || (report.tally.decided == 0 && !report.is_idle());
+    untested |= !report.problems.empty() || (report.summary.decided == 0 && !report.is_idle());
   }
   return failed ? Status::fail : untested ? Status::could_not_test : Status::pass;
 }
@@ -77,13 +77,14 @@ SeedCount count_seeds(std::span<const CaseReport> cases) {
   std::set<Seed> failing;
   std::set<std::pair<Seed, Seed>> ranges;  // First and last.
   for (const CaseReport& report : cases) {
-    failing.insert(report.tally.failing.begin(), report.tally.failing.end());
-    if (report.tally.runs > 0)
-      ranges.emplace(report.first_seed, report.first_seed + report.tally.runs - 1);
+    failing.insert(report.summary.failing.begin(), report.summary.failing.end());
+    if (report.summary.runs > 0)
+      ranges.emplace(report.first_seed, report.first_seed + report.summary.runs - 1);
   }
   SeedCount count{0, failing.size(), {failing.begin(), failing.end()}};
-  count.failing.resize(std::min(count.failing.size(), Tally::most_listed_seeds));
-  for (const CaseReport& report : cases) count.failed = std::max(count.failed, report.tally.failed);
+  count.failing.resize(std::min(count.failing.size(), SweepSummary::most_listed_seeds));
+  for (const CaseReport& report : cases)
+    count.failed = std::max(count.failed, report.summary.failed);
   std::optional<Seed> counted_to;
   for (const auto& [first, last] : ranges) {
     if (counted_to && last <= *counted_to) continue;
@@ -100,7 +101,7 @@ std::string Finding::command() const {
 std::vector<Finding> findings_of(std::span<const CaseReport> cases) {
   std::vector<Finding> findings;
   for (const CaseReport& report : cases) {
-    for (const Failure& failure : report.tally.failures) findings.push_back({&report, &failure});
+    for (const Failure& failure : report.summary.failures) findings.push_back({&report, &failure});
   }
   std::ranges::stable_sort(findings, [](const Finding& x, const Finding& y) {
     return is_worse(*x.failure, *y.failure);

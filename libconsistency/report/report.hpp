@@ -57,7 +57,7 @@ struct CaseReport {
   std::vector<ContextReport> contexts = {};
   Seed first_seed = 0;  ///< The seeds that ran follow on from this one.
   int repeats = 1;
-  Tally tally = {};
+  SweepSummary summary = {};
   std::vector<Problem> problems = {};
   std::vector<KnownFailure> known_failures = {};
   std::string resume = {};  ///< After an interruption, the command that runs the rest.

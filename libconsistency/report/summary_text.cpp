@@ -13,7 +13,7 @@ namespace {
 std::string percent(double rate) { return fmt::format("{:.3g}%", 100 * rate); }
 std::string one_in(double rate) { return fmt::format("1 in {:.0f}", std::floor(1 / rate)); }
 
-void print_nearness(Page& page, const Tally& total, std::string_view unit) {
+void print_nearness(Page& page, const SweepSummary& total, std::string_view unit) {
   if (!total.nearest_pass) return;
   std::vector<Names> rows;
   std::uint64_t below = 0;
@@ -33,21 +33,21 @@ void print_nearness(Page& page, const Tally& total, std::string_view unit) {
 
 }  // namespace
 
-Tally total_of(std::span<const CaseReport> cases) {
-  Tally total;
+SweepSummary total_of(std::span<const CaseReport> cases) {
+  SweepSummary total;
   for (const CaseReport& report : cases) {
-    Tally tally = report.tally;
-    tally.failures.clear();
-    total.merge(std::move(tally));
+    SweepSummary summary = report.summary;
+    summary.failures.clear();
+    total.merge(std::move(summary));
   }
   return total;
 }
 
-std::string rate_text(const Tally& tally, std::string_view unit) {
-  const std::uint64_t failures = tally.failed + tally.expected;
-  const Rate rate = rate_of(failures, tally.decided);
-  const std::string trials =
-      counted(tally.decided, tally.decided < tally.runs ? fmt::format("decided {}", unit) : unit);
+std::string rate_text(const SweepSummary& summary, std::string_view unit) {
+  const std::uint64_t failures = summary.failed + summary.expected;
+  const Rate rate = rate_of(failures, summary.decided);
+  const std::string trials = counted(
+      summary.decided, summary.decided < summary.runs ? fmt::format("decided {}", unit) : unit);
   if (failures == 0) {
     return fmt::format(
         "No failure in {}, which rules out a rate above {} ({}) with 95% confidence.", trials,
@@ -58,14 +58,14 @@ std::string rate_text(const Tally& tally, std::string_view unit) {
 }
 
 std::vector<Names> group_table(std::span<const CaseReport> cases) {
-  std::vector<Group> groups = total_of(cases).groups;
-  std::ranges::stable_sort(groups, std::greater(), [](const Group& group) {
+  std::vector<FailureGroup> groups = total_of(cases).groups;
+  std::ranges::stable_sort(groups, std::greater(), [](const FailureGroup& group) {
     return std::tuple(group.expected.empty(), group.cause == Cause::defect, group.seeds);
   });
   std::vector<Names> rows{{"tensor", "cause", cases.size() > 1 ? "runs" : "seeds", "worst"}};
-  for (const Group& group : groups) {
+  for (const FailureGroup& group : groups) {
     const auto has_worst = [&](const CaseReport& report) {
-      return std::ranges::any_of(report.tally.groups, [&](const Group& own) {
+      return std::ranges::any_of(report.summary.groups, [&](const FailureGroup& own) {
         return own.key() == group.key() && own.worst_error == group.worst_error;
       });
     };
@@ -83,7 +83,7 @@ std::vector<Names> group_table(std::span<const CaseReport> cases) {
   return rows;
 }
 
-void print_summary(Page& page, std::span<const CaseReport> cases, const Tally& total) {
+void print_summary(Page& page, std::span<const CaseReport> cases, const SweepSummary& total) {
   const char* const unit = cases.size() > 1 ? "run" : "seed";
   print_nearness(page, total, unit);
   page.line();
@@ -93,7 +93,7 @@ void print_summary(Page& page, std::span<const CaseReport> cases, const Tally& t
 
 Names known_failure_lines(const CaseReport& report) {
   Names lines;
-  for (const Group& group : report.tally.groups) {
+  for (const FailureGroup& group : report.summary.groups) {
     if (!group.expected.empty()) add_once(lines, "Failed as expected: " + group.expected);
   }
   for (const KnownFailure& known : report.absent_failures()) {

@@ -7,16 +7,16 @@
 namespace consistency {
 
 /// The cases' tallies as one, without their failures.
-Tally total_of(std::span<const CaseReport> cases);
+SweepSummary total_of(std::span<const CaseReport> cases);
 
 /// The failure rate with its interval, or the rate that is ruled out. `unit` is "seed" or "run".
-std::string rate_text(const Tally& tally, std::string_view unit);
+std::string rate_text(const SweepSummary& summary, std::string_view unit);
 
 /// A heading row, then the groups of failures: defects first, then the commonest.
 std::vector<Names> group_table(std::span<const CaseReport> cases);
 
 /// The rate, the groups, and how near the passes came.
-void print_summary(Page& page, std::span<const CaseReport> cases, const Tally& total);
+void print_summary(Page& page, std::span<const CaseReport> cases, const SweepSummary& total);
 
 /// What the spec expects to fail, and whether it did.
 Names known_failure_lines(const CaseReport& report);

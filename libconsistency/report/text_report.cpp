@@ -54,7 +54,7 @@ class Section {
     // Under --for, a slow case gets through fewer.
     std::uint64_t fewest = seeds_.run;
     for (const CaseReport& report : cases_) {
-      if (report.tally.runs > 0) fewest = std::min(fewest, report.tally.runs);
+      if (report.summary.runs > 0) fewest = std::min(fewest, report.summary.runs);
     }
     return range_text(first, seeds_.run) +
            (fewest < seeds_.run ? fmt::format(" (as few as {} in a case)", fewest) : "");
@@ -230,7 +230,7 @@ class Section {
   Page& page_;
   std::span<const CaseReport> cases_;
   SeedCount seeds_;
-  Tally total_;
+  SweepSummary total_;
 };
 
 }  // namespace
@@ -250,7 +250,7 @@ std::string text_report(std::span<const CaseReport> cases, bool colour) {
     ++specs[status_of(section)];
     // A spec that could not be read has only its message, which goes to standard error.
     const auto has_content = [](const CaseReport& c) {
-      return !c.contexts.empty() && (c.tally.runs > 0 || !c.has(Problem::Kind::bad_input));
+      return !c.contexts.empty() && (c.summary.runs > 0 || !c.has(Problem::Kind::bad_input));
     };
     if (std::ranges::any_of(section, has_content)) {
       if (!page.text().empty()) page.line();

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <boost/container/small_vector.hpp>
 
 namespace consistency {
 namespace {
@@ -14,11 +15,10 @@ Seed schedule_of(Seed seed, int context, int repeat) {
 }
 
 /// A traceback keeps its lines.
-Failure crash(Seed seed, Phase phase, int context, const KernelFault& fault) {
+Failure crash(Phase phase, int context, const KernelFault& fault) {
   Names lines = lines_of(fmt::format("On {}, {}", context_text(context), fault.what()));
   if (lines.size() == 1) lines.front() += ".";
-  return {.seed = seed,
-          .phase = phase,
+  return {.phase = phase,
           .tensor = fault.tensor,
           .a_context = context,
           .guard = fault.guard,
@@ -60,15 +60,15 @@ std::string reason_to_expect(const Spec& spec, const Failure& failure) {
 }
 
 /// Gives it to the failures that have none yet, which are those of this run.
-void attach_evidence(std::span<const ContextRun> outcomes, const Tensors& unrounded,
+void attach_evidence(std::span<const ContextRun> runs, const Tensors& unrounded,
                      std::vector<Failure>& failures) {
   if (std::ranges::all_of(failures,
                           [](const Failure& failure) { return failure.evidence != nullptr; }))
     return;
-  const auto evidence = std::make_shared<Evidence>(Evidence{outcomes.front().basis.given, {}});
-  for (const ContextRun& outcome : outcomes) {
-    if (outcome.basis.given != outcomes.front().basis.given) evidence->sources = unrounded;
-    evidence->results[outcome.context] = outcome.trace(Phase::train).tensors;
+  const auto evidence = std::make_shared<Evidence>(Evidence{runs.front().inputs.given, {}});
+  for (const ContextRun& run : runs) {
+    if (run.inputs.given != runs.front().inputs.given) evidence->sources = unrounded;
+    evidence->results[run.context] = run.pass(Phase::train).tensors;
   }
   for (Failure& failure : failures) {
     if (!failure.evidence) failure.evidence = evidence;
@@ -84,82 +84,95 @@ Checker::Checker(const Spec& spec, const Catalogue& catalogue, const std::vector
       repeats_(repeats),
       extras_(extras),
       runners_(spec.contexts.size()) {
-  if (spec.tolerance.is_derived()) rounds_ = plan_single_runs(spec, contexts);
+  if (spec.tolerance.is_derived()) groups_ = plan_single_runs(spec, contexts);
   if (!spec.tolerance.is_derived() || extras.tolerance_stats)
-    std::ranges::move(plan_paired_runs(spec, contexts), std::back_inserter(rounds_));
+    std::ranges::move(plan_paired_runs(spec, contexts), std::back_inserter(groups_));
   for (const int index : contexts) {
     const Context& context = spec.contexts[index];
     runners_[index] = catalogue.find_backend(context.backend)->prepare(spec.program, context);
   }
 }
 
-Tally Checker::check(Seed seed) {
-  Tally tally{.runs = 1, .decided = 1};
-  tally.margins.reserve(spec_.program.outputs.size() + spec_.program.input_grads.size());
+SeedResult Checker::check(Seed seed) {
+  SeedResult result;
+  result.seed = seed;
+  result.margins.reserve(spec_.program.outputs.size() + spec_.program.input_grads.size());
   Tensors drawn = draw_sources(spec_, seed);
-  for (const RunGroup& round : rounds_) {
-    Tensors values = round.values(spec_, drawn, seed);
-    if (&round == &rounds_.back()) drawn.clear();
+  for (const RunGroup& group : groups_) {
+    Tensors values = group.values(spec_, drawn, seed);
+    if (&group == &groups_.back()) drawn.clear();
     // A device is unusable after a crash, and that must not hide the crash.
-    if (!check_round(round, std::move(values), seed, tally)) break;
+    if (!check_group(group, std::move(values), result)) break;
   }
-  pool_wrong_contexts(tally.failures);
-  for (Failure& failure : tally.failures) failure.sizes = spec_.sizes;
-  tally.close([this](const Failure& failure) { return reason_to_expect(spec_, failure); });
-  return tally;
+
+  pool_wrong_contexts(result.failures);
+  for (Failure& failure : result.failures) {
+    failure.sizes = spec_.sizes;
+    failure.expected = reason_to_expect(spec_, failure);
+  }
+  return result;
 }
 
-std::optional<Failure> Checker::run(ContextRun& outcome, Seed schedule, Seed seed) {
-  Runner& runner = *runners_[outcome.context];
-  for (const Phase phase : spec_.program.phases()) {
-    if (phase == Phase::predict && runner.infers_as_it_trains()) continue;
-    try {
-      outcome.trace(phase) = runner.run(outcome.basis.given, phase, schedule);
-    } catch (const KernelFault& fault) {
-      outcome.traces = {};
-      return crash(seed, phase, outcome.context, fault);
+bool Checker::check_group(const RunGroup& group, Tensors values, SeedResult& result) {
+  std::vector<ContextRun> runs = group.start(spec_, catalogue_, values);
+  if (!extras_.evidence) values.clear();
+  const bool only_measures = spec_.tolerance.is_derived() && !group.pairs.empty();
+
+  std::vector<ContextRun> first_runs;
+  std::optional<JudgedRuns> first;
+  for (int repeat = 0; repeat < repeats_; ++repeat) {
+    if (repeat == 1) first.emplace(first_runs = runs);
+    const bool has_run = execute_all(runs, repeat, result);
+    if (has_run) {
+      JudgedRuns judged(runs);
+      for (const ContextRun& run : runs) check_guards(run, result);
+      if (!compare(group, judged, result) && !only_measures) result.is_decided = false;
+      if (first) check_repeat(*first, judged, result);
     }
+    if (extras_.evidence) attach_evidence(runs, values, result.failures);
+    if (!has_run) return false;
   }
-  if (runner.infers_as_it_trains())
-    outcome.trace(Phase::predict) = {outcome.trace(Phase::train).tensors};
-  return {};
+  return true;
 }
 
-bool Checker::run_all(std::vector<ContextRun>& outcomes, Seed seed, int repeat, Tally& tally) {
-  for (ContextRun& outcome : outcomes) {
+bool Checker::execute_all(std::vector<ContextRun>& runs, int repeat, SeedResult& result) {
+  for (ContextRun& run : runs) {
     const std::optional<Failure> crashed =
-        run(outcome, schedule_of(seed, outcome.context, repeat), seed);
+        execute(run, schedule_of(result.seed, run.context, repeat));
     if (!crashed) continue;
-    tally.add(*crashed);
+    result.add(*crashed);
     // One that is expected does not fail the run, so the other contexts must still be checked.
     if (reason_to_expect(spec_, *crashed).empty()) return false;
   }
   return true;
 }
 
-bool Checker::check_round(const RunGroup& round, Tensors values, Seed seed, Tally& tally) {
-  std::vector<ContextRun> outcomes = round.start(spec_, catalogue_, values);
-  if (!extras_.evidence) values.clear();
-  const bool is_against_reference = round.pairs.empty();
-  const bool only_measures = spec_.tolerance.is_derived() && !is_against_reference;
-
-  std::vector<ContextRun> first_run;
-  for (int repeat = 0; repeat < repeats_; ++repeat) {
-    if (repeat == 1) first_run = outcomes;
-    const bool has_run = run_all(outcomes, seed, repeat, tally);
-    if (has_run) {
-      Assessment assessment(spec_, seed, outcomes, extras_, tally);
-      assessment.check_guards();
-      for (const auto& [earlier, later] : round.pairs) assessment.compare_pair(earlier, later);
-      for (std::size_t o = 0; is_against_reference && o < outcomes.size(); ++o)
-        assessment.compare_with_reference(o);
-      if (repeat > 0) assessment.compare_with_first_run(first_run);
-      if (!assessment.decided_all() && !only_measures) tally.decided = 0;
+std::optional<Failure> Checker::execute(ContextRun& run, Seed schedule) {
+  Runner& runner = *runners_[run.context];
+  for (const Phase phase : spec_.program.phases()) {
+    if (phase == Phase::predict && runner.infers_as_it_trains()) continue;
+    try {
+      run.pass(phase) = runner.run(run.inputs.given, phase, schedule);
+    } catch (const KernelFault& fault) {
+      run.passes = {};
+      return crash(phase, run.context, fault);
     }
-    if (extras_.evidence) attach_evidence(outcomes, values, tally.failures);
-    if (!has_run) return false;
   }
-  return true;
+  if (runner.infers_as_it_trains()) run.pass(Phase::predict) = {run.pass(Phase::train).tensors};
+  return {};
+}
+
+bool Checker::compare(const RunGroup& group, JudgedRuns& runs, SeedResult& result) const {
+  boost::container::small_vector<bool, 8> is_decided(runs.runs().size(), false);
+  for (std::size_t r = 0; group.pairs.empty() && r < is_decided.size(); ++r)
+    is_decided[r] = check_against_bounds(runs[r], extras_, result);
+  for (const auto& [earlier, later] : group.pairs) {
+    const auto [of_earlier, of_later] =
+        check_pair(spec_.tolerance, runs, earlier, later, extras_, result);
+    is_decided[earlier] |= of_earlier;
+    is_decided[later] |= of_later;
+  }
+  return std::ranges::count(is_decided, false) == 0;
 }
 
 }  // namespace consistency

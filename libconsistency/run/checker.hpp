@@ -1,13 +1,13 @@
 #pragma once
 
 #include "libconsistency/backend/catalogue.hpp"
-#include "libconsistency/run/assessment.hpp"
+#include "libconsistency/run/checks.hpp"
 #include "libconsistency/run/run_group.hpp"
 
 namespace consistency {
 
-/// Checks one case, a seed at a time: draw, run each context, compare, explain. One for each
-/// thread.
+/// Checks one case, a seed at a time: it draws the inputs, runs each context, and puts the runs
+/// through the checks. It holds each context's prepared kernels, so each thread has its own.
 class Checker {
  public:
   /// `contexts` are the places of those that can run. Each runs `repeats` times on a seed's inputs.
@@ -15,20 +15,22 @@ class Checker {
           int repeats, ReportExtras extras = {});
 
   /// Throws BadInput or CannotTest. A kernel's crash is a failure.
-  Tally check(Seed seed);
+  SeedResult check(Seed seed);
 
  private:
   /// Gives the crash, if there is one.
-  std::optional<Failure> run(ContextRun& outcome, Seed schedule, Seed seed);
+  std::optional<Failure> execute(ContextRun& run, Seed schedule);
   /// These two return false where a kernel crashed unexpectedly.
-  bool run_all(std::vector<ContextRun>& outcomes, Seed seed, int repeat, Tally& tally);
-  bool check_round(const RunGroup& round, Tensors values, Seed seed, Tally& tally);
+  bool execute_all(std::vector<ContextRun>& runs, int repeat, SeedResult& result);
+  bool check_group(const RunGroup& group, Tensors values, SeedResult& result);
+  /// Whether each run had some element that could have failed.
+  bool compare(const RunGroup& group, JudgedRuns& runs, SeedResult& result) const;
 
   const Spec& spec_;
   const Catalogue& catalogue_;
   int repeats_;
   ReportExtras extras_;
-  std::vector<RunGroup> rounds_;
+  std::vector<RunGroup> groups_;
   std::vector<std::unique_ptr<Runner>> runners_;  ///< By context.
 };
 

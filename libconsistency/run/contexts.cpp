@@ -22,6 +22,8 @@ Availability availability_for(const Backend& backend, const Spec& spec, const Co
     // A library shows only when it runs which attributes it cannot take.
     if (context.optional && context.binding)
       runner->run(own_sources(spec, context.precision, spec.seed.value_or(0)), Phase::train, 0);
+  } catch (const DoesNotCompile& error) {
+    return {false, error.what(), /*is_users_mistake=*/true};
   } catch (const CannotTest& error) {
     return {false, error.what()};
   } catch (const KernelFault&) {
@@ -62,13 +64,13 @@ Names notes_on(const Context& context, const Program& program) {
 }
 
 /// A compiler's messages follow the first line.
-std::string problem_with(int index, const Context& context, const std::string& detail) {
+std::string problem_with(int index, const Context& context, const Availability& availability) {
+  const std::string& detail = availability.detail;
   const std::size_t end = std::min(detail.find('\n'), detail.size());
-  // Skipping a kernel that does not compile would only hide the mistake.
-  const bool may_be_skipped = !detail.substr(0, end).ends_with("does not compile");
   return fmt::format(
       "ctx {} ({}) cannot run: {}.{}{}", index, name_of(context), detail.substr(0, end),
-      may_be_skipped ? R"( Mark it "optional": true to skip it where it cannot.)" : "",
+      availability.is_users_mistake ? ""
+                                    : R"( Mark it "optional": true to skip it where it cannot.)",
       detail.substr(end));
 }
 
@@ -94,7 +96,7 @@ std::vector<int> survey_contexts(const Spec& spec, const Catalogue& catalogue, C
       runnable.push_back(index);
     } else if (!context.optional) {
       report.problems.push_back(
-          {Problem::Kind::cannot_test, problem_with(index, context, availability.detail)});
+          {Problem::Kind::cannot_test, problem_with(index, context, availability)});
     }
   }
   return runnable;

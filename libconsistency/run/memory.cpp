@@ -109,14 +109,14 @@ std::uint64_t estimated_bytes(const Spec& spec) {
   struct Held {
     double sources = 0, results = 0;
   };
-  std::map<std::vector<DType>, Held> rounds;
+  std::map<std::vector<DType>, Held> groups;
   double call = 0;
   double explanation = 0;
   for (const Context& context : spec.contexts) {
     const ContextMemory memory(spec.program, context);
     const bool is_derived = spec.tolerance.is_derived();
     Held& held =
-        rounds[is_derived ? storage_dtypes(spec.program, context.precision) : std::vector<DType>()];
+        groups[is_derived ? storage_dtypes(spec.program, context.precision) : std::vector<DType>()];
     held.sources = memory.sources() + (is_derived ? 0 : held.sources);
     held.results += memory.results();
     call = std::max(call, memory.largest_call());
@@ -125,11 +125,11 @@ std::uint64_t estimated_bytes(const Spec& spec) {
 
   if (!spec.tolerance.is_derived()) explanation *= 2;  // One for each side of a pair.
 
-  // The draws are freed once the last round has its inputs. A thread keeps its block for calls.
+  // The draws are freed once the last group has its inputs. A thread keeps its block for calls.
   const bool keeps_draws =
-      rounds.size() > 1 || (!spec.tolerance.is_derived() && spec.contexts.size() > 2);
+      groups.size() > 1 || (!spec.tolerance.is_derived() && spec.contexts.size() > 2);
   double peak = 0;
-  for (const auto& [dtypes, held] : rounds) {
+  for (const auto& [dtypes, held] : groups) {
     const double drawing = drawn * (spec.edges ? 2 : 1);
     const double judging = (keeps_draws ? drawn : 0) + held.results + explanation;
     peak = std::max(peak, held.sources + call + std::max(drawing, judging));

@@ -12,15 +12,15 @@ std::size_t place_of(std::vector<Item>& items, const Item& item) {
   return place;
 }
 
-/// Rounds, each for the trials that hold their inputs in the same formats.
+/// Groups, each for the trials that hold their inputs in the same formats.
 struct Plan {
-  std::vector<RunGroup> rounds;
+  std::vector<RunGroup> groups;
   std::vector<SourceFormats> keys;
 
-  RunGroup& round_for(const SourceFormats& key) {
+  RunGroup& group_for(const SourceFormats& key) {
     const std::size_t place = place_of(keys, key);
-    rounds.resize(keys.size());
-    return rounds[place];
+    groups.resize(keys.size());
+    return groups[place];
   }
 };
 
@@ -35,27 +35,27 @@ Tensors RunGroup::values(const Spec& spec, const Tensors& drawn, Seed seed) cons
 
 std::vector<ContextRun> RunGroup::start(const Spec& spec, const Catalogue& catalogue,
                                         const Tensors& unrounded) const {
-  std::vector<ContextRun> outcomes;
-  outcomes.reserve(trials.size());
+  std::vector<ContextRun> runs;
+  runs.reserve(trials.size());
   for (const Trial& trial : trials) {
     const std::size_t twin =
         std::ranges::find(trials, trial.formats, &Trial::formats) - trials.begin();
-    Tensors sources = twin < outcomes.size() ? outcomes[twin].basis.given
-                                             : round_sources(spec, unrounded, trial.formats);
-    outcomes.push_back({trial.context,
-                        {catalogue.definitions.get(), &spec.program,
-                         spec.contexts[trial.context].precision, std::move(sources)}});
+    Tensors sources = twin < runs.size() ? runs[twin].inputs.given
+                                         : round_sources(spec, unrounded, trial.formats);
+    runs.push_back({trial.context,
+                    {catalogue.definitions.get(), &spec.program,
+                     spec.contexts[trial.context].precision, std::move(sources)}});
   }
-  return outcomes;
+  return runs;
 }
 
 std::vector<RunGroup> plan_single_runs(const Spec& spec, const std::vector<int>& contexts) {
   Plan plan;
   for (const int context : contexts) {
     const SourceFormats own = source_formats(spec, spec.contexts[context].precision);
-    plan.round_for(own).trials.push_back({context, own});
+    plan.group_for(own).trials.push_back({context, own});
   }
-  return std::move(plan.rounds);
+  return std::move(plan.groups);
 }
 
 std::vector<RunGroup> plan_paired_runs(const Spec& spec, const std::vector<int>& contexts) {
@@ -69,17 +69,17 @@ std::vector<RunGroup> plan_paired_runs(const Spec& spec, const std::vector<int>&
       const bool shared = spec.cast == Cast::shared;
       const SourceFormats common =
           shared ? common_formats(own(contexts[i]), own(contexts[j])) : SourceFormats();
-      RunGroup& round = plan.round_for(common);
+      RunGroup& group = plan.group_for(common);
       const auto trial = [&](int context) {
         // A recording cannot run again on other inputs.
         const bool keeps_own = !shared || !spec.contexts[context].recording.empty();
-        return place_of(round.trials, {context, keeps_own ? own(context) : common});
+        return place_of(group.trials, {context, keeps_own ? own(context) : common});
       };
       const std::size_t earlier = trial(contexts[i]);
-      round.pairs.emplace_back(earlier, trial(contexts[j]));
+      group.pairs.emplace_back(earlier, trial(contexts[j]));
     }
   }
-  return std::move(plan.rounds);
+  return std::move(plan.groups);
 }
 
 }  // namespace consistency

@@ -6,8 +6,8 @@
 
 namespace consistency {
 
-/// Runs whose results are needed together. A seed goes round by round, freeing each before the
-/// next.
+/// Runs of contexts that must be in memory together, because they share inputs or are compared with
+/// each other. A seed goes group by group, and frees each before the next.
 struct RunGroup {
   struct Trial {
     int context;
@@ -23,15 +23,15 @@ struct RunGroup {
   /// The draws before each trial's own rounding.
   Tensors values(const Spec& spec, const Tensors& drawn, Seed seed) const;
 
-  /// An outcome for each trial, with its inputs for this seed and no results yet.
+  /// A run for each trial, with its inputs for this seed and no results yet.
   std::vector<ContextRun> start(const Spec& spec, const Catalogue& catalogue,
                                 const Tensors& unrounded) const;
 };
 
-/// Rounds in which each of `contexts` runs once, on its own inputs.
+/// Groups in which each of `contexts` runs once, on its own inputs.
 std::vector<RunGroup> plan_single_runs(const Spec& spec, const std::vector<int>& contexts);
 
-/// Rounds in which each pair of `contexts` meets.
+/// Groups in which each pair of `contexts` meets.
 std::vector<RunGroup> plan_paired_runs(const Spec& spec, const std::vector<int>& contexts);
 
 }  // namespace consistency

@@ -22,32 +22,34 @@ void SeedQueue::finish(Batch batch) {
   const std::scoped_lock lock(mutex_);
   waiting_.emplace(batch.first, std::move(batch));
   while (!is_stopped_ && !waiting_.empty() &&
-         waiting_.begin()->first == options_.first_seed + report_.tally.runs) {
+         waiting_.begin()->first == options_.first_seed + report_.summary.runs) {
     Batch next = std::move(waiting_.extract(waiting_.begin()).mapped());
-    is_stopped_ = next.problem || (options_.fail_fast && next.tally.failed > 0);
+    is_stopped_ = next.problem || (options_.fail_fast && next.summary.failed > 0);
     is_unable_to_test_ = next.problem && next.problem->kind == Problem::Kind::cannot_test;
-    if (options_.watch) options_.watch(next.tally);
-    report_.tally.merge(std::move(next.tally));
+    if (options_.on_progress) options_.on_progress(next.summary);
+    report_.summary.merge(std::move(next.summary));
     if (next.problem) report_.problems.push_back(*next.problem);
   }
   has_room_.notify_all();
 }
 
 void SeedQueue::close() {
-  if (!is_stopped_ && is_interrupted() && report_.tally.runs < options_.seed_count) {
+  if (!is_stopped_ && is_interrupted() && report_.summary.runs < options_.seed_count) {
     report_.problems.push_back(
         {Problem::Kind::interrupted,
-         fmt::format("interrupted after {}.", counted(report_.tally.runs, "seed"))});
+         fmt::format("interrupted after {}.", counted(report_.summary.runs, "seed"))});
   }
 
   // A crash on one seed can leave an earlier one, still running, unable to test.
   if (!is_unable_to_test_) return;
   for (auto& [first, batch] : waiting_) {
-    if (std::ranges::count(batch.tally.failures, "crashed", &Failure::guard) == 0) continue;
-    report_.tally.merge({.failed = batch.tally.failed,
-                         .failing = batch.tally.failing,
-                         .failures = std::move(batch.tally.failures),
-                         .groups = batch.tally.groups});
+    if (std::ranges::count(batch.summary.failures, "crashed", &Failure::guard) == 0) continue;
+    SweepSummary failures;
+    failures.failed = batch.summary.failed;
+    failures.failing = batch.summary.failing;
+    failures.failures = std::move(batch.summary.failures);
+    failures.groups = batch.summary.groups;
+    report_.summary.merge(std::move(failures));
   }
 }
 

@@ -13,8 +13,8 @@ class SeedQueue {
   struct Batch {
     Seed first;
     std::uint64_t count;
-    Tally tally = {};
-    std::optional<Problem> problem = {};  ///< With the seed after those in the tally.
+    SweepSummary summary = {};
+    std::optional<Problem> problem = {};  ///< With the seed after those in the summary.
   };
 
   SeedQueue(const SweepOptions& options, CaseReport& report) : options_(options), report_(report) {}

@@ -35,10 +35,10 @@ class Sweeper {
     std::uint64_t size = 1;
     while (std::optional<SeedQueue::Batch> batch = queue.take(size)) {
       const Clock::time_point start = Clock::now();
-      Tally& tally = batch->tally;
+      SweepSummary& summary = batch->summary;
       batch->problem = problem_in([&] {
-        while (tally.runs < batch->count && !(options_.fail_fast && tally.failed > 0))
-          tally.merge(check(batch->first + tally.runs));
+        while (summary.runs < batch->count && !(options_.fail_fast && summary.failed > 0))
+          summary.add(check(batch->first + summary.runs));
       });
       queue.finish(std::move(*batch));
       size =
@@ -47,7 +47,7 @@ class Sweeper {
   }
 
  private:
-  Tally check(Seed seed) {
+  SeedResult check(Seed seed) {
     if (spec_.draws_sizes()) {
       const Spec resized = spec_.resized(seed);
       require_memory(resized, spec_.memory_limit);
@@ -89,9 +89,23 @@ void run_seeds(const Spec& spec, const Catalogue& catalogue, const std::vector<i
     work();
   }
   queue.close();
-  for (const auto& [context, id] : report.tally.missing)
+  for (const auto& [context, id] : report.summary.missing)
     report.contexts[context].missing.push_back(spec.program.tensors[id].name);
   report.require_a_decision();
+}
+
+CaseReport empty_report(const Spec& spec, const SweepOptions& options) {
+  CaseReport report{.file = "",
+                    .name = spec.name,
+                    .op = spec.program.is_graph ? "graph" : spec.program.nodes.front().op->name,
+                    .matrix_cell = spec.matrix_cell,
+                    .tolerance = spec.tolerance.name,
+                    .edges = spec.edges,
+                    .first_seed = options.first_seed,
+                    .repeats = options.repeats};
+  for (const Expectation& known : spec.expectations)
+    report.known_failures.push_back({known.reason, known.is_strict});
+  return report;
 }
 
 }  // namespace
@@ -110,22 +124,9 @@ std::optional<Problem> problem_in(const std::function<void()>& action) {
   }
 }
 
-CaseReport empty_report(const Spec& spec, const SweepOptions& options) {
-  CaseReport report{.file = "",
-                    .name = spec.name,
-                    .op = spec.program.is_graph ? "graph" : spec.program.nodes.front().op->name,
-                    .matrix_cell = spec.matrix_cell,
-                    .tolerance = spec.tolerance.name,
-                    .edges = spec.edges,
-                    .first_seed = options.first_seed,
-                    .repeats = options.repeats};
-  for (const Expectation& known : spec.expectations)
-    report.known_failures.push_back({known.reason, known.is_strict});
-  return report;
-}
-
 CaseReport sweep(const Spec& spec, const Catalogue& catalogue, const SweepOptions& options) {
   CaseReport report = empty_report(spec, options);
+  if (options.seed_count == 0) return report;
   const std::optional<Problem> problem = problem_in([&] {
     require_memory(spec, spec.memory_limit);
     check_seeds(spec, options);

@@ -5,7 +5,7 @@
 
 #include "libconsistency/backend/catalogue.hpp"
 #include "libconsistency/report/report.hpp"
-#include "libconsistency/run/assessment.hpp"
+#include "libconsistency/run/checks.hpp"
 
 namespace consistency {
 
@@ -21,8 +21,8 @@ struct SweepOptions {
   /// No seed starts after it, but for the first.
   Clock::time_point deadline = Clock::time_point::max();
   ReportExtras extras = {};
-  /// Sees the next few seeds' tally, in the order of the seeds, on one thread at a time.
-  std::function<void(const Tally&)> watch = nullptr;
+  /// Sees the summary of the next few seeds, in the order of the seeds, on one thread at a time.
+  std::function<void(const SweepSummary&)> on_progress = nullptr;
 };
 
 /// Runs one case over its seeds. What could not be done is in the report's problems, not thrown.
@@ -31,9 +31,6 @@ CaseReport sweep(const Spec& spec, const Catalogue& catalogue, const SweepOption
 
 /// Runs `action`, and gives what it could not do as a value.
 std::optional<Problem> problem_in(const std::function<void()>& action);
-
-/// The case's report before any seed has run.
-CaseReport empty_report(const Spec& spec, const SweepOptions& options);
 
 /// Throws BadInput where running the case would: for its size, or for the values that it draws.
 void check_runnable(const Spec& spec);

@@ -64,7 +64,8 @@ void add_to(Operators& operators) {
                  {.name = "attn_mask",
                   .layout =
                       "up to [..., heads, queries, keys]; added, or boolean with true to attend",
-                  .optional = true}},
+                  .optional = true,
+                  .holds = Port::Holds::reals_or_mask}},
       .attributes = {Attribute::flag("is_causal", false, "query i sees only the keys up to i"),
                      Attribute::real("scale", {}, "null is 1 / sqrt(width)")},
       .result_shapes = result_shapes,

@@ -16,7 +16,7 @@ struct Reference {
   const Reader<N>& key = args.inputs[port::key];
   const Reader<N>& value = args.inputs[port::value];
   const Reader<N>& mask = args.inputs[port::mask];
-  const N scale = N::constant(g.scale);
+  const N scale = args.constant(g.scale);
 
   /// What the backward pass needs of a row.
   struct Summary {
@@ -25,9 +25,9 @@ struct Reference {
   };
   std::vector<std::optional<Summary>> summaries = {};
 
-  static N dot(const Reader<N>& left, Index left_row, const Reader<N>& right, Index right_row,
-               Index width) {
-    return sum_of<N>(width, [&](Index e) {
+  N dot(const Reader<N>& left, Index left_row, const Reader<N>& right, Index right_row,
+        Index width) const {
+    return sum_of(args, width, [&](Index e) {
       return product(left[left_row * width + e], right[right_row * width + e]);
     });
   }
@@ -38,16 +38,16 @@ struct Reference {
     if (g.is_future(row, k) ||
         (mask && is_boolean && mask.whole(g.in_mask(row * g.keys + k)) == 0)) {
       // Some kernels add the mask to the score, and some skip the score.
-      return 0 * similarity + N::exactly(-INFINITY);
+      return 0 * similarity + args.exactly(-INFINITY);
     }
     return mask && !is_boolean ? similarity + mask[g.in_mask(row * g.keys + k)] : similarity;
   }
 
   /// Calls `emit(e, sum)` for the sum over k of `weights[k]` times row `first + k` of `rows`.
-  static void combine(std::span<const N> weights, const Reader<N>& rows, Index first, Index width,
-                      const std::function<void(Index, Sum<N>&)>& emit) {
+  void combine(std::span<const N> weights, const Reader<N>& rows, Index first, Index width,
+               const std::function<void(Index, Sum<N>&)>& emit) const {
     for (Index e = 0; e < width; ++e) {
-      Sum<N> sum;
+      Sum<N> sum = args.sum();
       for (Index k = 0; k < std::ssize(weights); ++k)
         sum += product(weights[k], rows[(first + k) * width + e]);
       emit(e, sum);
@@ -60,27 +60,36 @@ struct Reference {
     for (Index k = 0; k < g.keys; ++k) weights.push_back(score(row, k));
     const bool is_empty =
         std::ranges::all_of(weights, [](const N& s) { return s.value() == -INFINITY; });
-    N log_sum = is_empty ? N::exactly(INFINITY)
-                         : Exponentials<N>(g.keys, [&](Index k) { return weights[k]; }).log_sum();
-    for (N& weight : weights) weight = stored(exp(weight - log_sum));
+    N log_sum = is_empty
+                    ? args.exactly(INFINITY)
+                    : Exponentials<N>(args, g.keys, [&](Index k) { return weights[k]; }).log_sum();
+    for (N& weight : weights) weight = args.stored(exp(weight - log_sum));
     combine(weights, value, g.first_column(row), g.value_width, emit);
     return log_sum;
   }
 
+  static bool wants_line(const Writer<N>& target, Index line, Index width) {
+    return target.wants_any(line * width, width);
+  }
+
   void forward() {
-    args.slices(g.rows(), [&](Index row) {
+    const auto is_wanted = [&](Index row) {
+      return wants_line(args.results[0], row, g.value_width);
+    };
+    args.slices(g.rows(), is_wanted, [&](Index row) {
       attend(row, [&](Index e, Sum<N>& sum) { args.results[0].set(row * g.value_width + e, sum); });
     });
   }
 
   const Summary& summary(Index row) {
     summaries.resize(g.rows());
-    if (summaries[row]) return *summaries[row];
-    Sum<N> average;
+    std::optional<Summary>& known = summaries[row];
+    if (known) return *known;
+    Sum<N> average = args.sum();
     const N log_sum = attend(row, [&](Index e, Sum<N>& sum) {
-      average += args.result_grads[0][row * g.value_width + e] * stored(sum.total());
+      average += args.result_grads[0][row * g.value_width + e] * args.stored(sum.total());
     });
-    return summaries[row].emplace(Summary{log_sum, average.total()});
+    return known.emplace(Summary{log_sum, average.total()});
   }
 
   N probability(Index row, Index k) { return exp(score(row, k) - summary(row).log_sum); }
@@ -88,7 +97,7 @@ struct Reference {
   N score_gradient(Index row, Index k) {
     const N of_probability =
         dot(args.result_grads[0], row, value, g.first_column(row) + k, g.value_width);
-    return stored(probability(row, k) * (of_probability - summary(row).average));
+    return args.stored(probability(row, k) * (of_probability - summary(row).average));
   }
 
   /// Row `line` of a gradient: the sum over i of `weight(i)` times row `first + i` of `rows`.
@@ -97,15 +106,16 @@ struct Reference {
     const Index width = input == port::value ? g.value_width : g.width;
     std::vector<N> weights;
     for (Index i = 0; i < count; ++i)
-      weights.push_back(weight(i) * (input == port::value ? N(1) : scale));
+      weights.push_back(weight(i) * (input == port::value ? args.whole(1) : scale));
     // Where query heads share a key head, each one's part may be stored before they are summed.
-    std::vector<N> storing(width);
+    std::vector<N> storing(width, args.zero);
     for (Index head = 0; N::tracks_error && input != port::query && g.group > 1 && head < g.group;
          ++head) {
       const auto own = weights.begin() + head * g.queries;
-      combine(
-          {own, own + g.queries}, rows, first + head * g.queries, width,
-          [&](Index e, Sum<N>& sum) { storing[e] = storing[e] + error_of_storing(sum.total()); });
+      combine({own, own + g.queries}, rows, first + head * g.queries, width,
+              [&](Index e, Sum<N>& sum) {
+                storing[e] = storing[e] + error_of_storing(args, sum.total());
+              });
     }
     combine(weights, rows, first, width, [&](Index e, Sum<N>& sum) {
       sum += storing[e];
@@ -114,22 +124,35 @@ struct Reference {
   }
 
   void backward() {
-    args.slices(args.input_grads[port::query] ? g.rows() : 0, [&](Index row) {
+    const auto wants_query = [&](Index row) {
+      return wants_line(args.input_grads[port::query], row, g.width);
+    };
+    const auto wants_key = [&](Index column) {
+      return wants_line(args.input_grads[port::key], column, g.width);
+    };
+    const auto wants_value = [&](Index column) {
+      return wants_line(args.input_grads[port::value], column, g.value_width);
+    };
+    const auto wants_column = [&](Index column) {
+      return wants_key(column) || wants_value(column);
+    };
+
+    args.slices(g.rows(), wants_query, [&](Index row) {
       set_row(
           port::query, row, g.keys, [&](Index k) { return score_gradient(row, k); }, key,
           g.first_column(row));
     });
-    args.slices(g.columns(), [&](Index column) {
+    args.slices(g.columns(), wants_column, [&](Index column) {
       const Index first = column / g.keys * g.group_rows();
       const Index k = column % g.keys;
-      if (args.input_grads[port::key])
+      if (wants_key(column))
         set_row(
             port::key, column, g.group_rows(),
             [&](Index i) { return score_gradient(first + i, k); }, query, first);
-      if (args.input_grads[port::value]) {
+      if (wants_value(column)) {
         set_row(
             port::value, column, g.group_rows(),
-            [&](Index i) { return stored(probability(first + i, k)); }, args.result_grads[0],
+            [&](Index i) { return args.stored(probability(first + i, k)); }, args.result_grads[0],
             first);
       }
     });
@@ -138,14 +161,14 @@ struct Reference {
 
   void mask_gradient() {
     const Split uses = Broadcast(args.node.shape(port::mask), scores_shape(args.node)).uses;
-    args.elements(uses.results(), [&](Index element) {
-      Sum<N> sum;
+    args.fill(args.input_grads[port::mask], uses.results(), [&](Index element) {
+      Sum<N> sum = args.sum();
       for (Index use = 0; use < uses.terms(); ++use) {
         const Index i = uses.kept(element) + uses.reduced(use);
         sum += score_gradient(i / g.keys, i % g.keys);
       }
       sum.allow_atomic_flush();
-      args.input_grads[port::mask].set(element, sum);
+      return sum;
     });
   }
 };

@@ -15,6 +15,8 @@ struct At {
   Index in_a, in_b;
   N a = args.inputs[port::a][in_a];
   N b = args.inputs[port::b][in_b];
+
+  N stored(const N& value) const { return args.stored(value); }
 };
 
 template <template <class> class Function>
@@ -27,21 +29,20 @@ struct Elementwise {
     Function<N> at(Index i) const { return {{args, g.a.source(i), g.b.source(i)}}; }
 
     void forward() {
-      args.elements(g.size(), [&](Index i) { args.results[0].set(i, at(i).value()); });
+      args.fill(args.results[0], g.size(), [&](Index i) { return at(i).value(); });
     }
 
     void backward() {
       for (const int input : {port::a, port::b}) {
-        if (!args.input_grads[input]) continue;
         const Split& uses = g.uses(input);
-        args.elements(uses.results(), [&](Index element) {
-          Sum<N> sum;
+        args.fill(args.input_grads[input], uses.results(), [&](Index element) {
+          Sum<N> sum = args.sum();
           for (Index use = 0; use < uses.terms(); ++use) {
             const Index i = uses.kept(element) + uses.reduced(use);
             const N term = at(i).gradient(input, args.result_grads[0][i]);
-            sum += uses.terms() > 1 ? stored(term) : term;
+            sum += uses.terms() > 1 ? args.stored(term) : term;
           }
-          args.input_grads[input].set(element, sum);
+          return sum;
         });
       }
     }
@@ -70,7 +71,7 @@ template <class N>
 struct Over : At<N> {
   N value() const { return this->a / this->b; }
   N gradient(int input, const N& g) const {
-    return input == port::a ? g / this->b : -g * stored(stored(value()) / this->b);
+    return input == port::a ? g / this->b : -g * this->stored(this->stored(value()) / this->b);
   }
 };
 
@@ -81,16 +82,16 @@ struct ToThePower : At<N> {
     const N& base = this->a;
     const N& power = this->b;
     if (input == port::a) {
-      if (power.value() == 0 && power.is_exact()) return 0;
-      const N lowered = stored(power - 1);
-      const N slope = g * stored(power * stored(pow(base, lowered)));
+      if (power.value() == 0 && power.is_exact()) return this->args.zero;
+      const N lowered = this->stored(power - 1);
+      const N slope = g * this->stored(power * this->stored(pow(base, lowered)));
       // Rounding can make the power odd or even, which flips the sign.
       const bool has_any_sign = std::signbit(base.value()) && !lowered.is_exact();
-      return has_any_sign ? assuming_finite(slope, N::exactly(INFINITY)) : slope;
+      return has_any_sign ? assuming_finite(slope, this->args.exactly(INFINITY)) : slope;
     }
     return base.value() == 0 && power.value() >= 0
-               ? 0
-               : g * stored(stored(value()) * stored(log(base)));
+               ? this->args.zero
+               : g * this->stored(this->stored(value()) * this->stored(log(base)));
   }
 };
 
@@ -98,8 +99,8 @@ template <class N>
 struct Maximum : At<N> {
   MaxCandidates<N> candidates() const {
     MaxCandidates<N> both;
-    both.enter({port::a, this->in_a}, this->a);
-    both.enter({port::b, this->in_b}, this->b);
+    both.add({port::a, this->in_a}, this->a);
+    both.add({port::b, this->in_b}, this->b);
     return both;
   }
 
@@ -108,10 +109,10 @@ struct Maximum : At<N> {
   N gradient(int input, const N& g) const {
     const MaxCandidates<N> both = candidates();
     if (both.has_nan()) return g;
-    N own = 0;
+    N own = this->args.zero;
     both.share(this->args, g, MaxCandidates<N>::Tie::split_evenly,
-               [&](Entry entry, const N& share) {
-                 if (entry.port == input) own = share;
+               [&](InputElement where, const N& share) {
+                 if (where.port == input) own = share;
                });
     return own;
   }
@@ -137,22 +138,25 @@ struct Remainder : At<N> {
   N value() const {
     if (!is_settled)
       return for_quotient([&](Index quotient) { return this->a - quotient * this->b; });
-    const N exact = std::isinf(this->b.value()) && std::isfinite(rest) ? this->a : N::exactly(rest);
+    const N exact =
+        std::isinf(this->b.value()) && std::isfinite(rest) ? this->a : this->args.exactly(rest);
     return wraps ? exact + this->b : exact;
   }
 
   N gradient(int input, const N& g) const {
     if (input == port::a) return g;
-    if (!is_settled) return -g * stored(for_quotient([](Index quotient) { return N(quotient); }));
+    if (!is_settled)
+      return -g *
+             this->stored(for_quotient([&](Index quotient) { return this->args.whole(quotient); }));
     if (this->b.value() == 0) return -g * (this->a / this->b);
     // Kernels divide and round to find it, which is exact only while it is small.
-    const N divided = (this->a - N::exactly(rest)) / this->b;
+    const N divided = (this->a - this->args.exactly(rest)) / this->b;
     const auto [low, high] = divided.reach();
-    const N whole = high - low < 1 ? N::exactly(std::rint(divided.value())) : divided;
-    const N slope = -g * stored(whole - (wraps ? 1 : 0));
+    const N whole = high - low < 1 ? this->args.exactly(std::rint(divided.value())) : divided;
+    const N slope = -g * this->stored(whole - (wraps ? 1 : 0));
     if (!wraps || !std::isfinite(slope.value())) return slope;
     // JAX adds the wrap's part to that of the truncated quotient, which is rounded by itself.
-    return slope + error_of(N::exactly(g.value()) * N::exactly(whole.value()));
+    return slope + error_of(without_error(g) * without_error(whole));
   }
 };
 

@@ -10,8 +10,8 @@ template <class N>
 using Terms = std::function<N(Index)>;
 
 template <class N, class Term>
-N sum_of(Index count, const Term& term) {
-  Sum<N> sum;
+N sum_of(const NodeArgs<N>& args, Index count, const Term& term) {
+  Sum<N> sum = args.sum();
   for (Index i = 0; i < count; ++i) sum += term(i);
   return sum.total();
 }
@@ -21,11 +21,11 @@ struct Moments {
   N mean;
   N squares;  ///< Of the distances from the mean.
 
-  Moments(Index count, const Terms<N>& term)
-      : mean(inexact(sum_of<N>(count, term) / count)),
-        squares(sum_of<N>(count, [&](Index i) { return square(term(i) - mean); })) {
-    // Welford's mean subtracts an infinite term from itself, and its squares join through the
-    // squared gap between two parts, times a count.
+  Moments(const NodeArgs<N>& args, Index count, const Terms<N>& term)
+      : mean(inexact(sum_of(args, count, term) / count)),
+        squares(sum_of(args, count, [&](Index i) { return square(term(i) - mean); })) {
+    // Welford's method gets NaN from an infinite term. It can also overflow sooner, since it
+    // multiplies the squared gap between two partial means by a count.
     mean = assuming_finite(mean, mean);
     squares = assuming_finite(squares, 2 * count * squares);
   }
@@ -37,7 +37,7 @@ class Remembered {
  public:
   template <class Term>
   Remembered(Index count, const Term& term)
-      : term_(term), kept_(std::min(count, Contraction<N>::max_held)) {
+      : term_(term), kept_(std::min(count, max_held_numbers)) {
     for (Index i = 0; N & kept : kept_) kept = term(i++);
   }
 
@@ -56,19 +56,19 @@ struct Exponentials {
   N sum;
 
   template <class Term>
-  Exponentials(Index count, const Term& term)
-      : shift(largest(count, term)),
+  Exponentials(const NodeArgs<N>& args, Index count, const Term& term)
+      : shift(args.exactly(largest(count, term))),
         powers(count, [term, by = shift](Index i) { return exp(term(i) - by); }),
-        sum(sum_of<N>(count, powers)) {}
+        sum(sum_of(args, count, powers)) {}
 
   N log_sum() const { return shift + log(sum); }
 
  private:
   template <class Term>
-  static N largest(Index count, const Term& term) {
-    decltype(shift.value()) most = -INFINITY;
+  static auto largest(Index count, const Term& term) {
+    decltype(term(0).value()) most = -INFINITY;
     for (Index i = 0; i < count; ++i) most = std::max(most, term(i).value());
-    return N::exactly(most);
+    return most;
   }
 };
 
@@ -76,19 +76,26 @@ struct Exponentials {
 template <class N>
 void set_through(NodeArgs<N>& args, const Writer<N>& target, Index size, const ops::Strided& place,
                  const std::type_identity_t<Terms<N>>& value) {
-  args.elements(place.count(), [&](Index i) { target.set(place(i), value(i)); });
-  if (place.count() == size) return;
+  args.fill(target, place.count(), std::cref(place), value);
+  if (place.count() == size || !target.wants_some()) return;
   std::vector<bool> is_set(size);
   for (Index i = 0; i < place.count(); ++i) is_set[place(i)] = true;
-  args.elements(size, [&](Index i) {
-    if (!is_set[i]) target.set(i, 0);
-  });
+  constexpr Index length = 256;
+  args.slices((size + length - 1) / length,
+              [&](Index slice) {
+                return target.wants_any(slice * length, std::min(length, size - slice * length));
+              },
+              [&](Index slice) {
+                for (Index i = slice * length; i < std::min(size, (slice + 1) * length); ++i) {
+                  if (!is_set[i]) target.set(i, args.zero);
+                }
+              });
 }
 
 /// Zero, with the error that a kernel adds by keeping `part` of a sum in the storage type.
 template <class N>
-N error_of_storing(const N& part) {
-  return std::isfinite(part.value()) ? error_of(stored(N::exactly(part.value()))) : N(0);
+N error_of_storing(const NodeArgs<N>& args, const N& part) {
+  return std::isfinite(part.value()) ? error_of(args.stored(without_error(part))) : args.zero;
 }
 
 }  // namespace consistency::reference

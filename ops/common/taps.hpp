@@ -37,33 +37,36 @@ struct Neighbour {
     return (pixel == low || pixel == low + 1) && !(edge == Edge::cut && low < 0);
   }
 
+  N whole(Index value) const { return whole_like(coordinate, value); }
+
   N weight(Index low) const {
-    if (!is_used(low)) return 0;
+    if (!is_used(low)) return whole(0);
     // A kernel may weight the held pixel twice, with weights that add up to one.
-    if (is_held(low)) return inexact(N(1));
+    if (is_held(low)) return inexact(whole(1));
     if (pixel == low) return 1 - (coordinate - pixel);
-    // The second is how MXNet, whose edge that is, has it.
+    // Edge::cut is MXNet's rule, so it rounds as MXNet's formula does.
     return edge == Edge::cut ? coordinate + 1 - pixel : 1 - (pixel - coordinate);
   }
 
   N slope(Index low) const {
-    if (!is_used(low)) return 0;
-    // A kernel may take the last pixel from itself, among other terms.
-    if (is_held(low)) return inexact(N(1)) - 1;
-    return pixel == low ? -1 : 1;
+    if (!is_used(low)) return whole(0);
+    // A kernel may subtract the held pixel from itself, in a sum with other terms.
+    if (is_held(low)) return inexact(whole(1)) - 1;
+    return whole(pixel == low ? -1 : 1);
   }
 };
 
 /// Linear interpolation at `coordinate`, on an axis of `size` pixels.
 template <class N>
-Taps<N> linear_taps(const N& coordinate, Index size, Edge edge, const BranchSite& site) {
+Taps<N> linear_taps(const NodeArgs<N>& args, const N& coordinate, Index size, Edge edge,
+                    const BranchSite& site) {
   const Choice<N> cell = whole_number(coordinate, Rounding::down, edge == Edge::extend ? -1 : -2,
                                       edge == Edge::extend ? size - 1 : size, site);
   if (const Index low = cell.taken; cell.lowest == cell.highest && low >= 0 && low < size - 1) {
     const Neighbour<N> before{coordinate, size, edge, low}, after{coordinate, size, edge, low + 1};
-    return {{low, before.weight(low), -1}, {low + 1, after.weight(low), 1}};
+    return {{low, before.weight(low), args.whole(-1)}, {low + 1, after.weight(low), args.whole(1)}};
   }
-  if (cell.highest > cell.lowest + 2) leave_to_tracked_numbers<N>();
+  if (cell.highest > cell.lowest + 2 && args.ends_screen()) return {};
   Taps<N> taps;
   for (Index pixel = std::max<Index>(cell.lowest, 0); pixel <= cell.highest + 1 && pixel < size;
        ++pixel) {
@@ -74,9 +77,10 @@ Taps<N> linear_taps(const N& coordinate, Index size, Edge edge, const BranchSite
   }
   // Where the value is held, kernels still read a second pixel, with weight zero. That shows if it
   // is infinite.
-  if (edge == Edge::extend && cell.lowest < 0) taps.push_back({std::min<Index>(1, size - 1), 0, 0});
+  if (edge == Edge::extend && cell.lowest < 0)
+    taps.push_back({std::min<Index>(1, size - 1), args.zero, args.zero});
   if (edge != Edge::fade && cell.lowest < size && cell.highest >= size - 1)
-    taps.push_back({size - 1, 0, 0});
+    taps.push_back({size - 1, args.zero, args.zero});
   return taps;
 }
 
@@ -106,7 +110,7 @@ struct Point {  // NOLINT(bugprone-exception-escape): moving a small_vector may 
       weights.emplace_back(place, row.weight * column.weight);
     });
     for (Sum<N>& sum : sums) {
-      Sum<N> value;
+      Sum<N> value(*data.zero);
       for (const auto& [place, weight] : weights) value += weight * data[plane + place];
       sum += value.total();
       plane += stride;
@@ -128,7 +132,7 @@ struct Point {  // NOLINT(bugprone-exception-escape): moving a small_vector may 
 
  private:
   N combine(const Reader<N>& data, Index plane, N Tap<N>::*of_row, N Tap<N>::*of_column) const {
-    Sum<N> sum;
+    Sum<N> sum(*data.zero);
     for_each([&](Index place, const Tap<N>& row, const Tap<N>& column) {
       sum += row.*of_row * column.*of_column * data[plane + place];
     });

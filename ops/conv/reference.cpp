@@ -28,11 +28,11 @@ struct Reference {
       g.is_transposed ? weight_gradient(incoming, data) : weight_gradient(data, incoming);
     }
     const Index area = g.output_size().area();
-    args.slices(args.input_grads[port::bias] ? g.output_channels() : 0, [&](Index channel) {
-      Sum<N> sum;
+    args.reduce(args.input_grads[port::bias], g.output_channels(), [&](Index channel) {
+      Sum<N> sum = args.sum();
       for (Index k = 0; k < g.count * area; ++k)
         sum += incoming[(k / area * g.output_channels() + channel) * area + k % area];
-      args.input_grads[port::bias].set(channel, sum);
+      return sum;
     });
   }
 
@@ -55,7 +55,8 @@ struct Reference {
   static auto gathered(const Reader<N>& planes, Index plane, const Index* places,
                        Index stride = 1) {
     return [&planes, plane, places, stride](Index k) {
-      return places[k * stride] == Windows::outside ? N(0) : planes[plane + places[k * stride]];
+      return places[k * stride] == Windows::outside ? *planes.zero
+                                                    : planes[plane + places[k * stride]];
     };
   }
 
@@ -67,7 +68,7 @@ struct Reference {
       const Index first = group * g.group_filters();
       const Index first_channel = group * g.group_channels();
       args.contract(
-          g.count * area, g.group_filters(), g.depth(),
+          maps, {g.count * area, g.group_filters(), g.depth()},
           {taps,
            [&](Index place, Index channel) {
              return gathered(images, g.image_plane(place / area, first_channel + channel),
@@ -75,9 +76,11 @@ struct Reference {
            }},
           {g.depth(), [&](Index filter,
                           Index /*only*/) { return run_of(weight, (first + filter) * g.depth()); }},
-          [&](Index place, Index filter, Sum<N>& sum) {
+          [&](Index place, Index filter) {
+            return g.map_plane(place / area, first + filter) + place % area;
+          },
+          [&](Index /*place*/, Index filter, Sum<N>& sum) {
             if (bias) sum += bias[first + filter];
-            maps.set(g.map_plane(place / area, first + filter) + place % area, sum);
           });
     }
   }
@@ -89,21 +92,23 @@ struct Reference {
     for (Index group = 0; group < g.groups; ++group) {
       const Index first = group * g.group_filters();
       const Index first_channel = group * g.group_channels();
-      args.contract(g.count * area, g.group_channels(), g.group_filters() * taps,
-                    {taps,
-                     [&](Index place, Index filter) {
-                       return gathered(maps, g.map_plane(place / area, first + filter),
-                                       &positions[place % area * taps]);
-                     }},
-                    {taps,
-                     [&](Index channel, Index filter) {
-                       return run_of(weight, (first + filter) * g.depth() + channel * taps);
-                     }},
-                    [&](Index place, Index channel, Sum<N>& sum) {
-                      if (bias) sum += bias[first_channel + channel];
-                      images.set(
-                          g.image_plane(place / area, first_channel + channel) + place % area, sum);
-                    });
+      args.contract(
+          images, {g.count * area, g.group_channels(), g.group_filters() * taps},
+          {taps,
+           [&](Index place, Index filter) {
+             return gathered(maps, g.map_plane(place / area, first + filter),
+                             &positions[place % area * taps]);
+           }},
+          {taps,
+           [&](Index channel, Index filter) {
+             return run_of(weight, (first + filter) * g.depth() + channel * taps);
+           }},
+          [&](Index place, Index channel) {
+            return g.image_plane(place / area, first_channel + channel) + place % area;
+          },
+          [&](Index /*place*/, Index channel, Sum<N>& sum) {
+            if (bias) sum += bias[first_channel + channel];
+          });
     }
   }
 
@@ -114,7 +119,7 @@ struct Reference {
       const Index first = group * g.group_filters();
       const Index first_channel = group * g.group_channels();
       args.contract(
-          g.depth(), g.group_filters(), g.count * area,
+          args.input_grads[port::weight], {g.depth(), g.group_filters(), g.count * area},
           {area,
            [&](Index k, Index image) {
              return gathered(images, g.image_plane(image, first_channel + k / taps),
@@ -122,9 +127,7 @@ struct Reference {
            }},
           {area, [&](Index filter,
                      Index image) { return run_of(maps, g.map_plane(image, first + filter)); }},
-          [&](Index k, Index filter, Sum<N>& sum) {
-            args.input_grads[port::weight].set((first + filter) * g.depth() + k, sum);
-          });
+          [&](Index k, Index filter) { return (first + filter) * g.depth() + k; });
     }
   }
 };

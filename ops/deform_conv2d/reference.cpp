@@ -22,12 +22,12 @@ struct Reference {
     for (Index group = 0; group < g.groups; ++group) {
       const Index first_filter = group * g.group_filters();
       args.contract(
-          g.images.count * g.positions(), g.group_filters(), g.depth(),
+          args.results[0], {g.images.count * g.positions(), g.group_filters(), g.depth()},
           [&](Index place, Index k) { return column(group, k, place); },
           [&](Index filter, Index k) { return weight[(first_filter + filter) * g.depth() + k]; },
-          [&](Index place, Index filter, Sum<N>& sum) {
+          [&](Index place, Index filter) { return output_index(first_filter + filter, place); },
+          [&](Index /*place*/, Index filter, Sum<N>& sum) {
             if (bias) sum += bias[first_filter + filter];
-            args.results[0].set(output_index(first_filter + filter, place), sum);
           });
     }
   }
@@ -55,57 +55,64 @@ struct Reference {
   void sampling_gradients() {
     const Writer<N>& offset_grad = args.input_grads[port::offset];
     const Writer<N>& mask_grad = args.input_grads[port::mask];
-    args.slices(g.images.count * g.offset_groups * g.taps() * g.positions(), [&](Index i) {
+    const auto sample = [&](Index i) {
       const Index map = i / g.positions();
-      const Sample at{map / g.taps() / g.offset_groups, map / g.taps() % g.offset_groups,
-                      map % g.taps(), i % g.positions()};
-      const Point<N> sampled = point(at);
-      Sum<N> down, across, of_mask;
-      for (Index c = 0; c < g.offset_group_channels(); ++c) {
-        const Index channel = at.offset_group * g.offset_group_channels() + c;
-        const Index plane = g.images.plane(at.image, channel);
-        const N incoming = column_gradient(at, channel);
-        // Some kernels mask the slope first, which may overflow or underflow on its own.
-        const auto term = [&](const N& slope) {
-          const N whole = assuming_finite(masked(incoming, at) * slope, masked(slope, at));
-          if (!mask || !std::isfinite(whole.value())) return whole;
-          const N first = masked(N::exactly(slope.value()), at);
-          return whole + error_of(first) * N::exactly(incoming.value());
-        };
-        down += term(sampled.slope_y(data, plane));
-        across += term(sampled.slope_x(data, plane));
-        if (mask_grad) of_mask += incoming * sampled.value(data, plane);
-      }
-      if (offset_grad) offset_grad.set(offset_index(at, 0), down);
-      if (offset_grad) offset_grad.set(offset_index(at, 1), across);
-      if (mask_grad) mask_grad.set(mask_index(at), of_mask);
-    });
+      return Sample{map / g.taps() / g.offset_groups, map / g.taps() % g.offset_groups,
+                    map % g.taps(), i % g.positions()};
+    };
+    const auto is_wanted = [&](Index i) {
+      return mask_grad.wants(i) ||
+             offset_grad.wants_any(offset_index(sample(i), 0), 2, g.positions());
+    };
+    args.slices(
+        g.images.count * g.offset_groups * g.taps() * g.positions(), is_wanted, [&](Index i) {
+          const Sample at = sample(i);
+          const Point<N> sampled = point(at);
+          Sum<N> down = args.sum(), across = down, of_mask = down;
+          for (Index c = 0; c < g.offset_group_channels(); ++c) {
+            const Index channel = at.offset_group * g.offset_group_channels() + c;
+            const Index plane = g.images.plane(at.image, channel);
+            const N incoming = column_gradient(at, channel);
+            // Some kernels mask the slope first, which may overflow or underflow on its own.
+            const auto term = [&](const N& slope) {
+              const N whole = assuming_finite(masked(incoming, at) * slope, masked(slope, at));
+              if (!mask || !std::isfinite(whole.value())) return whole;
+              const N first = masked(without_error(slope), at);
+              return whole + error_of(first) * without_error(incoming);
+            };
+            down += term(sampled.slope_y(data, plane));
+            across += term(sampled.slope_x(data, plane));
+            if (mask_grad) of_mask += incoming * sampled.value(data, plane);
+          }
+          if (offset_grad) offset_grad.set(offset_index(at, 0), down);
+          if (offset_grad) offset_grad.set(offset_index(at, 1), across);
+          if (mask_grad) mask_grad.set(mask_index(at), of_mask);
+        });
   }
 
   void weight_gradient() {
     for (Index group = 0; group < g.groups; ++group) {
       const Index first_filter = group * g.group_filters();
       args.contract(
-          g.depth(), g.group_filters(), g.images.count * g.positions(),
+          args.input_grads[port::weight],
+          {g.depth(), g.group_filters(), g.images.count * g.positions()},
           [&](Index k, Index place) { return column(group, k, place); },
           Factor<N>(g.positions(),
                     [&](Index filter, Index image) {
                       return run_of(args.result_grads[0],
                                     output_index(first_filter + filter, image * g.positions()));
                     }),
-          [&](Index k, Index filter, Sum<N>& sum) {
-            args.input_grads[port::weight].set((first_filter + filter) * g.depth() + k, sum);
-          });
+          [&](Index k, Index filter) { return (first_filter + filter) * g.depth() + k; });
     }
   }
 
   void bias_gradient() {
-    args.slices(g.filters, [&](Index filter) {
-      Sum<N> sum;
+    args.reduce(args.input_grads[port::bias], g.filters, [&](Index filter) {
+      Sum<N> sum = args.sum();
       for (Index place = 0; place < g.images.count * g.positions(); ++place) {
         sum += output_grad(filter, place);
       }
-      args.input_grads[port::bias].set(filter, sum);
+      return sum;
     });
   }
 
@@ -138,7 +145,7 @@ struct Reference {
   Point<N> point(const Sample& at) const {
     const auto taps = [&](int axis, Index unmoved, Index size) {
       const Index element = offset_index(at, axis);
-      return linear_taps(unmoved + offset[element], size, g.clamps ? Edge::cut : Edge::fade,
+      return linear_taps(args, unmoved + offset[element], size, g.clamps ? Edge::cut : Edge::fade,
                          {"the sample", "a pixel edge", port::offset, element});
     };
     const Index row = at.position / g.output.w * g.stride.h + at.tap / g.kernel.w * g.dilation.h;
@@ -152,19 +159,19 @@ struct Reference {
     const Index channel = group * g.group_channels() + k / g.taps();
     const Sample at{place / g.positions(), channel / g.offset_group_channels(), k % g.taps(),
                     place % g.positions()};
-    return stored(masked(point(at).value(data, g.images.plane(at.image, channel)), at));
+    return args.stored(masked(point(at).value(data, g.images.plane(at.image, channel)), at));
   }
 
   N column_gradient(const Sample& at, Index channel) const {
     const Index first_filter = channel / g.group_channels() * g.group_filters();
     const Index k = channel % g.group_channels() * g.taps() + at.tap;
     const Index first_output = (at.image * g.filters * g.positions()) + at.position;
-    Sum<N> sum;
+    Sum<N> sum = args.sum();
     for (Index filter = first_filter; filter < first_filter + g.group_filters(); ++filter) {
       sum += product(weight[filter * g.depth() + k],
                      args.result_grads[0][first_output + filter * g.positions()]);
     }
-    return stored(sum.total());
+    return args.stored(sum.total());
   }
 };
 

@@ -13,14 +13,14 @@ N signed_gradient(const NodeArgs<N>& args, const Common& p, Index i) {
 
 /// Writes a state, which a kernel may then read back as it was stored.
 template <class N>
-N keep(const Writer<N>& state, Index i, const N& value) {
-  state.set(i, value);
-  return stored(value);
+N keep(const NodeArgs<N>& args, int state, Index i, const N& value) {
+  args.results[state].set(i, value);
+  return args.stored(value);
 }
 
 template <class N>
-N decayed(const N& gradient, const Common& p, const N& weight) {
-  return p.weight_decay == 0 ? gradient : gradient + N::constant(p.weight_decay) * weight;
+N decayed(const NodeArgs<N>& args, const N& gradient, const Common& p, const N& weight) {
+  return p.weight_decay == 0 ? gradient : gradient + args.constant(p.weight_decay) * weight;
 }
 
 template <class N>
@@ -29,18 +29,18 @@ struct SgdStep {
   const Sgd p{args.node};
 
   void forward() {
-    args.elements(p.size, [&](Index i) {
+    args.update_elements(p.size, [&](Index i) {
       const N weight = args.inputs[port::weight][i];
-      N g = decayed(signed_gradient(args, p, i), p, weight);
+      N g = decayed(args, signed_gradient(args, p, i), p, weight);
       if (p.momentum != 0) {
-        const N momentum = N::constant(p.momentum);
-        const N buffer = keep(args.results[result::momentum_buffer], i,
+        const N momentum = args.constant(p.momentum);
+        const N buffer = keep(args, result::momentum_buffer, i,
                               p.has_buffer ? momentum * args.inputs[port::momentum_buffer][i] +
-                                                 (1 - N::constant(p.dampening)) * g
+                                                 (1 - args.constant(p.dampening)) * g
                                            : g);
         g = p.nesterov ? g + momentum * buffer : buffer;
       }
-      args.results[result::weight].set(i, weight - N::constant(p.lr) * g);
+      args.results[result::weight].set(i, weight - args.constant(p.lr) * g);
     });
   }
 };
@@ -49,37 +49,40 @@ template <class N>
 struct AdamStep {
   NodeArgs<N>& args;
   const Adam p{args.node};
-  const N lr = N::constant(p.lr);
-  const N beta1 = N::constant(p.beta1);
-  const N beta2 = N::constant(p.beta2);
-  const N step_size = lr / (1 - pow(beta1, p.step));
-  const N second_correction = sqrt(1 - pow(beta2, p.step));
+  const N lr = args.constant(p.lr);
+  const N beta1 = args.constant(p.beta1);
+  const N beta2 = args.constant(p.beta2);
+  const N step_size = lr / (1 - pow(beta1, args.whole(p.step)));
+  const N second_correction = sqrt(1 - pow(beta2, args.whole(p.step)));
 
-  N state(int input, Index i) const { return args.inputs[input] ? args.inputs[input][i] : N(0); }
+  N state(int input, Index i) const {
+    return args.inputs[input] ? args.inputs[input][i] : args.zero;
+  }
 
   void forward() {
-    args.elements(p.size, [&](Index i) {
+    args.update_elements(p.size, [&](Index i) {
       N weight = args.inputs[port::weight][i];
       N g = signed_gradient(args, p, i);
       if (p.decoupled) {
-        weight = weight * (1 - lr * N::constant(p.weight_decay));
+        weight = weight * (1 - lr * args.constant(p.weight_decay));
       } else {
-        g = decayed(g, p, weight);
+        g = decayed(args, g, p, weight);
       }
       const N old = state(port::exp_avg, i);
       // Some kernels interpolate, from the difference.
-      const N first = keep(args.results[result::exp_avg], i,
-                           assuming_finite(beta1 * old + (1 - beta1) * g, g - old));
+      const N first =
+          keep(args, result::exp_avg, i, assuming_finite(beta1 * old + (1 - beta1) * g, g - old));
       const N fresh = beta2 * state(port::exp_avg_sq, i) + (1 - beta2) * square(g);
-      N second = keep(args.results[result::exp_avg_sq], i, fresh);
+      N second = keep(args, result::exp_avg_sq, i, fresh);
       if (p.amsgrad) {
         const N largest = state(port::max_exp_avg_sq, i);
         const BranchSite site{"the average", "its largest so far", port::grad, i};
-        second = keep(args.results[result::max_exp_avg_sq], i,
+        second = keep(args, result::max_exp_avg_sq, i,
                       std::isnan(largest.value()) ? largest : at_least(fresh, largest, site));
       }
       args.results[result::weight].set(
-          i, weight - step_size * first / (sqrt(second) / second_correction + N::constant(p.eps)));
+          i,
+          weight - step_size * first / (sqrt(second) / second_correction + args.constant(p.eps)));
     });
   }
 };

@@ -10,6 +10,7 @@ using GridPoint = std::array<N, 2>;
 
 template <class N>
 struct AffineMap {
+  NodeArgs<N>& args;
   Affine affine;
   const Reader<N>& theta;
 
@@ -17,22 +18,22 @@ struct AffineMap {
   std::vector<N> ys = coordinates(affine.size.h);
 
   std::vector<N> coordinates(Index count) const {
-    if (count == 1) return {N(0)};
-    const N last = affine.align_corners ? N(1) : N(count - 1) / count;
+    if (count == 1) return {args.zero};
+    const N last = affine.align_corners ? args.whole(1) : args.whole(count - 1) / count;
     std::vector<N> all;
-    for (Index i = 0; i < count; ++i) all.push_back(N::spaced(-last, last, count, i));
+    for (Index i = 0; i < count; ++i) all.push_back(spaced(-last, last, count, i));
     return all;
   }
 
   /// (x, y, 1) before the map.
   std::array<N, 3> base(Index position) const {
-    return {xs[position % affine.size.w], ys[position / affine.size.w], 1};
+    return {xs[position % affine.size.w], ys[position / affine.size.w], args.whole(1)};
   }
 
   GridPoint<N> operator()(Index point) const {
     const std::array<N, 3> from = base(point % affine.size.area());
     const auto row = [&](Index axis) {
-      Sum<N> sum;
+      Sum<N> sum = args.sum();
       for (Index k = 0; k < 3; ++k) {
         sum += product(theta[point / affine.size.area() * 6 + axis * 3 + k], from[k]);
       }
@@ -43,9 +44,10 @@ struct AffineMap {
 
   /// `grid_grad(point)` is the gradient of one point.
   template <class GridGrad>
-  void backward(NodeArgs<N>& args, const Writer<N>& theta_grad, GridGrad grid_grad) const {
-    args.slices(affine.count, [&](Index image) {
-      std::array<Sum<N>, 6> sums;
+  void backward(const Writer<N>& theta_grad, GridGrad grid_grad) const {
+    const auto is_wanted = [&](Index image) { return theta_grad.wants_any(image * 6, 6); };
+    args.slices(affine.count, is_wanted, [&](Index image) {
+      std::vector sums(6, args.sum());
       for (Index position = 0; position < affine.size.area(); ++position) {
         const GridPoint<N> incoming = grid_grad(image * affine.size.area() + position);
         const std::array<N, 3> from = base(position);
@@ -72,7 +74,7 @@ struct Sampler {
   Located locate(Index point) const {
     const GridPoint<N> at = grid(point);
     const auto axis = [&](int which, Index size) {
-      return GridAxis<N>{s, size, port::grid,
+      return GridAxis<N>{args, s, size, port::grid,
                          grid_is_input ? 2 * point + which : BranchSite::no_single_element};
     };
     const GridAxis<N> down = axis(1, s.images.size.h);
@@ -82,8 +84,8 @@ struct Sampler {
     auto [rows, row_rate] = down.taps(y);
     auto [columns, column_rate] = across.taps(x);
     // Kernels differ on a point that is not finite: some give NaN, and some zero.
-    if (const N unknown = assuming_finite(assuming_finite(N(0), y), x); !unknown.is_exact()) {
-      reference::leave_to_tracked_numbers<N>();
+    if (const N unknown = assuming_finite(assuming_finite(args.zero, y), x);
+        !unknown.is_exact() && !args.ends_screen()) {
       for (Index row = 0; row < down.size; ++row) rows.push_back({row, unknown, unknown});
       for (Index column = 0; column < across.size; ++column)
         columns.push_back({column, unknown, unknown});
@@ -96,7 +98,11 @@ struct Sampler {
   }
 
   void forward() const {
-    args.slices(s.points(), [&](Index point) {
+    const auto is_wanted = [&](Index point) {
+      return args.results[0].wants_any(s.output_index(point, 0), s.images.channels,
+                                       s.output.area());
+    };
+    args.slices(s.points(), is_wanted, [&](Index point) {
       const Located at = locate(point);
       for (Index channel = 0; channel < s.images.channels; ++channel) {
         args.results[0].set(s.output_index(point, channel), at.value(data, plane(point, channel)));
@@ -126,8 +132,8 @@ struct Sampler {
   }
 
   GridPoint<N> point_gradient(Index point) const {
-    if (s.mode == Mode::nearest) return {};
-    std::array<Sum<N>, 2> sums;
+    if (s.mode == Mode::nearest) return {args.zero, args.zero};
+    std::array sums{args.sum(), args.sum()};
     const Located at = locate(point);
     for (Index channel = 0; channel < s.images.channels; ++channel) {
       const N incoming = args.result_grads[0][s.output_index(point, channel)];
@@ -143,20 +149,24 @@ GridPoint<N> point_of(const Reader<N>& grid, Index point) {
   return {grid[2 * point], grid[2 * point + 1]};
 }
 
+template <class N, class PointAt>
+void set_points(NodeArgs<N>& args, const Writer<N>& grid, Index count, const PointAt& point_at) {
+  const auto is_wanted = [&](Index point) { return grid.wants_any(2 * point, 2); };
+  args.slices(count, is_wanted, [&](Index point) {
+    const GridPoint<N> at = point_at(point);
+    for (const int axis : {0, 1}) grid.set(2 * point + axis, at[axis]);
+  });
+}
+
 template <class N>
 struct AffineGrid {
   NodeArgs<N>& args;
-  const AffineMap<N> map{affine_of(args.node), args.inputs[port::affine_theta]};
+  const AffineMap<N> map{args, affine_of(args.node), args.inputs[port::affine_theta]};
 
-  void forward() {
-    args.elements(map.affine.points(), [&](Index point) {
-      const GridPoint<N> at = map(point);
-      for (const int axis : {0, 1}) args.results[0].set(2 * point + axis, at[axis]);
-    });
-  }
+  void forward() { set_points(args, args.results[0], map.affine.points(), map); }
 
   void backward() {
-    map.backward(args, args.input_grads[port::affine_theta],
+    map.backward(args.input_grads[port::affine_theta],
                  [&](Index point) { return point_of(args.result_grads[0], point); });
   }
 };
@@ -172,11 +182,8 @@ struct GridSample {
   void backward() {
     sampler.data_gradient();
     const Writer<N>& grid_grad = args.input_grads[port::grid];
-    if (!grid_grad) return;
-    args.slices(sampler.s.points(), [&](Index point) {
-      const GridPoint<N> gradient = sampler.point_gradient(point);
-      for (const int axis : {0, 1}) grid_grad.set(2 * point + axis, gradient[axis]);
-    });
+    set_points(args, grid_grad, sampler.s.points(),
+               [&](Index point) { return sampler.point_gradient(point); });
   }
 };
 
@@ -184,7 +191,7 @@ struct GridSample {
 template <class N>
 struct SpatialTransformer {
   NodeArgs<N>& args;
-  const AffineMap<N> map{affine_of(args.node), args.inputs[port::transformer_theta]};
+  const AffineMap<N> map{args, affine_of(args.node), args.inputs[port::transformer_theta]};
   const Sampler<N> sampler{args, std::cref(map), false};
 
   void forward() { sampler.forward(); }
@@ -193,7 +200,7 @@ struct SpatialTransformer {
     sampler.data_gradient();
     const Writer<N>& theta_grad = args.input_grads[port::transformer_theta];
     if (!theta_grad) return;
-    map.backward(args, theta_grad, [&](Index point) { return sampler.point_gradient(point); });
+    map.backward(theta_grad, [&](Index point) { return sampler.point_gradient(point); });
   }
 };
 

@@ -12,6 +12,7 @@ struct GridAxis {
   using Choice = reference::Choice<N>;
   using Rounding = reference::Rounding;
 
+  const reference::NodeArgs<N>& args;
   const Sampling& s;
   Index size;
   int port;
@@ -22,22 +23,23 @@ struct GridAxis {
         s.align_corners ? (normalised + 1) / 2 * (size - 1) : ((normalised + 1) * size - 1) / 2;
     if (!(std::abs(pixels.value()) < farthest)) return pixels;
     // cuDNN scales before it shifts, which rounds at the image's size even near its first pixel.
-    return pixels +
-           error_of(N::exactly(normalised.value()) * (N(s.align_corners ? size - 1 : size) / 2));
+    return pixels + error_of(without_error(normalised) *
+                             (args.whole(s.align_corners ? size - 1 : size) / 2));
   }
 
   /// With the rate at which the position in pixels moves along the grid coordinate.
   std::pair<Taps, N> taps(N position) const {
-    N rate = N(s.align_corners ? size - 1 : size) / 2;
-    if (std::isnan(position.value())) return {};
-    position = at_most(at_least(position, -farthest, border()), farthest, border());
+    N rate = args.whole(s.align_corners ? size - 1 : size) / 2;
+    if (std::isnan(position.value())) return {{}, args.zero};
+    position = at_most(at_least(position, args.whole(-farthest), border()), args.whole(farthest),
+                       border());
     if (s.mode != Mode::bicubic && s.padding == Padding::reflection) reflect(position, rate);
     if (s.mode != Mode::bicubic && s.padding != Padding::zeros) clip(position, rate);
 
     Taps taps = s.mode == Mode::bicubic ? cubic(position)
                 : s.mode == Mode::nearest
                     ? nearest(position)
-                    : linear_taps(position, size, reference::Edge::fade, pixel_edge());
+                    : linear_taps(args, position, size, reference::Edge::fade, pixel_edge());
     return {std::move(taps), rate};
   }
 
@@ -49,7 +51,7 @@ struct GridAxis {
   void reflect(N& position, N& rate) const {
     const Index span = s.align_corners ? size - 1 : size;
     if (span == 0) return;
-    const N edge = N::constant(s.align_corners ? 0 : -0.5);
+    const N edge = args.constant(s.align_corners ? 0 : -0.5);
     const N inside = position - edge;
     const Choice folds = whole_number(inside / span, Rounding::down, -2 * farthest, 2 * farthest,
                                       {"the sample", "a fold of the reflection", port, element});
@@ -60,10 +62,11 @@ struct GridAxis {
   }
 
   void clip(N& position, N& rate) const {
-    const Choice past_first = is_less(N(0), position, border());
-    const Choice before_last = is_less(position, size - 1, border());
-    position = past_first.pick(before_last.pick(position, size - 1), 0);
-    rate = past_first.pick(before_last.pick(rate, 0), 0);
+    const N last = args.whole(size - 1);
+    const Choice past_first = is_less(args.zero, position, border());
+    const Choice before_last = is_less(position, last, border());
+    position = past_first.pick(before_last.pick(position, last), args.zero);
+    rate = past_first.pick(before_last.pick(rate, args.zero), args.zero);
   }
 
   Taps nearest(const N& position) const {
@@ -71,7 +74,7 @@ struct GridAxis {
                                       {"the sample", "the midpoint of two pixels", port, element});
     Taps taps;
     for (Index i = std::max<Index>(pixel.lowest, 0); i <= pixel.highest && i < size; ++i) {
-      taps.push_back({i, pixel.indicator(i), 0});
+      taps.push_back({i, pixel.indicator(i, args.zero), args.zero});
     }
     return taps;
   }
@@ -98,17 +101,17 @@ struct GridAxis {
   }
 
   /// Keys' kernel, for the pixel `step` after the one below the sample.
-  static N cubic_weight(const N& fraction, Index step) {
-    const N a = N::constant(cubic_sharpness);
+  N cubic_weight(const N& fraction, Index step) const {
+    const N a = args.constant(cubic_sharpness);
     const N d = distance(fraction, step);
     if (step == 0 || step == 1) return ((a + 2) * d - (a + 3)) * d * d + 1;
     if (step == -1 || step == 2) return ((a * d - 5 * a) * d + 8 * a) * d - 4 * a;
-    return 0;
+    return args.zero;
   }
 
-  static N cubic_slope(const N& fraction, Index step) {
-    if (step < -1 || step > 2) return 0;
-    const N a = N::constant(cubic_sharpness);
+  N cubic_slope(const N& fraction, Index step) const {
+    if (step < -1 || step > 2) return args.zero;
+    const N a = args.constant(cubic_sharpness);
     const N d = distance(fraction, step);
     const N outward = step == 0 || step == 1 ? (3 * (a + 2) * d - 2 * (a + 3)) * d
                                              : (3 * a * d - 10 * a) * d + 8 * a;

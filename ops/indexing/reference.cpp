@@ -37,9 +37,8 @@ struct Gather {
   Table<N> table{args};
 
   void forward() {
-    args.elements(table.picks.count(), [&](Index pick) {
-      args.results[0].set(pick, args.inputs[table.picks.table_port][table.place(pick)]);
-    });
+    args.fill(args.results[0], table.picks.count(),
+              [&](Index pick) { return args.inputs[table.picks.table_port][table.place(pick)]; });
   }
 
   void backward() {
@@ -61,9 +60,7 @@ struct ScatterAdd {
 
   void backward() {
     const Reader<N>& incoming = args.result_grads[0];
-    if (const Writer<N>& data_grad = args.input_grads[port::data]) {
-      args.elements(picks.table_size, [&](Index i) { data_grad.set(i, incoming[i]); });
-    }
+    args.fill(args.input_grads[port::data], picks.table_size, [&](Index i) { return incoming[i]; });
     if (const Writer<N>& src_grad = args.input_grads[port::src]) {
       set_through(args, src_grad, element_count(args.node.shape(port::src)), picks.in_src,
                   [&](Index pick) { return incoming[table.place(pick)]; });

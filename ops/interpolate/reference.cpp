@@ -16,21 +16,24 @@ struct Reference {
   Taps<N> taps_at(Index i, Index from, Index to) const {
     const BranchSite site{"the sample", "a pixel edge"};
     if (g.is_nearest) {
-      const N coordinate = from % to == 0 ? N(from / to * i) : N(from * i) / to;
+      const N coordinate = from % to == 0 ? args.whole(from / to * i) : args.whole(from * i) / to;
       const Choice<N> pixel = whole_number(coordinate, Rounding::down, 0, from - 1, site);
       Taps<N> taps;
       for (const Index outcome : pixel.outcomes())
-        taps.push_back({outcome, pixel.indicator(outcome), 0});
+        taps.push_back({outcome, pixel.indicator(outcome, args.zero), args.zero});
       return taps;
     }
-    const N half = N::constant(0.5);
+    const N half = args.constant(0.5);
     if (from == to) {
       // The second tap, of weight zero, is the next pixel in some kernels and this one in others.
-      return {{i, 1, 0}, {i, 0, 0}, {std::min(i + 1, from - 1), 0, 0}};
+      return {{i, args.whole(1), args.zero},
+              {i, args.zero, args.zero},
+              {std::min(i + 1, from - 1), args.zero, args.zero}};
     }
     if (!g.align_corners)
-      return linear_taps(N(from) / to * (i + half) - half, from, Edge::extend, site);
-    return linear_taps(to == 1 ? N(0) : N(from - 1) / (to - 1) * i, from, Edge::extend, site);
+      return linear_taps(args, args.whole(from) / to * (i + half) - half, from, Edge::extend, site);
+    return linear_taps(args, to == 1 ? args.zero : args.whole(from - 1) / (to - 1) * i, from,
+                       Edge::extend, site);
   }
 
   std::vector<Taps<N>> taps_along(Index from, Index to) const {
@@ -44,9 +47,8 @@ struct Reference {
   }
 
   void forward() {
-    args.elements(g.planes() * g.output.area(), [&](Index i) {
-      args.results[0].set(
-          i, point(i).value(args.inputs[0], i / g.output.area() * g.images.size.area()));
+    args.fill(args.results[0], g.planes() * g.output.area(), [&](Index i) {
+      return point(i).value(args.inputs[0], i / g.output.area() * g.images.size.area());
     });
   }
 

@@ -14,9 +14,8 @@ struct Reference {
   void forward() {
     for (std::size_t input = 0; input < pieces.size(); ++input) {
       const Piece& piece = pieces[input];
-      args.elements(piece.size(), [&](Index i) {
-        args.results[0].set(piece.in_output(i), args.inputs[input][piece.in_input(i)]);
-      });
+      args.fill(args.results[0], piece.size(), std::cref(piece.in_output),
+                [&](Index i) { return args.inputs[input][piece.in_input(i)]; });
     }
   }
 
@@ -24,8 +23,8 @@ struct Reference {
     for (std::size_t input = 0; input < pieces.size(); ++input) {
       const Piece& piece = pieces[input];
       if (!args.input_grads[input]) continue;
-      set_through(args, args.input_grads[input], element_count(*args.node.input_shapes[input]),
-                  piece.in_input,
+      set_through(args, args.input_grads[input],
+                  element_count(args.node.shape(static_cast<int>(input))), piece.in_input,
                   [&](Index i) { return args.result_grads[0][piece.in_output(i)]; });
     }
   }

@@ -16,35 +16,32 @@ struct Reference {
 
   void forward() {
     args.contract(
-        g.rows, g.out, g.in, [&](Index row, Index i) { return data[row * g.in + i]; },
+        args.results[0], {g.rows, g.out, g.in},
+        [&](Index row, Index i) { return data[row * g.in + i]; },
         [&](Index o, Index i) { return weight[o * g.in + i]; },
-        [&](Index row, Index o, Sum<N>& sum) {
+        [&](Index row, Index o) { return row * g.out + o; },
+        [&](Index /*row*/, Index o, Sum<N>& sum) {
           if (bias) sum += bias[o];
-          args.results[0].set(row * g.out + o, sum);
         });
   }
 
   void backward() {
     const Reader<N>& output_grad = args.result_grads[0];
-    if (const Writer<N>& data_grad = args.input_grads[port::data]) {
-      args.contract(
-          g.rows, g.in, g.out, [&](Index row, Index o) { return output_grad[row * g.out + o]; },
-          [&](Index i, Index o) { return weight[o * g.in + i]; },
-          [&](Index row, Index i, Sum<N>& sum) { data_grad.set(row * g.in + i, sum); });
-    }
-    if (const Writer<N>& weight_grad = args.input_grads[port::weight]) {
-      args.contract(
-          g.out, g.in, g.rows, [&](Index o, Index row) { return output_grad[row * g.out + o]; },
-          [&](Index i, Index row) { return data[row * g.in + i]; },
-          [&](Index o, Index i, Sum<N>& sum) { weight_grad.set(o * g.in + i, sum); });
-    }
-    if (const Writer<N>& bias_grad = args.input_grads[port::bias]) {
-      args.slices(g.out, [&](Index o) {
-        Sum<N> sum;
-        for (Index row = 0; row < g.rows; ++row) sum += output_grad[row * g.out + o];
-        bias_grad.set(o, sum);
-      });
-    }
+    args.contract(
+        args.input_grads[port::data], {g.rows, g.in, g.out},
+        [&](Index row, Index o) { return output_grad[row * g.out + o]; },
+        [&](Index i, Index o) { return weight[o * g.in + i]; },
+        [&](Index row, Index i) { return row * g.in + i; });
+    args.contract(
+        args.input_grads[port::weight], {g.out, g.in, g.rows},
+        [&](Index o, Index row) { return output_grad[row * g.out + o]; },
+        [&](Index i, Index row) { return data[row * g.in + i]; },
+        [&](Index o, Index i) { return o * g.in + i; });
+    args.reduce(args.input_grads[port::bias], g.out, [&](Index o) {
+      Sum<N> sum = args.sum();
+      for (Index row = 0; row < g.rows; ++row) sum += output_grad[row * g.out + o];
+      return sum;
+    });
   }
 };
 

@@ -33,12 +33,10 @@ struct Reference {
     const Matrices b = input(port::b, g.b).transposed();
     for (Index batch = 0; batch < g.batches(); ++batch) {
       const Index first = g.output_start(batch);
-      args.contract(g.rows(), g.columns(), g.depth(),
+      args.contract(args.results[0], {g.rows(), g.columns(), g.depth()},
                     {g.depth(), [&](Index row, Index /*only*/) { return a.row(batch, row); }},
                     {g.depth(), [&](Index column, Index /*only*/) { return b.row(batch, column); }},
-                    [&](Index row, Index column, Sum<N>& sum) {
-                      args.results[0].set(first + row * g.columns() + column, sum);
-                    });
+                    [&](Index row, Index column) { return first + row * g.columns() + column; });
     }
   }
 
@@ -58,16 +56,19 @@ struct Reference {
     for (Index matrix = 0; target && matrix < uses.results(); ++matrix) {
       const auto batch = [&](Index use) { return uses.kept(matrix) + uses.reduced(use); };
       args.contract(
-          factor.rows, factor.columns, uses.terms() * depth,
+          target, {factor.rows, factor.columns, uses.terms() * depth},
           {depth, [&](Index row, Index use) { return left.row(batch(use), row); }},
           {depth, [&](Index column, Index use) { return right.row(batch(use), column); }},
+          [&](Index row, Index column) {
+            return matrix * factor.size() + factor.place(row, column);
+          },
           [&](Index row, Index column, Sum<N>& sum) {
             for (Index use = 0; N::tracks_error && uses.terms() > 1 && use < uses.terms(); ++use) {
               const auto x = left.row(batch(use), row);
               const auto y = right.row(batch(use), column);
-              sum += error_of_storing(sum_of<N>(depth, [&](Index k) { return x(k) * y(k); }));
+              sum +=
+                  error_of_storing(args, sum_of(args, depth, [&](Index k) { return x(k) * y(k); }));
             }
-            target.set(matrix * factor.size() + factor.place(row, column), sum);
           });
     }
   }

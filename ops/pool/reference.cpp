@@ -36,7 +36,7 @@ struct Pooling {
     }
 
     void forward() {
-      args.elements(g.planes() * area, [&](Index i) { args.results[0].set(i, window(i).value()); });
+      args.fill(args.results[0], g.planes() * area, [&](Index i) { return window(i).value(); });
     }
 
     void backward() {
@@ -52,7 +52,7 @@ struct Pooling {
 template <class N>
 struct Average : Window<N> {
   N value() const {
-    Sum<N> sum;
+    Sum<N> sum = this->args.sum();
     this->for_each_pixel([&](Index pixel) { sum += this->args.inputs[0][this->first + pixel]; });
     return sum.total() / this->g.divisor(this->position);
   }
@@ -68,7 +68,7 @@ struct Largest : Window<N> {
   MaxCandidates<N> candidates() const {
     MaxCandidates<N> all;
     this->for_each_pixel([&](Index pixel) {
-      all.enter({0, this->first + pixel}, this->args.inputs[0][this->first + pixel]);
+      all.add({0, this->first + pixel}, this->args.inputs[0][this->first + pixel]);
     });
     return all;
   }
@@ -78,7 +78,7 @@ struct Largest : Window<N> {
   void gradient(const N& incoming, Scatter<N>& plane) const {
     candidates().share(
         this->args, incoming, MaxCandidates<N>::Tie::goes_to_first,
-        [&](Entry entry, const N& share) { plane.add(entry.element - this->first, share); });
+        [&](InputElement where, const N& share) { plane.add(where.element - this->first, share); });
   }
 };
 

@@ -18,6 +18,7 @@ struct Row {
   Terms<N> x;
   std::function<Index(Index)> element;
 
+  N stored(const N& value) const { return args.stored(value); }
   void give_each(const Give& give, const Terms<N>& gradient) const {
     for (Index k = 0; k < count; ++k) give(element(k), gradient(k));
   }
@@ -39,12 +40,18 @@ struct Reduction {
     }
 
     void forward() {
-      args.slices(split.results(),
-                  [&](Index result) { args.results[0].set(result, row(result).value()); });
+      args.reduce(args.results[0], split.results(),
+                  [&](Index result) { return row(result).value(); });
     }
 
     void backward() {
-      args.slices(split.results(), [&](Index result) {
+      const auto is_wanted = [&](Index result) {
+        for (Index k = 0; k < split.terms(); ++k) {
+          if (args.input_grads[0].wants(split.kept(result) + split.reduced(k))) return true;
+        }
+        return false;
+      };
+      args.slices(split.results(), is_wanted, [&](Index result) {
         row(result).gradient(args.result_grads[0][result], [&](Index i, const N& gradient) {
           args.input_grads[0].set(i, gradient);
         });
@@ -55,7 +62,7 @@ struct Reduction {
 
 template <class N>
 struct Total : Row<N> {
-  N value() const { return sum_of<N>(this->count, this->x); }
+  N value() const { return sum_of(this->args, this->count, this->x); }
   void gradient(const N& g, const typename Row<N>::Give& give) const {
     this->give_each(give, [&](Index /*k*/) { return g; });
   }
@@ -63,7 +70,7 @@ struct Total : Row<N> {
 
 template <class N>
 struct Mean : Row<N> {
-  N value() const { return sum_of<N>(this->count, this->x) / this->count; }
+  N value() const { return sum_of(this->args, this->count, this->x) / this->count; }
   void gradient(const N& g, const typename Row<N>::Give& give) const {
     this->give_each(give, [&](Index /*k*/) { return g / this->count; });
   }
@@ -73,26 +80,27 @@ struct Mean : Row<N> {
 
 template <class N>
 struct Variance : Row<N> {
-  N freedom = N::constant(degrees_of_freedom(this->args.node));
+  N freedom = this->args.constant(degrees_of_freedom(this->args.node));
 
-  N value() const { return Moments<N>(this->count, this->x).squares / freedom; }
+  N value() const { return Moments<N>(this->args, this->count, this->x).squares / freedom; }
   void gradient(const N& g, const typename Row<N>::Give& give) const {
-    const N mean = stored(inexact(sum_of<N>(this->count, this->x) / this->count));
-    const N factor = stored(2 / freedom * g);
-    this->give_each(give, [&](Index k) { return factor * stored(this->x(k) - mean); });
+    const N mean = this->stored(inexact(sum_of(this->args, this->count, this->x) / this->count));
+    const N factor = this->stored(2 / freedom * g);
+    this->give_each(give, [&](Index k) { return factor * this->stored(this->x(k) - mean); });
   }
 };
 
 template <class N>
 struct LogSumExp : Row<N> {
   N value() const {
-    const Exponentials<N> all(this->count, this->x);
+    const Exponentials<N> all(this->args, this->count, this->x);
     if (!std::isinf(all.shift.value())) return all.log_sum();
-    return log(sum_of<N>(this->count, [&](Index k) { return exp(this->x(k)); }));
+    return log(sum_of(this->args, this->count, [&](Index k) { return exp(this->x(k)); }));
   }
   void gradient(const N& g, const typename Row<N>::Give& give) const {
-    const N result = stored(value());
-    this->give_each(give, [&](Index k) { return g * stored(exp(stored(this->x(k) - result))); });
+    const N result = this->stored(value());
+    this->give_each(
+        give, [&](Index k) { return g * this->stored(exp(this->stored(this->x(k) - result))); });
   }
 };
 
@@ -100,7 +108,7 @@ template <class N>
 struct Largest : Row<N> {
   MaxCandidates<N> candidates() const {
     MaxCandidates<N> all;
-    for (Index k = 0; k < this->count; ++k) all.enter({0, this->element(k)}, this->x(k));
+    for (Index k = 0; k < this->count; ++k) all.add({0, this->element(k)}, this->x(k));
     return all;
   }
 
@@ -109,12 +117,13 @@ struct Largest : Row<N> {
     const MaxCandidates<N> all = candidates();
     if (all.has_nan()) return this->give_each(give, [&](Index /*k*/) { return all.maximum(); });
     std::set<Index> given;
-    all.share(this->args, g, MaxCandidates<N>::Tie::split_evenly, [&](Entry entry, const N& share) {
-      given.insert(entry.element);
-      give(entry.element, share);
-    });
+    all.share(this->args, g, MaxCandidates<N>::Tie::split_evenly,
+              [&](InputElement where, const N& share) {
+                given.insert(where.element);
+                give(where.element, share);
+              });
     for (Index k = 0; k < this->count; ++k) {
-      if (!given.contains(this->element(k))) give(this->element(k), 0);
+      if (!given.contains(this->element(k))) give(this->element(k), this->args.zero);
     }
   }
 };

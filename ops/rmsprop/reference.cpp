@@ -9,10 +9,10 @@ using namespace reference;
 template <class N>
 struct Reference {
   NodeArgs<N>& args;
-  const RmsProp<N> p{args.node, N::constant};
+  const RmsProp<N> p{args.node, [this](double value) { return args.constant(value); }};
 
   void forward() {
-    args.elements(p.size, [&](Index i) { update(i); });
+    args.update_elements(p.size, [&](Index i) { update(i); });
   }
 
   void update(Index i) {
@@ -33,12 +33,14 @@ struct Reference {
     if (p.multi_precision) args.results[result::master_weight].set(i, weight);
   }
 
-  N state(int input, Index i) const { return args.inputs[input] ? args.inputs[input][i] : N(0); }
+  N state(int input, Index i) const {
+    return args.inputs[input] ? args.inputs[input][i] : args.zero;
+  }
 
   /// Writes a state, which a kernel may then read back as it was stored.
   N keep(int output, Index i, const N& value) const {
     args.results[output].set(i, value);
-    return p.multi_precision ? value : stored(value);
+    return p.multi_precision ? value : args.stored(value);
   }
 
   N root(const N& square) const {

@@ -14,14 +14,18 @@ struct Reference {
   const Reader<N>& rois = args.inputs[port::rois];
 
   void forward() {
-    args.slices(g.boxes, [&](Index box) {
+    const Index box_size = g.images.channels * g.bins.area();
+    const auto is_wanted = [&](Index box) {
+      return args.results[0].wants_any(box * box_size, box_size);
+    };
+    args.slices(g.boxes, is_wanted, [&](Index box) {
       const std::vector<Sampling> ways = samplings(box);
       const Index image = image_of(box);
       std::vector<Sum<N>> averages, sums;
       for (Index bin = 0; bin < g.bins.area(); ++bin) {
-        averages.assign(g.images.channels, {});
+        averages.assign(g.images.channels, args.sum());
         for (const Sampling& way : ways) {
-          sums.assign(g.images.channels, {});
+          sums.assign(g.images.channels, args.sum());
           for_each_point(way, bin, [&](const Sample& point) {
             point.add_values(data, g.images.plane(image, 0), g.images.size.area(), sums);
           });
@@ -111,10 +115,11 @@ struct Reference {
 
   Span span(Index first_element, Index bins, Index size) const {
     const Index last_element = first_element + 2;
-    const N shift = N::constant(g.aligned ? 0.5 : 0);
-    const N start = rois[first_element] * N::constant(g.scale) - shift;
-    N length = rois[last_element] * N::constant(g.scale) - shift - start;
-    if (!g.aligned) length = at_least(length, 1, {"the box's side", "1", port::rois, last_element});
+    const N shift = args.constant(g.aligned ? 0.5 : 0);
+    const N start = rois[first_element] * args.constant(g.scale) - shift;
+    N length = rois[last_element] * args.constant(g.scale) - shift - start;
+    if (!g.aligned)
+      length = at_least(length, args.whole(1), {"the box's side", "1", port::rois, last_element});
     const N bin_length = length / bins;
     const BranchSite site{"a bin's side", "a whole number of samples", port::rois, last_element};
     return {start, bin_length,
@@ -126,14 +131,15 @@ struct Reference {
   /// Samples more than a pixel outside the image count as zero.
   Taps<N> taps(const Span& span, Index bin, Index sample, Index samples) const {
     const N coordinate = span.start + bin * span.bin_length +
-                         (sample + N::constant(0.5)) * span.bin_length / samples;
+                         (sample + args.constant(0.5)) * span.bin_length / samples;
     const BranchSite border{"a sample", "the image's border", port::rois, span.element};
-    const Choice<N> before = is_less(coordinate, -1, border);
-    const Choice<N> after = is_less(N(span.size), coordinate, border);
+    const Choice<N> before = is_less(coordinate, args.whole(-1), border);
+    const Choice<N> after = is_less(args.whole(span.size), coordinate, border);
     if (before.lowest == 1 || after.lowest == 1) return {};
-    Taps<N> inside = linear_taps(coordinate, span.size, Edge::extend,
+    Taps<N> inside = linear_taps(args, coordinate, span.size, Edge::extend,
                                  {"a sample", "a pixel edge", port::rois, span.element});
-    for (Tap<N>& tap : inside) tap.weight = before.pick(0, after.pick(0, tap.weight));
+    for (Tap<N>& tap : inside)
+      tap.weight = before.pick(args.zero, after.pick(args.zero, tap.weight));
     return inside;
   }
 
@@ -156,9 +162,10 @@ struct Reference {
     std::vector<Sampling> ways;
     for (const Index rows : y.samples.outcomes()) {
       for (const Index columns : x.samples.outcomes()) {
-        ways.push_back({y.samples.indicator(rows) * x.samples.indicator(columns),
-                        std::max<Index>(rows * columns, 1), samples_along(y, g.bins.h, rows),
-                        samples_along(x, g.bins.w, columns)});
+        ways.push_back(
+            {y.samples.indicator(rows, args.zero) * x.samples.indicator(columns, args.zero),
+             std::max<Index>(rows * columns, 1), samples_along(y, g.bins.h, rows),
+             samples_along(x, g.bins.w, columns)});
       }
     }
     return ways;

@@ -16,16 +16,21 @@ struct Reference {
 
   /// Models keep their tables of cosines and sines, and the products, in the storage type.
   void turn(const Reader<N>& from, const Writer<N>& to, int direction) {
-    args.slices(g.positions * g.pairs(), [&](Index entry) {
+    const auto is_wanted = [&](Index entry) {
+      const Index first = g.first_of(entry / g.pairs(), entry % g.pairs());
+      const Index rows = g.rows / g.positions, stride = g.positions * g.width;
+      return to.wants_any(first, rows, stride) || to.wants_any(first + g.gap(), rows, stride);
+    };
+    args.slices(g.positions * g.pairs(), is_wanted, [&](Index entry) {
       const Index position = entry / g.pairs();
       const Index pair = entry % g.pairs();
-      const N angle = position * (1 / pow(N::constant(g.base), N(2 * pair) / g.width));
-      const N cosine = stored(cos(angle));
-      const N sine = direction * stored(sin(angle));
+      const N angle = position * (1 / pow(args.constant(g.base), args.whole(2 * pair) / g.width));
+      const N cosine = args.stored(cos(angle));
+      const N sine = direction * args.stored(sin(angle));
       for (Index row = position; row < g.rows; row += g.positions) {
         const Index i = g.first_of(row, pair);
-        to.set(i, stored(from[i] * cosine) - stored(from[i + g.gap()] * sine));
-        to.set(i + g.gap(), stored(from[i + g.gap()] * cosine) + stored(from[i] * sine));
+        to.set(i, args.stored(from[i] * cosine) - args.stored(from[i + g.gap()] * sine));
+        to.set(i + g.gap(), args.stored(from[i + g.gap()] * cosine) + args.stored(from[i] * sine));
       }
     });
   }

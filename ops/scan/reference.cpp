@@ -15,8 +15,11 @@ struct Reference {
   void backward() { scan(args.result_grads[0], args.input_grads[0], true); }
 
   void scan(const Reader<N>& from, const Writer<N>& to, bool reversed) {
-    args.slices(lines.count(), [&](Index line) {
-      Sum<N> sum;
+    const auto is_wanted = [&](Index line) {
+      return to.wants_any(lines.at(line, 0), lines.length, lines.inner);
+    };
+    args.slices(lines.count(), is_wanted, [&](Index line) {
+      Sum<N> sum = args.sum();
       PartialSums so_far;
       for (Index k = 0; k < lines.length; ++k) {
         const Index i = lines.at(line, reversed ? lines.length - 1 - k : k);

@@ -12,7 +12,7 @@ struct Line {
   const Lines& lines;
   Index line;
   Index first = lines.at(line, 0);
-  Exponentials<N> all{lines.length, [this](Index k) { return logit(k); }};
+  Exponentials<N> all{args, lines.length, [this](Index k) { return logit(k); }};
   N log_sum = all.log_sum();
 
   Index place(Index k) const { return first + k * lines.inner; }
@@ -28,16 +28,19 @@ struct Line {
 
   /// The backward pass of log_softmax, from its result as it was stored.
   void pass_back(const Terms<N>& g) const {
-    const N total = sum_of<N>(lines.length, g);
+    const N total = sum_of(args, lines.length, g);
     set_each(args.input_grads[port::data],
-             [&](Index k) { return g(k) - exp(stored(log_probability(k))) * total; });
+             [&](Index k) { return g(k) - exp(args.stored(log_probability(k))) * total; });
   }
 };
 
 template <class N>
-void for_each_line(NodeArgs<N>& args, const Lines& lines,
+void for_each_line(NodeArgs<N>& args, const Writer<N>& target, const Lines& lines,
                    const std::function<void(const Line<N>&)>& visit) {
-  args.slices(lines.count(), [&](Index line) { visit({args, lines, line}); });
+  const auto is_wanted = [&](Index line) {
+    return target.wants_any(lines.at(line, 0), lines.length, lines.inner);
+  };
+  args.slices(lines.count(), is_wanted, [&](Index line) { visit({args, lines, line}); });
 }
 
 template <class N>
@@ -46,15 +49,17 @@ struct Softmax {
   const Lines lines = lines_of(args.node);
 
   void forward() {
-    for_each_line<N>(args, lines, [&](const Line<N>& line) {
+    for_each_line<N>(args, args.results[0], lines, [&](const Line<N>& line) {
       line.set_each(args.results[0], [&](Index k) { return line.probability(k); });
     });
   }
 
   void backward() {
-    for_each_line<N>(args, lines, [&](const Line<N>& line) {
-      const Remembered<N> y(lines.length, [&](Index k) { return stored(line.probability(k)); });
-      const N average = sum_of<N>(lines.length, [&](Index k) { return line.incoming(k) * y(k); });
+    for_each_line<N>(args, args.input_grads[port::data], lines, [&](const Line<N>& line) {
+      const Remembered<N> y(lines.length,
+                            [&](Index k) { return args.stored(line.probability(k)); });
+      const N average =
+          sum_of(args, lines.length, [&](Index k) { return line.incoming(k) * y(k); });
       line.set_each(args.input_grads[port::data],
                     [&](Index k) { return y(k) * (line.incoming(k) - average); });
     });
@@ -67,13 +72,13 @@ struct LogSoftmax {
   const Lines lines = lines_of(args.node);
 
   void forward() {
-    for_each_line<N>(args, lines, [&](const Line<N>& line) {
+    for_each_line<N>(args, args.results[0], lines, [&](const Line<N>& line) {
       line.set_each(args.results[0], [&](Index k) { return line.log_probability(k); });
     });
   }
 
   void backward() {
-    for_each_line<N>(args, lines, [&](const Line<N>& line) {
+    for_each_line<N>(args, args.input_grads[port::data], lines, [&](const Line<N>& line) {
       line.pass_back([&](Index k) { return line.incoming(k); });
     });
   }
@@ -85,46 +90,46 @@ struct CrossEntropy {
   NodeArgs<N>& args;
   const Loss p{args.node};
   const Reader<N>& target = args.inputs[port::target];
-  const N spread = N::constant(p.smoothing) / p.lines.length;
-  const N kept = 1 - N::constant(p.smoothing);
+  const N spread = args.constant(p.smoothing) / p.lines.length;
+  const N kept = 1 - args.constant(p.smoothing);
 
   bool counts(Index line) const { return target.whole(line) != p.ignored; }
 
   N divisor() const {
     Index counted = 0;
     for (Index line = 0; line < p.lines.count(); ++line) counted += counts(line) ? 1 : 0;
-    return p.reduction == Reduction::mean ? counted : 1;
+    return args.whole(p.reduction == Reduction::mean ? counted : 1);
   }
 
   N loss(Index index) const {
-    if (!counts(index)) return 0;
+    if (!counts(index)) return args.zero;
     const Line<N> line{args, p.lines, index};
     const auto surprise = [&](Index k) {
-      return p.smoothing == 0 && p.reduction == Reduction::none ? -line.log_probability(k)
-                                                                : -stored(line.log_probability(k));
+      return p.smoothing == 0 && p.reduction == Reduction::none
+                 ? -line.log_probability(k)
+                 : -args.stored(line.log_probability(k));
     };
     const N own = kept * surprise(target.whole(index));
-    return p.smoothing == 0 ? own : own + spread * sum_of<N>(p.lines.length, surprise);
+    return p.smoothing == 0 ? own : own + spread * sum_of(args, p.lines.length, surprise);
   }
 
   void forward() {
     if (p.reduction == Reduction::none) {
-      return args.slices(p.lines.count(),
-                         [&](Index line) { args.results[0].set(line, loss(line)); });
+      return args.reduce(args.results[0], p.lines.count(), [&](Index line) { return loss(line); });
     }
-    args.slices(1, [&](Index /*only*/) {
-      args.results[0].set(
-          0, sum_of<N>(p.lines.count(), [&](Index line) { return loss(line); }) / divisor());
+    args.reduce(args.results[0], 1, [&](Index /*only*/) {
+      return sum_of(args, p.lines.count(), [&](Index line) { return loss(line); }) / divisor();
     });
   }
 
   void backward() {
     const N count = divisor();
-    for_each_line<N>(args, p.lines, [&](const Line<N>& line) {
-      const N g = counts(line.line) ? args.result_grads[0][p.result_of(line.line)] / count : N(0);
-      const N of_others = p.smoothing == 0 ? N(0) : stored(-g * spread);
+    for_each_line<N>(args, args.input_grads[port::data], p.lines, [&](const Line<N>& line) {
+      const N g =
+          counts(line.line) ? args.result_grads[0][p.result_of(line.line)] / count : args.zero;
+      const N of_others = p.smoothing == 0 ? args.zero : args.stored(-g * spread);
       line.pass_back([&](Index k) {
-        return k == target.whole(line.line) ? stored(-g * (kept + spread)) : of_others;
+        return k == target.whole(line.line) ? args.stored(-g * (kept + spread)) : of_others;
       });
     });
   }

@@ -11,10 +11,16 @@ using namespace reference;
 /// One element, as a member of the family sees it. Each member has `value` and `gradient`.
 template <class N>
 struct At {
+  const NodeArgs<N>& args;
   const Settings& settings;
   Index element;
   N x;
 
+  N stored(const N& value) const { return args.stored(value); }
+  /// The slope of max(input, 0), times `g`.
+  N where_positive(const N& input, const N& g) const {
+    return slope_at_kink(input, args.zero, args.zero, g, site("zero"));
+  }
   BranchSite site(const char* boundary) const { return {"the input", boundary, 0, element}; }
 };
 
@@ -26,38 +32,37 @@ struct Elementwise {
     const Settings settings{args.node};
     const Index size = element_count(args.node.shape(0));
 
-    Function<N> at(Index i) const { return {{settings, i, args.inputs[0][i]}}; }
+    Function<N> at(Index i) const { return {{args, settings, i, args.inputs[0][i]}}; }
 
     void forward() {
-      args.elements(size, [&](Index i) { args.results[0].set(i, at(i).value()); });
+      args.fill(args.results[0], size, [&](Index i) { return at(i).value(); });
     }
 
     void backward() {
-      args.elements(size, [&](Index i) {
-        args.input_grads[0].set(i, at(i).gradient(args.result_grads[0][i]));
-      });
+      args.fill(args.input_grads[0], size,
+                [&](Index i) { return at(i).gradient(args.result_grads[0][i]); });
     }
   };
 };
 
 template <class N>
 struct Relu : At<N> {
-  N value() const { return at_least(this->x, 0, this->site("zero")); }
-  N gradient(const N& g) const { return slope_at_kink<N>(this->x, 0, 0, g, this->site("zero")); }
+  N value() const { return at_least(this->x, this->args.zero, this->site("zero")); }
+  N gradient(const N& g) const { return this->where_positive(this->x, g); }
 };
 
 template <class N>
 struct Gelu : At<N> {
-  N half = N::constant(0.5);
-  N cubic = N::constant(gelu_cubic);
-  N root_of_2_over_pi =
-      N::constant(std::numbers::sqrt2_v<long double> * std::numbers::inv_sqrtpi_v<long double>);
+  N half = this->args.constant(0.5);
+  N cubic = this->args.constant(gelu_cubic);
+  N root_of_2_over_pi = this->args.constant(std::numbers::sqrt2_v<long double> *
+                                            std::numbers::inv_sqrtpi_v<long double>);
 
   /// The integral, stretched to run from -1 to 1.
   N rise() const {
     const N& at = this->x;
     if (this->settings.approximate) return tanh(root_of_2_over_pi * (at + cubic * (at * at * at)));
-    return erf(at * N::constant(std::numbers::sqrt2_v<long double> / 2));
+    return erf(at * this->args.constant(std::numbers::sqrt2_v<long double> / 2));
   }
 
   N value() const { return half * this->x * (1 + rise()); }
@@ -86,7 +91,7 @@ template <class N>
 struct Sigmoid : At<N> {
   N value() const { return 1 / (1 + exp(-this->x)); }
   N gradient(const N& g) const {
-    const N y = stored(value());
+    const N y = this->stored(value());
     return g * (1 - y) * y;
   }
 };
@@ -94,27 +99,27 @@ struct Sigmoid : At<N> {
 template <class N>
 struct HyperbolicTangent : At<N> {
   N value() const { return tanh(this->x); }
-  N gradient(const N& g) const { return g * (1 - square(stored(value()))); }
+  N gradient(const N& g) const { return g * (1 - square(this->stored(value()))); }
 };
 
 template <class N>
 struct Exponential : At<N> {
   N value() const { return exp(this->x); }
-  N gradient(const N& g) const { return g * stored(value()); }
+  N gradient(const N& g) const { return g * this->stored(value()); }
 };
 
 template <class N>
 struct Sqrt : At<N> {
   N value() const { return sqrt(this->x); }
-  N gradient(const N& g) const { return g / (2 * stored(value())); }
+  N gradient(const N& g) const { return g / (2 * this->stored(value())); }
 };
 
 template <class N>
 struct Rsqrt : At<N> {
   N value() const { return 1 / sqrt(this->x); }
   N gradient(const N& g) const {
-    const N y = stored(value());
-    return stored(N::constant(-0.5) * g) * stored(y * y * y);
+    const N y = this->stored(value());
+    return this->stored(this->args.constant(-0.5) * g) * this->stored(y * y * y);
   }
 };
 
@@ -126,12 +131,13 @@ struct Logarithm : At<N> {
 
 template <class N>
 struct Abs : At<N> {
-  N value() const { return is_less(this->x, 0, this->site("zero")).pick(-this->x, this->x); }
+  N value() const {
+    return is_less(this->x, this->args.zero, this->site("zero")).pick(-this->x, this->x);
+  }
   N gradient(const N& g) const {
     if (std::isnan(this->x.value())) return 0 * g;
-    const BranchSite site = this->site("zero");
-    return g *
-           (slope_at_kink<N>(this->x, 0, 0, 1, site) - slope_at_kink<N>(-this->x, 0, 0, 1, site));
+    const N one = this->args.whole(1);
+    return g * (this->where_positive(this->x, one) - this->where_positive(-this->x, one));
   }
 };
 
@@ -143,26 +149,25 @@ struct Whole {
       constexpr Index all_whole = Index{1} << 53;
       if (!(std::abs(this->x.value()) < all_whole)) return this->x;
       const BranchSite site = this->site(Direction == Rounding::down ? "a whole number" : "a half");
-      return whole_number(this->x, Direction, -all_whole, all_whole, site).select([](Index whole) {
-        return N(whole);
+      return whole_number(this->x, Direction, -all_whole, all_whole, site).select([&](Index whole) {
+        return this->args.whole(whole);
       });
     }
-    N gradient(const N& /*g*/) const { return 0; }
+    N gradient(const N& /*g*/) const { return this->args.zero; }
   };
 };
 
 /// An infinite one stands for none. As a constant, it would make a screen unsure of everything.
 template <class N>
-N limit_at(double value) {
-  return std::is_same_v<N, reference::Screen> && std::isinf(value) ? N::exactly(value)
-                                                                   : N::constant(value);
+N limit_at(const NodeArgs<N>& args, double value) {
+  return std::isinf(value) ? args.exactly(value) : args.constant(value);
 }
 
 template <class N>
 N limited(const At<N>& at, const N& x) {
   const BranchSite site = at.site("a limit");
-  return at_most(at_least(x, limit_at<N>(at.settings.min), site), limit_at<N>(at.settings.max),
-                 site);
+  return at_most(at_least(x, limit_at(at.args, at.settings.min), site),
+                 limit_at(at.args, at.settings.max), site);
 }
 
 template <class N>
@@ -171,18 +176,18 @@ struct Clamp : At<N> {
 
   /// Kernels may compare with the limits as the storage type holds them.
   N gradient(const N& g) const {
-    if (std::isnan(this->x.value())) return 0;
+    if (std::isnan(this->x.value())) return this->args.zero;
     return up_to(this->settings.max, this->x, up_to(-this->settings.min, -this->x, g));
   }
 
   /// A limit that is rounded may tie with the input, and then any subgradient is right.
   N up_to(double limit, const N& input, const N& g) const {
     const BranchSite site = this->site("a limit");
-    const N held = stored(limit_at<N>(limit));
-    const N slope = slope_at_kink<N>(input, held, g, 0, site);
+    const N held = this->stored(limit_at(this->args, limit));
+    const N slope = slope_at_kink(input, held, g, this->args.zero, site);
     if constexpr (N::tracks_error) {
       if (const AmbiguityId ambiguity = is_less(held, input, site).ambiguity)
-        return N::between(N::between(slope, 0, ambiguity), g, ambiguity);
+        return N::between(N::between(slope, this->args.zero, ambiguity), g, ambiguity);
     }
     return slope;
   }

@@ -45,10 +45,10 @@ Counts sweep_until(const Spec& spec, const Catalogue& catalogue, std::uint64_t w
     compare(output, output, {}, &coverage);
     if (coverage.zeros == output.size()) continue;
 
-    const Tally tally = checker.check(seed);
-    counts += {0, 1, tally.failing.size()};
-    for (const Margin& margin : tally.margins) counts += {.largest_share = margin.share};
-    if (!tally.failing.empty())
+    const SeedResult result = checker.check(seed);
+    counts += {0, 1, result.failures.empty() ? 0U : 1U};
+    for (const Margin& margin : result.margins) counts += {.largest_share = margin.share};
+    if (!result.failures.empty())
       fmt::print("false alarm: {} {} --seed {}\n", spec.name, spec.matrix_cell, seed);
   }
   return counts;

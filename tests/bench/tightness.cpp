@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <span>
 
-#include "libconsistency/bounds/derivation.hpp"
+#include "libconsistency/bounds/solver.hpp"
 #include "libconsistency/run/draws.hpp"
 #include "ops/builtin.hpp"
 #include "tests/bench/bench.hpp"
@@ -18,23 +18,21 @@ using Ratios = std::map<DType, std::vector<double>>;
 /// Leaves out the elements that nothing rounds, where both the error and sigma are zero.
 void collect(const Spec& spec, const Context& context, const Catalogue& catalogue, Seed seed,
              Ratios& ratios) {
-  const BoundInputs basis{catalogue.definitions.get(), &spec.program, context.precision,
-                          own_sources(spec, context.precision, seed)};
+  const BoundInputs inputs{catalogue.definitions.get(), &spec.program, context.precision,
+                           own_sources(spec, context.precision, seed)};
   const PassOutput trace = catalogue.find_backend(context.backend)
                                ->prepare(spec.program, context)
-                               ->run(basis.given, Phase::train, seed);
-  const std::vector<TensorId> compared = spec.program.compared(Phase::train);
+                               ->run(inputs.given, Phase::train, seed);
 
-  Derivation derivation(basis, Phase::train);
-  derivation.quickly(
-      compared, [&](const auto&... /*element*/) { derivation.mark(derivation.current_slice()); });
-  derivation.thoroughly([&](const auto& element, const reference::Tracker& /*tracker*/) {
-    if (std::ranges::count(compared, element.tensor) == 0) return;
-    const Bound bound = derivation.bound_of(element);
-    const double share = bound.ratio(trace.tensors[element.tensor]->at(element.index));
-    const bool is_exact = share == 0 && bound.estimate.sigma == 0 && !bound.estimate.alternatives;
-    if (!is_exact) ratios[context.precision.dtype].push_back(1 / share);
-  });
+  Solver solver(inputs);
+  const Selection compared = select_all(spec.program, spec.program.compared(Phase::train));
+  solver.for_each_detail(
+      Phase::train, compared, [&](const ElementRef& at, const ElementDetail& detail) {
+        const reference::Estimate& estimate = detail.bound.estimate;
+        const double share = detail.bound.ratio(trace.tensors[at.tensor]->at(at.element));
+        const bool is_exact = share == 0 && estimate.sigma == 0 && !estimate.alternatives;
+        if (!is_exact) ratios[context.precision.dtype].push_back(1 / share);
+      });
 }
 
 void print_row(const std::string& label, Ratios& ratios) {

@@ -32,7 +32,7 @@ TEST_CASE("edge inputs meet the deformable flake at once") {
   const Spec derived =
       load("configs/reports/deform_conv_search.json", {.tolerance = "derived", .edges = true})
           .front();
-  CHECK(check(derived, 0, 10).tally.failures.empty());
+  CHECK(check(derived, 0, 10).summary.failures.empty());
 }
 
 TEST_CASE("each kind of --edges is awkward in the context's own dtype") {
@@ -78,7 +78,7 @@ TEST_CASE("a named size is drawn for each seed, and shared between inputs") {
   CHECK(seen.size() == 12);
   CHECK(*seen.begin() == Shape{1, 3});
   CHECK(*seen.rbegin() == Shape{6, 17});
-  CHECK(check(spec, 0, 20).tally.decided == 20);
+  CHECK(check(spec, 0, 20).summary.decided == 20);
 }
 
 TEST_CASE("a failure states the sizes that it drew") {

@@ -90,7 +90,7 @@ TEST_CASE("narrow arithmetic is a defect until the context declares it") {
   CHECK(check_with(
             tf32,
             wide_linear + R"(, "contexts": [{"backend": "faulty", "dtype": "f32", "tf32": true}])")
-            .tally.failures.empty());
+            .summary.failures.empty());
 
   const Bug half_sums = linear_with(f32, format_of(DType::f16));
   CHECK_THAT(explanation_of(diagnose(half_sums, wide_linear, "f16")),
@@ -99,7 +99,7 @@ TEST_CASE("narrow arithmetic is a defect until the context declares it") {
             half_sums,
             wide_linear +
                 R"(, "contexts": [{"backend": "faulty", "dtype": "f16", "accumulate": "f16"}])")
-            .tally.failures.empty());
+            .summary.failures.empty());
 }
 
 TEST_CASE("TF32 may truncate its operands, as tensor cores do") {
@@ -117,7 +117,7 @@ TEST_CASE("TF32 may truncate its operands, as tensor cores do") {
             truncating,
             R"("op": "linear", "contexts": [{"backend": "faulty", "dtype": "f32", "tf32": true}],
       "inputs": {"data": {"shape": [1024], "dist": "uniform"}, "weight": {"shape": [1, 1024], "dist": "uniform"}})")
-            .tally.failures.empty());
+            .summary.failures.empty());
 }
 
 TEST_CASE("saturating and flushing are named") {
@@ -160,7 +160,7 @@ TEST_CASE("two contexts that share a bug agree, and both fail under the derived 
   CHECK(check_with(
             fault,
             wide_linear + R"(, "contexts": ["faulty:f32", "faulty:f32"], "tolerance": "pytorch")")
-            .tally.failures.empty());
+            .summary.failures.empty());
 }
 
 TEST_CASE("the first wrong node of a graph is named, even where the output hides it") {
@@ -184,8 +184,8 @@ TEST_CASE("the first wrong node of a graph is named, even where the output hides
   }
   const CaseReport hidden =
       check_with(leaking(1e-4), graph + R"(, "contexts": ["faulty:f16"], "grad_req": "null")");
-  REQUIRE(hidden.tally.failures.size() == 1);
-  CHECK(hidden.tally.failures[0].tensor == "b");
+  REQUIRE(hidden.summary.failures.size() == 1);
+  CHECK(hidden.summary.failures[0].tensor == "b");
 
   const Bug no_gradient{"relu", nullptr, [](const Call& call, const auto& /*real*/) {
                           convert(call.result_grads[0], call.input_grads[0].view);
@@ -230,10 +230,10 @@ TEST_CASE(
   const std::string exact =
       R"({"op": "relu", "inputs": {"data": [99]}, "tolerance": {"rtol": 0, "atol": 0},
                                 "contexts": ["cpu:f64", "cpu:f32", "cpu:f16", "cpu:bf16"], "cast": )";
-  CHECK(check(parse(exact + R"("shared"})")).tally.failures.empty());
+  CHECK(check(parse(exact + R"("shared"})")).summary.failures.empty());
   const CaseReport report = check(parse(exact + R"("per_context"})"));
-  REQUIRE(!report.tally.failures.empty());
-  for (const Failure& failure : report.tally.failures)
+  REQUIRE(!report.summary.failures.empty());
+  for (const Failure& failure : report.summary.failures)
     CHECK(failure.explanation.cause == Cause::rounding);
 }
 
@@ -254,7 +254,7 @@ TEST_CASE("a pass says what it is worth") {
       R"({"op": "relu", "inputs": {"data": {"shape": [50], "std": 0.001}}, "contexts": ["cpu:f32", "cpu:f16"])";
   CHECK(has_warning(check(parse(tiny + R"(, "tolerance": "mxnet"})")),
                     Warning::Kind::zeros_would_pass, "output"));
-  CHECK(check(parse(tiny + "}")).tally.warnings.empty());
+  CHECK(check(parse(tiny + "}")).summary.warnings.empty());
   CHECK(has_warning(
       check(parse(
           R"({"op": "relu", "inputs": {"data": {"shape": [999], "mean": -2}}, "contexts": ["cpu:f32"]})")),
@@ -274,7 +274,7 @@ TEST_CASE("a pass says what it is worth") {
   };
   const CaseReport partly = check(far_out("[3e7, 0.1], [0.2, 0.3], [0.1, 4e7]"));
   REQUIRE(has_warning(partly, Warning::Kind::undecidable, "output"));
-  CHECK(partly.tally.warnings.back().affected == 2);
+  CHECK(partly.summary.warnings.back().affected == 2);
 
   // That f64 can be decided says nothing about f32.
   Spec spec = far_out("[3e7, 0.1]");

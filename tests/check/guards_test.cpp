@@ -48,7 +48,7 @@ TEST_CASE("an RMSProp kernel that writes g back into grad is a defect that names
   CHECK_THAT(explanation_of(failure), Catch::Contains("modified its input grad"));
 
   fault.amend_contract = [](Contract& contract) { contract.may_overwrite = {"grad"}; };
-  CHECK(check_guards(fault, body).tally.failures.empty());
+  CHECK(check_guards(fault, body).summary.failures.empty());
 }
 
 TEST_CASE("an element left unwritten is a defect") {
@@ -62,12 +62,12 @@ TEST_CASE("an element left unwritten is a defect") {
   CHECK(failure.location == Shape{1, 3});
 
   fault.amend_contract = [](Contract& contract) { contract.zeroed = {"output"}; };
-  CHECK(check_guards(fault, guarded_relu, dtype).tally.failures.empty());
+  CHECK(check_guards(fault, guarded_relu, dtype).summary.failures.empty());
 }
 
 TEST_CASE("a NaN that the kernel computed is not an unwritten element") {
   CHECK(check_guards({"relu", changing_output([](Index, double) { return -NAN; })}, guarded_relu)
-            .tally.failures.empty());
+            .summary.failures.empty());
 }
 
 TEST_CASE("a write outside a tensor is a defect") {
@@ -91,7 +91,7 @@ TEST_CASE("add must not overwrite, and null must not write") {
   require_breach(
       check_guards(always_writes, guarded_linear + R"(, "grad_req": {"weight": "null"})"),
       "null_written", "weight.grad");
-  CHECK(check_guards(always_writes, guarded_linear).tally.failures.empty());
+  CHECK(check_guards(always_writes, guarded_linear).summary.failures.empty());
 }
 
 TEST_CASE("a kernel's fault is a failure of its context") {
@@ -132,7 +132,7 @@ TEST_CASE("the contract gives workspace, saved tensors and in-place results") {
                             {"kept", 1, DType::f64, Buffer::Use::saved}};
         contract.in_place = {{"output", "data"}};
       }};
-  CHECK(check_guards(watching, guarded_relu).tally.failures.empty());
+  CHECK(check_guards(watching, guarded_relu).summary.failures.empty());
   CHECK(seen == std::vector<double>{0, 1, 0, 42});
 }
 
@@ -141,11 +141,11 @@ TEST_CASE("repeats report what varies, and whether it stays within bounds") {
       R"({"op": "roi_align", "attrs": {"output_size": 4}, "inputs": {"data": [1, 2, 5, 5], "rois": [9, 5]},
                                  "contexts": ["cpu:f32", "cuda-sim:f32"]})");
   const CaseReport harmless = sweep(atomics, builtins(), {.repeats = 3});
-  REQUIRE(harmless.tally.variations.size() == 1);
-  CHECK(harmless.tally.variations[0].context == 1);
-  CHECK(harmless.tally.variations[0].tensor == "data.grad");
-  CHECK(harmless.tally.variations[0].within_bounds);
-  CHECK(harmless.tally.failures.empty());
+  REQUIRE(harmless.summary.variations.size() == 1);
+  CHECK(harmless.summary.variations[0].context == 1);
+  CHECK(harmless.summary.variations[0].tensor == "data.grad");
+  CHECK(harmless.summary.variations[0].within_bounds);
+  CHECK(harmless.summary.failures.empty());
 
   int calls = 0;
   const Catalogue racy = with_fault({"relu", changing_output([&](Index i, double x) {
@@ -153,8 +153,8 @@ TEST_CASE("repeats report what varies, and whether it stays within bounds") {
                                      })});
   const CaseReport harmful = sweep(
       parse("{" + guarded_relu + R"(, "contexts": ["faulty:f32"]})", racy), racy, {.repeats = 4});
-  REQUIRE(harmful.tally.variations.size() == 1);
-  CHECK(!harmful.tally.variations[0].within_bounds);
+  REQUIRE(harmful.summary.variations.size() == 1);
+  CHECK(!harmful.summary.variations[0].within_bounds);
   CHECK(failure_on(harmful, "output").explanation.cause == Cause::defect);
 }
 

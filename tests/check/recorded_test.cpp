@@ -36,7 +36,7 @@ class Recorded {
 
 TEST_CASE_METHOD(Recorded, "a recording gets a verdict, and what it lacks is listed") {
   const CaseReport right = check(spec_for(given_data, {{"output", &output}}));
-  CHECK(right.tally.failures.empty());
+  CHECK(right.summary.failures.empty());
   CHECK(right.contexts[0].missing == Names{"data.grad"});
   CHECK_THAT(text_of(right), Catch::Contains("lacks data.grad"));
 
@@ -54,7 +54,7 @@ TEST_CASE_METHOD(Recorded, "a step that other formulas take at the range's edge 
   CHECK(check(spec_for(R"("op": "pow", "head_grad": "ones",
       "inputs": {"a": {"values": [-0.0, 3]}, "b": {"values": [-1.9921875, 2]}})",
                        {{"a.grad", &slopes}}, "", "bf16"))
-            .tally.failures.empty());
+            .summary.failures.empty());
 
   // The cube of rstd is zero in f32, so the term that should cancel rstd is lost.
   const Tensor rstd = vector_of({0x1p-60});
@@ -64,12 +64,12 @@ TEST_CASE_METHOD(Recorded, "a step that other formulas take at the range's edge 
           spec_for(
               R"("op": "rms_norm", "head_grad": "ones", "inputs": {"data": {"values": [1152921504606846976]}})",
               {{"output", &one}, {"data.grad", &rstd}}))
-          .tally.failures.empty());
+          .summary.failures.empty());
 }
 
 TEST_CASE_METHOD(Recorded, "a recording is judged on its own inputs only") {
   CHECK(check(spec_for(random_data, {{"data", &data}, {"output", &output}}), 0, 5)
-            .tally.failures.empty());
+            .summary.failures.empty());
   CHECK_THROWS_WITH(spec_for(random_data + R"(, "seed": 1)", {{"output", &output}}),
                     Catch::Contains("does not hold the input data"));
   CHECK_THROWS_WITH(spec_for(given_data, {{"data", &wrong}, {"output", &output}}),
@@ -79,7 +79,7 @@ TEST_CASE_METHOD(Recorded, "a recording is judged on its own inputs only") {
   const Tensor of_numpy = vector_of({0.47143516373249306, 0, 1.4327069684260973});
   const Spec seeded = spec_for(random_data + R"(, "rng": {"kind": "numpy"}, "seed": 1234)",
                                {{"output", &of_numpy}});
-  CHECK(check(seeded, 1234).tally.failures.empty());
+  CHECK(check(seeded, 1234).summary.failures.empty());
   const CaseReport elsewhere = sweep(seeded, builtins(), {1235});
   CHECK(status_of({&elsewhere, 1}) == Status::bad_input);
 }
@@ -89,10 +89,10 @@ TEST_CASE_METHOD(Recorded, "recorded gradients need a stated head gradient") {
   CHECK_THROWS_WITH(spec_for(given_data + R"(, "head_grad": "random")", {{"data.grad", &gradient}}),
                     Catch::Contains("output.grad"));
   CHECK(check(spec_for(given_data + R"(, "head_grad": "ones")", {{"data.grad", &gradient}}))
-            .tally.failures.empty());
+            .summary.failures.empty());
   const std::string from_file = given_data + R"(, "head_grad": {"file": "dump.safetensors"})";
   CHECK(check(spec_for(from_file, {{"data.grad", &output}, {"output.grad", &data}}))
-            .tally.failures.empty());
+            .summary.failures.empty());
 }
 
 TEST_CASE_METHOD(Recorded, "a recorded add that overwrote is recognised") {
@@ -136,7 +136,7 @@ TEST_CASE_METHOD(Recorded, "a fused kernel may go on from wider values than it s
   for (const double rest : {0.0, 0x1p-12}) {
     const Tensor result = vector_of({rest});
     CHECK(check(spec_for(graph, {{"sum", &one}, {"rest", &result}}, "", "f16"))
-              .tally.failures.empty());
+              .summary.failures.empty());
   }
   const Tensor far = vector_of({0.5});
   CHECK(failure_on(check(spec_for(graph, {{"sum", &one}, {"rest", &far}}, "", "f16")), "rest")

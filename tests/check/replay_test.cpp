@@ -17,10 +17,11 @@ Spec shrunk(const std::string& text, const Catalogue& catalogue) {
   const Spec spec = parse(text, catalogue);
   const CaseReport report =
       sweep(spec, catalogue, {.seed_count = 20, .fail_fast = true, .extras = {.evidence = true}});
-  REQUIRE(report.tally.failed == 1);
+  REQUIRE(report.summary.failed == 1);
   replay::Shrinker shrinker(spec, *findings_of({&report, 1}).front().failure, catalogue, {});
   Spec small = parse(replay::shrink(shrinker), catalogue);
-  REQUIRE(check(small, small.seed.value(), 1, catalogue).tally.groups.at(0).cause == Cause::defect);
+  REQUIRE(check(small, small.seed.value(), 1, catalogue).summary.groups.at(0).cause ==
+          Cause::defect);
   return small;
 }
 

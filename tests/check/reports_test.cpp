@@ -19,8 +19,8 @@ Spec load_report(const std::string& name, const Overrides& overrides = {},
 
 void require_only_noise(const CaseReport& report) {
   INFO(text_of(report));
-  REQUIRE(!report.tally.failures.empty());
-  for (const Failure& failure : report.tally.failures) {
+  REQUIRE(!report.summary.failures.empty());
+  for (const Failure& failure : report.summary.failures) {
     REQUIRE(failure.explanation.cause != Cause::defect);
     REQUIRE(failure.explanation.wrong_contexts.empty());
   }
@@ -32,7 +32,7 @@ TEST_CASE("deformable convolution: seed 1969284661 is a discontinuity") {
   const std::string backend = GENERATE("cuda-sim", "cpu");
   const CaseReport report = check(
       load_report("deform_conv_1969284661", {{backend + ":f64", backend + ":f32"}}), 1969284661);
-  REQUIRE(report.tally.failures.size() == 1);
+  REQUIRE(report.summary.failures.size() == 1);
   CHECK_THAT(
       text_of(report),
       Catch::Contains("Train Err: ctx 1 vs ctx 0 at offset\nItems are not equal:\nError 1540.5") &&
@@ -52,13 +52,13 @@ TEST_CASE("deformable convolution: seed 1969284661 is a discontinuity") {
 
 TEST_CASE("deformable convolution: of 10,000 seeds exactly 2542 and 9127 fail") {
   const CaseReport report = check(load_report("deform_conv_search"), 0, 10000);
-  REQUIRE(report.tally.failing == std::vector<Seed>{2542, 9127});
-  const Failure& failure = report.tally.failures.front();
+  REQUIRE(report.summary.failing == std::vector<Seed>{2542, 9127});
+  const Failure& failure = report.summary.failures.front();
   CHECK(failure.error == Approx(808.527832).epsilon(1e-6));
   CHECK(failure.location == Shape{1, 13, 0, 2});
   CHECK(failure.a == Approx(-1.771303).margin(1e-6));
   CHECK(failure.b == Approx(-0.532353).margin(1e-6));
-  for (const Failure& each : report.tally.failures)
+  for (const Failure& each : report.summary.failures)
     CHECK(each.explanation.cause == Cause::discontinuity);
 }
 
@@ -90,7 +90,7 @@ TEST_CASE("spatial transformer: failures are amplified rounding, and most seeds 
   CHECK(failure.explanation.node.value().op == "spatial_transformer");
 
   const CaseReport empty = check(spec, 0);
-  CHECK(empty.tally.failures.empty());
+  CHECK(empty.summary.failures.empty());
   CHECK(has_warning(empty, Warning::Kind::all_zero, "output"));
   CHECK(!has_warning(pinned, Warning::Kind::all_zero, "output"));
 }
@@ -114,7 +114,7 @@ TEST_CASE("ROIAlign: the gradient is off by a little over atol") {
   // The tolerance that the report suggests really holds.
   Spec loosened = spec;
   loosened.tolerance.fixed[DType::f32] = failure.explanation.sufficient_tolerance.value();
-  CHECK(check(loosened, 2536).tally.failures.empty());
+  CHECK(check(loosened, 2536).summary.failures.empty());
 }
 
 TEST_CASE("RMSProp: one f16 ULP is more than the tolerance allows") {
@@ -138,7 +138,7 @@ TEST_CASE("every reported failure passes under the derived tolerance") {
   for (const auto& [name, matrix_case, seed] : pinned) {
     const CaseReport report = check(load_report(name, {.tolerance = "derived"}, matrix_case), seed);
     INFO(text_of(report));
-    CHECK(report.tally.failures.empty());
+    CHECK(report.summary.failures.empty());
   }
 }
 

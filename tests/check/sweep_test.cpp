@@ -30,18 +30,18 @@ TEST_CASE_METHOD(Command, "the summary agrees with the seeds run one by one") {
   std::vector<Seed> failing;
   std::pair<double, Seed> nearest;
   for (Seed seed = 0; seed < 300; ++seed) {
-    const Tally tally = check(spec, seed).tally;
-    if (!tally.failures.empty()) failing.push_back(seed);
-    for (const Margin& margin : tally.margins)
-      nearest = tally.failures.empty() ? std::max(nearest, {margin.share, seed}) : nearest;
-    for (const Failure& failure : tally.failures) {
+    const SweepSummary summary = check(spec, seed).summary;
+    if (!summary.failures.empty()) failing.push_back(seed);
+    for (const Margin& margin : summary.margins)
+      nearest = summary.failures.empty() ? std::max(nearest, {margin.share, seed}) : nearest;
+    for (const Failure& failure : summary.failures) {
       auto& [seeds, worst] =
           groups[failure.tensor + std::string(name_of(failure.explanation.cause))];
       seeds.insert(seed);
       worst = std::max(worst, {failure.error, seed});
     }
   }
-  REQUIRE((failing.size() > Tally::most_detailed_seeds && failing.size() < 290));
+  REQUIRE((failing.size() > SweepSummary::most_detailed_seeds && failing.size() < 290));
 
   const json report = report_of("consistency-check flaky.json --seeds 0..300");
   const json& summary = report["cases"][0]["summary"];
@@ -51,7 +51,7 @@ TEST_CASE_METHOD(Command, "the summary agrees with the seeds run one by one") {
   REQUIRE(summary["groups"].size() == groups.size());
   std::set<Seed> detailed;
   for (const json& failure : report["failures"]) detailed.insert(failure["seed"].get<Seed>());
-  CHECK(detailed.size() <= Tally::most_detailed_seeds + groups.size());
+  CHECK(detailed.size() <= SweepSummary::most_detailed_seeds + groups.size());
   for (const json& group : summary["groups"]) {
     const auto& [seeds, worst] =
         groups.at(group["tensor"].get<std::string>() + group["cause"].get<std::string>());
@@ -68,18 +68,17 @@ TEST_CASE_METHOD(Command, "the summary agrees with the seeds run one by one") {
              Catch::Contains("rules out a rate above 0.299% (1 in 334)"));
 }
 
-TEST_CASE("a tally stays bounded however many seeds fail") {
-  Tally all;
-  for (Seed seed = 0; seed < Tally::most_listed_seeds + 500; ++seed) {
-    Tally one{.runs = 1};
-    one.add(
-        Failure{.seed = seed, .tensor = "output", .error = 2 + static_cast<double>(seed % 977)});
-    one.close([](const Failure& /*failure*/) { return ""; });
-    all.merge(std::move(one));
+TEST_CASE("a summary stays bounded however many seeds fail") {
+  SweepSummary all;
+  for (Seed seed = 0; seed < SweepSummary::most_listed_seeds + 500; ++seed) {
+    SeedResult one;
+    one.seed = seed;
+    one.add(Failure{.tensor = "output", .error = 2 + static_cast<double>(seed % 977)});
+    all.add(std::move(one));
   }
-  CHECK(all.failed == Tally::most_listed_seeds + 500);
-  CHECK(all.failing.size() == Tally::most_listed_seeds);
-  CHECK(all.failures.size() == Tally::most_detailed_seeds);
+  CHECK(all.failed == SweepSummary::most_listed_seeds + 500);
+  CHECK(all.failing.size() == SweepSummary::most_listed_seeds);
+  CHECK(all.failures.size() == SweepSummary::most_detailed_seeds);
   CHECK(all.groups.at(0).worst_seed == 976);
 }
 
@@ -196,7 +195,7 @@ TEST_CASE("a context that cannot run does not make --fail-fast depend on the job
   const CaseReport report =
       sweep(spec, catalogue, {.seed_count = 100, .jobs = 8, .fail_fast = true});
   CHECK(report.has(Problem::Kind::cannot_test));
-  CHECK(report.tally.failed == 1);
+  CHECK(report.summary.failed == 1);
 }
 
 TEST_CASE_METHOD(Command, "a suggested rtol is at least one ULP") {

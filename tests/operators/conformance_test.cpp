@@ -92,7 +92,7 @@ TEST_CASE("every backend and dtype stays within the derived bounds and the guard
     for (const Spec& spec : load(file, everything)) {
       const CaseReport report = check(spec);
       INFO(text_of(report) << spec.matrix_cell);
-      CHECK(report.tally.failures.empty());
+      CHECK(report.summary.failures.empty());
     }
   }
 }
@@ -103,7 +103,7 @@ TEST_CASE("the kernels stay within the derived bounds on every kind of --edges")
     spec.edges = true;
     const CaseReport report = check(spec, 0, 8);
     INFO(text_of(report) << cell.text());
-    CHECK(report.tally.failures.empty());
+    CHECK(report.summary.failures.empty());
   }
 }
 
@@ -119,7 +119,7 @@ TEST_CASE("each input may have a dtype of its own") {
     }
     const CaseReport report = check(spec);
     INFO(text_of(report) << cell.text());
-    CHECK(report.tally.failures.empty());
+    CHECK(report.summary.failures.empty());
     const PassOutput trace = run(spec, spec.contexts[0]);
     for (const TensorId id : spec.program.input_grads)
       CHECK(trace.tensors[id]->dtype() == dtype_for(spec.program.tensors[id].gradient_of));
@@ -139,7 +139,7 @@ TEST_CASE("any one gradient can be asked for alone") {
       REQUIRE(spec.program.input_grads.size() == 1);
       const CaseReport report = check(spec);
       INFO(text_of(report) << cell.text());
-      CHECK(report.tally.failures.empty());
+      CHECK(report.summary.failures.empty());
     }
   }
 }
@@ -182,7 +182,7 @@ TEST_CASE("each reference agrees with PyTorch in f64") {
     covered.insert(spec.program.nodes.back().op->name);
     const CaseReport report = check(spec);
     INFO(text_of(report));
-    CHECK(report.tally.failures.empty());
+    CHECK(report.summary.failures.empty());
     // PyTorch does not give the rstd of its rms_norm.
     CHECK(report.contexts[0].missing == (spec.name == "rms_norm" ? Names{"rstd"} : Names()));
   }
@@ -198,7 +198,7 @@ TEST_CASE("cpu and cuda-sim are different code") {
                            {{"cpu:f32", "cuda-sim:f32"}, R"({"rtol": 0, "atol": 0})"})
                           .back();
     CAPTURE(op);
-    CHECK(!check(spec).tally.failures.empty());
+    CHECK(!check(spec).summary.failures.empty());
   }
 }
 

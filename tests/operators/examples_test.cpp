@@ -31,8 +31,8 @@ void require_consistent(const std::string& body) {
       body + "}");
   const CaseReport report = sweep(spec, builtins(), {0, 4});
   INFO(body << "\n" << text_of(report));
-  CHECK(report.tally.runs == 4);
-  CHECK(report.tally.failures.empty());
+  CHECK(report.summary.runs == 4);
+  CHECK(report.summary.failures.empty());
 }
 
 }  // namespace

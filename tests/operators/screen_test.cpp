@@ -1,6 +1,7 @@
 #include <catch2/catch.hpp>
 
-#include "libconsistency/bounds/derivation.hpp"
+#include "libconsistency/bounds/solver.hpp"
+#include "libconsistency/eval/evaluation.hpp"
 #include "libconsistency/run/draws.hpp"
 #include "tests/support/harness.hpp"
 
@@ -16,34 +17,42 @@ struct Counts {
   Index narrower = 0;  ///< By over a fifth, which would overstate a share.
 };
 
-/// Holds each screened element to the tracked one.
-void compare_numbers(const Spec& spec, DType dtype, Seed seed, Counts& counts) {
+/// Holds each screened element to the tracked one. False where the screen ended early.
+bool compare_numbers(const Spec& spec, DType dtype, Seed seed, Counts& counts) {
   const Precision precision = Precision::usual_for(dtype);
-  const BoundInputs basis{builtins().definitions.get(), &spec.program, precision,
-                          own_sources(spec, precision, seed)};
-  const std::vector<TensorId> targets = spec.program.compared(Phase::train);
-  std::map<std::pair<TensorId, Index>, reference::Estimate> tracked;
-  Derivation(basis, Phase::train).quickly(targets, [&](TensorId id, Index i, const Bound& bound) {
-    tracked[{id, i}] = bound.estimate;
-  });
+  const BoundInputs inputs{builtins().definitions.get(), &spec.program, precision,
+                           own_sources(spec, precision, seed)};
+  std::vector<TensorId> computed;
+  std::vector<ElementRef> elements;
+  std::map<TensorId, std::size_t> first_of;
+  for (const Step& step : spec.program.steps) {
+    for (const TensorId id : step.writes) {
+      computed.push_back(id);
+      first_of[id] = elements.size();
+      for (Index i = 0; i < element_count(spec.program.tensors[id].shape); ++i)
+        elements.push_back({Phase::train, id, i});
+    }
+  }
+  const std::vector<reference::Estimate> tracked = Solver(inputs).estimates(elements);
 
-  const reference::Tracker tracker(model_of(basis));
-  const std::vector<DType> dtypes = storage_dtypes(spec.program, precision);
-  reference::Evaluation<Screen> evaluation(*basis.definitions, spec.program, basis.given, dtypes,
-                                           targets, Phase::train);
-  for (const Step* step : evaluation.steps()) {
-    evaluation.run(*step, [&](const reference::Element<Screen>& element) {
-      const reference::Estimate& full = tracked.at({element.tensor, element.index});
-      const double sigma = std::sqrt(element.number.variance());
+  const reference::Evaluation<Screen>::Sinks count = [&](TensorId id) {
+    return [&, first = first_of.at(id)](Index i, const Screen& number, double /*addend*/) {
+      const reference::Estimate& full = tracked[first + i];
+      const double sigma = std::sqrt(number.variance());
       ++counts.elements;
-      if (!std::isfinite(sigma + element.number.value()) || full.alternatives.is_undecidable())
-        return;
+      if (!std::isfinite(sigma + number.value()) || full.alternatives.is_undecidable()) return;
       ++counts.sure;
-      const double apart = std::abs(element.number.value() - full.value);
+      const double apart = std::abs(number.value() - full.value);
       counts.wider += sigma + apart <= full.sigma * (1 + 1e-4) ? 0 : 1;
       counts.narrower += sigma < 0.8 * full.sigma && full.sigma > 1e-30 ? 1 : 0;
-    });
-  }
+    };
+  };
+  const std::vector<DType> dtypes = storage_dtypes(spec.program, precision);
+  const Selection selection = select_all(spec.program, computed);
+  reference::Evaluation<Screen> evaluation(inputs, dtypes, selection, Phase::train);
+  return std::ranges::all_of(evaluation.steps(), [&](const Step* step) {
+    return evaluation.run_in_parallel(*step, Screen(), {&count, 1});
+  });
 }
 
 }  // namespace
@@ -57,9 +66,10 @@ TEST_CASE("the screen's bound is never wider than the tracked one, and seldom mu
     const std::vector<Spec> cases = load(file, {.edges = edges});
     for (std::size_t i = 0; i < cases.size(); i += 3) {
       CAPTURE(file, i, edges, seed);
-      try {
-        compare_numbers(cases[i], seed % 3 == 0 ? DType::bf16 : DType::f32, seed, counts);
-      } catch (const reference::ScreenGivesUp&) {
+      Counts with_this = counts;
+      if (compare_numbers(cases[i], seed % 3 == 0 ? DType::bf16 : DType::f32, seed, with_this)) {
+        counts = with_this;
+      } else {
         ++given_up;
       }
       ++seed;
@@ -101,10 +111,10 @@ TEST_CASE("the screen leaves a sample that it cannot place to the quick pass") {
       parse(R"({"op": "grid_sample", "contexts": ["cpu:f32"], "inputs": {"data": [1, 2, 9, 9],
       "grid": {"values": [[[[0.1, 0.2], [1e10, 0.3]]]]}}})");
   Counts counts;
-  CHECK_THROWS_AS(compare_numbers(spec, DType::f32, 0, counts), reference::ScreenGivesUp);
+  CHECK_FALSE(compare_numbers(spec, DType::f32, 0, counts));
   const CaseReport report = check(spec);
-  CHECK(report.tally.decided == 1);
-  CHECK(report.tally.failed == 0);
+  CHECK(report.summary.decided == 1);
+  CHECK(report.summary.failed == 0);
 }
 
 }  // namespace consistency::test

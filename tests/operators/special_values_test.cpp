@@ -27,7 +27,7 @@ void require_exactly(const std::string& body, const std::map<std::string, Values
       }));
     }
   }
-  CHECK(sweep(spec, builtins(), {}).tally.failures.empty());
+  CHECK(sweep(spec, builtins(), {}).summary.failures.empty());
 }
 
 std::string on(const std::string& op, const std::string& data, const std::string& attrs = "{}") {
@@ -84,10 +84,10 @@ TEST_CASE("a tie may share its gradient in any way that keeps the total") {
                             catalogue);
     return check(spec, 0, 1, catalogue);
   };
-  CHECK(verdict_on({0, 0, 1}).tally.failures.empty());
-  CHECK(verdict_on({0.25, 0, 0.75}).tally.failures.empty());
-  CHECK(!verdict_on({0, 1, 0}).tally.failures.empty());
-  CHECK(!verdict_on({2, 0, -1}).tally.failures.empty());
+  CHECK(verdict_on({0, 0, 1}).summary.failures.empty());
+  CHECK(verdict_on({0.25, 0, 0.75}).summary.failures.empty());
+  CHECK(!verdict_on({0, 1, 0}).summary.failures.empty());
+  CHECK(!verdict_on({2, 0, -1}).summary.failures.empty());
   CHECK(failure_on(verdict_on({1, 0, 1}), "data.grad").explanation.patterns == Names{"tie_shares"});
 }
 
@@ -105,8 +105,8 @@ TEST_CASE("flushing subnormal numbers is a defect unless it is declared") {
   };
   CHECK_THAT(explanation_of(failure_on(verdict_on(0x1p-126, "false"), "output")),
              Catch::Contains(R"(add "flush_subnormals": true)"));
-  CHECK(verdict_on(0x1p-126, "true").tally.failures.empty());
-  CHECK(!verdict_on(1e-36, "true").tally.failures.empty());
+  CHECK(verdict_on(0x1p-126, "true").summary.failures.empty());
+  CHECK(!verdict_on(1e-36, "true").summary.failures.empty());
 }
 
 TEST_CASE("a cast to fp8 rounds ties to even, and overflows as PyTorch's does") {
@@ -160,7 +160,7 @@ TEST_CASE("a sampler may scale a coordinate before it shifts it, as cuDNN does")
         "inputs": {"data": {"shape": [1, 1, 6, 1], "dist": "constant", "value": 1}, "grid": {"values": [[[[0, -1.3745867]]]]}}})",
                    catalogue),
                0, 1, catalogue)
-        .tally.failures.empty();
+        .summary.failures.empty();
   };
   CHECK(is_accepted(weight));
   CHECK(!is_accepted(weight + 4e-6F));
@@ -182,15 +182,15 @@ TEST_CASE("remainder's gradient may add the wrap on its own, as JAX does") {
       "gradients": {{"output.grad": {{"values": [{}]}}}}, "contexts": ["faulty:f32"]}})",
           g),
       catalogue);
-  CHECK(check(spec, 0, 1, catalogue).tally.failures.empty());
+  CHECK(check(spec, 0, 1, catalogue).summary.failures.empty());
 }
 
 TEST_CASE("a long variance, which is joined in halves, is within its bound") {
   const CaseReport report =
       check(parse(R"({"op": "var", "grad_req": "null", "contexts": ["cpu:f32"],
       "inputs": {"data": {"shape": [300001], "dist": "arange", "step": 0.01}}})"));
-  CHECK(report.tally.decided == 1);
-  CHECK(report.tally.failed == 0);
+  CHECK(report.summary.decided == 1);
+  CHECK(report.summary.failed == 0);
 }
 
 }  // namespace consistency::test

@@ -77,7 +77,7 @@ std::string explanation_of(const Failure& failure) {
 }
 
 bool has_warning(const CaseReport& report, Warning::Kind kind, const std::string& tensor) {
-  return std::ranges::any_of(report.tally.warnings, [&](const Warning& w) {
+  return std::ranges::any_of(report.summary.warnings, [&](const Warning& w) {
     return w.kind == kind && w.tensor == tensor;
   });
 }

@@ -29,10 +29,10 @@ std::vector<Finding> leading_findings(const CaseReport& report) {
   std::set<std::tuple<Seed, std::string, std::string, int>> seen;
   std::erase_if(findings, [&](const Finding& finding) {
     const Failure& failure = *finding.failure;
-    const auto is_led_by_it = [&](const Group& group) {
+    const auto is_led_by_it = [&](const FailureGroup& group) {
       return group.worst_seed == failure.seed && group.tensor == failure.tensor;
     };
-    return std::ranges::none_of(report.tally.groups, is_led_by_it) ||
+    return std::ranges::none_of(report.summary.groups, is_led_by_it) ||
            !seen.emplace(failure.seed, failure.tensor, failure.guard, failure.a_context).second;
   });
   return findings;
@@ -129,34 +129,34 @@ class HtmlPage {
 
   void write_case(const CaseReport& report) {
     if (is_full()) return;
-    const Tally& tally = report.tally;
+    const SweepSummary& summary = report.summary;
     if (order_.size() > 1)
       add(fmt::format("<h2>{} {}</h2>\n", verdict_span(status_of({&report, 1})),
                       shown(title_of(report))));
-    paragraph(tally.runs == 0
+    paragraph(summary.runs == 0
                   ? report.file
                   : fmt::format("{}, {}, {} tolerance", report.file,
-                                range_text(report.first_seed, tally.runs), report.tolerance),
+                                range_text(report.first_seed, summary.runs), report.tolerance),
               "faint");
     for (const Problem& problem : report.problems) paragraph(problem.message, "error");
     for (const std::string& line : known_failure_lines(report)) paragraph(line, "error");
-    for (const Warning& warning : tally.warnings)
+    for (const Warning& warning : summary.warnings)
       paragraph(fmt::format("Warning: {}: {}{}.", warning.tensor, text_of(warning),
-                            tally.runs > 1 ? ", in " + counted(warning.runs, "seed") : ""),
+                            summary.runs > 1 ? ", in " + counted(warning.runs, "seed") : ""),
                 "error");
-    if (!tally.pairs.empty()) write_pairs(report);
-    if (tally.runs > 1 && tally.decided > 0) {
+    if (!summary.pairs.empty()) write_pairs(report);
+    if (summary.runs > 1 && summary.decided > 0) {
       heading("The sweep");
-      paragraph(rate_text(tally, "seed"));
-      if (!tally.groups.empty()) table(group_table({&report, 1}));
-      add(html::histogram_figure(tally.shares));
+      paragraph(rate_text(summary, "seed"));
+      if (!summary.groups.empty()) table(group_table({&report, 1}));
+      add(html::histogram_figure(summary.shares));
     }
     for (const Finding& finding : leading_findings(report)) write_failure(finding);
   }
 
   void write_pairs(const CaseReport& report) {
     std::set<int> as, bs;
-    for (const Margin& pair : report.tally.pairs) {
+    for (const Margin& pair : report.summary.pairs) {
       as.insert(pair.a_context);
       if (bs.size() < most_table_contexts) bs.insert(pair.b_context);
     }
@@ -167,9 +167,9 @@ class HtmlPage {
       add(fmt::format("</tr>\n<tr><th>{}</th>", shown(side_text(report, a))));
       for (const int b : bs) {
         const auto pair =
-            std::ranges::find(report.tally.pairs, std::pair(a, b),
+            std::ranges::find(report.summary.pairs, std::pair(a, b),
                               [](const Margin& m) { return std::pair(m.a_context, m.b_context); });
-        add(pair == report.tally.pairs.end()
+        add(pair == report.summary.pairs.end()
                 ? "<td></td>"
                 : fmt::format(R"(<td><strong class="{}">{}</strong> {}</td>)",
                               pair->share > 1 ? "fail" : "pass", share_text(pair->share),

@@ -4,11 +4,23 @@
 #include <span>
 
 #include "libconsistency/core/dtype.hpp"
+#include "libconsistency/core/shape.hpp"
 
 namespace consistency::reference {
 
-/// What summing some terms in order looks like, in 1, 4 and 16 interleaved lanes as vector code
-/// does.
+/// A sum whose order a kernel is free to choose. It starts from a zero, takes terms by `+=`, and
+/// gives `total()`. A scatter uses `update_atomically` and `allow_atomic_flush()`. Each number type
+/// specialises it.
+template <class N>
+class Sum;
+
+/// The elements of an intermediate tensor, from the node that `set`s them to those that read them
+/// with `at`. Each number type specialises it.
+template <class N>
+class Column;
+
+/// The partial sums of some terms, added in order in 1, 4 and 16 interleaved lanes as vector code
+/// does. A scan passes the same one to each `total`, which then looks only at the new terms.
 class PartialSums {
  public:
   /// `terms` begin with those of the last call.

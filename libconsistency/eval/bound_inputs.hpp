@@ -3,11 +3,14 @@
 #include "libconsistency/graph/precision.hpp"
 
 namespace consistency {
+
 namespace reference {
 class Definitions;
 }
 
-/// All that a derived bound rests on: a program, a promise about arithmetic, and the inputs.
+/// All that the true values and their bounds depend on: a program, what a context promises about
+/// its arithmetic, and the values that it got. Each run of a context has one. The context's own
+/// results are no part of it, so contexts with equal BoundInputs share their bounds.
 struct BoundInputs {
   const reference::Definitions* definitions;
   const Program* program;

@@ -1,4 +1,4 @@
-#include "libconsistency/numbers/partial_sums.hpp"
+#include "libconsistency/numbers/sum.hpp"
 
 namespace consistency::reference {
 

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <set>
+
+#include "apps/console.hpp"
+#include "apps/progress.hpp"
+
+namespace consistency::app {
+
+/// What a check prints while it runs: the progress bar, notices, problems, and under --quiet the
+/// failing seeds. It takes the bar off the screen before anything else.
+class LiveOutput {
+ public:
+  explicit LiveOutput(bool lists_failing_seeds) : lists_failing_seeds_(lists_failing_seeds) {}
+
+  /// Some more seeds have run, after which `done` of the whole run is over. False where standard
+  /// output has failed.
+  bool advance(const SweepSummary& more, double done);
+  void say(std::string_view message);
+  void say_problems(const CaseReport& report);
+  /// Says that something which was asked for could not be written.
+  void lose_output(const BadInput& error);
+  void finish() { progress_.clear(); }
+
+  bool has_lost_output() const { return has_lost_output_; }
+
+ private:
+  bool lists_failing_seeds_;
+  Progress progress_;
+  ProblemLog problems_;
+  std::set<Seed> listed_;  ///< So that a seed which fails in several cases is printed once.
+  bool has_lost_output_ = false;
+};
+
+}  // namespace consistency::app

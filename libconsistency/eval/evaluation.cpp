@@ -1,0 +1,181 @@
+#include "libconsistency/eval/evaluation.hpp"
+
+#include <atomic>
+
+#include "libconsistency/core/parallel.hpp"
+
+namespace consistency::reference {
+
+template <class N>
+Evaluation<N>::Evaluation(const BoundInputs& inputs, const std::vector<DType>& dtypes,
+                          const Selection& selection, Phase phase)
+    : inputs_(inputs),
+      program_(*inputs.program),
+      dtypes_(dtypes),
+      selection_(selection),
+      phase_(phase),
+      sources_(program_.sources()),
+      last_reader_(program_.tensors.size()),
+      columns_(program_.tensors.size()) {
+  const auto is_needed = [this](TensorId id) { return is_kept(id) || selection_.contains(id); };
+  for (auto step = program_.steps.rbegin(); step != program_.steps.rend(); ++step) {
+    if (std::ranges::none_of(step->writes, is_needed)) continue;
+    steps_.push_back(&*step);
+    for (const TensorId id : step->reads) {
+      if (last_reader_[id] == nullptr) last_reader_[id] = &*step;
+    }
+  }
+  std::ranges::reverse(steps_);
+}
+
+template <class N>
+void Evaluation<N>::run(const Step& step, const N& zero, const Sinks& sinks) {
+  run_in_parallel(step, zero, {&sinks, 1});
+}
+
+template <class N>
+bool Evaluation<N>::run_in_parallel(const Step& step, const N& zero, std::span<const Sinks> sinks) {
+  for (const TensorId id : step.writes) {
+    if (is_kept(id)) columns_[id] = std::make_unique<Column<N>>(size(id), dtypes_[id]);
+  }
+  const Indices indices = check_indices(step, zero);
+  std::atomic<bool> is_whole = true;
+  in_parallel(std::ssize(sinks), 1, [&](Index thread, Index /*end*/) {
+    if (!run_share(step, zero, sinks[thread], SliceTurns(thread, std::ssize(sinks)), indices))
+      is_whole = false;
+  });
+  for (const TensorId id : step.reads) {
+    if (last_reader_[id] == &step) columns_[id].reset();
+  }
+  return is_whole;
+}
+
+/// A reference follows an index as a plain integer, which cannot carry alternatives. The sources
+/// were checked as they were drawn.
+template <class N>
+auto Evaluation<N>::check_indices(const Step& step, const N& zero) const -> Indices {
+  Indices found = Indices::certain;
+  const Node& node = program_.nodes[step.node];
+  for (std::size_t input = 0; step.kind != Step::Kind::join && input < node.inputs.size();
+       ++input) {
+    const TensorId id = node.inputs[input];
+    const Port& port = node.port(input);
+    if (!port.reads_whole_numbers() || id == no_tensor || is_float(dtypes_[id]) || is_source(id))
+      continue;
+    const auto problem_with = [&](const Tensor& values) {
+      return port.value_problem == nullptr ? "" : port.value_problem(node, values);
+    };
+    if (const SharedTensor& given = inputs_.given[id]) {
+      if (!problem_with(*given).empty()) return Indices::out_of_range;
+      continue;
+    }
+
+    Tensor values(DType::f64, program_.tensors[id].shape);
+    for (Index i = 0; i < values.size(); ++i) {
+      const N number = columns_[id]->at(i, zero);
+      values.set(i, static_cast<double>(number.value()));
+      if (const auto [low, high] = number.reach(); !(high - low < 1)) found = Indices::ambiguous;
+    }
+    if (const std::string problem = problem_with(values); !problem.empty())
+      throw BadInput(program_.tensors[id].name + " is computed out of range: " + problem);
+  }
+  return found;
+}
+
+template <class N>
+bool Evaluation<N>::run_share(const Step& step, const N& zero, const Sinks& sinks, SliceTurns turns,
+                              Indices indices) const {
+  const Node& node = program_.nodes[step.node];
+  NodeArgs<N> args{program_, node, arithmetic_of(node, inputs_.precision), phase_, zero, turns};
+  args.on_tie = on_tie;
+
+  const auto writer = [&](TensorId id) -> Writer<N> {
+    if (id == no_tensor) return {};
+    Sink sink = sinks(id);
+    if (Column<N>* const column = columns_[id].get()) {
+      sink = [column, next = std::move(sink)](Index i, const N& number, double addend) {
+        if (next) next(i, number, addend);
+        column->set(i, number, addend);
+      };
+    }
+    if (!sink) sink = [](Index /*i*/, const N& /*number*/, double /*addend*/) {};
+    if (indices == Indices::ambiguous) {
+      sink = [next = std::move(sink)](Index i, const N& number, double addend) {
+        next(i, number.estimated(static_cast<double>(number.value()), INFINITY), addend);
+      };
+    }
+    return {std::move(sink), wanted_of(id)};
+  };
+
+  if (indices == Indices::out_of_range) {
+    for (const TensorId id : step.writes)
+      args.fill(writer(id), size(id), [&](Index /*i*/) { return zero.estimated(NAN, INFINITY); });
+  } else {
+    call_reference(step, args, writer);
+  }
+  return !turns.is_abandoned();
+}
+
+template <class N>
+void Evaluation<N>::call_reference(const Step& step, NodeArgs<N>& args,
+                                   const std::function<Writer<N>(TensorId)>& writer) const {
+  if (step.kind == Step::Kind::join) {
+    const Reader<N> earlier = reader(step.reads[0], args);
+    const Reader<N> later = reader(step.reads[1], args);
+    return args.fill(writer(step.writes[0]), size(step.writes[0]),
+                     [&](Index i) { return earlier[i] + later[i]; });
+  }
+
+  const Definition<N>& definition = inputs_.definitions->of<N>(*args.node.op);
+  for (const TensorId id : args.node.inputs) args.inputs.push_back(reader(id, args));
+  if (step.kind == Step::Kind::forward) {
+    for (const TensorId id : args.node.results) args.results.push_back(writer(id));
+    return definition.forward(args);
+  }
+  for (const TensorId id : step.result_grads) args.result_grads.push_back(reader(id, args));
+  for (const GradientSlot& slot : step.input_grads)
+    args.input_grads.emplace_back(writer(slot.tensor)).initial = reader(slot.initial, args);
+  definition.backward(args);
+}
+
+template <class N>
+Reader<N> Evaluation<N>::reader(TensorId id, const NodeArgs<N>& args) const {
+  if (id == no_tensor) return {};
+  const Tensor* const given = inputs_.given[id].get();
+  const ReadError error = read_error(id, args.arithmetic);
+  Reader<N> reader{given, columns_[id].get(),
+                   error == ReadError::literal ? args.arithmetic.dtype : dtypes_[id], error,
+                   &args.zero};
+  if (given != nullptr && given->dtype() == DType::f32 && error == ReadError::none)
+    reader.plain = given->view().as<float>();
+  return reader;
+}
+
+template <class N>
+ReadError Evaluation<N>::read_error(TensorId id, const Arithmetic& of_reader) const {
+  if (program_.tensors[id].literal) return ReadError::literal;
+  if (!is_float(dtypes_[id])) return ReadError::none;
+  if (inputs_.given[id]) {
+    if (inputs_.intermediates_are_copies && !is_source(id)) return ReadError::stored_copy;
+    return inputs_.rounds_inputs ? ReadError::stored : ReadError::none;
+  }
+  const Arithmetic of_writer =
+      arithmetic_of(program_.nodes[program_.producer(id).node], inputs_.precision);
+  return is_narrower(of_reader.accumulate, narrower(of_writer.accumulate, dtypes_[id]))
+             ? ReadError::narrowed
+             : ReadError::none;
+}
+
+template <class N>
+const ElementSet* Evaluation<N>::wanted_of(TensorId id) const {
+  if (is_kept(id)) return nullptr;
+  const auto selected = selection_.find(id);
+  if (selected == selection_.end()) return &nothing_;
+  return selected->second.is_all() ? nullptr : &selected->second;
+}
+
+#define INSTANTIATE(N) template class Evaluation<N>;
+CONSISTENCY_FOR_EACH_NUMBER(INSTANTIATE)
+#undef INSTANTIATE
+
+}  // namespace consistency::reference

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "libconsistency/explain/explain.hpp"
+
+// The parts that explanations are made of. Each has a file of its own.
+namespace consistency {
+
+/// Adds where a wrong run first goes wrong, and in what pattern.
+void describe_defect(const JudgedRun& wrong, const ElementRef& at, Explanation& explanation);
+
+/// Two right answers that differ by more than a fixed tolerance.
+struct Disagreement {
+  const ContextRun& a;
+  const ContextRun& b;
+  const ElementRef& at;
+  const Allowance& allowance;
+  const ElementDetail& detail;  ///< These two are for an arithmetic that covers both sides.
+  const TensorBounds& bounds;
+};
+
+/// Adds the cause, its evidence, and what tolerance would hold.
+void describe_noise(const Disagreement& disagreement, Explanation& explanation);
+
+struct Pattern {
+  std::string name;  ///< For scripts.
+  std::string text;  ///< A clause: "only the last 3 columns are wrong".
+};
+
+/// Where in a tensor the wrong elements lie, if chance is unlikely to have put them there.
+std::optional<Pattern> place_pattern(const ElementSet& wrong, const Shape& shape);
+
+/// The simplest fault that would account for a wrong tensor's values, if one does.
+std::optional<Pattern> value_pattern(Solver& solver, const Observed& observed,
+                                     const TensorResult& result);
+
+}  // namespace consistency

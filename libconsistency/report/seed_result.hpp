@@ -1,0 +1,91 @@
+#pragma once
+
+#include <set>
+
+#include "libconsistency/report/failure.hpp"
+#include "libconsistency/report/tolerance_stats.hpp"
+
+namespace consistency {
+
+/// A tensor's largest error, as a share of what was allowed.
+struct Margin {
+  std::string tensor;
+  double share;
+  int a_context;
+  int b_context;
+  Seed seed;
+};
+
+/// A reason why passing says less than it seems to.
+struct Warning {
+  enum class Kind {
+    all_zero,
+    nearly_all_zero,
+    not_finite,
+    zeros_would_pass,
+    too_fine,
+    undecidable
+  };
+
+  Kind kind;
+  std::string tensor;
+  Index affected;  ///< The most elements in any one run,
+  Index elements;  ///< of this many.
+  Seed first_seed;
+  std::set<int> contexts;
+  std::uint64_t runs = 1;
+};
+
+/// A result that changed between repeats on the same inputs.
+struct Variation {
+  int context;
+  std::string tensor;
+  Index affected;
+  double ulps;
+  bool within_bounds;
+};
+
+/// What seeds show whether they pass or fail. Each list has one entry for a tensor, or for a pair
+/// of contexts, and that is the worst.
+struct Measurements {
+  std::vector<Margin> margins = {};  ///< By tensor,
+  std::vector<Margin> pairs = {};    ///< and by pair of contexts.
+  std::vector<Warning> warnings = {};
+  std::vector<Variation> variations = {};
+  std::set<std::pair<int, TensorId>> missing = {};  ///< Results that a context did not give.
+  ToleranceStats tolerance_stats = {};
+
+  /// Each of these is from the same seed as those before it.
+  void add(const Margin& margin);
+  void add(const Warning& warning);
+  void add(const Variation& variation);
+  /// Takes in those of later seeds.
+  void merge(Measurements later);
+};
+
+/// All that one seed of one case showed. The checks in run/ add to it, and a SweepSummary takes it
+/// in.
+struct SeedResult : Measurements {
+  Seed seed = 0;
+  std::vector<Failure> failures = {};
+  bool is_decided = true;  ///< Each context had some element that could have failed.
+
+  using Measurements::add;
+  /// Keeps the worst for each tensor and pair of contexts.
+  void add(Failure failure);
+};
+
+std::string_view name_of(Warning::Kind kind);
+/// The warning in words, without its tensor.
+std::string text_of(const Warning& warning);
+
+/// Appends `item`, or returns the earlier one with the same key.
+template <class Item, class Key>
+Item* insert_or_find(std::vector<Item>& items, const Item& item, Key key) {
+  const auto found = std::ranges::find(items, key(item), key);
+  if (found != items.end()) return &*found;
+  items.push_back(item);
+  return nullptr;
+}
+
+}  // namespace consistency

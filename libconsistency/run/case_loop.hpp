@@ -1,0 +1,42 @@
+#pragma once
+
+#include "libconsistency/run/sweep.hpp"
+#include "libconsistency/spec/read.hpp"
+
+namespace consistency {
+
+/// One case, and its place in its file.
+struct Case {
+  const std::string& file;
+  const Spec& spec;
+  std::size_t index;
+  std::size_t count;  ///< Of the file's cases.
+};
+
+/// Runs the cases of spec files in order, and gathers their reports. The command and the C++ header
+/// each make one, and say through its functions how a case is to be swept.
+struct CaseLoop {
+  const Catalogue& catalogue;
+  /// These two go into the command that reproduces a failure.
+  std::string program;
+  const Overrides& overrides;
+
+  /// Nothing, to skip the case. May throw BadInput.
+  std::function<std::optional<SweepOptions>(const Case&)> options_for = nullptr;
+  /// May add to a case's report, once it has run.
+  std::function<void(const Case&, const SweepOptions&, CaseReport&)> complete = nullptr;
+  /// Sees every report, also that of a file which could not be read.
+  std::function<void(CaseReport&)> on_report = nullptr;
+
+  std::vector<CaseReport> reports = {};
+  bool is_over = false;  ///< After an interruption, or a failure under `fail_fast`.
+
+  /// What cannot be read or run becomes a report with a problem, and is not thrown.
+  void run_file(const std::string& file, const std::function<std::vector<Spec>()>& read);
+};
+
+/// Tells a report which case it is of, and the shell command that runs that case alone.
+void place_in_file(CaseReport& report, const std::string& file, std::size_t index,
+                   const std::string& program, const Overrides& overrides);
+
+}  // namespace consistency

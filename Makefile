@@ -6,7 +6,7 @@ PACKAGES := g++ cmake ninja-build pkgconf help2man catch2 libblis-serial-dev lib
 JOBS ?= $(shell nproc)
 TOOL := build/consistency-check
 PEERS := build/peers
-PYTHON := PYTHONPATH=ops/adapters $(PEERS)/bin/python
+PYTHON := PYTHONPATH=python $(PEERS)/bin/python
 REPORTS := configs/reports
 FUZZ_SECONDS ?= 600
 

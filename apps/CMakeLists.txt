@@ -22,8 +22,10 @@ target_link_options(worker PRIVATE
   LINKER:--gc-sections)
 set_target_properties(worker PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${CONSISTENCY_RESOURCES} BUILD_RPATH "$ORIGIN/..;$ORIGIN/libraries")
-file(GLOB modules CONFIGURE_DEPENDS worker/*.py)
-add_resources(python ${modules})
+foreach(folder consistency_check consistency_check/adapters consistency_check/worker)
+  file(GLOB modules CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/python/${folder}/*.py)
+  add_resources(python/${folder} ${modules})
+endforeach()
 add_dependencies(consistency_resources worker)
 add_dependencies(consistency-check consistency_resources)
 

@@ -221,7 +221,7 @@ Starter python_starter(const external::Signature& signature) {
   }
   return {
       "my_" + signature.op + ".py",
-      fmt::format(R"(import consistency_torch
+      fmt::format(R"(from consistency_check.adapters import torch as adapter
 
 
 def {0}({1}):
@@ -229,7 +229,7 @@ def {0}({1}):
     # Put your own code in place of this call of PyTorch's operator.
     inputs = {{{2}}}
     given = {{name: x for name, x in inputs.items() if x is not None}}
-    return consistency_torch.run("{0}", {{{3}}}, given)
+    return adapter.run("{0}", {{{3}}}, given)
 )",
                   signature.op, fmt::join(all, ", "), fmt::join(entries, ", "),
                   fmt::join(settings, ", ")),

@@ -8,8 +8,6 @@ function(add_adapter name)
   add_dependencies(consistency_resources ${name}_adapter)
 endfunction()
 
-add_resources(python consistency_jax.py consistency_mxnet.py consistency_torch.py)
-
 if(CONSISTENCY_ONEDNN)
   find_path(DNNL_INCLUDE_DIR oneapi/dnnl/dnnl_version.h)
   find_library(DNNL_LIBRARY dnnl)

@@ -9,8 +9,6 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
-import cloudpickle  # type: ignore[import-untyped]
-
 from ._program import find_program
 
 __all__ = ["CouldNotTest", "assert_consistent", "assert_spec_consistent"]
@@ -54,6 +52,9 @@ def assert_consistent(
     Returns the JSON report. Raises AssertionError with the text report on a failure, ValueError
     for bad arguments, and CouldNotTest where nothing could be compared.
     """
+    # Not at the top, because the worker is in this package and may run where it is not installed.
+    import cloudpickle  # type: ignore[import-untyped]
+
     __tracebackhide__ = True
     program = find_program()
     own = {

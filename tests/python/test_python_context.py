@@ -103,7 +103,7 @@ def test_an_exception_shows_its_traceback(check):
     assert failure["cause"] == "defect"
     assert 'k.py", line 2, in f' in failure["explanation"]
     assert "ZeroDivisionError" in failure["explanation"]
-    assert "consistency_calls" not in failure["explanation"]
+    assert "worker/calls.py" not in failure["explanation"]
 
 
 @pytest.mark.parametrize(

@@ -4,11 +4,12 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from consistency_arrays import Json, NumPy
+
+from .arrays import Json, NumPy
 
 Values = dict[str, Any]
 
-DIGITS = {"f64": 53, "f32": 24, "f16": 11, "bf16": 8}
+F32_DIGITS = np.finfo(np.float32).nmant + 1
 RUNS = 8
 SLACK = 2
 """Eight runs underestimate some elements' spread."""
@@ -67,10 +68,10 @@ def estimate(
         }
 
     # f64 cannot show a change of its own last digit, so both are measured at f32's.
-    stored = min(DIGITS[attributes["storage"]], DIGITS["f32"])
-    stored_scale = 2.0 ** (stored - DIGITS[attributes["storage"]])
-    computed_scale = 2.0 ** (DIGITS["f32"] - DIGITS[attributes["accumulate"]])
-    unit = 2.0 ** -DIGITS[attributes["accumulate"]]
+    stored = min(attributes["storage_digits"], F32_DIGITS)
+    stored_scale = 2.0 ** (stored - attributes["storage_digits"])
+    computed_scale = 2.0 ** (F32_DIGITS - attributes["accumulate_digits"])
+    unit = 2.0 ** -attributes["accumulate_digits"]
     with np.errstate(all="ignore"):
         truth = results_on(exact, np.float64)
         variance = {name: np.zeros_like(x) for name, x in truth.items()}

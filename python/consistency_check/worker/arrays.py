@@ -11,16 +11,6 @@ import numpy as np
 Json = dict[str, Any]
 Function = Callable[..., Sequence[Any]]
 
-NAMES = {
-    "f64": "float64",
-    "f32": "float32",
-    "f16": "float16",
-    "bf16": "bfloat16",
-    "e4m3": "float8_e4m3fn",
-    "e5m2": "float8_e5m2",
-    "i64": "int64",
-    "bool": "bool",
-}
 
 
 class NumPy:
@@ -33,10 +23,10 @@ class NumPy:
             raise NotImplementedError(f"{self.name} runs only on the CPU here")
 
     def dtype(self, name: str) -> Any:
-        if hasattr(np, NAMES[name]) or name == "bool":
-            return np.dtype(NAMES[name])
+        if hasattr(np, name) or name == "bool":
+            return np.dtype(name)
         try:
-            return np.dtype(getattr(importlib.import_module("ml_dtypes"), NAMES[name]))
+            return np.dtype(getattr(importlib.import_module("ml_dtypes"), name))
         except ModuleNotFoundError:
             raise NotImplementedError(f"NumPy has {name} only with ml_dtypes installed") from None
 
@@ -45,7 +35,7 @@ class NumPy:
         """One for each of the request's tensors."""
         views: list[Any] = []
         for tensor in request["tensors"]:
-            dtype = self.dtype(tensor["dtype"])
+            dtype = self.dtype(tensor["array_dtype"])
             start = tensor["start"] + tensor["offset"] * dtype.itemsize
             strides = [stride * dtype.itemsize for stride in tensor["strides"]]
             views.append(np.ndarray(tensor["shape"], dtype, memory, start, strides))
@@ -89,7 +79,7 @@ class Torch(NumPy):
         block = host.to(self.device)
         views = []
         for tensor in request["tensors"]:
-            dtype = getattr(torch, NAMES[tensor["dtype"]])
+            dtype = getattr(torch, tensor["array_dtype"])
             start = tensor["start"] // dtype.itemsize + tensor["offset"]
             # Not a view of the block, or autograd would see a write to one tensor in them all.
             view = torch.empty(0, dtype=dtype, device=self.device)

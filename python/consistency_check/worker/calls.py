@@ -2,19 +2,31 @@
 
 import argparse
 import importlib
+import importlib.abc
 import importlib.util
 import mmap
 import sys
 from collections.abc import Callable
 from functools import reduce
+from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from consistency_arrays import FRAMEWORKS, Json, NumPy
-from consistency_estimate import estimate
+from .arrays import FRAMEWORKS, Json, NumPy
+from .estimate import estimate
 
 Values = dict[str, Any]
+
+
+class OldAdapterNames(importlib.abc.MetaPathFinder):
+    """Files that `init --python` wrote in version 0.1 import an adapter as `consistency_torch`."""
+
+    def find_spec(self, name: str, *_: object, **__: object) -> ModuleSpec | None:
+        if name not in ("consistency_torch", "consistency_jax", "consistency_mxnet"):
+            return None
+        file = Path(__file__).parents[1] / "adapters" / f"{name.removeprefix('consistency_')}.py"
+        return importlib.util.spec_from_file_location(name, file)
 
 
 def load_module(name: str, folder: Path) -> ModuleType:
@@ -55,7 +67,8 @@ def named(returned: object, names: list[str]) -> Values:
 class Session:
     def __init__(self, options: argparse.Namespace) -> None:
         self.functions: dict[str, Callable[..., object]] = {}
-        self.library = options.library and importlib.import_module(f"consistency_{options.library}")
+        self.library = options.library and importlib.import_module(f"consistency_check.adapters.{options.library}")
+        sys.meta_path.append(OldAdapterNames())
         if options.folder:
             sys.path.insert(0, options.folder)
         for call in options.load:

@@ -1,4 +1,4 @@
-"""Runs Python kernels as consistency-check asks. It is not for people to run."""
+"""Takes requests from consistency-check over a socket, and replies to each."""
 
 import argparse
 import importlib
@@ -28,7 +28,7 @@ def end_with_parent() -> None:
 
 def traceback_of(error: BaseException) -> str:
     """Without the frames of this worker."""
-    own = str(Path(__file__).parent)
+    own = str(Path(__file__).parents[1])
     summary = traceback.TracebackException.from_exception(error)
     summary.stack[:] = [frame for frame in summary.stack if not frame.filename.startswith(own)]
     return "".join(summary.format()).rstrip()
@@ -43,7 +43,7 @@ class Server:
     def answer_first(self, text: bytes) -> dict[str, object]:
         """Imports come here, so that one that fails is reported like anything else."""
         try:
-            calls = importlib.import_module("consistency_calls")
+            calls = importlib.import_module("consistency_check.worker.calls")
             self.session = calls.Session(self.options)
         except ModuleNotFoundError as error:
             remedy = 'Install it, or name another Python with "python" or $CONSISTENCY_PYTHON'
@@ -80,7 +80,3 @@ def main() -> None:
     parser.add_argument("--load", action="append", default=[])
     threading.Thread(target=end_with_parent, daemon=True).start()
     Server(parser.parse_args()).serve()
-
-
-if __name__ == "__main__":
-    main()

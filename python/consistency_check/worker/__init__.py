@@ -1,0 +1,1 @@
+"""The process that runs Python kernels and references for consistency-check."""

@@ -12,14 +12,14 @@
 #include <thread>
 
 #include "apps/worker/job.hpp"
-#include "cuda/checks/watcher.hpp"
+#include "cuda/checks/watched_device.hpp"
 #include "cuda/device/device.hpp"
 #include "libconsistency/external/wire.hpp"
 
 namespace consistency::worker {
 namespace {
 
-namespace checks = cuda::checks;
+using cuda::sim::Region;
 
 void reply(const nlohmann::json& message) {
   std::fflush(nullptr);
@@ -52,9 +52,10 @@ void end_with_parent() {
   }).detach();
 }
 
-class Host {
+class PluginHost {
  public:
-  Host(const char* library, std::string device) : path_(library), device_(std::move(device)) {}
+  PluginHost(const char* library, std::string device)
+      : path_(library), device_(std::move(device)) {}
 
   void serve() {
     while (const std::optional<external::Message> message =
@@ -131,15 +132,15 @@ class Host {
 
   /// Each tensor moves to a region of its own, and back.
   template <class Call>
-  void simulate(const Job& job, Seed schedule, Call call) const {
-    std::map<std::size_t, checks::Region*> regions;
+  void simulate(const Job& job, Seed schedule, Call call) {
+    std::map<std::size_t, Region*> regions;
     std::vector<std::byte*> addresses;
     for (const Job::Tensor& tensor : job.tensors) {
-      checks::Region*& region = regions[tensor.start + tensor.lead];
+      Region*& region = regions[tensor.start + tensor.lead];
       if (region == nullptr) {
-        region = checks::allocate({tensor.name, checks::Region::Space::global,
-                                   size_of(tensor.dtype), tensor.shape, tensor.strides},
-                                  tensor.bytes - tensor.lead, tensor.lead);
+        region = simulator_.memory.allocate({tensor.name, Region::Space::global,
+                                             size_of(tensor.dtype), tensor.shape, tensor.strides},
+                                            tensor.bytes - tensor.lead, tensor.lead);
         if (region == nullptr) throw CannotTest("the simulator has no room for " + tensor.name);
         std::memcpy(region->start, memory_.data() + tensor.start + tensor.lead, region->bytes);
       }
@@ -149,7 +150,7 @@ class Host {
     call(addresses);
     for (const auto& [start, region] : regions) {
       std::memcpy(memory_.data() + start, region->start, region->bytes);
-      release(*region);
+      simulator_.memory.release(*region);
     }
   }
 
@@ -166,6 +167,7 @@ class Host {
   std::string device_;
   void* library_ = nullptr;
   std::unique_ptr<Device> gpu_;
+  cuda::checks::WatchedDevice simulator_{{end_with, end_refusing}};
   std::span<std::byte> memory_;
   std::map<std::string, Job> jobs_;
 };
@@ -178,9 +180,8 @@ int main(int argc, char** argv) try {
   using namespace consistency;
   if (argc != 3) return 2;
   worker::end_with_parent();
-  cuda::checks::Watcher::instance().on_fault = worker::end_with;
-  cuda::checks::Watcher::instance().on_refusal = worker::end_refusing;
-  worker::Host(argv[1], argv[2]).serve();
+  worker::PluginHost host(argv[1], argv[2]);
+  host.serve();
   _exit(0);
 } catch (const consistency::KernelFault& fault) {
   consistency::worker::end_with(fault);

@@ -2,9 +2,11 @@
 
 #include <array>
 
-#include "cuda/checks/memory.hpp"
+#include "cuda/machine/memory.hpp"
 
 namespace consistency::cuda::checks {
+
+using sim::Access;
 
 /// Which earlier accesses are sure to come before the running thread's, on any device.
 class Ordering {

@@ -7,7 +7,7 @@
 #include <limits>
 
 #include "cuda/checks/source_line.hpp"
-#include "cuda/checks/watcher.hpp"
+#include "cuda/checks/watched_device.hpp"
 #include "libconsistency/core/text.hpp"
 
 #ifdef __x86_64__
@@ -17,13 +17,13 @@
 namespace consistency::cuda::checks {
 namespace {
 
-std::size_t dynamic_limit = shared_bytes;
-std::string launch_site;
+WatchedDevice& device() { return *WatchedDevice::current; }
 
-/// Its address never changes, since a file may declare it outside any kernel.
 Region& dynamic_region() {
-  static Region* const region =
-      allocate({"the dynamic shared memory", Region::Space::shared, 1}, shared_bytes_on_request);
+  Region*& region = device().dynamic_shared;
+  if (region == nullptr)
+    region = device().memory.allocate({"the dynamic shared memory", Region::Space::shared, 1},
+                                      shared_bytes_on_request);
   if (region == nullptr) throw std::bad_alloc();
   region->last_launch = std::numeric_limits<std::uint64_t>::max();
   return *region;
@@ -45,12 +45,12 @@ class FlushingSubnormals {
 
 void check_transfer(const char* function, const void* address, std::size_t bytes,
                     const void* code) {
-  const Region* const region = region_near(address);
+  const Region* const region = device().memory.region_near(address);
   if (region == nullptr || bytes == 0) return;
   const std::ptrdiff_t offset = static_cast<const std::byte*>(address) - region->start;
   if (region->space != Region::Space::freed && offset >= 0 && offset + bytes <= region->bytes)
     return;
-  Watcher::instance().fail(
+  device().watcher.fail(
       "out_of_bounds",
       fmt::format("{} at {} covers {} bytes from {}, but {} {}", function, source_line(code), bytes,
                   region->element_text(offset), region->name,
@@ -63,58 +63,62 @@ void check_transfer(const char* function, const void* address, std::size_t bytes
 void note_argument(const void* pointer) {
   // A variable of a library may be a __device__ one.
   Dl_info library;
-  if (pointer != nullptr && region_near(pointer) == nullptr && dladdr(pointer, &library) == 0)
-    Watcher::instance().host_arguments.push_back(pointer);
+  if (pointer != nullptr && device().memory.region_near(pointer) == nullptr &&
+      dladdr(pointer, &library) == 0)
+    device().watcher.host_arguments.push_back(pointer);
 }
 
 void launch(const char* kernel, sim::Site site, sim::Dim3 grid, sim::Dim3 block,
             std::size_t dynamic_shared_bytes, bool flushes_subnormals, sim::ThreadBody body) {
-  Watcher& watcher = Watcher::instance();
+  Watcher& watcher = device().watcher;
   if (watcher.is_in_kernel()) unsupported("a launch from inside a kernel", site);
   watcher.kernel = kernel;
-  launch_site = sim::site_text(site);
-  if (dynamic_shared_bytes > dynamic_limit) {
+  device().launch_site = sim::site_text(site);
+  if (dynamic_shared_bytes > device().dynamic_shared_limit) {
     watcher.fail(
         "invalid_launch",
         fmt::format("a device would refuse {} at {}: it asks for {} bytes of shared memory, "
                     "and may have {}. cudaFuncSetAttribute raises that up to {}",
-                    kernel, launch_site, dynamic_shared_bytes, dynamic_limit,
-                    shared_bytes_on_request));
+                    kernel, device().launch_site, dynamic_shared_bytes,
+                    device().dynamic_shared_limit, shared_bytes_on_request));
   }
   dynamic_region().bytes = dynamic_shared_bytes;
-  watcher.static_shared_limit =
-      dynamic_limit > shared_bytes ? shared_bytes : shared_bytes - dynamic_shared_bytes;
+  watcher.static_shared_limit = device().dynamic_shared_limit > shared_bytes
+                                    ? shared_bytes
+                                    : shared_bytes - dynamic_shared_bytes;
 
   const FlushingSubnormals flushing(flushes_subnormals);
   try {
     sim::run_grid(grid, block, body, &watcher);
   } catch (const KernelFault& fault) {
-    watcher.fail(fault.guard,
-                 fmt::format("in {}, launched at {}, {}", kernel, launch_site, fault.what()));
+    watcher.fail(fault.guard, fmt::format("in {}, launched at {}, {}", kernel, device().launch_site,
+                                          fault.what()));
   }
   watcher.host_arguments.clear();
 }
 
 void check_launch_bounds(unsigned max_threads) {
   if (sim::blockDim.volume() <= max_threads) return;
-  Watcher::instance().fail(
+  device().watcher.fail(
       "invalid_launch",
       fmt::format("a device would refuse {} at {}: its blocks have {} threads, and its "
                   "__launch_bounds__ allow {}",
-                  Watcher::instance().kernel, launch_site, sim::blockDim.volume(), max_threads));
+                  device().watcher.kernel, device().launch_site, sim::blockDim.volume(),
+                  max_threads));
 }
 
 bool allow_dynamic_shared(std::size_t bytes) {
   if (bytes > shared_bytes_on_request) return false;
-  dynamic_limit = std::max(dynamic_limit, bytes);
+  device().dynamic_shared_limit = std::max(device().dynamic_shared_limit, bytes);
   return true;
 }
 
 void* shared_variable(const char* name, std::size_t bytes, std::size_t element_bytes) {
-  const Region* const region = allocate({name, Region::Space::shared, element_bytes}, bytes);
+  const Region* const region =
+      device().memory.allocate({name, Region::Space::shared, element_bytes}, bytes);
   if (region == nullptr)
-    Watcher::instance().on_refusal("the simulator has no room for more shared variables");
-  return region == nullptr ? nullptr : region->start;
+    device().watcher.refuse("the simulator has no room for more shared variables");
+  return region->start;
 }
 
 void* dynamic_shared(const char* name, std::size_t element_bytes) {
@@ -126,17 +130,17 @@ void* dynamic_shared(const char* name, std::size_t element_bytes) {
 
 void* allocate_global(std::size_t bytes, bool is_managed) {
   const Region* const region =
-      allocate({"an allocation of cudaMalloc",
-                is_managed ? Region::Space::managed : Region::Space::global, 1},
-               bytes);
+      device().memory.allocate({"an allocation of cudaMalloc",
+                                is_managed ? Region::Space::managed : Region::Space::global, 1},
+                               bytes);
   return region == nullptr ? nullptr : region->start;
 }
 
 bool free_global(void* address) {
-  Region* const region = region_near(address);
+  Region* const region = device().memory.region_near(address);
   if (region == nullptr || region->start != address || region->space == Region::Space::freed)
     return address == nullptr;
-  release(*region);
+  device().memory.release(*region);
   return true;
 }
 
@@ -153,27 +157,25 @@ void fill(void* to, int byte, std::size_t bytes) {
 
 void note_atomic(const void* address, std::size_t bytes, bool is_integer, bool is_retried) {
   const Access::Kind kind = is_retried ? Access::Kind::retried_atomic : Access::Kind::atomic;
-  (Watcher::instance().*(is_integer ? &Watcher::signal : &Watcher::access))(
+  (device().watcher.*(is_integer ? &Watcher::signal : &Watcher::access))(
       address, bytes, kind, __builtin_return_address(0));
 }
 
 bool is_shared(const void* address) {
-  const Region* const region = region_near(address);
+  const Region* const region = device().memory.region_near(address);
   return region != nullptr && region->space == Region::Space::shared;
 }
 
 void trap(const char* what, sim::Site site) {
-  const Watcher& watcher = Watcher::instance();
+  const Watcher& watcher = device().watcher;
   watcher.fail("crashed", fmt::format("{}{} at {}",
                                       watcher.is_in_kernel() ? "in " + watcher.kernel + ", " : "",
                                       what, sim::site_text(site)));
 }
 
 void unsupported(const char* what, sim::Site site) {
-  Watcher::instance().on_refusal(
-      fmt::format("the simulator cannot run {}{}. It needs a device", what,
-                  site.file == nullptr ? "" : ", at " + sim::site_text(site)));
-  std::abort();
+  device().watcher.refuse(fmt::format("the simulator cannot run {}{}. It needs a device", what,
+                                      site.file == nullptr ? "" : ", at " + sim::site_text(site)));
 }
 
 }  // namespace consistency::cuda::checks

@@ -32,11 +32,6 @@ std::string who(const Access& access) {
 
 }  // namespace
 
-Watcher& Watcher::instance() {
-  static Watcher watcher;
-  return watcher;
-}
-
 void Watcher::start_launch() {
   ordering_.start_launch();
   ++launches_;
@@ -49,11 +44,11 @@ void Watcher::start_block(std::uint64_t rank) {
 }
 
 void Watcher::leave_thread() {
-  if (!doubtful_write_) return;
-  const auto& [touch, rival, before] = *doubtful_write_;
+  if (!racing_write_) return;
+  const auto& [touch, rival, before] = *racing_write_;
   if (std::memcmp(touch.region->start + touch.offset, before.data(), before.size()) != 0)
     report_race(touch, rival);
-  doubtful_write_.reset();
+  racing_write_.reset();
 }
 
 void Watcher::pass_barrier() {
@@ -72,7 +67,7 @@ void Watcher::end_block() {
 
 void Watcher::access(const void* address, std::size_t size, Kind kind, const void* code) {
   if (!is_read(kind)) leave_thread();
-  Region* const region = region_near(address);
+  Region* const region = memory_.region_near(address);
   if (size == 0) return;
   if (region == nullptr) {
     if (!is_in_kernel_ || std::ranges::find(host_arguments, address) == host_arguments.end())
@@ -103,7 +98,7 @@ void Watcher::access(const void* address, std::size_t size, Kind kind, const voi
 }
 
 void Watcher::signal(const void* address, std::size_t size, Kind kind, const void* code) {
-  const Region* const region = region_near(address);
+  const Region* const region = memory_.region_near(address);
   const std::ptrdiff_t offset =
       region == nullptr ? -1 : static_cast<const std::byte*>(address) - region->start;
   // A __device__ variable has no history, so any signal on it may follow another.
@@ -162,10 +157,10 @@ void Watcher::write(History& history, const Touch& touch, std::size_t size) {
   const Region& region = *touch.region;
   const bool is_unset = region.space == Region::Space::shared && !is_live(region, history.write);
   for (const Access* rival : {&history.write, &history.read, &history.other_read}) {
-    if (doubtful_write_ || !races(touch, *rival)) continue;
+    if (racing_write_ || !races(touch, *rival)) continue;
     if (is_unset || touch.access.kind != Kind::write) report_race(touch, *rival);
     const std::byte* const bytes = region.start + touch.offset;
-    doubtful_write_ = {touch, *rival, {bytes, bytes + size}};
+    racing_write_ = {touch, *rival, {bytes, bytes + size}};
   }
   if (is_unset && touch.access.kind != Kind::write && !unset_read_) unset_read_ = touch;
   history.write = touch.access;
@@ -195,7 +190,7 @@ void Watcher::report_race(const Touch& touch, const Access& rival) const {
 }
 
 void Watcher::misaligned(const void* address, std::size_t alignment, const std::string& line) {
-  const Region* const region = region_near(address);
+  const Region* const region = memory_.region_near(address);
   const std::ptrdiff_t offset =
       region == nullptr ? 0 : static_cast<const std::byte*>(address) - region->start;
   KernelFault fault(fmt::format(
@@ -204,7 +199,7 @@ void Watcher::misaligned(const void* address, std::size_t alignment, const std::
       region != nullptr ? region->element_text(offset) : "memory", line, alignment));
   fault.guard = "misaligned";
   if (region != nullptr) fault.tensor = region->name;
-  on_fault(fault);
+  handlers_.on_fault(fault);
   std::abort();
 }
 
@@ -218,14 +213,19 @@ void Watcher::report(const std::string& guard, const Touch& touch,
   fault.location = touch.region->location(touch.offset);
   if (fault.location.empty())
     fault.location = {touch.offset / static_cast<Index>(touch.region->element_bytes)};
-  on_fault(fault);
+  handlers_.on_fault(fault);
   std::abort();
 }
 
 void Watcher::fail(const std::string& guard, const std::string& message) const {
   KernelFault fault(message);
   fault.guard = guard;
-  on_fault(fault);
+  handlers_.on_fault(fault);
+  std::abort();
+}
+
+void Watcher::refuse(const std::string& reason) const {
+  handlers_.on_refusal(reason);
   std::abort();
 }
 

@@ -4,24 +4,32 @@
 #include <optional>
 
 #include "cuda/checks/ordering.hpp"
+#include "cuda/checks/runtime.hpp"
 #include "cuda/machine/scheduler.hpp"
 #include "libconsistency/core/error.hpp"
 
 namespace consistency::cuda::checks {
 
+using sim::History;
+using sim::Memory;
+using sim::Region;
+
 /// Follows every memory access of the simulated threads, and stops at the first that a device would
-/// get away with only by luck. There is one in a process, since it cannot go on after a finding.
+/// get away with only by luck. It cannot go on after that.
 class Watcher final : public sim::Observer {
  public:
-  static Watcher& instance();
+  /// Each must end the process.
+  struct Handlers {
+    std::function<void(const KernelFault&)> on_fault;
+    std::function<void(const std::string&)> on_refusal;
+  };
 
-  /// These two must end the process.
-  std::function<void(const KernelFault&)> on_fault;
-  std::function<void(const std::string&)> on_refusal;
+  Watcher(const Memory& memory, Handlers handlers)
+      : memory_(memory), handlers_(std::move(handlers)) {}
 
   /// The kernel that is launched next.
   std::string kernel = "a kernel";
-  std::size_t static_shared_limit = 48 << 10;
+  std::size_t static_shared_limit = shared_bytes;
   /// Those of its arguments that point to the host's stack or heap.
   std::vector<const void*> host_arguments;
 
@@ -29,6 +37,8 @@ class Watcher final : public sim::Observer {
   void signal(const void* address, std::size_t size, Access::Kind kind, const void* code);
   [[noreturn]] void misaligned(const void* address, std::size_t alignment, const std::string& line);
   [[noreturn]] void fail(const std::string& guard, const std::string& message) const;
+  /// For what the simulator cannot run.
+  [[noreturn]] void refuse(const std::string& reason) const;
   bool is_in_kernel() const { return is_in_kernel_; }
 
   void start_launch() override;
@@ -46,7 +56,7 @@ class Watcher final : public sim::Observer {
   };
 
   /// A write that races. It is harmless if it leaves the bytes as they were.
-  struct DoubtfulWrite {
+  struct RacingWrite {
     Touch touch;
     Access rival;
     std::vector<std::byte> before;
@@ -62,11 +72,13 @@ class Watcher final : public sim::Observer {
   [[noreturn]] void report(const std::string& guard, const Touch& touch,
                            const std::string& problem) const;
 
+  const Memory& memory_;
+  Handlers handlers_;
   Ordering ordering_;
   bool is_in_kernel_ = false;
   std::uint64_t launches_ = 0;
   std::size_t static_shared_bytes_ = 0;
-  std::optional<DoubtfulWrite> doubtful_write_;
+  std::optional<RacingWrite> racing_write_;
   /// Held until the next barrier, since a writer that turns up first makes it a race.
   std::optional<Touch> unset_read_;
 };

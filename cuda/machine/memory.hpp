@@ -2,6 +2,8 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <deque>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -9,7 +11,7 @@
 
 // The simulated device's memory. Each allocation lies alone in 2 GB of addresses, so an access that
 // misses it by any likely amount still names it.
-namespace consistency::cuda::checks {
+namespace consistency::cuda::sim {
 
 /// One thread's touch of some bytes.
 struct Access {
@@ -17,8 +19,7 @@ struct Access {
     read,
     write,
     atomic,
-    retried_atomic,  ///< One that is commonly preceded by a plain read: a swap, a minimum, a
-                     ///< maximum.
+    retried_atomic,  ///< A swap, minimum or maximum, which often follows a plain read.
     volatile_read,
   };
 
@@ -60,11 +61,42 @@ struct Region {
 
 inline constexpr std::size_t max_region_bytes = std::size_t{1} << 30;
 
-/// Null where there is no room. `lead` bytes of misalignment come before it.
-Region* allocate(Region description, std::size_t bytes, std::size_t lead = 0);
-void release(Region& region);
+/// All the allocations of one simulated device.
+class Memory {
+ public:
+  Memory() = default;
+  Memory(const Memory&) = delete;
+  Memory& operator=(const Memory&) = delete;
+  ~Memory();
 
-/// The region that an address lies in or near. Null for the host's own memory.
-Region* region_near(const void* address);
+  /// Null where there is no room. `lead` bytes of misalignment come before it.
+  Region* allocate(Region description, std::size_t bytes, std::size_t lead = 0);
+  void release(Region& region);
 
-}  // namespace consistency::cuda::checks
+  /// The region that an address lies in or near. Null for the host's own memory.
+  Region* region_near(const void* address) const {
+    const std::size_t slot = slot_of(address);
+    return slot < slots_.size() ? &slots_[slot]->region : nullptr;
+  }
+
+ private:
+  static constexpr std::size_t slot_bytes = 2 * max_region_bytes;
+  static constexpr std::size_t slot_count = 4096;
+
+  struct Slot {
+    Region region;
+    std::size_t usable_bytes = 0;
+  };
+
+  std::size_t slot_of(const void* address) const {
+    return (reinterpret_cast<std::uintptr_t>(address) - reinterpret_cast<std::uintptr_t>(arena_)) /
+           slot_bytes;
+  }
+
+  std::byte* arena_ = nullptr;
+  std::vector<std::unique_ptr<Slot>> slots_;
+  /// Oldest first, so that a use after free is seen for as long as possible.
+  std::deque<std::size_t> free_slots_;
+};
+
+}  // namespace consistency::cuda::sim

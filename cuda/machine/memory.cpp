@@ -1,4 +1,4 @@
-#include "cuda/checks/memory.hpp"
+#include "cuda/machine/memory.hpp"
 
 #include <fmt/core.h>
 #include <sys/mman.h>
@@ -6,32 +6,9 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
-#include <deque>
-#include <memory>
 #include <numeric>
 
-namespace consistency::cuda::checks {
-namespace {
-
-constexpr std::size_t slot_bytes = 2 * max_region_bytes;
-constexpr std::size_t slot_count = 4096;
-
-struct Slot {
-  Region region;
-  std::size_t usable_bytes = 0;
-};
-
-std::byte* arena = nullptr;
-std::vector<std::unique_ptr<Slot>> slots;
-/// Oldest first, so that a use after free is seen for as long as possible.
-std::deque<std::size_t> free_slots;
-
-std::size_t slot_of(const void* address) {
-  return (reinterpret_cast<std::uintptr_t>(address) - reinterpret_cast<std::uintptr_t>(arena)) /
-         slot_bytes;
-}
-
-}  // namespace
+namespace consistency::cuda::sim {
 
 void Region::refine_for(std::size_t offset, std::size_t size) {
   const std::size_t finer = std::size_t{1} << std::countr_zero(offset | size | granule);
@@ -64,27 +41,31 @@ std::string Region::element_text(std::ptrdiff_t offset) const {
   return fmt::format("{}[{}]", name, (offset - (offset < 0 ? size - 1 : 0)) / size);
 }
 
-Region* allocate(Region description, std::size_t bytes, std::size_t lead) {
-  if (arena == nullptr) {
+Memory::~Memory() {
+  if (arena_ != nullptr) munmap(arena_, slot_bytes * slot_count);
+}
+
+Region* Memory::allocate(Region description, std::size_t bytes, std::size_t lead) {
+  if (arena_ == nullptr) {
     void* const reserved = mmap(nullptr, slot_bytes * slot_count, PROT_NONE,
                                 MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (reserved == MAP_FAILED) return nullptr;
-    arena = static_cast<std::byte*>(reserved);
+    arena_ = static_cast<std::byte*>(reserved);
   }
   constexpr std::size_t quarantined = 16;
-  if (free_slots.size() <= quarantined && slots.size() < slot_count) {
-    free_slots.push_front(slots.size());
-    slots.push_back(std::make_unique<Slot>());
+  if (free_slots_.size() <= quarantined && slots_.size() < slot_count) {
+    free_slots_.push_front(slots_.size());
+    slots_.push_back(std::make_unique<Slot>());
   }
-  if (free_slots.empty() || bytes + lead > max_region_bytes) return nullptr;
+  if (free_slots_.empty() || bytes + lead > max_region_bytes) return nullptr;
 
-  Slot& slot = *slots[free_slots.front()];
-  std::byte* const start = arena + free_slots.front() * slot_bytes + max_region_bytes;
+  Slot& slot = *slots_[free_slots_.front()];
+  std::byte* const start = arena_ + free_slots_.front() * slot_bytes + max_region_bytes;
   if (bytes + lead > slot.usable_bytes) {
     if (mprotect(start, bytes + lead, PROT_READ | PROT_WRITE) != 0) return nullptr;
     slot.usable_bytes = bytes + lead;
   }
-  free_slots.pop_front();
+  free_slots_.pop_front();
 
   Region& region = slot.region = std::move(description);
   region.start = start + lead;
@@ -96,15 +77,10 @@ Region* allocate(Region description, std::size_t bytes, std::size_t lead) {
   return &region;
 }
 
-void release(Region& region) {
+void Memory::release(Region& region) {
   region.space = Region::Space::freed;
   region.histories = {};
-  free_slots.push_back(slot_of(region.start));
+  free_slots_.push_back(slot_of(region.start));
 }
 
-Region* region_near(const void* address) {
-  const std::size_t slot = slot_of(address);
-  return slot < slots.size() ? &slots[slot]->region : nullptr;
-}
-
-}  // namespace consistency::cuda::checks
+}  // namespace consistency::cuda::sim

@@ -50,6 +50,16 @@ function(add_resources folder)
   endforeach()
 endfunction()
 
+# Parsing these would be a good part of every unit's time. None of the project's own headers is among
+# them, so no edit makes it again.
+function(precompile_standard_headers target)
+  set(headers algorithm array atomic chrono cmath deque filesystem functional map memory mutex
+    numbers numeric optional set span string variant vector boost/container/small_vector.hpp
+    fmt/format.h ${ARGN})
+  list(TRANSFORM headers REPLACE ".+" "$<$<COMPILE_LANGUAGE:CXX>:<\\0$<ANGLE-R>>")
+  target_precompile_headers(${target} PRIVATE ${headers})
+endfunction()
+
 function(unite_each_folder target)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
   foreach(source IN LISTS ARGN)

@@ -8,8 +8,8 @@ function(add_simulated_source target source)
   file(CONFIGURE OUTPUT ${wrapper} CONTENT "#include \"${source}\"\n")
   target_sources(${target} PRIVATE ${wrapper})
   # g++ fuses multiply-adds only when it optimises, and some tunings hold it back in loops.
-  set_source_files_properties(${wrapper} PROPERTIES COMPILE_OPTIONS
-    "-O2;-ffp-contract=fast;$<$<CXX_COMPILER_ID:GNU>:--param=avoid-fma-max-bits=0>")
+  set_source_files_properties(${wrapper} PROPERTIES SKIP_PRECOMPILE_HEADERS ON COMPILE_OPTIONS
+    "$<IF:$<CONFIG:Release>,-O2,-O1>;$<$<CXX_COMPILER_ID:GNU>:-fexpensive-optimizations>;-ffp-contract=fast;$<$<CXX_COMPILER_ID:GNU>:--param=avoid-fma-max-bits=0>")
 endfunction()
 
 # Builds it for the simulator and, where there is nvcc, for the device.

@@ -3,6 +3,7 @@ add_library(consistency ${sources})
 
 # Each folder compiles as one unit, since the standard headers are most of a small file's time.
 unite_each_folder(consistency ${sources})
+precompile_standard_headers(consistency)
 
 # The HTML report's style and script are compiled in.
 file(READ report/html/page.css page_style)

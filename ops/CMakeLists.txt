@@ -1,4 +1,4 @@
-# Each folder holds op.cpp, reference.cpp, cpu.cpp and cuda.cu.
+# Each folder holds op.cpp and reference.cpp, and may hold kernels in cpu.cpp and cuda.cu.
 set(folders
   attention
   binary
@@ -22,28 +22,59 @@ set(folders
   unary
 )
 
-list(TRANSFORM folders REPLACE ".+" "X(\\0)" OUTPUT_VARIABLE folder_calls)
-list(JOIN folder_calls " " folder_calls)
-configure_file(folders.hpp.in folders.hpp)
+# Sets `units` to what compiles the file `name` of each folder that has one, `per_unit` folders at a
+# time, and NAME_calls to the list of those folders for folders.hpp.
+function(units_of name per_unit)
+  file(GLOB present CONFIGURE_DEPENDS */${name})
+  list(TRANSFORM folders REPLACE ".+" "${CMAKE_CURRENT_SOURCE_DIR}/\\0/${name}" OUTPUT_VARIABLE wanted)
+  set(files "")
+  foreach(file IN LISTS wanted)
+    if(file IN_LIST present)
+      list(APPEND files ${file})
+    endif()
+  endforeach()
+  list(TRANSFORM files REPLACE "^.*/([^/]+)/[^/]+$" "X(\\1)" OUTPUT_VARIABLE calls)
+  list(JOIN calls " " calls)
+  cmake_path(GET name STEM stem)
+  set(${stem}_calls "${calls}" PARENT_SCOPE)
+
+  if(CONSISTENCY_FEW_UNITS AND per_unit LESS 10)
+    set(per_unit 10)
+  endif()
+  set(units ${files})
+  if(per_unit GREATER 1)
+    set(units "")
+    list(LENGTH files count)
+    math(EXPR last "${count} - 1")
+    foreach(first RANGE 0 ${last} ${per_unit})
+      list(SUBLIST files ${first} ${per_unit} includes)
+      list(TRANSFORM includes REPLACE ".+" "#include \"\\0\"\n")
+      list(JOIN includes "" includes)
+      file(CONFIGURE OUTPUT from_${first}/${name} CONTENT "${includes}")
+      list(APPEND units ${CMAKE_CURRENT_BINARY_DIR}/from_${first}/${name})
+    endforeach()
+  endif()
+  set(units ${units} PARENT_SCOPE)
+endfunction()
 
 file(GLOB common CONFIGURE_DEPENDS common/*.cpp)
 add_library(consistency_ops builtin.cpp mxnet_names.cpp adapters/libraries.cpp ${common})
-list(TRANSFORM folders PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/ OUTPUT_VARIABLE units)
-if(CONSISTENCY_FEW_UNITS)
-  foreach(file op.cpp reference.cpp cpu.cpp cuda.cu)
-    list(TRANSFORM units REPLACE ".+" "#include \"\\0/${file}\"\n" OUTPUT_VARIABLE includes)
-    list(JOIN includes "" includes)
-    file(CONFIGURE OUTPUT all/${file} CONTENT "${includes}")
-  endforeach()
-  set(units ${CMAKE_CURRENT_BINARY_DIR}/all)
-endif()
+precompile_standard_headers(consistency_ops)
+
+# A file shares a unit with others where its headers would be most of its time.
+units_of(op.cpp 20)
+target_sources(consistency_ops PRIVATE ${units})
+units_of(reference.cpp 1)
+target_sources(consistency_ops PRIVATE ${units})
+units_of(cpu.cpp 1)
+target_sources(consistency_ops PRIVATE ${units})
+set_source_files_properties(${units} common/gemm.cpp PROPERTIES COMPILE_OPTIONS "$<$<CONFIG:Release>:-O3>")
+units_of(cuda.cu 5)
 foreach(unit IN LISTS units)
-  target_sources(consistency_ops PRIVATE ${unit}/op.cpp ${unit}/reference.cpp ${unit}/cpu.cpp)
-  add_cuda_source(consistency_ops ${unit}/cuda.cu)
-  set_source_files_properties(${unit}/cpu.cpp PROPERTIES COMPILE_OPTIONS "$<$<CONFIG:Release>:-O3>")
+  add_cuda_source(consistency_ops ${unit})
 endforeach()
+configure_file(folders.hpp.in folders.hpp)
 
 target_link_libraries(consistency_ops PUBLIC consistency consistency_cuda)
-set_source_files_properties(common/gemm.cpp PROPERTIES COMPILE_OPTIONS "$<$<CONFIG:Release>:-O3>")
 
 add_subdirectory(adapters)

@@ -37,7 +37,13 @@ template <class Table>
 Table collect() {
   Table table;
 #define ADD(folder) folder::add_to(table);
-  CONSISTENCY_FOR_EACH_FOLDER(ADD)
+  if constexpr (std::is_same_v<Table, cpu::Kernels>) {
+    CONSISTENCY_FOR_EACH_CPU_FOLDER(ADD)
+  } else if constexpr (std::is_base_of_v<KernelTable, Table>) {
+    CONSISTENCY_FOR_EACH_CUDA_FOLDER(ADD)
+  } else {
+    CONSISTENCY_FOR_EACH_FOLDER(ADD)
+  }
 #undef ADD
   return table;
 }

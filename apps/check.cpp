@@ -4,12 +4,12 @@
 #include <algorithm>
 
 #include "apps/commands.hpp"
+#include "apps/console.hpp"
 #include "apps/live_output.hpp"
 #include "apps/outputs.hpp"
 #include "apps/schedule.hpp"
-#include "apps/signals.hpp"
 #include "apps/spec_files.hpp"
-#include "libconsistency/power/suggestion.hpp"
+#include "libconsistency/power/power.hpp"
 #include "libconsistency/replay/save.hpp"
 
 namespace consistency::app {

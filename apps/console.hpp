@@ -1,6 +1,8 @@
 #pragma once
 
+#include <atomic>
 #include <string_view>
+
 #include "libconsistency/report/report.hpp"
 
 namespace consistency::app {
@@ -25,5 +27,11 @@ bool is_capable_terminal(int descriptor);
 
 /// Only on a terminal, and never with NO_COLOR.
 bool wants_colour();
+
+/// From now on, the first Ctrl-C or SIGTERM only sets the flag. A second ends the program at once.
+std::atomic<bool>& catch_interruptions();
+
+/// Makes a closed pipe or a file size limit an error to report, where it would end the program.
+void survive_failed_writes();
 
 }  // namespace consistency::app

@@ -1,7 +1,6 @@
 #include <malloc.h>
 #include "apps/commands.hpp"
 #include "apps/console.hpp"
-#include "apps/signals.hpp"
 #include "ops/builtin.hpp"
 
 namespace consistency::app {

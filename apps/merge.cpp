@@ -6,7 +6,7 @@
 #include "apps/console.hpp"
 #include "apps/outputs.hpp"
 #include "libconsistency/io/bytes.hpp"
-#include "libconsistency/report/json_reader.hpp"
+#include "libconsistency/report/report.hpp"
 
 namespace consistency::app {
 

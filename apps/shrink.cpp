@@ -2,7 +2,6 @@
 
 #include "apps/commands.hpp"
 #include "apps/console.hpp"
-#include "apps/signals.hpp"
 #include "apps/spec_files.hpp"
 #include "libconsistency/backend/recorded_backend.hpp"
 #include "libconsistency/replay/shrinker.hpp"

@@ -1,4 +1,4 @@
-#include "apps/signals.hpp"
+#include "apps/console.hpp"
 
 #include <csignal>
 #include <cstdint>

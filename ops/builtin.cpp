@@ -12,10 +12,8 @@
 #include "libconsistency/eval/definitions.hpp"
 #include "libconsistency/external/backends.hpp"
 #include "libconsistency/external/custom_reference.hpp"
-#include "ops/adapters/libraries.hpp"
 #include "ops/common/cpu.hpp"
 #include "ops/folders.hpp"
-#include "ops/mxnet_names.hpp"
 
 namespace consistency::ops {
 

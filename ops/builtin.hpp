@@ -2,6 +2,7 @@
 
 #include "libconsistency/backend/catalogue.hpp"
 #include "libconsistency/backend/kernel.hpp"
+#include "libconsistency/graph/operator.hpp"
 
 namespace consistency::ops {
 
@@ -10,5 +11,11 @@ Catalogue builtin_catalogue();
 
 /// The kernels of `cpu`, for a backend that builds on them.
 KernelTable cpu_kernels();
+
+/// Lets specs call the operators as MXNet 1.9 does. docs/migrating.md has the table.
+void add_mxnet_names(Operators& operators);
+
+/// Adds the ready-made contexts: torch, jax, mxnet, onednn and cudnn. None loads until it is used.
+void add_libraries(Catalogue& catalogue, const Backend& reference);
 
 }  // namespace consistency::ops

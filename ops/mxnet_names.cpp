@@ -1,4 +1,4 @@
-#include "ops/mxnet_names.hpp"
+#include "ops/builtin.hpp"
 
 #include <fmt/format.h>
 

@@ -6,8 +6,8 @@
 #include <cstring>
 #include <limits>
 
-#include "cuda/checks/source_line.hpp"
 #include "cuda/checks/watched_device.hpp"
+#include "cuda/checks/watcher.hpp"
 #include "libconsistency/core/text.hpp"
 
 #ifdef __x86_64__

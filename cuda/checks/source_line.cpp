@@ -1,4 +1,4 @@
-#include "cuda/checks/source_line.hpp"
+#include "cuda/checks/watcher.hpp"
 
 #include <dlfcn.h>
 #include <fmt/core.h>

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cstring>
 
-#include "cuda/checks/source_line.hpp"
 #include "libconsistency/core/text.hpp"
 
 namespace consistency::cuda::checks {

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <optional>
+#include <string>
 
 #include "cuda/checks/ordering.hpp"
 #include "cuda/checks/runtime.hpp"
@@ -82,5 +83,8 @@ class Watcher final : public sim::Observer {
   /// Held until the next barrier, since a writer that turns up first makes it a race.
   std::optional<Touch> unset_read_;
 };
+
+/// "softmax.cu:41": the user's line that made the call which returns to `code`.
+std::string source_line(const void* code);
 
 }  // namespace consistency::cuda::checks

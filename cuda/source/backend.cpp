@@ -2,7 +2,6 @@
 
 #include "cuda/device/device.hpp"
 #include "cuda/source/compile.hpp"
-#include "cuda/source/glue.hpp"
 #include "libconsistency/external/backends.hpp"
 
 namespace consistency::cuda::source {

@@ -1,4 +1,4 @@
-#include "cuda/source/cache.hpp"
+#include "cuda/source/compile.hpp"
 
 #include <fmt/format.h>
 #include <unistd.h>

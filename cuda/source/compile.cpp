@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "cuda/machine/scheduler.hpp"
-#include "cuda/source/cache.hpp"
 #include "cuda/source/translate.hpp"
 #include "libconsistency/external/process.hpp"
 #include "libconsistency/external/resources.hpp"

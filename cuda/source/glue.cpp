@@ -1,4 +1,4 @@
-#include "cuda/source/glue.hpp"
+#include "cuda/source/compile.hpp"
 
 #include <fmt/format.h>
 

@@ -1,4 +1,4 @@
-#include "cuda/source/tokens.hpp"
+#include "cuda/source/translate.hpp"
 
 #include <algorithm>
 #include <cctype>

@@ -5,8 +5,6 @@
 #include <algorithm>
 #include <map>
 
-#include "cuda/source/tokens.hpp"
-
 namespace consistency::cuda::source {
 namespace {
 

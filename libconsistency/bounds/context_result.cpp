@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "libconsistency/bounds/ties.hpp"
-
 namespace consistency {
 namespace {
 

@@ -44,4 +44,8 @@ struct ContextResult {
 /// Runs with the same precision and inputs share one solver.
 std::vector<ContextResult> judge(std::span<const ContextRun> runs);
 
+/// Each element that ties for a maximum may get any share of its gradient. So the bounds of single
+/// elements would pass a kernel that gives all of it to each, or to none. This checks the totals.
+void judge_ties(const ContextRun& run, ContextResult& result);
+
 }  // namespace consistency

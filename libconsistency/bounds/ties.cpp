@@ -1,4 +1,4 @@
-#include "libconsistency/bounds/ties.hpp"
+#include "libconsistency/bounds/context_result.hpp"
 
 namespace consistency {
 namespace {

@@ -1,13 +1,17 @@
 #include <fmt/core.h>
-
 #include <algorithm>
+#include <array>
+#include <bit>
+#include <nlohmann/json.hpp>
 
 #include "libconsistency/io/bytes.hpp"
 #include "libconsistency/io/encoding.hpp"
 #include "libconsistency/io/formats.hpp"
 #include "libconsistency/io/json.hpp"
+#include "libconsistency/io/safetensors_writer.hpp"
 
 namespace consistency::io {
+
 namespace {
 
 /// The format's own limit.
@@ -78,6 +82,22 @@ class SafetensorsFile final : public TensorFile {
 
 std::unique_ptr<TensorFile> open_safetensors(const std::filesystem::path& path) {
   return std::make_unique<SafetensorsFile>(path);
+}
+
+std::string as_safetensors(const std::map<std::string, const Tensor*>& tensors) {
+  static_assert(std::endian::native == std::endian::little);
+  nlohmann::json entries = nlohmann::json::object();
+  std::string data;
+  for (const auto& [name, tensor] : tensors) {
+    const View view = tensor->view();
+    entries[name] = {{"dtype", info_of(view.dtype).safetensors_name},
+                     {"shape", tensor->shape()},
+                     {"data_offsets", {data.size(), data.size() + view.bytes()}}};
+    data.append(view.as<char>(), view.bytes());
+  }
+  const std::string header = entries.dump();
+  const auto length = std::bit_cast<std::array<char, 8>>(std::uint64_t{header.size()});
+  return std::string(length.begin(), length.end()) + header + data;
 }
 
 }  // namespace consistency::io

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "libconsistency/power/survey.hpp"
+#include "libconsistency/report/report.hpp"
 #include "libconsistency/spec/read.hpp"
 
 namespace consistency::power {
@@ -36,5 +37,9 @@ inline constexpr std::uint64_t usual_seed_count = 8;
 
 /// Plants every fault in every tensor, then tries changes to the spec on those that were missed.
 Power measure(const CaseLoader& load, const Catalogue& catalogue, const SurveyPlan& plan);
+
+/// Plants faults under the suggested tolerance, and lists those that only "derived" catches.
+void add_misses(Suggestion& suggestion, const Spec& spec, std::span<const ContextReport> contexts,
+                const Catalogue& catalogue, const SurveyPlan& plan);
 
 }  // namespace consistency::power

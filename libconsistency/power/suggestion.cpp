@@ -1,4 +1,4 @@
-#include "libconsistency/power/suggestion.hpp"
+#include "libconsistency/power/power.hpp"
 
 #include <fmt/core.h>
 

@@ -6,7 +6,6 @@
 #include <cmath>
 
 #include "libconsistency/compare/comparison.hpp"
-#include "libconsistency/report/map_text.hpp"
 
 namespace consistency {
 namespace {

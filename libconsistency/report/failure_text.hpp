@@ -1,5 +1,6 @@
 #pragma once
 
+#include "libconsistency/report/failure.hpp"
 #include "libconsistency/report/page.hpp"
 #include "libconsistency/report/report.hpp"
 
@@ -20,5 +21,8 @@ std::string share_text(double share);
 
 /// One line, for a list of many.
 std::string failure_summary(const Failure& failure);
+
+/// A few lines that show where the failure's map fails, in the slice that holds its worst element.
+void print_map(Page& page, const Failure& failure);
 
 }  // namespace consistency

@@ -1,4 +1,4 @@
-#include "libconsistency/report/json_reader.hpp"
+#include "libconsistency/report/report.hpp"
 
 #include <fmt/core.h>
 

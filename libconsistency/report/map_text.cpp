@@ -1,4 +1,4 @@
-#include "libconsistency/report/map_text.hpp"
+#include "libconsistency/report/failure_text.hpp"
 
 #include <fmt/format.h>
 

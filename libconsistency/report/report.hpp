@@ -129,4 +129,7 @@ std::string github_report(std::span<const CaseReport> cases);
 
 inline constexpr int report_version = 1;
 
+/// What `json_report` wrote, but for its suggestions. Throws BadInput with the place in `file`.
+std::vector<CaseReport> read_report(std::string_view text, const std::string& file);
+
 }  // namespace consistency

@@ -1,4 +1,4 @@
-#include "libconsistency/run/contexts.hpp"
+#include "libconsistency/run/sweep.hpp"
 
 #include <fmt/core.h>
 

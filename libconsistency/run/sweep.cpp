@@ -6,8 +6,6 @@
 
 #include "libconsistency/core/parallel.hpp"
 #include "libconsistency/run/checker.hpp"
-#include "libconsistency/run/contexts.hpp"
-#include "libconsistency/run/memory.hpp"
 #include "libconsistency/run/seed_queue.hpp"
 
 namespace consistency {

@@ -4,8 +4,10 @@
 #include <chrono>
 
 #include "libconsistency/backend/catalogue.hpp"
+#include "libconsistency/io/memory_limit.hpp"  // For usable_memory.
 #include "libconsistency/report/report.hpp"
 #include "libconsistency/run/checks.hpp"
+#include "libconsistency/spec/spec.hpp"
 
 namespace consistency {
 
@@ -34,5 +36,16 @@ std::optional<Problem> problem_in(const std::function<void()>& action);
 
 /// Throws BadInput where running the case would: for its size, or for the values that it draws.
 void check_runnable(const Spec& spec);
+
+/// The places of the contexts that can run the spec here. Describes each in `report`, with a
+/// problem for each that cannot and is not optional.
+std::vector<int> survey_contexts(const Spec& spec, const Catalogue& catalogue, CaseReport& report);
+
+/// The most that one seed in flight should take, even if it fails and must be explained. What a
+/// user's kernel or a library allocates for itself is not counted.
+std::uint64_t estimated_bytes(const Spec& spec);
+
+/// Throws BadInput where one seed would take more than `limit` bytes.
+void require_memory(const Spec& spec, std::uint64_t limit);
 
 }  // namespace consistency

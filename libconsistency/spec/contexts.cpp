@@ -1,11 +1,10 @@
-#include "libconsistency/spec/contexts.hpp"
+#include "libconsistency/spec/sections.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
 #include "libconsistency/backend/recorded_backend.hpp"
-#include "libconsistency/spec/binding.hpp"
 
 namespace consistency::spec {
 namespace {

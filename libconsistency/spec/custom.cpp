@@ -1,4 +1,4 @@
-#include "libconsistency/spec/custom.hpp"
+#include "libconsistency/spec/sections.hpp"
 
 #include <algorithm>
 

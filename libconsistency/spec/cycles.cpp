@@ -1,4 +1,4 @@
-#include "libconsistency/spec/cycles.hpp"
+#include "libconsistency/spec/sections.hpp"
 
 #include <fmt/format.h>
 

@@ -1,12 +1,10 @@
-#include "libconsistency/spec/graph.hpp"
+#include "libconsistency/spec/sections.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <set>
 
-#include "libconsistency/spec/custom.hpp"
-#include "libconsistency/spec/cycles.hpp"
 #include "libconsistency/spec/form.hpp"
 #include "libconsistency/spec/inputs.hpp"
 

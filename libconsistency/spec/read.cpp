@@ -4,18 +4,14 @@
 
 #include <algorithm>
 
-#include "libconsistency/spec/contexts.hpp"
 #include "libconsistency/spec/expectations.hpp"
 #include "libconsistency/spec/form.hpp"
-#include "libconsistency/spec/generator.hpp"
 #include "libconsistency/spec/gradients.hpp"
-#include "libconsistency/spec/graph.hpp"
 #include "libconsistency/spec/matrix.hpp"
 #include "libconsistency/spec/paths.hpp"
-#include "libconsistency/spec/recordings.hpp"
 #include "libconsistency/spec/resize.hpp"
 #include "libconsistency/spec/respell.hpp"
-#include "libconsistency/spec/tolerance.hpp"
+#include "libconsistency/spec/sections.hpp"
 
 namespace consistency {
 namespace {

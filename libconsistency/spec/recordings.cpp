@@ -1,4 +1,4 @@
-#include "libconsistency/spec/recordings.hpp"
+#include "libconsistency/spec/sections.hpp"
 
 #include <fmt/core.h>
 

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "libconsistency/spec/binding.hpp"
+#include "libconsistency/spec/sections.hpp"
 
 namespace consistency {
 namespace spec {

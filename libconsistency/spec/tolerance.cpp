@@ -1,9 +1,8 @@
-#include "libconsistency/spec/tolerance.hpp"
+#include "libconsistency/spec/sections.hpp"
 
 #include <fmt/core.h>
 
 #include "libconsistency/compare/tolerance.hpp"
-#include "libconsistency/spec/contexts.hpp"
 
 namespace consistency::spec {
 namespace {

@@ -1,4 +1,4 @@
-#include "ops/adapters/libraries.hpp"
+#include "ops/builtin.hpp"
 
 #include <fmt/format.h>
 

@@ -5,7 +5,7 @@
 #include <random>
 
 #include "libconsistency/io/bytes.hpp"
-#include "libconsistency/report/json_reader.hpp"
+#include "libconsistency/report/report.hpp"
 #include "tests/support/command.hpp"
 #include "tests/support/harness.hpp"
 #include "tests/support/tampered.hpp"

@@ -5,7 +5,7 @@
 #include <catch2/catch.hpp>
 
 #include "libconsistency/io/tensor_file.hpp"
-#include "libconsistency/run/memory.hpp"
+#include "libconsistency/run/sweep.hpp"
 #include "tests/support/harness.hpp"
 #include "tests/support/scratch.hpp"
 

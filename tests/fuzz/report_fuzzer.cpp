@@ -1,5 +1,5 @@
-#include "libconsistency/report/json_reader.hpp"
 #include "libconsistency/report/merge.hpp"
+#include "libconsistency/report/report.hpp"
 #include "tests/fuzz/json_mutator.hpp"
 #include "tests/fuzz/target.hpp"
 

@@ -1,6 +1,6 @@
 #include <cstdlib>
 
-#include "libconsistency/run/memory.hpp"
+#include "libconsistency/run/sweep.hpp"
 #include "libconsistency/spec/read.hpp"
 #include "ops/builtin.hpp"
 #include "tests/fuzz/json_mutator.hpp"

@@ -13,7 +13,7 @@ using reference::Screen;
 struct Counts {
   Index elements = 0;
   Index sure = 0;
-  Index wider = 0;     ///< Than the tracked number's bound, which would acquit a wrong kernel.
+  Index wider = 0;     ///< Than the tracked number's bound, which would accept a wrong kernel.
   Index narrower = 0;  ///< By over a fifth, which would overstate a share.
 };
 

@@ -10,7 +10,7 @@ PYTHON := PYTHONPATH=python $(PEERS)/bin/python
 REPORTS := configs/reports
 FUZZ_SECONDS ?= 600
 
-.PHONY: all configure everything demo test test-sanitize test-races test-peers test-system package fuzz lint format docs fixtures bench gpu-bundle clean
+.PHONY: all configure everything demo test quick build-sanitize test-sanitize test-races test-peers test-system package fuzz lint format docs fixtures bench gpu-bundle clean
 .NOTPARALLEL:
 
 all: configure
@@ -34,9 +34,16 @@ demo: all
 test: everything
 	ctest --preset release -j $(JOBS)
 
-test-sanitize: configure
+quick: configure
+	@test -f build/quick/build.ninja || cmake --preset quick
+	cmake --build --preset quick -j $(JOBS)
+	ctest --preset quick -j $(JOBS) -R '$(or $(TESTS),.)'
+
+build-sanitize: configure
 	cmake --preset sanitize
 	cmake --build --preset sanitize -j $(JOBS) --target tests
+
+test-sanitize: build-sanitize
 	ctest --preset sanitize -j $(JOBS)
 
 test-races: configure

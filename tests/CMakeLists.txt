@@ -19,7 +19,7 @@ target_link_libraries(tests PRIVATE consistency_check consistency_ops Catch2::Ca
 target_compile_definitions(tests PRIVATE
   CONSISTENCY_SOURCE_DIR="${PROJECT_SOURCE_DIR}" CONSISTENCY_BINARY_DIR="${PROJECT_BINARY_DIR}")
 add_dependencies(tests consistency-check)
-catch_discover_tests(tests)
+catch_discover_tests(tests PROPERTIES SKIP_REGULAR_EXPRESSION "Skipping this test:")
 
 foreach(bench draw quiet tightness)
   add_executable(${bench} bench/${bench}.cpp)

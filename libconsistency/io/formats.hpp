@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "libconsistency/io/tensor_file.hpp"
 
 namespace consistency::io {
@@ -8,6 +10,9 @@ std::unique_ptr<TensorFile> open_safetensors(const std::filesystem::path& path);
 std::unique_ptr<TensorFile> open_npz(const std::filesystem::path& path);
 std::unique_ptr<TensorFile> open_npy(const std::filesystem::path& path);
 std::unique_ptr<TensorFile> open_npy_folder(const std::filesystem::path& path);
+
+/// The bytes of a .safetensors file that holds these tensors.
+std::string as_safetensors(const std::map<std::string, const Tensor*>& tensors);
 
 /// Gives the next `count` bytes of a stream, or fewer at its end.
 using NextBytes = std::function<std::string(std::uint64_t count)>;

@@ -1,4 +1,5 @@
 #include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -8,10 +9,8 @@
 #include "libconsistency/io/encoding.hpp"
 #include "libconsistency/io/formats.hpp"
 #include "libconsistency/io/json.hpp"
-#include "libconsistency/io/safetensors_writer.hpp"
 
 namespace consistency::io {
-
 namespace {
 
 /// The format's own limit.

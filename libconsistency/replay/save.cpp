@@ -5,7 +5,7 @@
 
 #include "libconsistency/backend/recorded_backend.hpp"
 #include "libconsistency/io/bytes.hpp"
-#include "libconsistency/io/safetensors_writer.hpp"
+#include "libconsistency/io/formats.hpp"
 #include "libconsistency/replay/draft.hpp"
 
 namespace consistency::replay {

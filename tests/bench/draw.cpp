@@ -3,7 +3,7 @@
 
 #include <fmt/core.h>
 
-#include "libconsistency/io/safetensors_writer.hpp"
+#include "libconsistency/io/formats.hpp"
 #include "libconsistency/run/draws.hpp"
 #include "ops/builtin.hpp"
 #include "tests/bench/bench.hpp"

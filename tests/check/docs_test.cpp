@@ -16,7 +16,8 @@ std::vector<std::filesystem::path> pages() {
   return paths;
 }
 
-/// Runs each line that starts with "$ ". The lines after it must be in what it printed, but for
+/// Runs each line that starts with "$ ". It must exit 0, or 1 if it ends in "# exits 1". The lines
+/// after it must be in what it printed, but for
 /// "...". Gives the number of commands.
 int run_commands_of(const std::filesystem::path& page) {
   const Scratch scratch;
@@ -33,7 +34,7 @@ int run_commands_of(const std::filesystem::path& page) {
       // The docs show the simulator's digits.
       last = scratch.shell("export CUDA_VISIBLE_DEVICES=-1; " + line.substr(2) + "\n");
       INFO(last->err);
-      CHECK(last->exit_code <= 1);
+      CHECK(last->exit_code == (line.ends_with("# exits 1") ? 1 : 0));
       ++commands;
     } else if (last && line != "...") {
       CHECK_THAT(last->out + last->err, Catch::Contains(line));

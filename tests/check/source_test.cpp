@@ -221,10 +221,7 @@ TEST_CASE_METHOD(Source, "a function that takes another type than the context's 
 }
 
 TEST_CASE_METHOD(Source, "nvcc takes the same file and the glue") {
-  if (shell("command -v nvcc").exit_code != 0) {
-    WARN("there is no nvcc here");
-    return;
-  }
+  if (shell("command -v nvcc").exit_code != 0) skip("there is no nvcc here");
   const Finished done =
       run("k<<<1, n>>>(y, x);", R"(, "device": "cuda", "flags": "-arch=sm_80")",
           "__global__ void k(float* y, const float* x) { y[threadIdx.x] = x[threadIdx.x]; }");

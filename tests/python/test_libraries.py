@@ -7,13 +7,14 @@ import sys
 from pathlib import Path
 
 import pytest
+import torch
 
 ROOT = Path(__file__).parents[2]
 PYTHONS = {"mxnet": ROOT / "build/mxnet/bin/python"}
 
 
 WRONG = {
-    "torch": set(),
+    "torch": set() if torch.backends.cpu.get_cpu_capability() == "AVX512" else {"gelu"},
     "jax": {"layer_norm"},
     "mxnet": {"avg_pool2d", "conv_transpose2d", "gelu", "interpolate", "log", "log_softmax"},
     "onednn": {"gelu", "log", "log_softmax"},

@@ -15,6 +15,8 @@ const Catalogue& builtins() {
   return catalogue;
 }
 
+void skip(const std::string& reason) { FAIL("Skipping this test: " << reason); }
+
 std::filesystem::path source_path(const std::string& relative) {
   return std::filesystem::path(CONSISTENCY_SOURCE_DIR) / relative;
 }

@@ -9,6 +9,9 @@ namespace consistency::test {
 
 const Catalogue& builtins();
 
+/// Ends the test, which CTest then counts as skipped. Catch2 2 has no skip of its own.
+void skip(const std::string& reason);
+
 /// A path below the project's root.
 std::filesystem::path source_path(const std::string& relative);
 

@@ -6,7 +6,7 @@
 #include <cstdlib>
 
 #include "libconsistency/io/bytes.hpp"
-#include "libconsistency/io/safetensors_writer.hpp"
+#include "libconsistency/io/formats.hpp"
 #include "tests/support/harness.hpp"
 
 namespace consistency::test {

@@ -6,6 +6,7 @@
 
 namespace consistency {
 
+/// A strided view of a matrix. It does not own the elements.
 template <class T>
 struct Matrix {
   T* data;

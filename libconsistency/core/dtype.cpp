@@ -12,7 +12,7 @@ static_assert(std::ranges::all_of(dtype_table,
 
 std::optional<DType> parse_dtype(std::string_view text) {
   std::string word = lowercase(trim(text));
-  // A bare "float" is C's, as in PyTorch. NumPy's is Python's.
+  // A bare "float" means f32, as in C and PyTorch. NumPy's `float` is Python's, which is f64.
   if (word == "np.float" || word == "numpy.float") return DType::f64;
   for (const std::string_view library : {"np.", "numpy.", "torch.", "jnp.", "tf."}) {
     if (word.starts_with(library)) word.erase(0, library.size());

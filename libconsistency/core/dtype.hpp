@@ -16,7 +16,7 @@ namespace consistency {
 /// `dtype_table` and a case in `with_type`.
 enum class DType { f64, f32, f16, bf16, e4m3, e5m2, i64, boolean };
 
-/// Everything about one dtype, but for its C++ type.
+/// One row of `dtype_table`: everything about a dtype except its C++ type.
 struct DTypeInfo {
   enum class Kind {
     computing_float,  ///< A context can compute in it.
@@ -29,12 +29,13 @@ struct DTypeInfo {
   std::size_t bytes;
   /// The values that it holds. Whole numbers are judged as f64, which is exact up to 2^53.
   FloatFormat format;
-  /// The bits that mark unwritten memory. For a float, a signalling NaN: arithmetic never gives it.
+  /// The bit pattern that marks unwritten memory. For floats of 16 bits or more it is a signalling
+  /// NaN, which arithmetic never produces.
   std::uint64_t poison;
   std::uint8_t dlpack_code;
   std::string_view safetensors_name;
   std::string_view glue_name;  ///< Its element type in consistency/glue.hpp.
-  /// Ours, then NumPy's and PyTorch's, then others that people type.
+  /// Its names: ours first, then the one that NumPy and PyTorch use, then other common ones.
   std::array<std::string_view, 5> spellings;
 };
 

@@ -4,7 +4,8 @@
 
 #include "libconsistency/core/shape.hpp"
 
-// A mismatch is a value. These exceptions are for "could not", one for each exit code.
+// A mismatch is returned as a value, never thrown. These exceptions are for a check that could not
+// be carried out, and the type decides the exit code.
 namespace consistency {
 
 /// The arguments, the spec or a file that it names is wrong.
@@ -31,7 +32,7 @@ class KernelFault : public std::runtime_error {
   using std::runtime_error::runtime_error;
 
   std::string guard = "crashed";
-  std::string tensor = {};  ///< Where one element is concerned.
+  std::string tensor = {};  ///< With `location`, the element at fault, if there is one.
   Shape location = {};
 };
 

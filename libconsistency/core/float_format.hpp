@@ -9,7 +9,7 @@
 
 namespace consistency {
 
-/// For an exponent from -1022 to 1023.
+/// 2 to the power `exponent`, which must be from -1022 to 1023.
 inline double normal_power(int exponent) {
   return std::bit_cast<double>(static_cast<std::uint64_t>(exponent + 1023) << 52);
 }
@@ -23,7 +23,7 @@ struct FloatFormat {
   int digits;                ///< Significant bits, the hidden one included.
   int min_exponent;          ///< The smallest normal value is 2 to this power.
   int max_exponent;          ///< The largest finite value is just under twice 2 to this power.
-  bool has_infinity = true;  ///< Otherwise its top value stands for NaN, and overflow gives that.
+  bool has_infinity = true;  ///< If false, overflow gives NaN, which is the all-ones pattern.
 
   bool operator==(const FloatFormat&) const = default;
 
@@ -59,7 +59,8 @@ struct FloatFormat {
 
 inline constexpr FloatFormat tf32_format{11, -126, 127};
 
-/// The values that both formats hold. For f16 and bf16 that is neither one of them.
+/// The format of the values that both `a` and `b` can hold. It may equal neither: for f16 and bf16
+/// it has bf16's digits and f16's range.
 constexpr FloatFormat common_format(const FloatFormat& a, const FloatFormat& b) {
   return {std::min(a.digits, b.digits), std::max(a.min_exponent, b.min_exponent),
           std::min(a.max_exponent, b.max_exponent), a.has_infinity && b.has_infinity};

@@ -13,16 +13,17 @@ enum class Layout {
   misaligned,  ///< It starts one element past an aligned address.
 };
 
-/// In elements.
+/// Where a tensor's elements lie in a block of memory. All three are counted in elements.
 struct Placement {
   Shape strides;
   Index offset;
-  Index span;  ///< Of all the memory that it lies in.
+  Index span;  ///< The size of the whole block, gaps included.
 };
 
 Placement placement_of(const Shape& shape, Layout layout);
 
-/// That memory, as a flat tensor. The gaps are NaN, so that reading one shows.
+/// The block of memory that `placement` describes, as a flat tensor. Gaps between floats hold NaN,
+/// so that a kernel which reads one gives a wrong result.
 SharedTensor laid_out(const Tensor& tensor, DType dtype, const Placement& placement);
 
 }  // namespace consistency

@@ -20,7 +20,8 @@ class ThreadTeam {
 
   static unsigned size() { return current; }
 
-  /// Calls `task(0)` to `task(count - 1)` in any order, and passes on an exception of theirs.
+  /// Calls `task(0)` to `task(count - 1)` in any order. If any of them throws, one of the
+  /// exceptions is rethrown.
   static void run(Index count, const std::function<void(Index)>& task);
 
  private:
@@ -28,13 +29,14 @@ class ThreadTeam {
   unsigned before_;
 };
 
-/// How many elements of a light loop are worth a thread's while.
+/// The fewest iterations of a cheap loop that are worth handing to another thread.
 inline constexpr Index light_grain = 1 << 15;
 
-/// How many items of `elements` each come to that much work.
+/// The grain for a loop whose items each cover `elements` elements.
 constexpr Index grain_for(Index elements) { return light_grain / std::max<Index>(elements, 1) + 1; }
 
-/// Calls `body(first, end)` for each piece of [0, count). The pieces do not depend on the team.
+/// Calls `body(first, end)` for each piece of [0, count). The pieces do not depend on the number of
+/// threads.
 template <class Body>
 void in_parallel(Index count, Index grain, const Body& body) {
   if (count <= grain) return body(Index{0}, count);

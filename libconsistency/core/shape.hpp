@@ -8,7 +8,7 @@ namespace consistency {
 
 using Index = std::int64_t;
 
-/// The sizes of a row-major tensor, or one place in it. A scalar's is empty.
+/// The sizes of a row-major tensor, or the coordinates of one element. Empty for a scalar.
 using Shape = std::vector<Index>;
 
 /// No tensor may be larger, which keeps every size in bytes far from overflow.
@@ -23,7 +23,7 @@ Shape unravel(Index offset, const Shape& shape);
 /// "[2, 3]", as a spec writes a shape.
 std::string shape_text(const Shape& shape);
 
-/// "(0, 10)" or "(4,)", as NumPy writes a place.
+/// "(0, 10)" or "(4,)", as NumPy writes an element's coordinates.
 std::string location_text(const Shape& location);
 
 }  // namespace consistency

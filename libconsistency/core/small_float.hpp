@@ -42,7 +42,7 @@ class SmallFloat {
   static constexpr int float_bias = 127;
   static constexpr int bias = (1 << (width - 2 - FractionBits)) - 1;
   static constexpr std::uint32_t sign_bit = 1U << (width - 1);
-  /// The first magnitude that is no finite number.
+  /// The smallest bit pattern, without the sign, that is not a finite number.
   static constexpr std::uint32_t overflow =
       HasInfinity ? (sign_bit - 1) >> FractionBits << FractionBits : sign_bit - 1;
 

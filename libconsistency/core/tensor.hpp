@@ -8,7 +8,8 @@
 
 namespace consistency {
 
-/// A row-major array on the host that owns its elements.
+/// A row-major array on the host that owns its elements. Drawn inputs and kernels' results are both
+/// Tensors. Once filled, one is usually passed around read-only, as a SharedTensor.
 class Tensor {
  public:
   /// The elements are left unset.
@@ -38,7 +39,7 @@ class Tensor {
   std::unique_ptr<std::byte[]> bytes_;
 };
 
-/// Asks for huge pages under a large block that is yet to be touched, as NumPy does.
+/// Asks for huge pages for a large block, as NumPy does. Call it before touching the block.
 void advise_huge_pages(std::span<std::byte> block);
 
 using SharedTensor = std::shared_ptr<const Tensor>;

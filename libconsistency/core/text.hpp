@@ -23,10 +23,10 @@ void add_once(Names& names, const std::string& name);
 std::string_view trim(std::string_view text);
 std::string lowercase(std::string_view text);
 
-/// A name without its letter case and the blanks around it.
+/// The name in lower case and without surrounding blanks, for matching.
 std::string folded(std::string_view name);
 
-/// `text` without the blanks around it, among them the no-break spaces that pasting leaves.
+/// As `trim`, but also removes the Unicode spaces that pasted text often has.
 std::string_view unpadded(std::string_view text);
 
 Names lines_of(std::string_view text);
@@ -40,7 +40,7 @@ std::string listed_briefly(Names names);
 /// "1 seed", "2 seeds".
 std::string counted(std::uint64_t count, std::string_view noun);
 
-/// The remedy for an unknown word: the nearest known one, or else all of them.
+/// Advice for an unknown word: the nearest known word, or a list of them all if none is near.
 std::string suggest(std::string_view word, const Names& known);
 
 /// The text with control characters escaped, so that a terminal shows it and does not obey it.

@@ -6,7 +6,7 @@ namespace consistency {
 
 enum class Isa { baseline, avx2, avx512 };
 
-/// The widest that the processor has, or a narrower one that $CONSISTENCY_ISA names.
+/// The processor's widest instruction set, or a narrower one that $CONSISTENCY_ISA names.
 extern const Isa chosen_isa;
 
 #ifdef __x86_64__
@@ -22,7 +22,7 @@ template <class Body>
 }
 #endif
 
-/// Calls `body`, with all that it can inline compiled for the chosen instruction set.
+/// Calls `body`, compiled for `chosen_isa` along with everything that can be inlined into it.
 template <class Body>
 auto vectorised(const Body& body) {
 #ifdef __x86_64__

@@ -10,8 +10,8 @@
 namespace consistency {
 namespace {
 
-/// Calls `body(from, to, count)` with the two arrays in their own types. Only the pairs that
-/// a seed spends time on get vector code.
+/// Calls `body(from, to, count)` with typed pointers to the two arrays. Only the common pairs of
+/// types get vector code.
 template <class Body>
 auto with_elements(const View& from, const View& to, const Body& body) {
   return with_type(from.dtype, [&]<class From>(From) {

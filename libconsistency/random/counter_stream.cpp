@@ -17,14 +17,15 @@ std::uint64_t fnv1a(std::string_view text) {
   return hash;
 }
 
-/// The top 52 bits, as the fraction of a number from 1 to 2: not all vector code can convert.
+/// Maps the top 52 bits to [0, 1). It sets a double's fraction directly, since AVX2 cannot convert
+/// 64-bit integers.
 double unit_interval(std::uint64_t word) {
   return std::bit_cast<double>(word >> 12 | std::bit_cast<std::uint64_t>(1.0)) - 1;
 }
 
 constexpr Index batch = 2 * Index{PhiloxBlocks::most};
 
-/// Fills up to a batch of values, with a pair from each block from `counter` on.
+/// Fills at most `batch` values. Each Philox block, from `counter` on, gives two.
 template <class Transform>
 void draw_batch(Seed seed, std::uint64_t name_hash, std::uint64_t counter, std::span<double> values,
                 const Transform& pairs_from_blocks) {
@@ -40,7 +41,7 @@ void draw_batch(Seed seed, std::uint64_t name_hash, std::uint64_t counter, std::
   if (pairs != values.data()) std::copy_n(pairs, values.size(), values.begin());
 }
 
-/// The transform that makes one value of each word.
+/// A transform for `fill` that turns each 64-bit word into one value.
 template <class Value>
 auto word_by_word(Value value) {
   return [value](const PhiloxBlocks& blocks, Index count, double* pairs) {
@@ -72,7 +73,7 @@ void CounterStream::fill(std::span<double> values, Transform pairs_from_blocks) 
 // Box-Muller rejects nothing, so an element's value does not depend on those before it.
 void CounterStream::normal(std::span<double> values) {
   fill(values, [](const PhiloxBlocks& blocks, Index count, double* pairs) {
-    // In short loops, whose rounds the processor can overlap.
+    // Two short loops, since the processor overlaps short iterations better than long ones.
     std::array<double, PhiloxBlocks::most> radii;
     for (Index i = 0; i < count; ++i)
       radii[i] = -2 * portable::log(1 - unit_interval(blocks.firsts[i]));

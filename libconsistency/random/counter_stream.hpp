@@ -6,8 +6,8 @@
 
 namespace consistency {
 
-/// Philox4x32-10, keyed by the seed, counting within a range that the tensor's name picks.
-/// Elements 2k and 2k + 1 depend on nothing but the seed, the name and k.
+/// The default generator: Philox4x32-10, keyed by the seed, with a hash of the tensor's name in the
+/// counter. Elements 2k and 2k + 1 depend on nothing but the seed, the name and k.
 class CounterStream final : public RandomStream {
  public:
   CounterStream(Seed seed, std::string_view name);

@@ -24,7 +24,7 @@ struct Integer {
 };
 
 struct Boolean {
-  double chance = 0.5;  ///< Of true.
+  double chance = 0.5;  ///< The probability of true.
 };
 
 struct Arange {

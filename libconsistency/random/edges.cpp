@@ -14,6 +14,7 @@ constexpr Seed kinds = 8;
 /// One of `count` whole numbers from 0, for `chance` in [0, 1).
 int pick(double chance, int count) { return static_cast<int>(chance * count); }
 
+/// Turns the elements of one input into edge cases. The seed picks the kind.
 class Pusher {
  public:
   Pusher(const EdgeTarget& target, Seed seed)

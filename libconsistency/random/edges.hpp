@@ -7,8 +7,8 @@
 
 namespace consistency {
 
-/// The values that put a sample on a pixel edge: `origin` plus a whole number of steps. Element i
-/// takes `steps[i % size]`, and 0 there marks an element that is no coordinate.
+/// The coordinate values that put a sample exactly on a pixel edge: `origin` plus a whole number of
+/// steps. Element i uses `steps[i % size]`. A step of 0 means that the element is not a coordinate.
 struct Lattice {
   std::vector<double> steps = {};
   double origin = 0;
@@ -17,13 +17,13 @@ struct Lattice {
 /// What `--edges` needs to know about one input.
 struct EdgeTarget {
   std::string name;
-  Lattice lattice;     ///< Without steps, unless it holds coordinates.
-  bool leads;          ///< It takes the seed's kind of values always, and not half the time.
-  FloatFormat format;  ///< In which the values are to be awkward.
+  Lattice lattice;     ///< Has no steps unless the input holds coordinates.
+  bool leads;          ///< Gets edge cases on every seed. Other inputs get them on half.
+  FloatFormat format;  ///< The format whose limits the edge cases aim at.
 };
 
-/// An ordinary draw of `distribution`, made awkward. docs/spec.md lists the kinds. What a seed
-/// gives never changes between releases.
+/// Turns an ordinary draw of `distribution` into edge cases: ties, huge values, subnormals and so
+/// on. docs/spec.md lists the kinds. What a seed gives never changes between releases.
 SharedTensor push_to_edges(const SharedTensor& drawn, const Distribution& distribution,
                            const EdgeTarget& target, Seed seed);
 

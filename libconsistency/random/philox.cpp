@@ -16,7 +16,8 @@ std::uint32_t low_half(std::uint64_t word) { return static_cast<std::uint32_t>(w
 std::uint32_t high_half(std::uint64_t word) { return static_cast<std::uint32_t>(word >> 32); }
 
 #ifdef __x86_64__
-// Compilers do not find the widening multiply in Random123's code, which costs a factor of five.
+// Compilers do not use the vector widening multiply for Random123's code, which makes it five times
+// slower than this.
 using FourWords = std::uint64_t __attribute__((vector_size(32)));
 using EightWords = std::uint64_t __attribute__((vector_size(64)));
 
@@ -28,7 +29,7 @@ using EightWords = std::uint64_t __attribute__((vector_size(64)));
   words = EightWords(_mm512_maskz_mul_epu32(0xff, __m512i(words), _mm512_set1_epi64(factor)));
 }
 
-/// Each lane holds one 32-bit word of a block, under an upper half that means nothing.
+/// Each 64-bit lane holds one 32-bit word of a block. The lane's upper half is ignored.
 template <class Words, int Vectors>
 void make_in_lanes(PhiloxBlocks& blocks, std::uint64_t key, std::uint64_t range,
                    std::uint64_t counter, int count) {

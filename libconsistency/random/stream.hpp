@@ -7,7 +7,7 @@ namespace consistency {
 
 using Seed = std::uint64_t;
 
-/// A source of random numbers. What each one yields for a seed never changes between releases.
+/// A source of random numbers. What a stream yields for a seed never changes between releases.
 class RandomStream {
  public:
   virtual ~RandomStream() = default;

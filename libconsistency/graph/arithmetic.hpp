@@ -4,11 +4,11 @@
 
 namespace consistency {
 
-/// How a kernel computes. A context has one for all its nodes, and a node may have its own. The
-/// derived bounds allow for every rounding that it permits.
+/// The precision in which a kernel works. A context has one for all its nodes, and a node may have
+/// its own. The derived bounds allow for every rounding that this permits.
 struct Arithmetic {
-  DType dtype = DType::f32;       ///< It stores its results in this type,
-  DType accumulate = DType::f32;  ///< and computes in this one, or a wider one.
+  DType dtype = DType::f32;       ///< The type that results are stored in.
+  DType accumulate = DType::f32;  ///< It computes in this type, or a wider one.
   bool tf32 = false;              ///< It may round the operands of products to 11 bits.
   bool flush_subnormals = false;  ///< It may take subnormal numbers for zero.
 

@@ -39,7 +39,7 @@ struct Attribute {
   std::optional<double> maximum = {};
   Names choices = {};
 
-  // One without a fallback is off by default, unless it is `needed()`.
+  // An attribute without a fallback is off by default. `needed()` makes it required.
   static Attribute flag(std::string name, std::optional<bool> fallback, std::string help);
   static Attribute integer(std::string name, std::optional<Index> fallback, std::string help);
   static Attribute pair(std::string name, std::optional<Index> fallback, std::string help);

@@ -35,6 +35,7 @@ std::vector<TensorId> differentiable_results(const Program& program, const Node&
   return ids;
 }
 
+/// Appends the backward steps to a program, visiting its nodes from last to first.
 class BackwardBuilder {
  public:
   BackwardBuilder(Program& program, const std::map<TensorId, GradReq>& requests)
@@ -108,7 +109,8 @@ class BackwardBuilder {
     program_.steps.insert(program_.steps.end(), joins.begin(), joins.end());
   }
 
-  /// The whole gradient of `x` is `x.grad`, unless that name is an output's head gradient.
+  /// Names the total gradient of each tensor `x` as `x.grad`. Outputs are skipped, since their head
+  /// gradients have that name.
   void name_totals() {
     for (const auto& [of, total] : gradients_) {
       if (std::ranges::count(program_.outputs, of) == 0) {

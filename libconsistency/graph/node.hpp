@@ -7,7 +7,7 @@
 
 namespace consistency {
 
-/// A tensor's place in its program's list.
+/// An index into `Program::tensors`.
 using TensorId = int;
 inline constexpr TensorId no_tensor = -1;
 
@@ -17,12 +17,12 @@ struct Node {
   const Operator* op = nullptr;
   Attributes attributes;
   std::vector<TensorId> inputs;
-  std::optional<Arithmetic> arithmetic = {};  ///< Its own, in place of the context's.
+  std::optional<Arithmetic> arithmetic = {};  ///< If set, overrides the context's.
 
-  // Set as it joins a graph.
+  // GraphBuilder::add_node sets the rest.
   std::vector<TensorId> results = {};
   PortShapes input_shapes = {};
-  int position = 0;     ///< In the spec's graph. An optimizer's steps share one.
+  int position = 0;     ///< Its index in the spec's graph. An optimizer's steps share one.
   Index iteration = 0;  ///< Which of those steps this is, from 0.
 
   /// The port of one entry of `inputs`.

@@ -32,7 +32,7 @@ struct Port {
   bool takes_list = false;  ///< One tensor or more. Only an operator's last port can.
   /// What to draw when the spec gives only a shape; standard normal if unset.
   Distribution (*natural_distribution)(const Node&) = nullptr;
-  /// Why no kernel could use these values, such as an index out of range. Empty where one can.
+  /// Checks the input's values, as for an index out of range. Returns the problem, or "" if none.
   std::string (*value_problem)(const Node&, const Tensor&) = nullptr;
   /// For coordinates: where the pixel edges lie, so that `--edges` can aim at them.
   Lattice (*pixel_edges)(const Node&) = nullptr;
@@ -44,9 +44,9 @@ struct Port {
 
 /// A result of an operator. One that is named like an input replaces that input.
 struct ResultPort {
-  std::string name;  ///< Empty for a place that only other members of the family use.
+  std::string name;  ///< Empty for a port that only related operators use.
   bool differentiable = false;
-  std::optional<DType> dtype = {};  ///< For indices and masks, which have it in any context.
+  std::optional<DType> dtype = {};  ///< Set for indices and masks, in every context.
 };
 
 /// What an operator takes and gives: its ports, its attributes and its shape rule. Each folder of
@@ -60,18 +60,19 @@ struct Operator {
   std::vector<Attribute> attributes = {};
   /// Checks the node's inputs and attributes, throwing OperandError, and gives its results' shapes.
   std::function<PortShapes(const Node&)> result_shapes = nullptr;
-  /// An optimizer runs `steps` times, on its own results.
+  /// An optimizer runs `steps` times, and each step reads the results of the one before.
   bool is_optimizer = false;
-  /// It computes something else in the inference pass.
+  /// Whether it computes something different in the inference pass.
   bool depends_on_phase = false;
-  /// It takes a maximum, and inputs that tie for it share one gradient.
+  /// Whether it takes a maximum, so that inputs which tie for it share one gradient.
   bool has_ties = false;
   /// Whether the input or result of this name is kept in f32 under a narrower context.
   bool (*keeps_full_precision)(const Node&, const std::string& port) = nullptr;
   /// The JSON of a typical use, for `init`.
   std::string example_attributes = "{}";
   std::string example_inputs = {};
-  /// How many numbers its kernels keep beside its tensors, where that can far outgrow them.
+  /// An estimate of its kernels' workspace, in elements. Set it where that can be far larger than
+  /// the tensors.
   double (*scratch_elements)(const Node&) = nullptr;
   /// Its names in other libraries.
   std::vector<const Alias*> aliases = {};

@@ -6,7 +6,8 @@
 
 namespace consistency {
 
-/// What a context promises: its arithmetic, and the inputs that it holds in other dtypes.
+/// The precision that a context declares: its arithmetic, and any inputs that it stores in another
+/// dtype. The derived bounds follow from it.
 struct Precision : Arithmetic {
   std::map<std::string, DType> input_dtypes = {};
 
@@ -20,7 +21,8 @@ std::string name_of(const Precision& precision);
 /// The type in which a context stores each tensor of the program.
 std::vector<DType> storage_dtypes(const Program& program, const Precision& precision);
 
-/// A node's own dtypes hold in every context. What the context allows besides, it allows there too.
+/// The arithmetic of `node` in a context. A node's own dtypes override the context's. TF32 and
+/// flushing subnormals are allowed if either of them allows it.
 Arithmetic arithmetic_of(const Node& node, const Precision& precision);
 
 }  // namespace consistency

@@ -19,10 +19,11 @@ std::string_view name_of(Phase phase);
 struct TensorInfo {
   std::string name;
   Shape shape;
-  std::optional<DType> dtype = {};  ///< Its own, in every context. Otherwise the context decides.
+  std::optional<DType> dtype = {};  ///< If set, it holds in every context.
   /// The tensor that this is the gradient of, or a part of the gradient of.
   TensorId gradient_of = no_tensor;
-  /// An earlier tensor whose dtype this one takes: a gradient's input, a state's last value.
+  /// An earlier tensor whose dtype this one copies. A gradient copies that of the tensor it belongs
+  /// to, and an updated state that of its previous value.
   TensorId stored_like = no_tensor;
   bool full_precision = false;  ///< At least f32 under any context.
   bool literal = false;         ///< A number written in a graph.
@@ -64,29 +65,29 @@ struct Program {
   std::vector<Step> steps;  ///< The forward steps come first.
 
   std::vector<TensorId> inputs;
-  std::vector<TensorId> head_grads;     ///< Drawn like inputs, but for `head_grad: output`.
+  std::vector<TensorId> head_grads;     ///< Drawn like inputs. Empty for `head_grad: output`.
   std::vector<TensorId> initial_grads;  ///< Drawn like inputs, for `grad_req: add`.
   std::vector<TensorId> outputs;
   std::vector<TensorId> input_grads;
 
-  bool is_graph = false;  ///< As the spec wrote it, even with one node.
+  bool is_graph = false;  ///< The spec has a "graph", even if of one node.
   /// For `"op": "custom"`: the operator, and the user's function that defines it, if any does.
   std::shared_ptr<const Operator> custom = {};
   std::shared_ptr<const Binding> reference = {};
 
   TensorId add_tensor(TensorInfo info);
 
-  /// Whether its true values can be known.
+  /// Whether it has a reference to compute true values from. Only a custom operator can lack one.
   bool is_defined() const { return !custom || reference; }
 
   /// Every tensor that is drawn, not computed.
   std::vector<TensorId> sources() const;
   /// The passes to run. An optimizer has no inference pass.
   std::span<const Phase> phases() const;
-  /// The pass to derive bounds for, to judge `phase`. Inference shares training's bounds, unless
-  /// some node computes something else there.
+  /// The pass whose bounds are used to judge `phase`. Inference reuses the bounds of training,
+  /// unless some node computes something different in inference.
   Phase defining(Phase phase) const;
-  /// The tensors that a pass is judged by.
+  /// The tensors that are checked in a pass: the outputs, and in training the inputs' gradients.
   std::vector<TensorId> compared(Phase phase) const;
   std::span<const Step> steps_of(Phase phase) const;
   /// The step that writes a computed tensor.

@@ -18,7 +18,7 @@ std::string read_file(const std::filesystem::path& path, std::uint64_t offset = 
 /// Up to `limit` bytes. Throws BadInput, naming `source`, where the stream cannot be read.
 std::string read_stream(std::istream& stream, const std::string& source, std::uint64_t limit);
 
-/// Throws BadInput for what is missing, or is no plain file: opening a pipe could wait for ever.
+/// Throws BadInput unless the path is a regular file. Opening a pipe could block for ever.
 std::uint64_t size_of_file(const std::filesystem::path& path);
 
 /// Replaces the file whole or not at all, unless the path is a link or a device. Throws BadInput

@@ -20,7 +20,7 @@ struct Encoding {
 /// Throws BadInput, naming `source`, unless `length` bytes are exactly what the encoding needs.
 void check_length(std::uint64_t length, const Encoding& encoding, const std::string& source);
 
-/// Checks the length too.
+/// Converts a file's bytes to a tensor, after calling `check_length`.
 SharedTensor decode(std::string_view bytes, const Encoding& encoding, const std::string& source);
 
 }  // namespace consistency::io

@@ -10,7 +10,7 @@
 
 namespace consistency {
 
-/// Where a value was written.
+/// Where a JSON value was written: the file, the line and the path of keys. Errors quote it.
 struct Place {
   std::shared_ptr<const std::string> file;
   int line = 0;  ///< Zero for the command line.
@@ -20,7 +20,9 @@ struct Place {
   [[noreturn]] void fail(std::string_view message) const;
 };
 
-/// A JSON value that knows its place. Each reader throws BadInput for a value of the wrong sort.
+/// A JSON value that remembers where it was written, so that errors can point there. `parse_json`
+/// makes a tree of them, which callers may edit. The `as_` functions throw BadInput for a value of
+/// the wrong kind.
 struct Json {
   enum class Kind { null, flag, number, text, list, object };
 
@@ -37,17 +39,17 @@ struct Json {
 
   bool is(Kind other) const { return kind == other; }
   [[noreturn]] void fail(std::string_view message) const { place.fail(message); }
-  /// "expected `what`, but found 2.7."
+  /// Throws BadInput: "expected `what`, but found 2.7."
   [[noreturn]] void expected(std::string_view what) const;
 
   bool as_flag() const;
   double as_real() const;
-  /// Also takes "nan", "inf" and "-inf".
+  /// As `as_real`, but also takes "nan", "inf" and "-inf".
   double as_element() const;
   Index as_integer(Index least = -max_exact, Index most = max_exact) const;
   std::uint64_t as_unsigned() const;
   const std::string& as_text() const;
-  /// One of `choices`, in any letter case. `what` names the sort in an error.
+  /// One of `choices`, in any letter case. An error reads "unknown `what`".
   std::string as_choice(const Names& choices, std::string_view what) const;
   Shape as_shape() const;
   const std::vector<Json>& as_list() const;
@@ -62,18 +64,18 @@ struct Json {
   void allow_only(const Names& known, std::string_view what = "key") const;
   /// Replaces or adds a member.
   Json& set(const std::string& name, Json value);
-  /// Takes another value, and keeps its key.
+  /// Replaces this value with `value`, but keeps the key.
   void become(Json value);
   /// The bytes of memory that it takes, with all that it holds.
   std::size_t footprint() const;
 
-  /// On one line.
+  /// The value as JSON, on one line.
   std::string text() const;
 
   static constexpr Index max_exact = Index{1} << 53;
 };
 
-/// For a text such as "0,001", how to mend it. Otherwise nothing.
+/// Advice for a number with a decimal comma, such as "0,001". Empty for any other text.
 std::string decimal_comma_remedy(std::string_view text);
 
 /// Comments are allowed; a repeated key is not. With `numbered` off, errors give no line.

@@ -10,10 +10,10 @@
 namespace consistency {
 namespace {
 
-/// Every value holds its path, so a long one is cut.
+/// Every value stores its own path, so long paths are truncated to save memory.
 constexpr std::size_t max_path_length = 200;
 
-/// What was probably meant by the word of `text` in which the parser stopped, at `position`.
+/// Advice for a syntax error, guessed from the word at `position`, where the parser stopped.
 std::string syntax_remedy(std::string_view text, std::size_t position) {
   constexpr std::string_view separators = " \t\r\n:[]{}";
   if (trim(text).empty()) return "There is nothing to read.";
@@ -191,7 +191,7 @@ class TreeBuilder final : public nlohmann::json::json_sax_t {
 
 Json parse_json(std::string_view text, const std::string& file, bool numbered,
                 std::size_t max_values) {
-  // The library would take it for the end of the text.
+  // nlohmann/json would take a zero byte for the end of the text.
   if (const std::size_t zero = text.find('\0'); zero != std::string_view::npos) {
     const auto line = static_cast<int>(std::ranges::count(text.substr(0, zero), '\n')) + 1;
     Place{std::make_shared<std::string>(file), numbered ? line : 0}.fail(

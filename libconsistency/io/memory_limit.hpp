@@ -7,11 +7,11 @@
 
 namespace consistency {
 
-/// The bytes that the machine had available at the first call, or that this process's cgroups and
-/// resource limits left it, if that is less.
+/// The bytes of memory that this process may use: the least of what the machine, its cgroups and
+/// its resource limits allow. It is measured once, at the first call.
 std::uint64_t usable_memory();
 
-/// What the machine and the cgroups leave, by the /proc and /sys below `root`.
+/// The bytes that the machine and the cgroups have free, read from /proc and /sys under `root`.
 std::uint64_t available_memory(const std::filesystem::path& root);
 
 /// The value of --max-memory: "4G", "1.5 GB" or "512MiB", in powers of 1024. Throws BadInput.

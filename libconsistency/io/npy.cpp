@@ -124,7 +124,7 @@ TensorFile::Entry locate_npy(const NextBytes& next, std::uint64_t size, const st
     reject(source, fmt::format("claims a header of {} bytes, and the limit is 64 KiB", length));
   const Encoding encoding = Header(take(length), source).encoding();
   const std::uint64_t stored = size - position;
-  // One byte more takes the stream to its end, where a ZIP member's checksum is verified.
+  // Asking for one extra byte reaches the end of the stream, where libzip verifies the checksum.
   return {source, encoding, stored, [next, stored] { return next(stored + 1); }};
 }
 

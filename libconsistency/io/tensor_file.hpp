@@ -10,14 +10,15 @@
 
 namespace consistency {
 
-/// Named tensors on disk. A file that is missing, cut off or malformed gives BadInput.
+/// An open file, or folder, of named tensors. `open` picks the subclass for the format, and tensors
+/// are read on demand. A file that is missing, cut off or malformed gives BadInput.
 class TensorFile {
  public:
   /// A tensor whose header is read, and whose data is not.
   struct Entry {
     std::string source;  ///< For errors.
     io::Encoding encoding;
-    std::uint64_t stored_bytes;  ///< By the file's own account.
+    std::uint64_t stored_bytes;  ///< The data's length, as the file states it.
     std::function<std::string()> read_data;
   };
 
@@ -31,7 +32,7 @@ class TensorFile {
   /// From the header alone.
   Shape shape(const std::string& name) { return locate(name).encoding.shape; }
   /// Floats and booleans keep their type, and integers become f64. A tensor that would take more
-  /// than `memory` bytes to read is refused by its header.
+  /// than `memory` bytes is refused before any of its data is read.
   SharedTensor read(const std::string& name, std::uint64_t memory = usable_memory());
 
  private:

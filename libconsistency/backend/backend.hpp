@@ -7,7 +7,8 @@
 
 namespace consistency {
 
-/// One way of computing a program, as the spec names it.
+/// One way of computing a program: a backend with a precision, such as "cpu:f32". The spec reader
+/// makes one for each entry of "contexts".
 struct Context {
   std::string backend;
   Precision precision;
@@ -17,11 +18,12 @@ struct Context {
   std::shared_ptr<const Binding> binding = {};  ///< For a kernel outside this program.
 };
 
-/// A kernel's breach of its contract, whatever values it computed.
+/// A broken guard: a kernel misused a tensor's memory, for example by writing outside it. This is a
+/// failure even if the computed values are right.
 struct Breach {
   enum class Kind { input_modified, unwritten, out_of_bounds, null_written, add_overwrote };
 
-  /// In place of a step, for a kernel that computes the whole program in one call.
+  /// Values of `step` for a kernel that computes the whole program in one call.
   static constexpr int forward_call = -1;
   static constexpr int backward_call = -2;
 
@@ -39,12 +41,13 @@ struct Breach {
 struct PassOutput {
   Tensors tensors;  ///< The sources, the results, and whatever intermediates the context shows.
   std::vector<Breach> breaches = {};
-  /// Each node read exactly the intermediates shown. A fused kernel may instead show rounded copies
-  /// and go on from wider values.
+  /// True if each node read exactly the intermediates in `tensors`. A fused kernel may instead
+  /// report rounded copies, and continue from wider values.
   bool reads_what_it_shows = false;
 };
 
-/// Runs one program on one context, seed after seed. Each thread has its own.
+/// Runs one program on one context, seed after seed. `Backend::prepare` makes it, and it holds what
+/// the seeds can share, such as kernels or a worker. Each thread has its own.
 class Runner {
  public:
   virtual ~Runner() = default;
@@ -52,36 +55,40 @@ class Runner {
   /// `sources` hold values that the context can store, perhaps in a narrower type.
   /// `schedule` seeds the order of threads, where that can be chosen. May throw KernelFault.
   virtual PassOutput run(const Tensors& sources, Phase phase, Seed schedule) = 0;
-  /// Whether its inference pass is sure to be the start of its training pass, bit for bit.
+  /// Whether inference always gives the same bits as the forward half of training. If so, the
+  /// inference pass is not run separately.
   virtual bool infers_as_it_trains() const { return false; }
 
-  /// What it runs, where that says more than its backend's availability.
+  /// What it runs, for the report. If empty, the report uses the backend's `Availability::detail`.
   virtual std::string detail() const { return ""; }
 };
 
+/// Whether a backend or a context can run on this machine.
 struct Availability {
   bool available = true;
   std::string detail;  ///< What it runs on, or why it cannot run.
   bool is_users_mistake = false;
 };
 
+/// One implementation of the operators that a context can name, such as "cpu" or "python". The
+/// Catalogue owns one of each. Its main job is to make a Runner for a program and a context.
 class Backend {
  public:
   virtual ~Backend() = default;
 
   virtual std::string name() const = 0;
   virtual Availability availability() const = 0;
-  /// The backend that really runs, for one that stands for a choice between others.
+  /// The backend that really runs. It differs from this one only for a FallbackBackend.
   virtual const Backend& resolved() const { return *this; }
-  /// The keys that its contexts take, beside those that all do.
+  /// The spec keys that its contexts accept, in addition to those that every context does.
   virtual Names own_keys() const { return {}; }
-  /// What its kernels promise, unless the context says otherwise.
+  /// The precision of its kernels, where the context's keys do not override it.
   virtual Precision usual_precision(const Program& /*program*/, const Context& context) const {
     return Precision::usual_for(context.precision.dtype);
   }
   /// For a library: the operators and dtypes that it has.
   virtual std::string coverage() const { return ""; }
-  /// Whether its traces hold what each node of a graph read.
+  /// Whether its PassOutput includes intermediate tensors, so that each node can be judged.
   virtual bool shows_intermediates() const { return false; }
   /// Throws CannotTest where the backend lacks something that the program needs.
   virtual std::unique_ptr<Runner> prepare(const Program& program, const Context& context) const = 0;

@@ -7,7 +7,9 @@
 
 namespace consistency {
 
-/// How to reach a kernel that lives outside this program: a context's own keys, as read.
+/// How to build and call a kernel that lives outside this program. The spec reader makes one from a
+/// context's keys, or from a custom operator's "reference". It holds the file, the functions with
+/// their arguments, the build options and the buffers.
 struct Binding {
   struct Argument {
     std::string text;  ///< A name, or arithmetic.

@@ -10,6 +10,7 @@ namespace consistency {
 using Start = Operand::Start;
 using Duty = Operand::Duty;
 
+/// Fills in a CallPlan.
 class CallPlanner {
  public:
   CallPlanner(CallPlan& plan, const Program& program, const Step& step, const Contract& contract,

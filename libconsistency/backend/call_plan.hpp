@@ -5,10 +5,13 @@
 
 namespace consistency {
 
-/// Lays out every tensor of one kernel call in one block of memory, as its contract asks.
+/// The memory layout of one built-in kernel call: every tensor and buffer, as an Operand in a
+/// single block. A KernelBackend's runner makes one for each step from the kernel's Contract, and
+/// reuses it for every seed.
 class CallPlan {
  public:
-  /// The node's saved buffers are kept between calls as the tensors from `first_saved` on.
+  /// Saved buffers pass from the forward call to the backward call as extra tensors. This node's
+  /// have the ids from `first_saved` on.
   CallPlan(const Program& program, const Step& step, const Contract& contract,
            const std::vector<DType>& dtypes, TensorId first_saved);
 
@@ -21,14 +24,14 @@ class CallPlan {
  private:
   friend class CallPlanner;
 
-  /// A place in `operands_`.
+  /// An index into `operands_`, or none for an unused port.
   using Slot = std::optional<std::size_t>;
 
   std::vector<Operand> operands_;
   std::vector<Slot> inputs_, results_, result_grads_, input_grads_, buffers_;
   std::vector<GradReq> requests_;
 
-  std::optional<std::byte*> placed_at_;  ///< Of `call_`. It is the same for seed after seed.
+  std::optional<std::byte*> placed_at_;  ///< The block that `call_` points into.
   Call call_;
 };
 

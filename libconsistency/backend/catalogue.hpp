@@ -9,7 +9,8 @@ namespace reference {
 class Definitions;
 }
 
-/// Everything that a spec can name. The checker itself knows no operator.
+/// Everything that a spec can name: the operators, their references and the backends. It is made by
+/// `ops::builtin_catalogue` and passed in, so libconsistency depends on no operator.
 struct Catalogue {
   Operators operators;
   std::shared_ptr<const reference::Definitions> definitions;

@@ -7,14 +7,15 @@
 
 namespace consistency {
 
-/// Where kernels run. Each runner has its own.
+/// Where kernels run: the host, a GPU or the simulator. Each KernelBackend runner opens its own.
 class Device {
  public:
   using Work = std::function<void(std::byte* memory)>;
 
   virtual ~Device() = default;
 
-  /// Where to lay out a call: page-aligned, unset, and good until this thread asks again.
+  /// Host memory to lay a call out in. It is page-aligned, uninitialised, and valid until this
+  /// thread calls this again.
   virtual std::span<std::byte> host_memory(std::size_t bytes);
 
   /// Calls `work` with the device's copy of `memory`, waits for it, and brings the bytes back.

@@ -4,7 +4,8 @@
 
 namespace consistency {
 
-/// Stands for one backend where that can run, and for another elsewhere.
+/// A backend that forwards to `preferred` if that is available, and otherwise to `fallback`. This
+/// is how "gpu" picks the real device or the simulator.
 class FallbackBackend final : public Backend {
  public:
   FallbackBackend(std::string name, const Backend& preferred, const Backend& fallback)

@@ -12,9 +12,9 @@ namespace consistency {
 /// Memory that a kernel asks for beside its inputs and results.
 struct Buffer {
   enum class Use {
-    forward,    ///< Workspace for the forward call,
-    backward,   ///< for the backward call,
-    each_call,  ///< or for both, with nothing kept between them.
+    forward,    ///< Workspace for the forward call.
+    backward,   ///< Workspace for the backward call.
+    each_call,  ///< Workspace for both calls, with nothing kept between them.
     saved,      ///< Written forward and read backward.
   };
 
@@ -25,12 +25,14 @@ struct Buffer {
   bool zeroed = false;  ///< Otherwise it starts as NaN.
 };
 
-/// What a kernel needs from its caller. Tensors go by port: "output", "data", "data.grad".
+/// What a kernel needs from its caller: workspace, zeroed results and shared memory. A built-in
+/// kernel returns one from `contract()`, and a user's comes from the spec. Tensors are named by
+/// port: "output", "data", "data.grad".
 struct Contract {
   std::vector<Buffer> buffers = {};
   /// Results and gradients that the caller must zero first. The others start as NaN.
   Names zeroed = {};
-  /// Results that share the memory of an input, where that input is given.
+  /// Maps a result to the input whose memory it shares. Ignored where that input is absent.
   std::map<std::string, std::string> in_place = {};
   /// Inputs and incoming gradients that the kernel may use as scratch.
   Names may_overwrite = {};
@@ -46,7 +48,8 @@ struct Gradient {
   explicit operator bool() const { return req != GradReq::null; }
 };
 
-/// The memory of one call, by port, on the kernel's own device. Each tensor has its own dtype.
+/// The arguments of one kernel call: views of its tensors, indexed by port, in the device's memory.
+/// Each tensor has its own dtype.
 struct Call {
   Phase phase = Phase::train;
   std::vector<View> inputs = {};
@@ -56,7 +59,8 @@ struct Call {
   std::vector<View> buffers = {};  ///< In the order of the contract.
 };
 
-/// One node's implementation on one backend.
+/// One node's implementation on one backend. A KernelTable makes it from the node, once for each
+/// runner. It holds what follows from the shapes and attributes, and gets its tensors in each Call.
 class Kernel {
  public:
   virtual ~Kernel() = default;
@@ -84,14 +88,14 @@ class KernelTable {
   std::map<std::string, Factory> factories_;
 };
 
-/// The table that one backend's files fill. `Backend` is only a tag, and a needed one: g++ gives
-/// `add<X>` external linkage even where X is in an unnamed namespace, so without it the linker
-/// would merge the CPU's and the GPU's kernels of one name.
+/// The KernelTable of one backend, which the operators' files register their kernels in. `Backend`
+/// is only a tag, but it is needed: g++ gives `add<X>` external linkage even where X is in an
+/// unnamed namespace, so the linker would merge CPU and GPU kernels that have the same name.
 template <class Backend>
 struct KernelsOf : KernelTable {
-  /// Registers a kernel that is a template over the type that it computes in. A context that
-  /// promises only f16 or bf16 arithmetic gets f32, which keeps that promise.
-  /// It is built from the node and `extras`.
+  /// Registers a kernel that is a template over the type that it computes in, and whose constructor
+  /// takes the node and `extras`. A context that accumulates in f16 or bf16 gets the f32 kernel,
+  /// since more precision is always allowed.
   template <template <class> class Implementation, class... Extras>
   void add(const std::string& op, Extras... extras) {
     set(op, [extras...](const Node& node, DType accumulate) -> std::unique_ptr<Kernel> {

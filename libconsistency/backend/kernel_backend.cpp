@@ -47,7 +47,7 @@ class KernelRunner final : public Runner {
       } else if (has_usable_inputs(program_.nodes[steps[i].node], sources, trace.tensors)) {
         call(static_cast<int>(i), phase, schedule * program_.steps.size() + i, trace);
       } else {
-        break;  // The node that computed them is judged, and is to blame.
+        break;  // Stop. Judging the node that computed the bad indices reports the fault.
       }
     }
     trace.tensors.resize(program_.tensors.size());
@@ -57,7 +57,8 @@ class KernelRunner final : public Runner {
   bool infers_as_it_trains() const override { return infers_as_it_trains_; }
 
  private:
-  /// A kernel writes the dtypes that its operator declares, and any that a context can have.
+  /// Throws CannotTest for a result dtype that built-in kernels cannot write. They write the dtype
+  /// that the operator declares, or one that a context can have.
   void require_usual_results(const Node& node, const std::string& backend) const {
     for (std::size_t port = 0; port < node.results.size(); ++port) {
       if (node.results[port] == no_tensor) continue;

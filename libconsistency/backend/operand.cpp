@@ -30,7 +30,7 @@ bool is_intact(const Bits* zone, Index count, Bits poison) {
   return zone[0] == poison && std::memcmp(zone, zone + 1, (count - 1) * sizeof(Bits)) == 0;
 }
 
-/// The elements in some ranges that meet a condition.
+/// Counts the elements that meet a condition, over one or more ranges, and notes the first.
 struct Hits {
   Index first = 0;
   Index count = 0;

@@ -6,10 +6,12 @@
 
 namespace consistency {
 
-/// One tensor of a kernel call, laid out between two guard zones.
+/// One tensor or buffer of a kernel call: its place in the call's memory, between two guard zones,
+/// how it starts, and what the kernel must do with it. A CallPlan or a Frame makes them. Each fills
+/// its memory before the call, and checks it afterwards.
 struct Operand {
   enum class Start { loaded, zeroed, poisoned };
-  /// What the kernel owes it.
+  /// What the kernel must do with it.
   enum class Duty { keep, leave_unwritten, write_all, add_to, none };
 
   /// A multiple of the alignment that vector loads and CUDA allocations expect.
@@ -22,7 +24,7 @@ struct Operand {
   Duty duty;
   TensorId loaded_from = no_tensor;
   TensorId stored_to = no_tensor;
-  std::size_t offset = 0;  ///< Of its first element, in the call's memory.
+  std::size_t offset = 0;  ///< In bytes, from the start of the call's memory.
   Index size = element_count(shape);
 
   View view(std::byte* memory) const { return {memory + offset, dtype, size}; }
@@ -33,8 +35,8 @@ struct Operand {
   /// Sets its elements and its guard zones.
   void fill(std::byte* memory, const Tensors& tensors) const;
 
-  /// Starts an `add` gradient from NaN, which survives any addition. Then `inspect_probe` finds the
-  /// elements that were overwritten, whatever their values.
+  /// Fills an `add` gradient with NaN, for a separate probing call. NaN survives any addition, so
+  /// `inspect_probe` knows that an element which is no longer NaN was overwritten.
   void start_probe(std::byte* memory) const;
   void inspect_probe(std::byte* memory, int step, PassOutput& trace) const;
 

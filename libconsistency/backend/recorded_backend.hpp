@@ -4,7 +4,8 @@
 
 namespace consistency {
 
-/// Results computed elsewhere. A recording stands for the training pass alone.
+/// A backend that computes nothing, and returns results that were read from a tensor file. A
+/// recording counts only as the training pass.
 class RecordedBackend final : public Backend {
  public:
   static constexpr const char* backend_name = "recorded";

@@ -7,7 +7,8 @@ namespace reference {
 class Definitions;
 }
 
-/// The plain definitions as a context. Only the results are rounded to the context's type.
+/// A backend that runs the operators' references in extended precision. Only the results are
+/// rounded to the context's dtype.
 class ReferenceBackend final : public Backend {
  public:
   explicit ReferenceBackend(const reference::Definitions& definitions)

@@ -6,7 +6,7 @@
 namespace consistency {
 namespace {
 
-/// The place of `value` among the format's values, counting from zero.
+/// The signed number of steps of `format` from zero to `value`.
 long double rank_in(const FloatFormat& format, double value) {
   const long double magnitude =
       std::isinf(value) ? std::ldexp(2.0L, format.max_exponent) : std::abs(value);
@@ -50,7 +50,7 @@ class Comparer {
     const FloatFormat format = format_of(a_.dtype);
 
     const double largest = vectorised([=, this] {
-      // The bits of errors are in the order of their values, with NaN above all.
+      // Non-negative doubles sort like their bits, with NaN on top, so an integer maximum works.
       std::int64_t most = 0;
       Index zeros = 0, not_finite = 0, too_fine = 0, clear_of_zero = 0;
       for (Index i = 0; i < count; ++i) {

@@ -29,7 +29,8 @@ struct Comparison {
   }
 };
 
-/// What a comparison could have caught. A pass on zeros or undecidable elements says little.
+/// Counts that show how much a comparison could have caught. Passing means little where the
+/// expected values are mostly zero, or where any value would pass.
 struct Coverage {
   Index elements = 0;
   Index zeros = 0;        ///< Elements whose expected value is zero.
@@ -54,7 +55,7 @@ struct Coverage {
 /// infinity only itself; any other pair with one of those is infinitely wrong.
 double error_ratio(double a, double b, double allowed);
 
-/// `b` has a's shape, and is rounded to a's dtype. Adds to `coverage` what a pass would be worth.
+/// Compares `a` with `b` rounded to a's dtype. The shapes must match. Adds to `coverage`, if given.
 Comparison compare(const Tensor& a, const Tensor& b, const Allowance& allowance,
                    Coverage* coverage = nullptr);
 

@@ -2,8 +2,8 @@
 
 namespace consistency {
 
-// Blocks only ever double, and in one order, so that each cell of a map lies within one cell of
-// any coarser map.
+// Block sizes only double, and the axes are always picked in the same order. So each cell of a map
+// lies within one cell of any coarser map.
 ErrorMap::ErrorMap(Shape tensor_shape, Index most_cells)
     : shape(std::move(tensor_shape)), block(shape.size(), 1), grid(shape) {
   // The last two axes are the picture, and keep their detail longest.

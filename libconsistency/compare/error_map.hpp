@@ -10,7 +10,7 @@ namespace consistency {
 /// shows the worst of them.
 struct ErrorMap {
   struct Cell {
-    double error = -1;  ///< Over what is allowed there.
+    double error = -1;  ///< As a multiple of what is allowed there.
     double a = 0;
     double b = 0;
     Index element = 0;

@@ -8,19 +8,21 @@ namespace consistency {
 /// Adds where a wrong run first goes wrong, and in what pattern.
 void describe_defect(const JudgedRun& wrong, const ElementRef& at, Explanation& explanation);
 
-/// Two right answers that differ by more than a fixed tolerance.
+/// Two runs that are both within their derived bounds at an element, but differ there by more than
+/// a fixed tolerance.
 struct Disagreement {
   const ContextRun& a;
   const ContextRun& b;
   const ElementRef& at;
   const Allowance& allowance;
-  const ElementDetail& detail;  ///< These two are for an arithmetic that covers both sides.
+  const ElementDetail& detail;  ///< This and `bounds` use the lower precision of the two sides.
   const TensorBounds& bounds;
 };
 
 /// Adds the cause, its evidence, and what tolerance would hold.
 void describe_noise(const Disagreement& disagreement, Explanation& explanation);
 
+/// A regularity in a tensor's wrong elements, which hints at the fault.
 struct Pattern {
   std::string name;  ///< For scripts.
   std::string text;  ///< A clause: "only the last 3 columns are wrong".

@@ -9,7 +9,7 @@
 namespace consistency {
 namespace {
 
-/// The kernels between the given tensors and `id`, any of which may hold its fault.
+/// The steps that lead from the tensors in `inputs.given` to `id`. Any of them may be at fault.
 std::vector<const Step*> steps_since_last_seen(const BoundInputs& inputs, TensorId id) {
   std::set<TensorId> unseen{id};
   std::vector<const Step*> steps;

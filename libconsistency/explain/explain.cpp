@@ -16,7 +16,7 @@ Distance distance_from(const reference::Estimate& truth, double sigma, const Jud
     return {side.run.context, value, 0, 0};
   if (!std::isfinite(value - truth.value)) return {side.run.context, value, INFINITY, INFINITY};
 
-  // With the final store's rounding, since the stored value is what is measured.
+  // σ includes the rounding of the final store, since the stored value is what is measured.
   const double step = format_of(tensor.dtype()).ulp(truth.value);
   const double away = std::abs(value - truth.value - truth.residual);
   return {side.run.context, value, away / step, away / std::hypot(sigma, step / std::sqrt(12))};
@@ -49,7 +49,8 @@ void state_distances(Explanation& explanation, double truth, DType dtype) {
                                               listed(distances), verdict));
 }
 
-/// The less accurate parts of each side's arithmetic, on b's inputs. Its bounds cover both sides.
+/// b's inputs with the lower precision of the two sides, setting by setting. Bounds derived from
+/// these cover both sides.
 BoundInputs joint_inputs(const BoundInputs& a, const BoundInputs& b) {
   BoundInputs joint = b;
   joint.rounds_inputs = true;

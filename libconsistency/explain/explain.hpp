@@ -5,7 +5,7 @@
 
 namespace consistency {
 
-/// One side of a failed comparison: what it computed, and how that stands to its bounds.
+/// One context's run, together with the result of judging it against its derived bounds.
 struct JudgedRun {
   const ContextRun& run;
   const ContextResult& result;
@@ -19,7 +19,7 @@ std::vector<Explanation> explain_pair(const JudgedRun& a, const JudgedRun& b,
                                       std::span<const ElementRef> elements,
                                       std::span<const Allowance> allowances);
 
-/// For an element outside its derived bound, which is the one in `detail`.
+/// Explains an element that is outside its derived bound. `detail` holds that bound.
 Explanation explain_defect(const JudgedRun& side, const ElementRef& at,
                            const ElementDetail& detail);
 

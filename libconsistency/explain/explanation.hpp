@@ -7,7 +7,8 @@
 
 namespace consistency {
 
-/// Before `defect`, every context is right. `unknown` is for an operator without a definition.
+/// Why two values differ. With the causes listed before `defect`, every context is correct.
+/// `unknown` is for an operator without a reference.
 enum class Cause { rounding, cancellation, amplification, discontinuity, range, defect, unknown };
 
 /// How far one context's value is from the true one.
@@ -38,7 +39,8 @@ struct Explanation {
   std::optional<NodeName> node = {};
   std::optional<double> condition = {};
   Names patterns = {};
-  /// For noise, the least fixed tolerance that holds on these inputs. None where none can.
+  /// Where no context is wrong: the smallest fixed tolerance that would pass on these inputs, if
+  /// there is one.
   std::optional<Allowance> sufficient_tolerance = {};
 };
 

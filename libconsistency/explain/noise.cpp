@@ -10,9 +10,9 @@ namespace {
 
 using reference::Ambiguity;
 
-/// Losing a decimal digit or more is what makes a sum or a node worth naming.
+/// A sum or a node is named as the cause only if it loses at least one decimal digit.
 constexpr double notable_growth = 10;
-/// Within this many steps, two values need no other reason than rounding.
+/// A difference of up to this many ULP is put down to ordinary rounding.
 constexpr double few_ulps = 4;
 
 double rounded_up_to_two_digits(double value) {
@@ -21,6 +21,7 @@ double rounded_up_to_two_digits(double value) {
   return std::stod(fmt::format("{:.1e}", (std::floor(value / unit) + 1) * unit));
 }
 
+/// Finds and words the reason why two correct results differ.
 class NoiseExplainer {
  public:
   NoiseExplainer(const Disagreement& disagreement, Explanation& explanation)
@@ -141,7 +142,8 @@ class NoiseExplainer {
     const TensorInfo& input = program_.tensors[id];
     if (ambiguity.site.element == reference::BranchSite::no_single_element) return input.name;
     const std::string element = element_text(input.name, input.shape, ambiguity.site.element);
-    // Where rounding the input is what reached the boundary, only the wider side shows the cause.
+    // Rounding the input may have put it on the boundary, and then only the wider side's value
+    // shows why. So a short, rounded-looking value gives way to the other side's.
     std::string value;
     for (const ContextRun* side : {&d_.a, &d_.b}) {
       const SharedTensor held = side->tensor(Phase::train, id);
@@ -159,7 +161,7 @@ class NoiseExplainer {
     const bool is_inherited = origin.entry > 0;
     origin.leave(d_.detail.step, bound_.estimate.sigma / truth);
 
-    // The joint bound of f16 and bf16 has bf16's range, so it is f16's underflow that exceeds it.
+    // The joint bound of f16 and bf16 has bf16's range, so only f16's underflow can exceed it.
     const DType shortest = a_values_.dtype() == DType::f16 || b_values_.dtype() == DType::f16
                                ? DType::f16
                                : bound_.dtype;

@@ -13,7 +13,7 @@ struct Extent {
   Index count = 0;
   Index first = 0;
   Shape least, most;
-  bool on_border = true;  ///< Of the last two axes.
+  bool on_border = true;  ///< All of them are on the border of the last two axes.
 
   Extent(const ElementSet& wrong, const Shape& shape) : least(shape), most(shape.size(), -1) {
     for (Index i = 0, size = element_count(shape); i < size; ++i) {
@@ -52,7 +52,7 @@ std::optional<Pattern> place_pattern(const ElementSet& wrong, const Shape& shape
   if (extent.count == 0 || extent.count == size) return {};
   const std::size_t rank = shape.size();
 
-  // Of the regions that hold them all, the smallest says most.
+  // Pick the smallest region that holds every wrong element, since it says the most.
   std::optional<Pattern> best;
   double smallest = 0.75;
   const auto consider = [&](double region, const char* name, const std::string& text) {

@@ -7,7 +7,7 @@
 namespace consistency {
 namespace {
 
-/// Tries simple faults against a wrong tensor.
+/// Tests whether some common fault accounts for a wrong tensor's values. Each method tests one.
 class Diagnosis {
  public:
   Diagnosis(Solver& solver, const Observed& observed, const TensorResult& result)
@@ -58,7 +58,7 @@ class Diagnosis {
                    "the values lack the gradient that was there before, so \"add\" overwrote it"};
   }
 
-  /// A truncating cast is never a whole step off. Any other bias is looked for last.
+  /// A truncating cast is off by less than one step. `bias` looks for larger biases, and runs last.
   std::optional<Pattern> truncation() const {
     const double within_a_step = share_of_wrong([&](Index i) {
       const Bound bound = bounds_.at(i);
@@ -94,8 +94,8 @@ class Diagnosis {
                    "every value is the true one times a constant factor of " + text};
   }
 
-  /// A narrow accumulator usually leaves values that its type holds, which is the stronger
-  /// evidence.
+  /// A narrow accumulator usually leaves values that its type holds exactly. That is stronger
+  /// evidence than the size of the errors, so it is tested first.
   std::optional<Pattern> narrower_arithmetic() const {
     const Precision& promised = inputs_.precision;
     const auto tries = [&](DType type) { return is_narrower(type, promised.accumulate); };
@@ -130,8 +130,9 @@ class Diagnosis {
             name_of(type), caveat)};
   }
 
-  /// Whether the values are right for another arithmetic. Any small error is within a loose enough
-  /// bound, so the errors must also use a fair part of it, and it must still reject something.
+  /// Whether the values would be correct under `arithmetic`. A loose enough bound accepts anything,
+  /// so the errors must also use a fair part of the bound, and the bound must still reject
+  /// something.
   bool fits(const Arithmetic& arithmetic) const {
     BoundInputs inputs = inputs_;
     inputs.precision = {arithmetic, inputs_.precision.input_dtypes};
@@ -164,8 +165,8 @@ class Diagnosis {
                                              }) >= 0.95;
   }
 
-  /// Whether undoing a fault brings every element near its bound. Undoing it rounds again, and
-  /// these are the quick bounds, hence the slack.
+  /// Whether undoing a fault brings every element close to its bound. The slack of 2.5 is there
+  /// because undoing rounds again, and because these bounds come from the solver's quick pass.
   template <class Undo>
   bool is_mended_by(Undo undo) const {
     Index wrong_at_first = 0;

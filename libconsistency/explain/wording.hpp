@@ -6,7 +6,7 @@
 // Phrases that explanations and reports share.
 namespace consistency {
 
-/// The number of the reference, where it stands as one side of a comparison.
+/// The context number that stands for the reference, where that is one side of a comparison.
 inline constexpr int reference_context = -1;
 
 std::string_view name_of(Cause cause);
@@ -14,7 +14,7 @@ std::string_view name_of(Cause cause);
 /// "ctx 1", or "ref".
 std::string context_text(int context);
 
-/// With enough digits to tell it from its neighbours in `dtype`.
+/// `value`, with enough digits to tell it from its neighbours in `dtype`.
 std::string value_text(double value, DType dtype);
 
 /// A count or a ratio, to about two digits: "0.31", "1540", "2.3e+07".
@@ -25,7 +25,7 @@ std::string element_text(const std::string& tensor, const Shape& shape, Index el
 
 NodeName node_name(const Program& program, const Step& step);
 
-/// "node 3 (linear, backward)" in a graph, "linear's backward pass" alone.
+/// "node 3 (linear, backward)" in a graph, or "the backward pass of linear" for a lone operator.
 std::string step_text(const Program& program, const Step& step);
 
 /// The text with a capital first letter, unless that would misspell a name.

@@ -18,13 +18,13 @@ class AttributeFormula {
   Place place_;
   Index least_ = 0;
   Index most_ = 0;
-  std::vector<SizeFormula> numbers_;  ///< For the kinds that hold whole numbers,
-  AttributeValue other_;              ///< and for the rest.
+  std::vector<SizeFormula> numbers_;  ///< For the kinds that hold whole numbers.
+  AttributeValue other_;              ///< For the other kinds.
 };
 
 using AttributeFormulas = std::map<std::string, AttributeFormula>;
 
-/// The "attrs" of `owner`, which must include each that `op` requires.
+/// Reads the "attrs" of `owner`. Fails if one that `op` requires is missing.
 AttributeFormulas read_attributes(const Json& owner, const Operator& op, SizeReader& sizes);
 
 }  // namespace consistency::spec

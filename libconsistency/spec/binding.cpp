@@ -26,6 +26,7 @@ Shape shape_of(const Binding::Workspace& buffer, const external::Signature& sign
   return shape;
 }
 
+/// Reads a Binding from the keys of one context, or of a "reference".
 class BindingReader {
  public:
   BindingReader(const Json& entry, const std::string& backend, const Program& program,
@@ -53,7 +54,7 @@ class BindingReader {
   }
 
  private:
-  /// One, or a list of them.
+  /// Calls `each` for the value of `key`, which may be one text or a list.
   template <class Each>
   void for_each_text(std::string_view key, Each each) const {
     const Json* const value = entry_.find(key);
@@ -140,7 +141,7 @@ class BindingReader {
     const std::string& text = call.as_text();
     if (backend_ == "python" && text.find(':') == std::string::npos)
       call.expected(R"("file.py:function" or "module:dotted.name")");
-    // It is written into C++, where it must stay a name.
+    // The text is pasted into generated C++, so it may hold only the characters of a name.
     const auto is_in_name = [](unsigned char c) {
       return std::isalnum(c) != 0 ||
              std::string_view("_:<>, *-").find(static_cast<char>(c)) != std::string_view::npos;

@@ -5,7 +5,7 @@
 namespace consistency::spec {
 namespace {
 
-/// Its kind is that of the value given.
+/// Declares an attribute whose kind is inferred from `value`.
 Attribute attribute_like(const Json& value) {
   const auto is_whole = [](const Json& number) {
     return number.is(Json::Kind::number) &&

@@ -23,7 +23,7 @@ class LaterNodes {
     return found == by_output_.end() ? nullptr : found->second;
   }
 
-  /// The tensors by which `source` flows into `tensor`, both included. None where it does not.
+  /// The chain of tensors from `source` to `tensor`, both included. Empty if there is none.
   Names flow(const std::string& source, const std::string& tensor) {
     if (tensor == source) return {source};
     const Json* const node = visited_.insert(tensor).second ? producer(tensor) : nullptr;

@@ -4,15 +4,17 @@
 
 namespace consistency::spec {
 
-/// From "expected_failure".
+/// Reads "expected_failure".
 void read_expectations(const Json& root, Spec& spec);
 
-/// Sees all the cases of a file, since an expectation that none of them uses is a mistake.
+/// Picks each case's expected failures. One filter sees all the cases of a file, so that it can
+/// reject an expectation that applies to none of them.
 class ExpectationFilter {
  public:
-  /// Removes those that are for other cells of the matrix.
+  /// Removes the spec's expectations that are for other cells of the matrix.
   void keep_those_of(Spec& spec);
-  /// Contexts from the command line may be fewer than the spec's.
+  /// Fails for an expectation that matched no case. Context numbers are checked only with
+  /// `has_own_contexts`, since --context may give fewer contexts than the spec does.
   void reject_unused(bool has_own_contexts) const;
 
  private:

@@ -7,8 +7,8 @@
 
 namespace consistency::spec {
 
-/// The tensor files of one spec, each read once however many cases use it. Errors carry the place
-/// of the `path` value.
+/// A cache of the tensor files that one spec file names. All its cases share it, so each tensor is
+/// read once and counted against one memory limit. Errors point at the `path` value in the spec.
 class Files {
  public:
   /// The tensors together may take `memory` bytes.
@@ -19,13 +19,13 @@ class Files {
   Names names(const Json& path);
   /// The names that nothing has asked for.
   Names unread(const Json& path);
-  /// A lone .npy file answers to any name.
+  /// A lone .npy file holds one tensor, which is returned for any `name`.
   SharedTensor read(const Json& path, const std::string& name);
   /// From the header alone.
   Shape shape(const Json& path, const std::string& name);
-  /// Also fails, stating both, unless the tensor has this shape.
+  /// As above, but fails unless the tensor has the shape `expected`.
   SharedTensor read(const Json& path, const std::string& name, const Shape& expected);
-  /// Counts a copy of `bytes` that a case keeps of some tensor.
+  /// Counts `bytes` against the memory limit, for a case's own copy of a tensor.
   void count_copy(const Json& path, std::uint64_t bytes);
 
  private:

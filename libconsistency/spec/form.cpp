@@ -24,7 +24,7 @@ Form needed(Form form) {
 const Names computing_dtypes{"f64", "f32", "f16", "bf16"};
 const Names all_dtypes{"f64", "f32", "f16", "bf16", "e4m3", "e5m2", "i64", "bool"};
 
-/// `number`, or what a seed draws in its place.
+/// A size: a fixed `number`, an expression of named sizes, or a range that each seed draws from.
 Form size(const Form& number = {integer}) {
   const Form end{either, {{integer}, {word}}};
   const Form range{
@@ -80,7 +80,7 @@ Form call_and_arguments() {
 
 Form function() { return {either, {{word}, call_and_arguments()}}; }
 
-/// The keys of a function outside this program, after `own`.
+/// A record of the fields in `own`, followed by those that describe an outside function.
 Form with_function_keys(std::vector<Form> own) {
   for (Form& key : call_and_arguments().parts) own.push_back(std::move(key));
   own.insert(

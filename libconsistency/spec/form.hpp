@@ -4,7 +4,8 @@
 
 namespace consistency::spec {
 
-/// What may stand at one place of a spec. Both the respelling and the JSON Schema follow from it.
+/// One node of the grammar of a spec: the values that are allowed at one position. `spec_form()` is
+/// the whole tree. It drives both `respell` and the JSON Schema, so a new key must be added to it.
 struct Form {
   enum class Kind {
     anything,
@@ -18,13 +19,13 @@ struct Form {
     op,
     backend,
     short_context,  ///< "BACKEND:DTYPE"
-    tensor,         ///< The name of one.
-    new_tensor,     ///< A name that the spec gives to one.
+    tensor,         ///< The name of an existing tensor.
+    new_tensor,     ///< A name that declares a tensor.
     operand,        ///< A tensor or a number.
-    port,           ///< An input of the operator at hand.
+    port,           ///< An input of the node's operator.
     input,          ///< A new tensor, which is a port too where the spec has one operator.
-    attributes,     ///< Those of the operator at hand.
-    list,           ///< Of the one part.
+    attributes,     ///< The attributes of the node's operator.
+    list,           ///< A list whose items have the form `parts[0]`.
     numbers,        ///< A list that may be written as a text: "(2, 3)".
     record,         ///< An object whose keys are those of the parts.
     table,          ///< An object with keys of the first part, and values of the second.
@@ -37,12 +38,12 @@ struct Form {
   std::optional<double> minimum = {};
   std::optional<double> maximum = {};
 
-  // For a part of a record.
+  // Set only where this form is a field of a record.
   std::string key = {};
   std::string help = {};
   bool required = false;
 
-  /// Of a record.
+  /// The keys of a record's fields.
   Names keys() const;
 };
 
@@ -50,13 +51,13 @@ inline const Names layout_names{"contiguous", "transposed", "strided", "padded",
 inline const Names device_names{"cpu", "gpu", "cuda", "cuda-sim"};
 inline const Names framework_names{"torch", "jax", "numpy"};
 
-/// One spec: a record.
+/// The form of a whole spec.
 const Form& spec_form();
 
-/// One expected failure: a record.
+/// The form of one entry of "expected_failure".
 Form expectation_form();
 
-/// A part of a record.
+/// The form of one attribute, as a field of a record.
 Form attribute_form(const Attribute& attribute);
 
 }  // namespace consistency::spec

@@ -33,8 +33,8 @@ const Json* find_operand(const Json& operands, const Port& port, const Operator&
                            fmt::format("{} needs it, with shape {}.", op.name, port.layout));
 }
 
-/// Fills a plan, and assembles it on the way, so that the first mistake in the file is the one
-/// that is reported.
+/// Reads a GraphPlan, and assembles each part as soon as it is read, so that the first mistake in
+/// the file is the one that is reported.
 class GraphReader {
  public:
   GraphReader(const NodeChecks& checks, const Catalogue& catalogue, SizeReader& formulas,

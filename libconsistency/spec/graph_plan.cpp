@@ -117,7 +117,8 @@ const Operator& GraphAssembler::operator_of(const NodePlan& plan) {
   return *custom_;
 }
 
-/// Where to mend an operand: an input's own entry, else its mention in the node.
+/// Where an error about `operand` should point: a drawn input's own entry, or else the place where
+/// the node names the input or attribute.
 const Place& GraphAssembler::place_to_blame(const NodePlan& plan, const Node& node,
                                             const std::string& operand) {
   for (std::size_t port = 0; port < plan.inputs.size(); ++port) {
@@ -160,7 +161,7 @@ std::vector<TensorId> GraphAssembler::chosen_outputs() const {
   return outputs;
 }
 
-/// Whatever leads to no output would look tested and not be.
+/// A node or input that leads to no output would seem to be tested, but would not be.
 void GraphAssembler::reject_unused(const std::vector<TensorId>& outputs) const {
   const std::vector<Node>& nodes = builder_.program().nodes;
   std::set<TensorId> used(outputs.begin(), outputs.end());

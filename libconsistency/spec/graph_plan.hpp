@@ -9,7 +9,7 @@
 
 namespace consistency::spec {
 
-/// A tensor's name or a number, where a spec uses one.
+/// One use of a tensor's name, or of a literal number, in a spec.
 struct Mention {
   std::string text;
   Place place;

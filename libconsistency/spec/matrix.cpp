@@ -11,7 +11,7 @@
 namespace consistency::spec {
 namespace {
 
-/// The place of the member that `name` means, by its exact spelling if that tells two apart.
+/// The index of the member called `name`. Letter case matters only where several would match.
 std::optional<std::size_t> member_called(const Json& object, std::string_view name,
                                          const Json& axis) {
   std::vector<std::size_t> alike;
@@ -26,8 +26,8 @@ std::optional<std::size_t> member_called(const Json& object, std::string_view na
   return alike.empty() ? std::nullopt : std::optional(alike.front());
 }
 
-/// Takes the first step off a dotted path, and gives the place in `object` that it names. Names may
-/// hold dots, so an existing member wins.
+/// Removes the first key from a dotted path, and returns that member's index in `object`, adding it
+/// if needed. A key may itself contain dots, so existing members are tried first.
 std::size_t enter_object(Json& object, std::string_view& path, const Json& axis) {
   for (std::size_t end = path.find('.');; end = path.find('.', end + 1)) {
     if (const auto place = member_called(object, path.substr(0, end), axis)) {
@@ -105,7 +105,8 @@ Shape checked_lengths(const Json& matrix, const Json& root) {
   return lengths;
 }
 
-/// The command line may replace a matrix's value, and a later key may change a part of it.
+/// Whether all of `value` still comes from `place`. The command line may have replaced it, or a
+/// later key of the matrix may have changed a part.
 bool is_from(const Json& value, const Place& place) {
   return value.place.path.starts_with(place.path) &&
          std::ranges::all_of(value.items, [&](const Json& item) { return is_from(item, place); });

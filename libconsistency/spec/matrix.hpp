@@ -6,18 +6,19 @@
 
 namespace consistency::spec {
 
-/// A spec as one cell of its `matrix` makes it, without that key.
+/// One combination of the values in a spec's "matrix": a copy of the spec with those values filled
+/// in, and the "matrix" key removed.
 struct Cell {
   struct Setting {
     const Json* axis;
     const Json* value;
-    std::vector<std::size_t> route;  ///< To the value in `spec`: its place at each level.
+    std::vector<std::size_t> route;  ///< The value's index at each level of `spec`.
   };
 
   Json spec;
   std::vector<Setting> settings = {};
 
-  /// "attrs.centered=true, attrs.steps=2", spelt as `spec` now is. Empty without a matrix.
+  /// "attrs.centered=true, attrs.steps=2", spelt as in `spec`. Empty without a matrix.
   std::string label() const;
 };
 

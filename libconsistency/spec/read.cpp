@@ -23,7 +23,8 @@ Json argument(const std::string& text, const std::string& flag) {
   return Json::of_text(text, {std::make_shared<std::string>(flag)});
 }
 
-/// A path from the command line as the spec would write it, if the current folder has that file.
+/// Rewrites a path from the command line to start from the spec's folder. A path that does not
+/// exist from the current folder is left as it is.
 std::filesystem::path from_spec_folder(const std::filesystem::path& path,
                                        const std::filesystem::path& folder) {
   if (std::error_code ignored; folder.empty() || path.is_absolute() || !exists(path, ignored))
@@ -54,7 +55,7 @@ void check_version(const Json& root) {
   }
 }
 
-/// One case in the one spelling that the readers know.
+/// One case's JSON after respelling and translating aliases, which is what the readers expect.
 struct Normalised {
   std::shared_ptr<const Json> source;
   spec::NodeChecks checks;
@@ -97,7 +98,8 @@ Spec read_keys(const Normalised& normalised, const Catalogue& catalogue, spec::F
   return spec;
 }
 
-/// Where sizes are drawn, both extremes are tried at once, so that few mistakes wait for a seed.
+/// Where sizes are drawn, the case is built with both the largest and the smallest. That finds most
+/// mistakes before any seed runs.
 Spec read_normalised(const Normalised& normalised, const Catalogue& catalogue, spec::Files& files,
                      std::uint64_t memory) {
   normalised.source->allow_only(spec::spec_form().keys());

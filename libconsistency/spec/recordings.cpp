@@ -12,6 +12,7 @@
 namespace consistency::spec {
 namespace {
 
+/// Loads one `recorded` context's file, and matches its tensors to the program's by name.
 class RecordingReader {
  public:
   RecordingReader(const Json& root, const Json& entry, Files& files, Spec& spec, Context& context)
@@ -52,7 +53,8 @@ class RecordingReader {
   }
 
  private:
-  /// Results take their names first: an optimizer's `weight` is its result, not its input.
+  /// Claims the file's tensor for `id`, or returns null. Results claim their names before inputs
+  /// do, so an optimizer's `weight` is taken as its result.
   SharedTensor take(TensorId id) {
     const TensorInfo& tensor = program_.tensors[id];
     if (std::erase(unclaimed_, tensor.name) == 0) return nullptr;

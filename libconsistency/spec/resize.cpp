@@ -16,8 +16,8 @@ void require_fit(const Tensor& values, const TensorInfo& tensor, const Place& pl
                          shape_text(values.shape()), shape_text(tensor.shape)));
 }
 
-/// The old draws in their order, on the new program. `resized.draws` are the inputs' new ones,
-/// whose ranges may follow the sizes.
+/// The draws of `old`, in the same order, for the resized program. Inputs take theirs from
+/// `resized.draws`, since their ranges may depend on the sizes.
 std::vector<Draw> carry_draws(const Spec& old, const Spec& resized) {
   const std::vector<TensorId> old_sources = old.program.sources();
   const std::vector<TensorId> new_sources = resized.program.sources();

@@ -5,7 +5,7 @@
 
 namespace consistency::spec {
 
-/// All of a case that depends on its sizes. A Spec that draws sizes keeps one.
+/// Everything needed to rebuild a case for other sizes. A Spec that draws sizes keeps one.
 struct CasePlan {
   NamedSizes named_sizes;
   GraphPlan graph;

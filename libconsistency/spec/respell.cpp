@@ -104,6 +104,7 @@ bool is_unset(const Json& value, const Attribute& attribute) {
          (attribute.kind == AttributeKind::pair && (word == "()" || word == "[]"));
 }
 
+/// Walks a spec's JSON alongside its Form, and respells each value.
 class Respeller {
  public:
   explicit Respeller(const Catalogue& catalogue) : catalogue_(catalogue) {}
@@ -129,7 +130,8 @@ class Respeller {
     }
   }
 
-  /// Once every tensor is known, since a spec may mention one before it gives the name.
+  /// Respells the uses of tensors' names. It runs last, since a spec may use a name before
+  /// declaring it.
   void respell_mentions() {
     if (naming_.op != nullptr) {
       for (const ResultPort& result : naming_.op->results) tensors_.add(result.name);
@@ -225,7 +227,8 @@ class Respeller {
     return usual_spelling(name, names_of(naming_.op->inputs));
   }
 
-  /// A tensor file has an input under the name that the spec uses, though that is not our name.
+  /// When an input is renamed to our port's name, its tensor file still has the old name. So this
+  /// records the old name in "tensor".
   void name_tensors_in_files(Json& inputs) const {
     for (Json& input : inputs.items) {
       const bool is_renamed = folded(usual_port(input.key)) != folded(input.key);
@@ -258,7 +261,7 @@ class Respeller {
   }
 
   const Catalogue& catalogue_;
-  Naming naming_;  ///< Of the operator at hand.
+  Naming naming_;  ///< The operator of the node being respelt.
   TensorNames tensors_;
   std::vector<Mention> mentions_;
 };

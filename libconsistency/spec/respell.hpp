@@ -5,12 +5,12 @@
 
 namespace consistency::spec {
 
-/// Gives each key and value of one case its usual spelling, where it stands. What it does not
-/// recognise stays as written, for the readers to refuse. Throws BadInput where two keys come to
-/// one.
+/// Rewrites each key and value of one case in its usual spelling, such as "f32" for "float32".
+/// Anything unknown is left for the readers to reject. Throws BadInput if two keys turn out to be
+/// the same.
 void respell(Json& root, const Catalogue& catalogue);
 
-/// The same for the keys of the top level, and "version", which are needed before there are cases.
+/// Respells only the top-level keys and "version", which are needed before the matrix is expanded.
 void respell_top_level(Json& root);
 
 }  // namespace consistency::spec

@@ -21,11 +21,11 @@ GraphPlan read_graph(const Json& root, const NodeChecks& checks, const Catalogue
 CustomPlan read_custom_operator(const Json& root, const std::vector<InputPlan>& inputs,
                                 SizeReader& formulas);
 
-/// For an `operand` of the node at `position` that no earlier node gives. Fails if that node or a
-/// later one does, and says whether the graph has a cycle or is only out of order.
+/// Called for an `operand` of the node at `position` that no earlier node produces. If this node or
+/// a later one produces it, fails and says whether the graph has a cycle or is only out of order.
 void reject_later_output(const Json& graph, std::size_t position, const Json& operand);
 
-/// From "rng": the generator, and the order of the draws.
+/// Reads "rng": the generator, and the order of the draws.
 void read_generator(const Json& root, Spec& spec);
 
 Seed read_seed(const Json& value, const Generator& generator);
@@ -36,7 +36,7 @@ DType read_dtype(std::string_view word, const Json& where);
 void read_contexts(const Json& root, const Catalogue& catalogue,
                    const std::filesystem::path& folder, Spec& spec);
 
-/// The keys by which a context reaches a kernel outside this program. `root` is the whole spec.
+/// Reads the keys of a context that describe an outside kernel. `root` is the whole spec.
 Binding read_binding(const Json& entry, const std::string& backend, const Json& root,
                      const Program& program, const std::filesystem::path& folder);
 
@@ -49,7 +49,7 @@ std::shared_ptr<const Binding> refit(const Binding& binding, const Program& prog
 /// spec's own seed.
 void read_recordings(const Json& root, Files& files, Spec& spec);
 
-/// From "tolerance". Fails unless it covers every pair of the spec's contexts.
+/// Reads "tolerance". Fails unless it covers every pair of the spec's contexts.
 void read_tolerance(const Json& root, Spec& spec);
 
 }  // namespace consistency::spec

@@ -22,7 +22,7 @@ void collect_paths(const Json& value, const std::string& path,
   }
 }
 
-/// For the wording of an error.
+/// Wraps a size as JSON, so that Json's checks can word the error.
 Json as_json(Index size, const Place& place) {
   return {.kind = Json::Kind::number,
           .literal = std::to_string(size),

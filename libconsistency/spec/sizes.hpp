@@ -40,9 +40,10 @@ struct ShapeFormula {
 /// The entries of a spec's "sizes".
 using NamedSizes = std::vector<std::pair<std::string, SizeFormula>>;
 
+/// Turns the JSON of sizes and shapes into formulas.
 class SizeReader {
  public:
-  /// A range without a name is called by its path in `root`, and the name picks its draws.
+  /// A range's name selects its random stream. An unnamed range is named after its path in `root`.
   explicit SizeReader(const Json* root = nullptr) : root_(root) {}
 
   SizeFormula size(const Json& value, std::string name = "");
@@ -53,8 +54,8 @@ class SizeReader {
   std::string path_of(const Json& range);
 
   const Json* root_;
-  /// Each object's path in `root_`, by the path where the user wrote it. A matrix or another
-  /// spelling makes the two differ.
+  /// Maps the path at which the user wrote an object to its path in `root_`. They differ after a
+  /// matrix is expanded or a key is respelt.
   std::map<std::string, std::string> paths_;
 };
 
@@ -62,10 +63,11 @@ class SizeReader {
 /// of the formula.
 class Sizes {
  public:
+  /// Decides the value of each size that is drawn.
   struct Chooser {
-    /// Gives one of `count` outcomes, from 0, for the size of this name.
+    /// Returns an index below `count`, for the size called `name`.
     std::function<Index(const std::string& name, Index count)> pick;
-    bool in_rising_order = false;  ///< Otherwise they are in the order written.
+    bool in_rising_order = false;  ///< Sorts "one_of" choices before picking.
 
     static Chooser smallest();
     static Chooser largest();
@@ -78,7 +80,7 @@ class Sizes {
                 Index most = Json::max_exact);
   Shape shape(const ShapeFormula& formula);
 
-  /// A size that nothing uses would look varied and not be.
+  /// Fails for a named size that nothing uses, since the spec would seem to vary it but would not.
   void reject_unused() const;
   /// "K=7, M=33": each size that was drawn. Empty where none was.
   std::string drawn() const;

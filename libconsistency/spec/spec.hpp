@@ -21,6 +21,7 @@ struct Draw {
   Lattice lattice = {};
 };
 
+/// The spec's "rng": which random generator draws the inputs.
 struct Generator {
   struct Skip {
     enum class Kind { normal, uniform, uint32 };
@@ -38,13 +39,13 @@ enum class Cast {
   per_context,  ///< Each context rounds the draw itself.
 };
 
-/// A known failure. What it leaves unset matches anything.
+/// One entry of "expected_failure". A field that is unset matches anything.
 struct Expectation {
   std::string reason;
   std::optional<std::string> tensor = {};
   std::optional<std::string> cause = {};
   std::optional<int> context = {};
-  std::string cell = {};  ///< A part of the label of the cases that it holds for.
+  std::string cell = {};  ///< It applies to the cases whose label contains this.
   bool is_strict = false;
   Place place = {};
 };
@@ -66,14 +67,16 @@ struct Spec {
   bool edges = false;
   std::vector<Expectation> expectations;
   std::optional<Seed> seed;
-  /// Where sizes are drawn: those of `program`, as "K=7, M=33", and how to make it for others.
+  /// Set only where sizes are drawn. `sizes` lists those of `program`, as "K=7, M=33", and `plan`
+  /// rebuilds the program for others.
   std::string sizes;
   std::shared_ptr<const spec::CasePlan> plan;
-  /// A recording that was made on the inputs of `seed`, so that no other seed may run.
+  /// Set if a recording was made on the inputs of `seed`, so that no other seed may run. It is
+  /// where the spec names that recording.
   std::optional<Place> seed_fixed_by;
-  std::uint64_t memory_limit = UINT64_MAX;  ///< In bytes, for a run of it.
+  std::uint64_t memory_limit = UINT64_MAX;  ///< In bytes.
 
-  /// If so, `program` has the largest sizes, and each seed runs on `resized(seed)`.
+  /// If true, `program` has the largest sizes, and each seed runs on `resized(seed)`.
   bool draws_sizes() const { return plan != nullptr; }
   /// The case with the sizes that this seed draws. Throws BadInput where they do not fit together.
   Spec resized(Seed drawing_seed) const;

@@ -13,7 +13,7 @@ class TensorNames {
   void add(const std::string& name) { add(name, name); }
   void add(const std::string& spelling, const std::string& name);
 
-  /// Also for a name with an ending, such as "x.grad". Nothing where no one tensor is meant.
+  /// Also takes a name with a suffix, such as "x.grad". Nothing if it is unknown or ambiguous.
   std::optional<std::string> find(std::string_view written) const;
 
  private:

@@ -31,7 +31,7 @@ std::string without_long_suffix(std::string_view item) {
   return std::string(item.ends_with('L') && parse_all<Index>(digits) ? digits : item);
 }
 
-/// The "024" of "1,024" shows that the comma does not part two items.
+/// Spots a thousands separator: the "024" in "1,024" is not a second item.
 bool has_leading_zero(const std::string& item) {
   return item.size() > 1 && item.front() == '0' && parse_all<Index>(item);
 }
@@ -72,7 +72,8 @@ std::optional<Json> list_written_in(const Json& value) {
   for (std::string& item : items) item = without_long_suffix(unpadded(item));
   if (has_brackets && items.back().empty() && (has_commas || text.empty())) items.pop_back();
 
-  // Without both, a name may hold an x, and the brackets may be those of arithmetic.
+  // Items may be names only with both brackets and commas. Otherwise an "x" could be part of a
+  // name, or the brackets part of an expression.
   const bool takes_names = has_brackets && has_commas;
   Json list{.kind = Json::Kind::list, .place = value.place};
   for (const std::string& item : items) {

@@ -4,8 +4,8 @@
 
 #include "libconsistency/io/json.hpp"
 
-// Values that were written in quotes, as MXNet's symbols and Python's `str` write them. Each
-// function gives nothing for any other value, and keeps the value's place.
+// Parsers for values that were written in quotes, as MXNet's symbols and Python's `str` write them.
+// Each returns nothing if the value is not of its kind. The result keeps the value's place.
 namespace consistency::spec {
 
 /// "1e-3", "+7" or ".5"

@@ -96,7 +96,8 @@ std::string junit_report(std::span<const CaseReport> cases) {
 }
 
 std::string github_report(std::span<const CaseReport> cases) {
-  // A name in a spec could otherwise pass for a command. The token cannot be in the text it hashes.
+  // Turn workflow commands off around the report, or a name in a spec could pass for one. The token
+  // that turns them on again is a hash of the text, so the text cannot contain it.
   const std::string text = text_report(cases, /*colour=*/false);
   const std::string token = fmt::format("report-{:x}", std::hash<std::string>()(text));
   std::string output = fmt::format("::stop-commands::{0}\n{1}::{0}::\n", token, text);

@@ -20,13 +20,15 @@ struct Excerpt {
   }
 };
 
-/// What it takes to see a failure again.
+/// The inputs and results of a failing run, kept so that it can be saved or shrunk.
 struct Evidence {
   Tensors sources;                 ///< Each context got its own rounding of these.
-  std::map<int, Tensors> results;  ///< Of the training pass, by context.
+  std::map<int, Tensors> results;  ///< The training pass's tensors, by context.
 };
 
-/// One tensor on which two sides disagree, or one breach of a guard.
+/// One thing that went wrong on one seed: a tensor on which sides `a` and `b` disagree, a broken
+/// guard, or a crash. The checks in run/ make them. Side `b` is another context or the reference.
+/// It holds the worst element and the explanation.
 struct Failure {
   Seed seed = 0;
   Phase phase = Phase::train;
@@ -42,23 +44,23 @@ struct Failure {
   double a = 0;
   double b = 0;
   DType dtype = DType::f64;
-  std::optional<Allowance> allowance = {};  ///< Under a fixed tolerance,
-  double bound = 0;                         ///< or else the derived bound there.
+  std::optional<Allowance> allowance = {};  ///< Set under a fixed tolerance.
+  double bound = 0;                         ///< Otherwise, the derived bound at that element.
 
   Index failed = 0;
   Index elements = 0;
   Excerpt a_excerpt = {};
   Excerpt b_excerpt = {};
   Explanation explanation = {};
-  std::string sizes = {};     ///< Those that the seed drew.
+  std::string sizes = {};     ///< The sizes that the seed drew.
   std::string expected = {};  ///< The spec's reason, where it expects this failure.
 
-  // Only where asked for, and only for the worst seed of a group.
+  // Set only if ReportExtras asks for them, and kept only for the worst seed of each FailureGroup.
   std::shared_ptr<const ErrorMap> map = {};
   std::shared_ptr<const Evidence> evidence = {};
 };
 
-/// Guards before comparisons, then the larger error, then the training pass.
+/// A broken guard is worse than a mismatch. Then the larger error is worse, and then training.
 inline bool is_worse(const Failure& x, const Failure& y) {
   return std::tuple(!x.guard.empty(), x.error, x.phase) >
          std::tuple(!y.guard.empty(), y.error, y.phase);

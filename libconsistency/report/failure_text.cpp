@@ -16,7 +16,7 @@ std::string six_decimals(double value) {
   return std::abs(value) < 1e15 ? fmt::format("{:f}", value) : fmt::format("{:e}", value);
 }
 
-/// Six decimals, unless they would show another tolerance than the one in force.
+/// Prints six decimals, unless that would round the tolerance to a different value.
 std::string tolerance_text(double value) {
   const std::string fixed = six_decimals(value);
   return std::strtod(fixed.c_str(), nullptr) == value ? fixed : fmt::format("{:g}", value);

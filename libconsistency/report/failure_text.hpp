@@ -6,8 +6,8 @@
 
 namespace consistency {
 
-/// The lines of MXNet's check_consistency, which people search their logs for, then the evidence.
-/// `in_full` adds the tensors' first values and the explanation.
+/// Prints a failure in the words of MXNet's check_consistency, which people search their logs for,
+/// and then the details. `in_full` adds the tensors' first values and the explanation.
 void print_failure(Page& page, const Finding& finding, bool in_full);
 
 /// "ctx 1 (gpu:f32)", or "the reference".
@@ -22,7 +22,7 @@ std::string share_text(double share);
 /// One line, for a list of many.
 std::string failure_summary(const Failure& failure);
 
-/// A few lines that show where the failure's map fails, in the slice that holds its worst element.
+/// Draws the failure's error map in a few lines of text, for the slice with the worst element.
 void print_map(Page& page, const Failure& failure);
 
 }  // namespace consistency

@@ -8,7 +8,7 @@ namespace consistency {
 namespace {
 
 constexpr std::array steps{10, 12, 15, 20, 25, 30, 40, 50, 60, 80};
-/// A double holds the powers of ten up to this one, so each edge is the nearest to its decimal.
+/// Powers of ten up to 10^22 are exact in a double, so each edge is correctly rounded.
 constexpr int reach = 22;
 
 constexpr auto edges = [] {

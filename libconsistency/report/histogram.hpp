@@ -17,7 +17,7 @@ struct Histogram {
 
   std::uint64_t count() const { return count_up_to(std::numeric_limits<double>::infinity()); }
   std::uint64_t count_up_to(double edge) const;
-  /// The lowest edge that leaves at most `above` numbers beyond it.
+  /// The lowest bin edge that at most `above` of the counted numbers exceed.
   double edge_leaving(std::uint64_t above) const;
 };
 

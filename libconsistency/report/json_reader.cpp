@@ -41,7 +41,7 @@ DType dtype_in(const Json& name) {
   return *dtype;
 }
 
-/// Small enough that sums of them cannot overflow.
+/// Counts are limited to 2^53, so that sums of them cannot overflow.
 std::uint64_t count_in(const Json& count) { return count.as_integer(0); }
 
 double size_in(const Json& size) {
@@ -180,7 +180,7 @@ SweepSummary summary_in(const Json& node, const PartReader& parts) {
     return count.as_integer(0, static_cast<Index>(most));
   };
   summary.decided = at_most(field(totals, "decided"), summary.runs);
-  // Failures that came in after a fault of the device are beyond the runs.
+  // Not limited by `runs`: after a device fault, failures may come from seeds that are not counted.
   summary.failed = count_in(field(seeds, "failed"));
   summary.expected = at_most(field(totals, "expected"), summary.decided);
   summary.failing = list_of(field(seeds, "failing"), &Json::as_unsigned);

@@ -64,7 +64,7 @@ class CaseMerger {
       CaseReport& part = file.cases[number_];
       const Shard shard = *part.shard;
       take(file, std::move(part));
-      // One run would have ended here too.
+      // An unsharded run would have stopped here too.
       if (last_runs_ < shard.seeds || (shard.fail_fast && whole_.summary.failed > 0)) break;
     }
     whole_.shard.reset();

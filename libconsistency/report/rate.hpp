@@ -14,7 +14,7 @@ struct Rate {
 /// Without failures the interval is one-sided: up to the rate that the trials rule out.
 Rate rate_of(std::uint64_t failures, std::uint64_t trials);
 
-/// The rate above which so few failures would come up less than one time in twenty.
+/// The one-sided 95% upper limit of the failure rate.
 double rate_ruled_out(std::uint64_t failures, std::uint64_t trials);
 
 }  // namespace consistency

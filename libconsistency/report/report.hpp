@@ -5,6 +5,7 @@
 // The one result model. Each format has a printer that reads it.
 namespace consistency {
 
+/// What a report says about one context of a case.
 struct ContextReport {
   std::string name;     ///< "gpu:f32", as asked for.
   std::string backend;  ///< What really ran: "cuda-sim".
@@ -39,12 +40,13 @@ struct KnownFailure {
 struct Shard {
   std::uint64_t index = 0;
   std::uint64_t count = 1;
-  std::string digest = {};  ///< Of all that the shards of one case must agree on.
-  std::uint64_t seeds = 0;  ///< How many of the case's fell to this one.
+  std::string digest = {};  ///< A hash of all that the shards of one case must agree on.
+  std::uint64_t seeds = 0;  ///< How many of the case's seeds this shard was given.
   bool fail_fast = false;
 };
 
-/// The outcome of one case of one spec.
+/// The result of one case: its contexts, a summary of its seeds, and whatever could not be tested.
+/// `sweep` or `read_report` makes it. Every report format is printed from a list of these.
 struct CaseReport {
   std::string file;
   std::string name = {};
@@ -67,9 +69,9 @@ struct CaseReport {
   bool has(Problem::Kind kind) const;
   /// Whether it is in a shard that got none of its seeds.
   bool is_idle() const { return shard && shard->seeds == 0 && problems.empty(); }
-  /// The known failures that no seed showed. A shard cannot tell.
+  /// The known failures that no seed showed. Empty for a shard, which sees only some of the seeds.
   std::vector<KnownFailure> absent_failures() const;
-  /// Adds a problem where seeds ran and none was decided.
+  /// Adds a problem if seeds ran, but none of them could have failed.
   void require_a_decision();
 };
 
@@ -82,7 +84,7 @@ Status status_of(std::span<const CaseReport> cases);
 /// "pass", "fail" or "error".
 std::string_view verdict_of(Status status);
 
-/// Over all cases, each seed counted once.
+/// Seed counts over several cases. A seed that ran in more than one case counts once.
 struct SeedCount {
   std::uint64_t run = 0;
   /// A lower bound, where several cases each fail on more seeds than are listed.
@@ -103,10 +105,10 @@ struct Finding {
 /// Every failure, worst first.
 std::vector<Finding> findings_of(std::span<const CaseReport> cases);
 
-/// The worst defect, or where there is none, the worst noise.
+/// The worst defect or, if there is none, the worst other failure.
 std::optional<Finding> gravest_finding(std::span<const CaseReport> cases);
 
-/// The runs of neighbouring cases that come from one file.
+/// Splits `cases` into groups of neighbours that come from the same file.
 std::vector<std::span<const CaseReport>> by_file(std::span<const CaseReport> cases);
 
 /// "conv2d [attrs.stride=2]". The same in every run.
@@ -119,7 +121,7 @@ std::string range_text(Seed first, std::uint64_t count);
 std::string status_word(Status status);
 
 std::string text_report(std::span<const CaseReport> cases, bool colour);
-/// For a reader who does not get standard error, where the problems usually go.
+/// The text report followed by its problems, for a reader who does not see standard error.
 std::string text_with_problems(std::span<const CaseReport> cases);
 std::string json_report(std::span<const CaseReport> cases);
 std::string junit_report(std::span<const CaseReport> cases);
@@ -129,7 +131,7 @@ std::string github_report(std::span<const CaseReport> cases);
 
 inline constexpr int report_version = 1;
 
-/// What `json_report` wrote, but for its suggestions. Throws BadInput with the place in `file`.
+/// Reads what `json_report` wrote, except suggestions. Throws BadInput with the place in `file`.
 std::vector<CaseReport> read_report(std::string_view text, const std::string& file);
 
 }  // namespace consistency

@@ -29,8 +29,8 @@ struct Warning {
 
   Kind kind;
   std::string tensor;
-  Index affected;  ///< The most elements in any one run,
-  Index elements;  ///< of this many.
+  Index affected;  ///< The most elements affected in any one run.
+  Index elements;  ///< The size of the tensor in that run.
   Seed first_seed;
   std::set<int> contexts;
   std::uint64_t runs = 1;
@@ -45,21 +45,21 @@ struct Variation {
   bool within_bounds;
 };
 
-/// What seeds show whether they pass or fail. Each list has one entry for a tensor, or for a pair
-/// of contexts, and that is the worst.
+/// What is measured on every seed, whether it passes or fails. Each list keeps only the worst entry
+/// for each tensor, or for each pair of contexts.
 struct Measurements {
-  std::vector<Margin> margins = {};  ///< By tensor,
-  std::vector<Margin> pairs = {};    ///< and by pair of contexts.
+  std::vector<Margin> margins = {};  ///< By tensor.
+  std::vector<Margin> pairs = {};    ///< By pair of contexts.
   std::vector<Warning> warnings = {};
   std::vector<Variation> variations = {};
   std::set<std::pair<int, TensorId>> missing = {};  ///< Results that a context did not give.
   ToleranceStats tolerance_stats = {};
 
-  /// Each of these is from the same seed as those before it.
+  /// These add to the measurements of a single seed. Use `merge` for other seeds.
   void add(const Margin& margin);
   void add(const Warning& warning);
   void add(const Variation& variation);
-  /// Takes in those of later seeds.
+  /// Merges in the measurements of later seeds.
   void merge(Measurements later);
 };
 
@@ -79,7 +79,8 @@ std::string_view name_of(Warning::Kind kind);
 /// The warning in words, without its tensor.
 std::string text_of(const Warning& warning);
 
-/// Appends `item`, or returns the earlier one with the same key.
+/// Returns the existing item with the same key as `item`. If there is none, appends `item` and
+/// returns null.
 template <class Item, class Key>
 Item* insert_or_find(std::vector<Item>& items, const Item& item, Key key) {
   const auto found = std::ranges::find(items, key(item), key);

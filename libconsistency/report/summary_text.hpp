@@ -6,7 +6,7 @@
 // What many runs of some cases add up to. A run is one seed of one case.
 namespace consistency {
 
-/// The cases' tallies as one, without their failures.
+/// The cases' summaries merged into one, without their failures.
 SweepSummary total_of(std::span<const CaseReport> cases);
 
 /// The failure rate with its interval, or the rate that is ruled out. `unit` is "seed" or "run".

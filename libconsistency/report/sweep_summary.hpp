@@ -26,11 +26,11 @@ struct SweepSummary : Measurements {
   static constexpr std::size_t most_detailed_seeds = 100;
 
   std::uint64_t runs = 0;
-  std::uint64_t decided = 0;  ///< Runs that failed, or where each context could have.
+  std::uint64_t decided = 0;  ///< Runs that failed, or in which each context could have failed.
   std::uint64_t failed = 0;
   std::uint64_t expected = 0;      ///< Runs that failed only in ways that the spec expects.
   std::vector<Seed> failing = {};  ///< The first ones.
-  /// Those of the worst seeds, and of each group's worst. In the order of their seeds.
+  /// Only the failures of the worst seeds, and of each group's worst seed. Sorted by seed.
   std::vector<Failure> failures = {};
   std::vector<FailureGroup> groups = {};
   Histogram shares = {};  ///< Each run's largest margin.

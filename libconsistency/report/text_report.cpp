@@ -15,7 +15,7 @@ using Style = Page::Style;
 /// A sweep shows its worst runs in full, and the next ones a line each. JSON has more.
 constexpr std::size_t runs_in_full = 3;
 constexpr std::size_t runs_in_brief = 20;
-/// Within a run, the rest get a line each.
+/// Within a run, failures beyond this many get one line each.
 constexpr std::ptrdiff_t failures_in_full = 40;
 constexpr std::size_t seeds_listed = 200;
 

@@ -20,7 +20,8 @@ std::uint64_t failures_allowed(double rate, std::uint64_t seeds) {
   return low;
 }
 
-/// As a round rtol. Under it, the larger elements would have to match exactly.
+/// One ULP as an rtol, rounded up to a round number. With a smaller rtol, large elements would have
+/// to match exactly.
 double one_ulp(DType dtype) {
   Histogram rounded_up;
   rounded_up.add(format_of(dtype).ulp(1.0));
@@ -60,7 +61,7 @@ Suggestion ToleranceStats::suggest(std::optional<double> flake_rate) const {
   suggestion.flake_rate = rate_ruled_out(each * needs_.size(), suggestion.seeds);
 
   for (const auto& [dtype, need] : needs_) {
-    // The best is the one that allows a typical element the least.
+    // Pick the pair that is tightest for an element of typical size.
     const double typical = need.magnitudes.edge_leaving(need.magnitudes.count() / 2);
     double least = INFINITY;
     for (std::size_t i = 0; i < ratios.size(); ++i) {

@@ -10,18 +10,18 @@ struct Case {
   const std::string& file;
   const Spec& spec;
   std::size_t index;
-  std::size_t count;  ///< Of the file's cases.
+  std::size_t count;  ///< The number of cases in the file.
 };
 
-/// Runs the cases of spec files in order, and gathers their reports. The command and the C++ header
-/// each make one, and say through its functions how a case is to be swept.
+/// Runs the cases of spec files in order, and gathers their reports. The command line and the
+/// public C++ API each make one, and customise it through the callbacks.
 struct CaseLoop {
   const Catalogue& catalogue;
   /// These two go into the command that reproduces a failure.
   std::string program;
   const Overrides& overrides;
 
-  /// Nothing, to skip the case. May throw BadInput.
+  /// The options for a case, or nothing to skip it. May throw BadInput.
   std::function<std::optional<SweepOptions>(const Case&)> options_for = nullptr;
   /// May add to a case's report, once it has run.
   std::function<void(const Case&, const SweepOptions&, CaseReport&)> complete = nullptr;
@@ -35,7 +35,7 @@ struct CaseLoop {
   void run_file(const std::string& file, const std::function<std::vector<Spec>()>& read);
 };
 
-/// Tells a report which case it is of, and the shell command that runs that case alone.
+/// Sets the report's file and case number, and the shell command that runs that case alone.
 void place_in_file(CaseReport& report, const std::string& file, std::size_t index,
                    const std::string& program, const Overrides& overrides);
 

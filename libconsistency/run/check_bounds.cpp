@@ -5,8 +5,8 @@
 namespace consistency {
 namespace {
 
-/// `bounds` are the quick ones. The thorough pass decided which elements are wrong, so each error
-/// is kept on its side of 1.
+/// `bounds` come from the solver's quick pass, but the thorough pass decided which elements are
+/// wrong. So each error is clamped to the side of 1 that agrees with that decision.
 std::shared_ptr<const ErrorMap> map_of(const Tensor& values, const TensorResult& judged,
                                        const TensorBounds& bounds) {
   const Comparison& comparison = judged.comparison;
@@ -55,7 +55,8 @@ bool check_against_bounds(const JudgedRun& judged, ReportExtras extras, SeedResu
   bool is_decided = false;
   for (const auto& [key, overall] : judged.result.overall) {
     const auto [phase, id] = key;
-    // A node's own inputs leave less undecided than the whole graph does.
+    // Prefer the result for the node alone. Judged on the inputs that it really got, fewer of its
+    // elements are undecidable.
     const auto local = by_node.find(id);
     const TensorResult& sharpest =
         phase == Phase::train && local != by_node.end() ? local->second : overall;

@@ -3,8 +3,8 @@
 namespace consistency {
 namespace {
 
-/// Compares the tensors of which `a` is the narrower side. They are explained together at the end,
-/// since they share the references' passes.
+/// Compares two runs, on the tensors where `a` is the narrower side. The failures are explained
+/// together at the end, so that the reference runs once for all of them.
 class PairCheck {
  public:
   PairCheck(const Tolerance& tolerance, const ContextRun& a, const ContextRun& b,

@@ -27,7 +27,7 @@ Failure crash(Phase phase, int context, const KernelFault& fault) {
           .explanation = {Cause::defect, {context}, lines}};
 }
 
-/// A defect found against the reference lists every context that is wrong on that tensor.
+/// Makes each failure against the reference list every context that is wrong on the same tensor.
 void pool_wrong_contexts(std::vector<Failure>& failures) {
   const auto against_reference = [](const Failure& f) {
     return f.guard.empty() && f.b_context == reference_context;
@@ -59,7 +59,7 @@ std::string reason_to_expect(const Spec& spec, const Failure& failure) {
   return "";
 }
 
-/// Gives it to the failures that have none yet, which are those of this run.
+/// Attaches evidence to the failures that have none yet, which are the ones that `runs` just gave.
 void attach_evidence(std::span<const ContextRun> runs, const Tensors& unrounded,
                      std::vector<Failure>& failures) {
   if (std::ranges::all_of(failures,
@@ -101,7 +101,7 @@ SeedResult Checker::check(Seed seed) {
   for (const RunGroup& group : groups_) {
     Tensors values = group.values(spec_, drawn, seed);
     if (&group == &groups_.back()) drawn.clear();
-    // A device is unusable after a crash, and that must not hide the crash.
+    // Stop after a crash. The device is unusable, and the errors that follow would hide the crash.
     if (!check_group(group, std::move(values), result)) break;
   }
 
@@ -141,7 +141,7 @@ bool Checker::execute_all(std::vector<ContextRun>& runs, int repeat, SeedResult&
         execute(run, schedule_of(result.seed, run.context, repeat));
     if (!crashed) continue;
     result.add(*crashed);
-    // One that is expected does not fail the run, so the other contexts must still be checked.
+    // An expected crash does not fail the seed, so the other contexts must still be checked.
     if (reason_to_expect(spec_, *crashed).empty()) return false;
   }
   return true;

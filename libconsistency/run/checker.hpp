@@ -10,7 +10,8 @@ namespace consistency {
 /// through the checks. It holds each context's prepared kernels, so each thread has its own.
 class Checker {
  public:
-  /// `contexts` are the places of those that can run. Each runs `repeats` times on a seed's inputs.
+  /// `contexts` are the indices of the spec's contexts that can run. Each runs `repeats` times on a
+  /// seed's inputs.
   Checker(const Spec& spec, const Catalogue& catalogue, const std::vector<int>& contexts,
           int repeats, ReportExtras extras = {});
 

@@ -35,23 +35,23 @@ class JudgedRuns {
 /// Reports what the kernels did that they should not have, and the results that they did not give.
 void check_guards(const ContextRun& run, SeedResult& result);
 
-/// Under the derived tolerance. Gives whether some element could have failed.
+/// Checks one run against its derived bounds. Returns whether some element could have failed.
 bool check_against_bounds(const JudgedRun& judged, ReportExtras extras, SeedResult& result);
 
-/// Two runs against each other, under a fixed tolerance, or only for the tolerance's statistics.
-/// Gives, for the earlier and for the later, whether some element could have failed.
+/// Compares two runs under a fixed tolerance. Under the derived one, it only gathers
+/// ToleranceStats. Returns, for `earlier` and for `later`, whether some element could have failed.
 std::pair<bool, bool> check_pair(const Tolerance& tolerance, JudgedRuns& runs, std::size_t earlier,
                                  std::size_t later, ReportExtras extras, SeedResult& result);
 
-/// Notes what differs from `first`, earlier runs on the same inputs.
+/// Records the results in `again` that differ from those in `first`, which had the same inputs.
 void check_repeat(JudgedRuns& first, JudgedRuns& again, SeedResult& result);
 
-// For those checks:
+// Helpers for the checks above.
 
-/// A failure with all that side `a` says about it.
+/// A Failure with side `a` filled in. The caller adds side `b` and the explanation.
 Failure start_failure(const ContextRun& a, Phase phase, TensorId id, const Comparison& comparison);
 
-/// Warns where a tensor's pass says less than it seems to.
+/// Warns where a tensor passed but was barely tested, as when it is all zero.
 void warn_of_coverage(const ContextRun& run, TensorId id, const Coverage& coverage,
                       SeedResult& result);
 

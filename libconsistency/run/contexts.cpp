@@ -19,7 +19,7 @@ Availability availability_for(const Backend& backend, const Spec& spec, const Co
   try {
     const std::unique_ptr<Runner> runner = backend.prepare(spec.program, context);
     if (!runner->detail().empty()) availability.detail = runner->detail();
-    // A library shows only when it runs which attributes it cannot take.
+    // A library rejects unsupported attributes only when it runs, so try an optional context once.
     if (context.optional && context.binding)
       runner->run(own_sources(spec, context.precision, spec.seed.value_or(0)), Phase::train, 0);
   } catch (const DoesNotCompile& error) {
@@ -27,12 +27,12 @@ Availability availability_for(const Backend& backend, const Spec& spec, const Co
   } catch (const CannotTest& error) {
     return {false, error.what()};
   } catch (const KernelFault&) {
-    // It can run, then. The sweep reports the crashes of its own seeds.
+    // A crash still means that it can run. The sweep reports any crashes on its own seeds.
   }
   return availability;
 }
 
-/// Where the arguments and the spec's inputs disagree, the kernel may be blamed for a slip.
+/// Notes where "args" and the spec's inputs disagree, since that would look like a kernel bug.
 void note_arguments(const Binding& binding, const Program& program, Names& notes) {
   if (!binding.forward || !binding.forward->args) return;
   const std::vector<external::Signature> signatures = external::signatures_of(program);
@@ -63,7 +63,7 @@ Names notes_on(const Context& context, const Program& program) {
   return notes;
 }
 
-/// A compiler's messages follow the first line.
+/// The advice goes after the first line of the detail, before any compiler messages.
 std::string problem_with(int index, const Context& context, const Availability& availability) {
   const std::string& detail = availability.detail;
   const std::size_t end = std::min(detail.find('\n'), detail.size());

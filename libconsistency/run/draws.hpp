@@ -8,7 +8,7 @@ namespace consistency {
 /// Every source tensor for one seed, before any rounding.
 Tensors draw_sources(const Spec& spec, Seed seed);
 
-/// The values that a context is to get for one source.
+/// What one source tensor is rounded to for a context: a format, and a dtype to store it in.
 struct SourceFormat {
   FloatFormat format;
   DType dtype;  ///< Holds every value of the format.
@@ -21,13 +21,13 @@ using SourceFormats = std::vector<SourceFormat>;
 
 SourceFormats source_formats(const Spec& spec, const Precision& precision);
 
-/// What both can store.
+/// For each source, the values that both `a` and `b` can store.
 SourceFormats common_formats(const SourceFormats& a, const SourceFormats& b);
 
-/// The draws as `--edges` has them, awkward in these formats. Unchanged for a spec without it.
+/// Turns the drawn inputs into edge cases for `formats`. Does nothing unless the spec has `edges`.
 Tensors with_edges(const Spec& spec, Tensors drawn, const SourceFormats& formats, Seed seed);
 
-/// What one context gets for a seed when no other has a say.
+/// A context's source tensors for one seed, rounded for that context alone and not for a pair.
 Tensors own_sources(const Spec& spec, const Precision& precision, Seed seed);
 
 /// The draws, each rounded once. Throws BadInput for values that an operator refuses.

@@ -10,16 +10,16 @@
 namespace consistency {
 namespace {
 
-/// A true value with its σ, kept for a tensor whose failure is explained.
+/// Bytes for each element of a tensor whose failure is explained: its true value and σ.
 constexpr double estimate_bytes = 12, f64_estimate_bytes = 24;
-/// What a reference keeps beside that for an intermediate that it computed.
+/// Further bytes for each element of an intermediate tensor that the reference computed.
 constexpr double detail_bytes = 32;
 
 double elements_of(const Program& program, TensorId id) {
   return static_cast<double>(element_count(program.tensors[id].shape));
 }
 
-/// What one context takes.
+/// Estimates the bytes that one context needs for one seed.
 class ContextMemory {
  public:
   ContextMemory(const Program& program, const Context& context)

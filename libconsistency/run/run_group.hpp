@@ -6,9 +6,11 @@
 
 namespace consistency {
 
-/// Runs of contexts that must be in memory together, because they share inputs or are compared with
-/// each other. A seed goes group by group, and frees each before the next.
+/// A set of runs that must be in memory together, because they share inputs or are compared with
+/// each other. It holds no tensors, and a Checker plans its groups once. Each seed works through
+/// them in turn, and frees one group's runs before it starts the next.
 struct RunGroup {
+  /// One planned run: a context, and the formats that its inputs are rounded to.
   struct Trial {
     int context;
     SourceFormats formats;
@@ -17,10 +19,10 @@ struct RunGroup {
   };
 
   std::vector<Trial> trials;
-  /// Places in `trials`, the earlier context first.
+  /// The pairs to compare, as indices into `trials`. The earlier context comes first.
   std::vector<std::pair<std::size_t, std::size_t>> pairs;
 
-  /// The draws before each trial's own rounding.
+  /// The group's source tensors, with `--edges` applied but not yet rounded for each trial.
   Tensors values(const Spec& spec, const Tensors& drawn, Seed seed) const;
 
   /// A run for each trial, with its inputs for this seed and no results yet.
@@ -31,7 +33,7 @@ struct RunGroup {
 /// Groups in which each of `contexts` runs once, on its own inputs.
 std::vector<RunGroup> plan_single_runs(const Spec& spec, const std::vector<int>& contexts);
 
-/// Groups in which each pair of `contexts` meets.
+/// Groups in which every pair of `contexts` is compared.
 std::vector<RunGroup> plan_paired_runs(const Spec& spec, const std::vector<int>& contexts);
 
 }  // namespace consistency

@@ -6,7 +6,7 @@ namespace consistency {
 
 std::optional<SeedQueue::Batch> SeedQueue::take(std::uint64_t count) {
   std::unique_lock lock(mutex_);
-  // Or one slow seed would let the results of all the others pile up behind it.
+  // Limit the backlog, or one slow seed would let the results of all the others pile up behind it.
   has_room_.wait(lock,
                  [&] { return is_stopped_ || waiting_.size() < std::size_t{16} * options_.jobs; });
   const std::uint64_t left = options_.seed_count - taken_;
@@ -40,7 +40,8 @@ void SeedQueue::close() {
          fmt::format("interrupted after {}.", counted(report_.summary.runs, "seed"))});
   }
 
-  // A crash on one seed can leave an earlier one, still running, unable to test.
+  // A crash on one seed can disable the device for an earlier seed that is still running. That
+  // stops the merging, so the crash is added here.
   if (!is_unable_to_test_) return;
   for (auto& [first, batch] : waiting_) {
     if (std::ranges::count(batch.summary.failures, "crashed", &Failure::guard) == 0) continue;

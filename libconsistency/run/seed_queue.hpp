@@ -7,14 +7,15 @@
 
 namespace consistency {
 
-/// Hands out batches of seeds to threads, and folds their results into the report in seed order.
+/// Hands out batches of seeds to threads, and merges their results into the report in seed order.
+/// Each sweep makes one, which its threads share. It holds the batches that finish out of order.
 class SeedQueue {
  public:
   struct Batch {
     Seed first;
     std::uint64_t count;
     SweepSummary summary = {};
-    std::optional<Problem> problem = {};  ///< With the seed after those in the summary.
+    std::optional<Problem> problem = {};  ///< Why the next seed could not be run.
   };
 
   SeedQueue(const SweepOptions& options, CaseReport& report) : options_(options), report_(report) {}
@@ -23,7 +24,7 @@ class SeedQueue {
   std::optional<Batch> take(std::uint64_t count);
   void finish(Batch batch);
 
-  /// Once no thread is left.
+  /// Call it once all the threads have finished.
   void close();
 
  private:
@@ -34,9 +35,9 @@ class SeedQueue {
   std::mutex mutex_;
   std::condition_variable has_room_;
   std::uint64_t taken_ = 0;
-  std::map<Seed, Batch> waiting_;  ///< For an earlier one.
+  std::map<Seed, Batch> waiting_;  ///< Finished batches that wait for an earlier one.
   bool is_stopped_ = false;
-  bool is_unable_to_test_ = false;  ///< Which is what stopped it.
+  bool is_unable_to_test_ = false;  ///< It stopped because a seed could not be tested.
 };
 
 }  // namespace consistency

@@ -26,7 +26,8 @@ class Sweeper {
           const SweepOptions& options)
       : spec_(spec), catalogue_(catalogue), contexts_(contexts), options_(options) {}
 
-  /// Batches grow until the queue costs nothing beside them, and stay short enough to interrupt.
+  /// Runs batches until the queue is empty. Their size adapts, to be large enough that locking the
+  /// queue costs little, and small enough to interrupt promptly.
   void drain(SeedQueue& queue) {
     constexpr std::uint64_t largest_batch = 256;
     constexpr std::chrono::milliseconds long_enough{2};
@@ -63,13 +64,13 @@ class Sweeper {
   std::optional<Checker> checker_;
 };
 
-/// As many seeds at once as the jobs and the memory allow. Cores that are left over work within
-/// those seeds, where they are large enough to share.
+/// Runs as many seeds at once as the jobs and the memory allow. Spare cores go to the loops within
+/// each seed, if its tensors are large enough.
 void run_seeds(const Spec& spec, const Catalogue& catalogue, const std::vector<int>& contexts,
                const SweepOptions& options, CaseReport& report) {
   const std::uint64_t that_fit = std::max<std::uint64_t>(
       spec.memory_limit / std::max<std::uint64_t>(estimated_bytes(spec), 1), 1);
-  // A thread within a seed builds its own tables, so it is counted as a whole seed too.
+  // A helper thread within a seed builds its own tables, so it is budgeted as a whole seed too.
   const auto threads = static_cast<unsigned>(std::min<std::uint64_t>(options.jobs, that_fit));
   const auto at_once = static_cast<unsigned>(std::min<std::uint64_t>(threads, options.seed_count));
   const bool is_large = std::ranges::any_of(spec.program.tensors, [](const TensorInfo& tensor) {

@@ -13,6 +13,7 @@ namespace consistency {
 
 using Clock = std::chrono::steady_clock;
 
+/// Which seeds a sweep runs, and how.
 struct SweepOptions {
   Seed first_seed = 0;
   std::uint64_t seed_count = 1;
@@ -20,7 +21,7 @@ struct SweepOptions {
   int repeats = 1;
   bool fail_fast = false;
   const std::atomic<bool>* interrupted = nullptr;
-  /// No seed starts after it, but for the first.
+  /// No seed starts after this time, except that the first always runs.
   Clock::time_point deadline = Clock::time_point::max();
   ReportExtras extras = {};
   /// Sees the summary of the next few seeds, in the order of the seeds, on one thread at a time.
@@ -31,14 +32,14 @@ struct SweepOptions {
 /// The report does not depend on the number of jobs, except after a fault that disables the device.
 CaseReport sweep(const Spec& spec, const Catalogue& catalogue, const SweepOptions& options);
 
-/// Runs `action`, and gives what it could not do as a value.
+/// Runs `action`, and turns BadInput, CannotTest or running out of memory into a Problem.
 std::optional<Problem> problem_in(const std::function<void()>& action);
 
 /// Throws BadInput where running the case would: for its size, or for the values that it draws.
 void check_runnable(const Spec& spec);
 
-/// The places of the contexts that can run the spec here. Describes each in `report`, with a
-/// problem for each that cannot and is not optional.
+/// Returns the indices of the contexts that can run here. Describes every context in `report`, and
+/// adds a problem for each that cannot run and is not optional.
 std::vector<int> survey_contexts(const Spec& spec, const Catalogue& catalogue, CaseReport& report);
 
 /// The most that one seed in flight should take, even if it fails and must be explained. What a

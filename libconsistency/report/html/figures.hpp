@@ -4,7 +4,7 @@
 
 namespace consistency::html {
 
-/// What the page's script makes a heat map of.
+/// The markup and data from which the page's script draws a heat map.
 std::string map_figure(const ErrorMap& map, DType dtype);
 
 /// A bar chart of the runs by their largest error.

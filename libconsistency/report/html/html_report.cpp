@@ -11,7 +11,7 @@
 namespace consistency {
 namespace {
 
-// A page stays under 5 MB: 43 bytes for each cell of a map, and the words beside them.
+// These keep a page under 5 MB: a map's cell takes 43 bytes, and `most_words` limits the rest.
 constexpr Index most_cells = 64'000;
 constexpr std::size_t most_words = 1'500'000;
 constexpr std::size_t most_failures = 200;

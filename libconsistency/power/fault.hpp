@@ -40,7 +40,8 @@ inline constexpr std::array<FaultName, 9> faults{{
 
 inline constexpr Index vector_width = 8;
 
-/// One thing that a kernel writes: a node's result or gradient, in every step of an optimizer.
+/// Where a fault can be planted: one result or gradient of one node. For an optimizer it has a
+/// tensor for each step.
 struct Target {
   std::string name;
   std::vector<TensorId> tensors;
@@ -49,10 +50,11 @@ struct Target {
 /// Forward results first, then gradients.
 std::vector<Target> targets_of(const Program& program);
 
+/// One fault in one target, for an IdealKernel to simulate.
 struct PlantedFault {
   Fault fault;
   const Target* target;
-  double relative_error = 0;  ///< Of a constant factor.
+  double relative_error = 0;  ///< For `Fault::constant_factor`.
 };
 
 }  // namespace consistency::power

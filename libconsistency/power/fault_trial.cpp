@@ -22,7 +22,8 @@ bool disagree(Side a, Side b, const Tolerance& tolerance) {
   return compare(*a.values, *stored_as(b.values, a.values->dtype()), allowance).failed > 0;
 }
 
-/// A recording, or a kernel of the user's, may give only some tensors. One run shows which.
+/// Which tensors the context produces, indexed by tensor. A recording or a user's kernel may give
+/// only some, so it is run once to find out.
 std::vector<bool> tensors_given_by(const Spec& spec, const Context& context,
                                    const Catalogue& catalogue, Seed seed) {
   std::vector<bool> given(spec.program.tensors.size(), true);

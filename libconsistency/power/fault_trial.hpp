@@ -5,10 +5,12 @@
 
 namespace consistency::power {
 
-/// From worst to best.
+/// What a test made of a planted fault. Ordered from worst to best, so std::max combines them.
 enum class Detection { no_effect, missed, caught };
 
-/// What one case, on one seed, would notice of faults in one of its contexts.
+/// Tests which planted faults one case would catch in one of its contexts, on one seed. `survey`
+/// makes one for each such combination. It holds an IdealKernel in place of that context, and of
+/// each context that it is compared with.
 class FaultTrial {
  public:
   FaultTrial(const Spec& spec, const Catalogue& catalogue, int context, Seed seed);

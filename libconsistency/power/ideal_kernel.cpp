@@ -18,7 +18,8 @@ bool same_values(const Tensor& a, const Tensor& b) {
   return true;
 }
 
-/// The fault in sums and products. None where the precision already allows as much.
+/// How `fault` changes sums and products. Nothing if it is not that kind of fault, or if the
+/// precision already allows it.
 std::optional<ArithmeticFault> arithmetic_fault(Fault fault, const Precision& precision) {
   if (fault == Fault::last_term_dropped) return {{.drops_last_term = true}};
   if (fault == Fault::lost_update) return ArithmeticFault();
@@ -120,7 +121,7 @@ SharedTensor IdealKernel::miswritten(const PlantedFault& plant, const Step& step
     case Fault::truncating_cast:
       if (!is_narrower(dtypes_[id], inputs_.precision.accumulate)) return nullptr;
       return each([&, format = format_of(dtypes_[id])](Index i) {
-        // Through the accumulate type, or a whole number that is a hair short would drop a step.
+        // Round to the accumulate type first, or a value just under an integer would lose a step.
         const double value = format_of(inputs_.precision.accumulate).round(exact.at(i));
         return std::trunc(value / format.ulp(value)) * format.ulp(value);
       });

@@ -6,12 +6,13 @@
 
 namespace consistency::power {
 
-/// A perfect kernel of one precision, into which a fault can be planted: the references, with each
-/// node's results rounded to the storage type.
+/// A simulated correct kernel, into which faults can be planted. It runs the references, and rounds
+/// each node's results to the storage type. A FaultTrial makes one for a context's precision and
+/// one seed's inputs, and it holds the fault-free tensors.
 class IdealKernel {
  public:
   enum class Spread {
-    none,        ///< Every node reads honest inputs.
+    none,        ///< Every node reads fault-free inputs.
     downstream,  ///< Later nodes read what the fault left.
   };
 
@@ -19,13 +20,13 @@ class IdealKernel {
   IdealKernel(BoundInputs inputs, Seed seed);
 
   const BoundInputs& inputs() const { return inputs_; }
-  /// Every tensor of the training pass.
+  /// Every tensor of the training pass, without any fault.
   const Tensors& honest() const { return honest_; }
-  /// The same, with the very same pointer wherever the fault changes no value.
+  /// The tensors with `plant` applied. An unchanged tensor is the same pointer as in `honest()`.
   Tensors with(const PlantedFault& plant, Spread spread) const;
 
  private:
-  /// What the step writes, before it is stored.
+  /// The step's results, before they are rounded to the storage type.
   template <class N>
   Tensors evaluate(const Step& step, const Tensors& reads, const N& zero) const;
   /// These two give null where the fault has nothing to work on.

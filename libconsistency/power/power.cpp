@@ -7,14 +7,15 @@
 namespace consistency::power {
 namespace {
 
+/// A change to the spec that might catch a missed fault.
 struct Remedy {
   std::string text;
   Overrides changes;
-  /// The faults that it may bring to life where the spec gives them nothing to change.
+  /// The faults that have no effect under the original spec, but might after this change.
   std::vector<Fault> wakes = {};
 };
 
-/// Those that would change something, the plainest first.
+/// The remedies that would change this spec, simplest first.
 std::vector<Remedy> remedies_for(const Spec& spec) {
   const Program& program = spec.program;
   const bool has_gradients = !differentiable_inputs(program).empty();
@@ -68,6 +69,7 @@ std::string tolerance_text(const Tolerance& tolerance) {
   return fmt::format("rtol={}, atol={}", only.rtol, only.atol);
 }
 
+/// Carries out `measure`: surveys the spec as it is, and then under each remedy.
 class Measurement {
  public:
   Measurement(const CaseLoader& load, const Catalogue& catalogue, SurveyPlan plan)
@@ -141,7 +143,8 @@ class Measurement {
     }
   }
 
-  /// No change of a key gives such a tensor a tail.
+  /// Marks `tail_unwritten` as not exercised for tensors whose size is a multiple of the vector
+  /// width. Only another shape can help there.
   void note_whole_vectors() {
     std::map<std::string, bool> has_tail;
     for (const Spec& spec : cases_) {

@@ -10,11 +10,12 @@ namespace consistency::power {
 struct FaultResult {
   Slot slot;
   Fault fault;
-  bool is_exercised;  ///< Otherwise the spec never lets the fault change a value.
+  bool is_exercised;  ///< False if the fault never changes a value under this spec.
   std::uint64_t seeds_caught;
   std::string remedy = {};  ///< A change that was tried, and caught it. Empty if none did.
 };
 
+/// The result of the `power` command: which planted faults one spec catches. `measure` makes it.
 struct Power {
   std::string file = {};
   std::string name;

@@ -5,7 +5,7 @@
 namespace consistency::power {
 namespace {
 
-/// With another tolerance, and only the contexts that ran.
+/// A copy of the spec with another tolerance, and only the contexts that ran.
 Spec restated(Spec spec, const Tolerance& tolerance, std::span<const ContextReport> contexts) {
   spec.tolerance = tolerance;
   for (std::size_t c = contexts.size(); c-- > 0;) {

@@ -20,8 +20,8 @@ const std::vector<double>& error_ladder() {
   return ladder;
 }
 
-/// One context of each precision: the user's own, if there is one. The reference is nobody's
-/// kernel, unless it is alone.
+/// The contexts to plant faults in: one for each precision, and the user's own where there is one.
+/// The reference backend is used only if the spec has no other.
 std::vector<int> subjects_of(const Spec& spec) {
   const auto is_reference = [](const Context& context) { return context.backend == "reference"; };
   const auto is_users = [](const Context& context) {
@@ -56,7 +56,7 @@ class Surveyor {
     }
   }
 
-  /// Those that no earlier case caught.
+  /// The faults still to try, which are those that no earlier case caught.
   std::vector<PlantedFault> open_plants(const SurveyPlan& plan) const {
     const double small_error = is_narrower(precision_.dtype, DType::f32) ? 1e-2 : 1e-4;
     std::vector<PlantedFault> plants;
@@ -79,8 +79,8 @@ class Surveyor {
     }
   }
 
-  /// Bisects for all targets at once, since they share the references' passes. The first probe is
-  /// just under the best so far, which settles most cases of a matrix.
+  /// Bisects for all targets at once, so that they share the runs of the reference. The first probe
+  /// is just under the best error so far, which settles most cases of a matrix in one try.
   void seek_smallest_errors(const FaultTrial& trial) {
     const std::vector<double>& ladder = error_ladder();
     std::vector<Index> missed(targets_.size(), -1);

@@ -4,7 +4,7 @@
 
 namespace consistency::power {
 
-/// A tensor that the contexts of one precision write.
+/// A place to plant faults: one target, in the contexts of one precision.
 struct Slot {
   std::string precision;
   std::string target;
@@ -14,11 +14,12 @@ struct Slot {
 
 using Planting = std::pair<Slot, Fault>;
 
-/// What all the cases of a spec notice between them, on one seed.
+/// Which planted faults a spec catches on one seed. `survey` makes one for each seed. A fault
+/// counts as caught if any of the spec's cases catches it.
 struct Survey {
   std::vector<Slot> slots;  ///< In the order of the contexts and of the program.
   std::map<Planting, Detection> detections;
-  /// The smallest constant relative error that is caught. Infinite where doubling is not.
+  /// The smallest constant relative error that is caught. Infinite if even 100% is missed.
   std::map<Slot, double> smallest_errors;
 };
 
@@ -26,7 +27,7 @@ struct SurveyPlan {
   Seed first_seed = 0;
   std::uint64_t seed_count = 1;
   unsigned jobs = 1;
-  /// Only these are planted, and no smallest error is sought. Unset for a whole survey.
+  /// If set, only the faults that it accepts are planted, and `smallest_errors` is left empty.
   std::function<bool(const Planting&)> only = nullptr;
 };
 

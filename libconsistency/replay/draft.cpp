@@ -32,7 +32,7 @@ void settle_sizes(Json& root, const Program& program) {
   }
 }
 
-/// What an input's entry says beside its values.
+/// An input's entry without its values: only the shape, the layout and whether it is boolean.
 Json bare_entry(const Json& entry, const TensorInfo& tensor) {
   Json bare = json_object();
   bare.set("shape", json_list(tensor.shape));

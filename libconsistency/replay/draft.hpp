@@ -6,14 +6,15 @@
 
 namespace consistency::replay {
 
-/// One case with nothing left to chance, in a form that can be edited and written out.
+/// An editable copy of a failing case, for shrinking and saving. `Draft::of` makes it from a spec
+/// and a failure. It holds the spec's JSON with the sizes fixed, and the values that the seed drew.
 struct Draft {
   /// A spec without sizes, matrix or generator. Each input has its shape, and no values.
   Json root;
-  /// By name: the inputs, and the gradients that the backward pass starts from. Any other is drawn.
+  /// The values of the inputs and the incoming gradients, by name. Any that is missing is drawn.
   std::map<std::string, SharedTensor> values;
 
-  /// The case as `failure` met it. The paths in it hold from the current folder.
+  /// The case as it ran when `failure` occurred. Its paths are valid from the current folder.
   static Draft of(const Spec& spec, const Failure& failure);
 
   Shape shape_of(const std::string& input) const {
@@ -21,13 +22,13 @@ struct Draft {
   }
   void set_shape(const std::string& input, const Shape& shape);
 
-  /// Values that no longer fit their tensor are left out. Throws BadInput.
+  /// Reads the draft as a Spec. Values whose shape no longer fits are ignored. Throws BadInput.
   Spec realise(const Catalogue& catalogue) const;
 
   /// Takes the values of the sources in `tensors`, which belong to `spec`.
   void take_values(const Spec& spec, const Tensors& tensors);
 
-  /// A spec's text, where `entry_for(name, tensor)` says how each of the values is written.
+  /// The draft as a spec file's text. `entry_for(name, tensor)` gives each tensor's JSON.
   std::string text(const std::function<Json(const std::string&, const Tensor&)>& entry_for) const;
 };
 
@@ -37,7 +38,7 @@ void remove_key(Json& object, std::string_view key);
 Json json_object();
 Json json_list(const Shape& numbers);
 
-/// Makes the paths of the kernels and the reference start from the root.
+/// Makes the paths of the contexts and the reference absolute. Relative ones start from `folder`.
 void make_paths_absolute(Json& root, const std::filesystem::path& folder);
 
 }  // namespace consistency::replay

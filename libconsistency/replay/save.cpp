@@ -108,7 +108,7 @@ std::vector<Saved> save_failures(const Spec& spec, const CaseReport& report,
   std::set<std::tuple<Seed, int, int, bool>> done;
   for (const Finding& finding : findings_of({&report, 1})) {
     const Failure& failure = *finding.failure;
-    // The training pass comes first, and stands for an inference pass that failed with it.
+    // Training failures are sorted first. An inference failure of the same pair is not saved again.
     const bool is_covered =
         failure.phase == Phase::predict &&
         done.contains({failure.seed, failure.a_context, failure.b_context, true});

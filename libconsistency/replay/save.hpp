@@ -5,9 +5,11 @@
 
 namespace consistency::replay {
 
+/// One failure that was written to a folder.
 struct Saved {
   std::filesystem::path spec;
-  /// A broken guard, or a failure of the inference pass alone, leaves nothing to record.
+  /// True if replaying needs the original context. A recording cannot show a broken guard, or a
+  /// failure of only the inference pass.
   bool needs_its_context;
 };
 

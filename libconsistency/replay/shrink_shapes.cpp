@@ -51,7 +51,7 @@ SharedTensor cropped(const SharedTensor& tensor, const Shape& shape, End kept) {
   return share(std::move(part));
 }
 
-/// Tries the candidate's shapes with each end of the values that it has.
+/// Crops the values to the candidate's shapes, and tries keeping their front and then their back.
 bool accept_an_end(Shrinker& shrinker, const Draft& candidate, const Spec& spec) {
   for (const End kept : {End::front, End::back}) {
     Draft fitted = candidate;
@@ -74,7 +74,7 @@ bool accept_if_valid(Shrinker& shrinker, const Draft& candidate) {
   return spec && accept_an_end(shrinker, candidate, *spec);
 }
 
-/// 1, then ever smaller cuts.
+/// The sizes to try, in rising order: 1, then about 1/2, 3/4, 7/8 and so on of `size`.
 std::set<Index> sizes_below(Index size) {
   std::set<Index> sizes{1};
   for (Index cut = size / 2; cut > 0; cut /= 2) sizes.insert(size - cut);
@@ -103,7 +103,8 @@ bool shorten_together(Shrinker& shrinker, std::span<const Axis> axes) {
   return false;
 }
 
-/// For axes that go together without being equal, as an image's and its offsets' do.
+/// Shortens the first axis, and then another to fit. For axes whose sizes are related but not
+/// equal, such as those of an image and its offsets.
 bool shorten_with_a_fit(Shrinker& shrinker, std::span<const Axis> axes) {
   return std::ranges::any_of(sizes_below(axes.front().size), [&](Index size) {
     Draft candidate = shrinker.best();

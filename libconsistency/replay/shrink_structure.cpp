@@ -35,7 +35,7 @@ void drop_unused(Json& root) {
   }
 }
 
-/// What the failing context had for a tensor, where it shows that.
+/// The failing context's values for the tensor `name`. Null if the context does not expose it.
 SharedTensor seen_by_failure(const Shrinker& shrinker, const std::string& name) {
   const Failure& failure = shrinker.failure();
   const Tensors& results = failure.evidence->results.at(failure.a_context);
@@ -50,7 +50,7 @@ Json names_list(const Names& names) {
   return list;
 }
 
-/// Makes `name` the only output, fed by the gradient that used to reach it.
+/// Tries making `name` the only output, with the gradient that it got in the failing run.
 bool end_at(Shrinker& shrinker, const std::string& name) {
   Draft candidate = shrinker.best();
   candidate.root.set("outputs", names_list({name}));

@@ -5,7 +5,7 @@
 namespace consistency::replay {
 namespace {
 
-/// Beyond this many, nobody reads values, and a plain shape says more.
+/// Larger tensors are too long to read, so they are left to be drawn if possible.
 constexpr Index most_to_write = 1024;
 
 double to_digits(double value, int digits) {

@@ -38,7 +38,7 @@ Json written_out(const std::string& /*name*/, const Tensor& tensor) {
   return entry;
 }
 
-/// The contexts that a failure blames, by what they are and not by their numbers.
+/// The JSON of the contexts that a failure blames. Their numbers change as contexts are removed.
 Names culprits_of(const Spec& spec, const Failure& failure) {
   Names culprits;
   for (const int context : failure.explanation.wrong_contexts) {
@@ -101,7 +101,7 @@ bool Shrinker::accept(Draft candidate) {
     failure_ = *finding.failure;
     spec_ = std::move(*spec);
     best_ = std::move(candidate);
-    // Values that it did not use are of tensors that are gone.
+    // Drop the values of tensors that the smaller case no longer has.
     std::erase_if(best_.values, [&](const auto& entry) {
       return std::ranges::none_of(spec_.draws, [&](const Draw& draw) {
         const auto* const given = std::get_if<Given>(&draw.distribution);
@@ -120,7 +120,7 @@ std::string shrink(Shrinker& shrinker) {
     for (const auto step :
          {shrink_contexts, shrink_graph, shrink_options, shrink_shapes, shrink_attributes})
       has_shrunk |= step(shrinker);
-    // Values go last, since each try of theirs is a whole run, and zeros leave less to cut by.
+    // Values go last: every try costs a full run, and zeroed values leave fewer ways to crop.
     has_shrunk = has_shrunk || shrink_values(shrinker);
   }
   return shrinker.best().text(written_out);

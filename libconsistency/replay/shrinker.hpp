@@ -5,10 +5,12 @@
 
 namespace consistency::replay {
 
-/// Holds the smallest draft so far that still fails in the same way, and tries smaller ones.
+/// Searches for a smaller case that fails in the same way. The `shrink` command makes one from a
+/// failure, and the `shrink_` functions below propose candidates to it. It holds the smallest Draft
+/// so far, with its Spec and its Failure.
 class Shrinker {
  public:
-  /// `failure` has its evidence. `limits` gives the repeats, the deadline and the interruption.
+  /// `failure` must have its evidence. `limits` gives the repeats, deadline and interrupt flag.
   Shrinker(const Spec& spec, const Failure& failure, const Catalogue& catalogue,
            SweepOptions limits);
 
@@ -18,7 +20,7 @@ class Shrinker {
   std::uint64_t attempts() const { return attempts_; }
   bool is_out_of_time() const;
 
-  /// The candidate as a case, unless it is not a valid one.
+  /// The candidate as a Spec. Nothing if it is invalid, or if time is up.
   std::optional<Spec> realise(const Draft& candidate) const;
 
   /// Keeps the candidate if it has the same kind of failure.
@@ -47,7 +49,7 @@ bool shrink_values(Shrinker& shrinker);
 /// fit.
 bool accept_with_a_fit(Shrinker& shrinker, const Draft& candidate);
 
-/// Runs them all until none helps, and gives the result as a spec's text.
+/// Repeats all the `shrink_` steps until none helps, and returns the result as a spec's text.
 std::string shrink(Shrinker& shrinker);
 
 }  // namespace consistency::replay

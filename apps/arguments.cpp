@@ -64,7 +64,8 @@ void add_spec_options(CLI::App& command, Names& specs, Overrides& overrides) {
 
 CLI::Validator between(int least, int most) { return CLI::Range(least, most).description(""); }
 
-/// The options that fill in RunArguments. It must stay where it is while they are parsed.
+/// Declares the options that fill in RunArguments. CLI11 keeps pointers into this object, so it
+/// must not move until parsing is over.
 class RunOptions {
  public:
   RunOptions(CLI::App& command, RunArguments& arguments, const std::string& seed_help)
@@ -86,7 +87,7 @@ class RunOptions {
   bool has_range() const { return range_.has_value(); }
   bool has_open_range() const { return range_ && range_->ends_with(".."); }
 
-  /// Once they are parsed.
+  /// Call it after parsing.
   void finish() const {
     arguments_.seeds = chosen_seeds(seed_, range_);
     if (matrix_case_ >= 0) arguments_.matrix_case = matrix_case_;

@@ -80,7 +80,7 @@ struct OpsArguments {
 struct ContextsArguments {};
 struct SchemaArguments {};
 
-/// --help or --version, which leave only this to print.
+/// The text to print for --help or --version, in place of running a command.
 struct Message {
   std::string text;
 };
@@ -89,7 +89,7 @@ using Arguments = std::variant<Message, CheckArguments, PowerArguments, ShrinkAr
                                MergeArguments, ValidateArguments, InitArguments, OpsArguments,
                                ContextsArguments, SchemaArguments>;
 
-/// Read apart from the rest, since it also changes the exit code for bad arguments.
+/// Whether --bisect is given. It is read separately, since it must work even if parsing fails.
 bool is_for_bisect(int argc, const char* const* argv);
 
 /// Throws BadInput.

@@ -22,16 +22,17 @@ class ProblemLog {
   std::set<std::string> said_;
 };
 
-/// Whether it leads to a terminal that understands escape codes.
+/// Whether `descriptor` is a terminal that understands escape codes.
 bool is_capable_terminal(int descriptor);
 
 /// Only on a terminal, and never with NO_COLOR.
 bool wants_colour();
 
-/// From now on, the first Ctrl-C or SIGTERM only sets the flag. A second ends the program at once.
+/// Installs handlers so that the first Ctrl-C or SIGTERM only sets the returned flag. A second ends
+/// the program at once.
 std::atomic<bool>& catch_interruptions();
 
-/// Makes a closed pipe or a file size limit an error to report, where it would end the program.
+/// Turns a closed pipe or a file size limit into a write error, in place of a fatal signal.
 void survive_failed_writes();
 
 }  // namespace consistency::app

@@ -13,8 +13,8 @@ class LiveOutput {
  public:
   explicit LiveOutput(bool lists_failing_seeds) : lists_failing_seeds_(lists_failing_seeds) {}
 
-  /// Some more seeds have run, after which `done` of the whole run is over. False where standard
-  /// output has failed.
+  /// Reports more finished seeds. `done` is the fraction of the whole run that is over. Returns
+  /// false if writing to standard output fails.
   bool advance(const SweepSummary& more, double done);
   void say(std::string_view message);
   void say_problems(const CaseReport& report);

@@ -6,8 +6,8 @@
 namespace consistency::app {
 namespace {
 
-/// Each seed frees what the next one allocates, and faulting those pages in again would cost more
-/// than most kernels do.
+/// Stops malloc from returning freed memory to the system. The next seed needs it again, and the
+/// page faults would cost more than most kernels do.
 void keep_freed_memory() {
   mallopt(M_MMAP_THRESHOLD, 32 << 20);
   mallopt(M_TOP_PAD, 64 << 20);

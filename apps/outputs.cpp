@@ -29,7 +29,7 @@ std::string printed(Format format, std::span<const CaseReport> reports) {
   }
 }
 
-/// As after `--report *.json`.
+/// Guards against `--report *.json`, which would overwrite a spec.
 bool holds_a_spec(const std::filesystem::path& file) {
   if (std::error_code ignored; printer_for(file) != json_report || !is_regular_file(file, ignored))
     return false;

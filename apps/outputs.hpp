@@ -4,11 +4,11 @@
 
 namespace consistency::app {
 
-/// Throws BadInput for a file that could not be written, so that no long sweep is lost to a typing
-/// error.
+/// Throws BadInput for a report file that cannot be written. It runs first, so that a mistyped path
+/// does not waste a long sweep.
 void check_outputs(const Outputs& outputs);
 
-/// Whether any of them shows error maps.
+/// Whether any of the outputs shows error maps.
 bool shows_maps(const Outputs& outputs);
 
 /// Writes the files and, unless it is quiet, prints. Gives the reports' status, or bad_input where

@@ -9,7 +9,7 @@
 namespace consistency::app {
 namespace {
 
-/// Each seed's findings are kept, and far fewer say all that there is to say.
+/// Every seed's results stay in memory, and far fewer seeds than this are enough.
 constexpr std::uint64_t max_power_seeds = 10'000;
 
 power::Power measure_file(const std::string& file, const PowerArguments& arguments,

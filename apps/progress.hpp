@@ -13,10 +13,10 @@ class Progress {
   Progress& operator=(const Progress&) = delete;
   ~Progress() { clear(); }
 
-  /// Counts some more seeds, after which `done` of the whole run is over, from 0 to 1.
+  /// Counts more finished seeds. `done` is the fraction of the whole run that is over.
   void advance(const SweepSummary& more, double done);
 
-  /// Before anything else is printed.
+  /// Erases the bar. Call it before printing anything else.
   void clear();
 
  private:

@@ -33,7 +33,8 @@ std::string digest_of(const Binding& binding) {
   return digests;
 }
 
-/// Of all that decides the case's results, so that `merge` can tell shards of different runs.
+/// A hash of everything that decides the case's results, so that `merge` can reject shards of
+/// different runs.
 std::string digest_of(const CheckArguments& arguments, const Spec& spec, SeedRange seeds) {
   std::string parts =
       fmt::format("{} {} {} {} {} {}", CONSISTENCY_VERSION, seeds.first, seeds.count,

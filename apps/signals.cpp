@@ -18,7 +18,7 @@ void handle(std::initializer_list<int> signals, void (*handler)(int)) {
   for (const int signal : signals) sigaction(signal, &action, nullptr);
 }
 
-/// `timeout` signals both the process and its group, and that counts as once.
+/// `timeout` signals both the process and its group, so two signals close together count as one.
 void interrupt(int signal) {
   constexpr std::int64_t same_request_ms = 100;
   timespec time{};

@@ -11,7 +11,7 @@
 namespace consistency::app {
 namespace {
 
-/// Enough to tell that a file is too long, though it may have no end.
+/// One byte over the limit shows that a file is too long, without reading an endless one in full.
 constexpr std::size_t bytes_to_read = limits::spec_bytes + 1;
 
 std::set<std::string> specs_below(const std::string& folder) {
@@ -32,7 +32,7 @@ std::set<std::string> specs_below(const std::string& folder) {
   return files;
 }
 
-/// Brackets stand for themselves, since cells are full of them.
+/// Matches a glob anywhere in `text`. Brackets are literal, since cells' labels are full of them.
 bool has_match(const std::string& text, const std::string& filter) {
   std::string pattern = "*";
   for (const char c : filter)

@@ -10,7 +10,8 @@
 
 namespace consistency::worker {
 
-/// One request, read once however often it is made.
+/// One request from the main program, parsed into the form that a plug-in takes. The worker keeps
+/// it, since the same request comes again for each seed.
 class Job {
  public:
   struct Tensor {
@@ -18,20 +19,21 @@ class Job {
     DType dtype;
     Shape shape;
     Shape strides;
-    std::size_t start;  ///< In bytes, of the memory that it lies in,
-    std::size_t bytes;  ///< which is this long,
-    std::size_t lead;   ///< with this much before its first element.
+    std::size_t start;  ///< The offset of its block in the shared memory, in bytes.
+    std::size_t bytes;  ///< The length of that block.
+    std::size_t lead;   ///< The bytes in that block before the first element.
     bool adds;
   };
 
   explicit Job(std::string_view request);
 
-  /// `addresses` are those of each tensor's first element. Valid until the next call of this.
+  /// The plug-in's argument. `addresses` point to each tensor's first element. The result is valid
+  /// until the next `call`.
   ConsistencyCall call(std::span<std::byte* const> addresses, DLDeviceType device,
                        std::span<char> message);
 
   std::string action;
-  std::string symbol;  ///< Empty for the usual one.
+  std::string symbol;  ///< The function to call. Empty for the default name.
   std::size_t bytes;
   std::vector<Tensor> tensors;
 

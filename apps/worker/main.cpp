@@ -52,6 +52,7 @@ void end_with_parent() {
   }).detach();
 }
 
+/// Loads one plug-in, and answers the main program's requests by calling it.
 class PluginHost {
  public:
   PluginHost(const char* library, std::string device)
@@ -84,7 +85,8 @@ class PluginHost {
       throw CannotTest("the plug-in is for a later version of consistency-check");
   }
 
-  /// A `source` context's own function is behind the usual name.
+  /// A `source` context's library exports `consistency_glued`. Its functions have the default
+  /// names, whatever the spec calls them.
   ConsistencyFunction function_for(const Job& job) const {
     void* const glued = dlsym(library_, "consistency_glued");
     const std::string name =
@@ -130,7 +132,7 @@ class PluginHost {
     reply({{"refusal", reason}});
   }
 
-  /// Each tensor moves to a region of its own, and back.
+  /// Copies each tensor into its own region of simulated memory, runs `call`, and copies them back.
   template <class Call>
   void simulate(const Job& job, Seed schedule, Call call) {
     std::map<std::size_t, Region*> regions;

@@ -28,7 +28,7 @@ struct CheckOptions {
 };
 
 struct CheckResult {
-  /// The program's: 0 consistent, 1 a failure, 2 a bad spec, 3 could not test.
+  /// As the command's: 0 consistent, 1 a failure, 2 a bad spec, 3 could not test.
   int exit_code = 3;
   std::string text;  ///< The report, then whatever kept something from being tested.
   std::string json;

@@ -24,7 +24,7 @@ using Kind = consistency::cuda::sim::Access::Kind;
   HOOK(__tsan_volatile_read##size, size, Kind::volatile_read) \
   HOOK(__tsan_volatile_write##size, size, Kind::write)
 
-// The standard library's own atomics, as in a static's guard, are the host's business.
+// Atomics in the standard library, such as a static's guard, are host code and are not watched.
 #define ATOMICS(bits)                                                                             \
   std::uint##bits##_t __tsan_atomic##bits##_load(const std::uint##bits##_t* at, int /*order*/) {  \
     return __atomic_load_n(at, __ATOMIC_SEQ_CST);                                                 \
@@ -73,7 +73,8 @@ void* __wrap_memset(void* to, int byte, std::size_t size) {
   return std::memset(to, byte, size);
 }
 
-/// Under another name, so that a build of this program with UBSan keeps its own handler.
+/// The layout of UBSan's own record. The handler below has a `__wrap_` name, so that a build of
+/// this program with UBSan keeps the real one.
 struct TypeMismatch {
   const char* file;
   std::uint32_t line, column;

@@ -8,15 +8,18 @@ namespace consistency::cuda::checks {
 
 using sim::Access;
 
-/// Which earlier accesses are sure to come before the running thread's, on any device.
+/// The happens-before relation of the simulated threads: which earlier accesses must precede the
+/// running thread's on any device. The Watcher owns one. It holds a logical clock, and the times of
+/// the launch, the block, and the last barriers and atomics.
 class Ordering {
  public:
   void start_launch();
   void start_block(std::uint32_t block, unsigned threads);
   void pass_barrier() { barrier_time_ = ++now_; }
   void sync_lanes(unsigned warp, unsigned lanes, bool is_whole_warp);
-  /// Integer atomics are how threads hand work over, through a counter or a lock. So each one
-  /// publishes what its thread and block have done, and takes in what was published.
+  /// Records an integer atomic, which threads use as a counter or a lock to hand work over. It
+  /// releases the earlier accesses of its thread and block. With `follows_another` it also acquires
+  /// those that others released.
   void signal(unsigned thread, bool follows_another);
 
   Access stamp(unsigned thread, Access::Kind kind, const void* code) const {

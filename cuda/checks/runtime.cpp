@@ -61,7 +61,7 @@ void check_transfer(const char* function, const void* address, std::size_t bytes
 }  // namespace
 
 void note_argument(const void* pointer) {
-  // A variable of a library may be a __device__ one.
+  // An address inside a loaded library may be a __device__ variable, so it is allowed.
   Dl_info library;
   if (pointer != nullptr && device().memory.region_near(pointer) == nullptr &&
       dladdr(pointer, &library) == 0)

@@ -8,7 +8,7 @@
 #pragma GCC visibility push(default)
 namespace consistency::cuda::checks {
 
-/// As a device of compute capability 8.0 has it.
+/// The limits on shared memory of a device of compute capability 8.0.
 inline constexpr std::size_t shared_bytes = 48 << 10;
 inline constexpr std::size_t shared_bytes_on_request = 163 << 10;
 
@@ -17,7 +17,7 @@ void note_argument(const void* pointer);
 void launch(const char* kernel, sim::Site site, sim::Dim3 grid, sim::Dim3 block,
             std::size_t dynamic_shared_bytes, bool flushes_subnormals, sim::ThreadBody body);
 void check_launch_bounds(unsigned max_threads);
-/// For cudaFuncSetAttribute. It then holds for every kernel.
+/// For cudaFuncSetAttribute. The raised limit applies to every kernel, not just the one named.
 bool allow_dynamic_shared(std::size_t bytes);
 
 void* shared_variable(const char* name, std::size_t bytes, std::size_t element_bytes);
@@ -30,7 +30,7 @@ bool free_global(void* address);
 void copy(void* to, const void* from, std::size_t bytes);
 void fill(void* to, int byte, std::size_t bytes);
 
-/// Called before the update is made. `is_retried` is for a swap, a minimum or a maximum.
+/// Called just before an atomic update. `is_retried` is for a swap, a minimum or a maximum.
 void note_atomic(const void* address, std::size_t bytes, bool is_integer, bool is_retried);
 bool is_shared(const void* address);
 

@@ -130,7 +130,7 @@ void Watcher::check_bounds(Region& region, const Touch& touch, std::size_t size)
   }
 }
 
-/// Each block has shared memory of its own.
+/// Whether `earlier` is still relevant: made in this launch or, for shared memory, in this block.
 bool Watcher::is_live(const Region& region, const Access& earlier) const {
   return region.space == Region::Space::shared ? ordering_.is_in_this_block(earlier)
                                                : ordering_.is_in_this_launch(earlier);

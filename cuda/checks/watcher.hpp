@@ -15,8 +15,9 @@ using sim::History;
 using sim::Memory;
 using sim::Region;
 
-/// Follows every memory access of the simulated threads, and stops at the first that a device would
-/// get away with only by luck. It cannot go on after that.
+/// Checks every memory access of the simulated threads for races, out-of-bounds accesses and reads
+/// of unset shared memory. A WatchedDevice owns one, and the compiler's hooks and the scheduler
+/// call it. The first fault ends the process.
 class Watcher final : public sim::Observer {
  public:
   /// Each must end the process.
@@ -31,7 +32,7 @@ class Watcher final : public sim::Observer {
   /// The kernel that is launched next.
   std::string kernel = "a kernel";
   std::size_t static_shared_limit = shared_bytes;
-  /// Those of its arguments that point to the host's stack or heap.
+  /// The kernel's arguments that point to the host's stack or heap.
   std::vector<const void*> host_arguments;
 
   void access(const void* address, std::size_t size, Access::Kind kind, const void* code);
@@ -50,6 +51,7 @@ class Watcher final : public sim::Observer {
   void end_block() override;
 
  private:
+  /// An access, with the place that it touches.
   struct Touch {
     const Region* region;
     std::ptrdiff_t offset;
@@ -80,11 +82,12 @@ class Watcher final : public sim::Observer {
   std::uint64_t launches_ = 0;
   std::size_t static_shared_bytes_ = 0;
   std::optional<RacingWrite> racing_write_;
-  /// Held until the next barrier, since a writer that turns up first makes it a race.
+  /// A read of unset shared memory. It is reported only at the next barrier or the block's end,
+  /// since a write before then makes it a race instead.
   std::optional<Touch> unset_read_;
 };
 
-/// "softmax.cu:41": the user's line that made the call which returns to `code`.
+/// The line of the user's file that the return address `code` belongs to, as "softmax.cu:41".
 std::string source_line(const void* code);
 
 }  // namespace consistency::cuda::checks

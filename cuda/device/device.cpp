@@ -11,7 +11,8 @@
 namespace consistency::cuda::device {
 namespace {
 
-/// For a step that runs no kernel. Where it meets a kernel's fault, that was an earlier call's.
+/// Checks a CUDA call that runs no kernel. A kernel fault seen here belongs to an earlier call, so
+/// it becomes CannotTest.
 void require(cudaError_t status, std::string_view action) {
   try {
     check(status, action);
@@ -41,7 +42,7 @@ class Block {
   std::size_t capacity_ = 0;
 };
 
-/// What one thread needs to make calls. Its copies run beside other threads' kernels and checks.
+/// One host thread's buffers and stream. Its copies overlap other threads' kernels and checks.
 struct Lane {
   Block<cudaMallocHost, cudaFreeHost> pinned;
   Block<cudaMalloc, cudaFree> on_device;
@@ -55,7 +56,7 @@ struct Lane {
   }
 };
 
-/// A thread's lane. It goes on to a later thread, since pinning memory takes milliseconds.
+/// Borrows a Lane for a thread's lifetime. Lanes are reused, since pinning memory is slow.
 class Lease {
  public:
   Lane lane;

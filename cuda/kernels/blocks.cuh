@@ -44,7 +44,7 @@ void channel_sums(Index outer, Index channels, Index inner, In<A> data, Out<A> s
 template <class A>
 void copy(Index count, In<A> from, Out<A> to);
 
-/// Delivers a gradient that was gathered in a buffer of the accumulate type.
+/// Writes or adds to `gradient` the sums in `buffer`, which are in the accumulate type.
 template <class A>
 void commit(const View& buffer, const Gradient& gradient) {
   if (gradient) copy(buffer.size, In<A>(buffer), Out<A>(gradient));

@@ -36,10 +36,10 @@ __device__ inline StridedRange grid_stride(Index count) {
   return {Index{blockIdx.x} * blockDim.x + threadIdx.x, count, Index{gridDim.x} * blockDim.x};
 }
 
-/// For work that a whole block does together.
+/// A loop in which each item is handled by a whole block.
 __device__ inline StridedRange block_stride(Index count) { return {blockIdx.x, count, gridDim.x}; }
 
-/// The share of one thread in such work.
+/// A loop that shares `count` items among the threads of one block.
 __device__ inline StridedRange thread_stride(Index count) {
   return {threadIdx.x, count, blockDim.x};
 }

@@ -46,7 +46,7 @@ __device__ T block_sum(T value) {
   return value;
 }
 
-/// Every thread gets that sum.
+/// As `block_sum`, but every thread gets the sum.
 template <class T>
 __device__ T shared_sum(T value) {
   __shared__ T total;
@@ -57,7 +57,7 @@ __device__ T shared_sum(T value) {
   return total;
 }
 
-/// Whole warps for a sum of `terms`, each thread taking a few.
+/// The block size for a sum of `terms`: whole warps, with a few terms for each thread.
 inline dim3 reduction_block(Index terms) {
   const Index warps =
       std::clamp<Index>(ceil_div(terms, 4 * Index{warp_size}), 1, block_size / warp_size);

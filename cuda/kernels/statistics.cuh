@@ -2,7 +2,7 @@
 
 #include "cuda/kernels/reduce.cuh"
 
-// Statistics that `+` joins, so that `block_sum` reduces them. All zeros is the empty one.
+// Statistics that merge with `+`, so that `block_sum` can reduce them. A zeroed one is empty.
 namespace consistency::cuda::CONSISTENCY_CUDA_TARGET {
 
 template <class A>
@@ -17,7 +17,7 @@ struct TwoSums {
 template <class A>
 struct Welford {
   A count, mean;
-  A squares;  ///< Of the distances from the mean.
+  A squares;  ///< The sum of squared distances from the mean.
 
   __device__ void add(A x) {
     const A before = x - mean;
@@ -35,7 +35,7 @@ struct Welford {
   }
 };
 
-/// The sum of exponentials, held as `sum * exp(shift())` and rescaled as the maximum grows.
+/// The sum of exponentials, held as `sum * exp(max)` and rescaled as the maximum grows.
 template <class A>
 struct OnlineSoftmax {
   A max, sum;
@@ -53,7 +53,7 @@ struct OnlineSoftmax {
                                   : sum * exp(max - larger) + other.sum};
   }
 
-  /// What to divide `exp(x - max)` by. An infinite maximum leaves no probabilities.
+  /// What to divide `exp(x - max)` by. NaN for an infinite maximum, where softmax is undefined.
   __device__ A divisor() const {
     return sum == 0 || isinf(max) ? std::numeric_limits<A>::quiet_NaN() : sum;
   }

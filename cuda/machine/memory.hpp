@@ -9,11 +9,11 @@
 
 #include "libconsistency/core/layout.hpp"
 
-// The simulated device's memory. Each allocation lies alone in 2 GB of addresses, so an access that
-// misses it by any likely amount still names it.
+// The simulated device's memory. Each allocation has 2 GB of addresses to itself, so an access that
+// is out of bounds can still be traced to the allocation that it missed.
 namespace consistency::cuda::sim {
 
-/// One thread's touch of some bytes.
+/// One memory access: when, by which thread, and from which instruction.
 struct Access {
   enum class Kind : std::uint8_t {
     read,
@@ -30,21 +30,22 @@ struct Access {
   Kind kind = Kind::read;
 };
 
-/// What has been done to one granule.
+/// The latest accesses to one granule, which is the unit of memory that races are tracked in.
 struct History {
   Access write;
   Access read;
   Access other_read;  ///< By another thread.
 };
 
+/// One allocation in simulated memory, with the access history of each granule. Memory owns it.
 struct Region {
   enum class Space { global, managed, shared, freed };
 
   std::string name;
   Space space;
   std::size_t element_bytes;
-  Shape shape = {};    ///< For a tensor,
-  Shape strides = {};  ///< which may have gaps.
+  Shape shape = {};    ///< Set only for a tensor.
+  Shape strides = {};  ///< In elements. They may leave gaps.
   std::byte* start = nullptr;
   std::size_t bytes = 0;
   std::size_t granule = 1;
@@ -69,7 +70,7 @@ class Memory {
   Memory& operator=(const Memory&) = delete;
   ~Memory();
 
-  /// Null where there is no room. `lead` bytes of misalignment come before it.
+  /// Null if there is no room. The region starts `lead` bytes past an aligned address.
   Region* allocate(Region description, std::size_t bytes, std::size_t lead = 0);
   void release(Region& region);
 

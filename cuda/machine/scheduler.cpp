@@ -62,8 +62,9 @@ bool same_line(Site one, Site other) {
          (one.file == other.file || std::strcmp(one.file, other.file) == 0);
 }
 
-/// From a lane that takes no part, a device gives any value. In every float type these are NaN,
-/// which spoils a sum, and a huge number of each sign, since fmax and fmin pass over NaN.
+/// What a shuffle reads from a lane that takes no part, which on a device is undefined. In every
+/// float type the three patterns are NaN and a huge number of each sign. NaN spoils a sum, and the
+/// others spoil fmax and fmin, which ignore NaN.
 std::uint64_t junk_from(unsigned lane) {
   constexpr std::uint64_t bytes[] = {0xff, 0x7b, 0xfb};
   return bytes[(lane + blockIdx.x) % 3] * 0x0101010101010101;
@@ -78,8 +79,9 @@ void check_limits(Dim3 grid, Dim3 block) {
   }
 }
 
-/// A fiber runs threads back to back until one must wait; another fiber then takes over the rest.
-/// So a kernel without barriers is a plain loop on a single fiber.
+/// Runs the CUDA threads of one launch at a time, on fibers. Each host thread has its own. A fiber
+/// runs threads back to back until one must wait, and another fiber then takes over the rest. So a
+/// kernel without barriers is a plain loop on a single fiber.
 class Scheduler {
  public:
   void seed(std::uint64_t seed) { shuffler_.seed(seed); }
@@ -117,7 +119,8 @@ class Scheduler {
     return block_votes_;
   }
 
-  /// A mask of 0 meets whichever lanes are at the same line.
+  /// What a lane gets from `meet_in_warp`. With a mask of 0, it meets whichever lanes are at the
+  /// same line.
   struct Met {
     std::uint64_t bits;
     unsigned voters;
@@ -152,7 +155,7 @@ class Scheduler {
     unsigned waiting = 0;
   };
 
-  /// Unwinds a thread that can never go on.
+  /// Thrown inside a deadlocked thread, to unwind its stack.
   struct Abandoned {};
 
   void run_block() {

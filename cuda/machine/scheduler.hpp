@@ -34,7 +34,7 @@ struct Site {
   int line;
 };
 
-/// Is told of all that orders the threads' accesses.
+/// Receives the scheduler's events that order the threads' memory accesses.
 class Observer {
  public:
   virtual ~Observer() = default;
@@ -50,7 +50,7 @@ class Observer {
 
 /// "softmax.cu:41"
 std::string site_text(Site site);
-/// A thread or block of this rank: "7", or "(3, 1, 0)" where there are several axes.
+/// The name of thread or block number `rank`: "7", or "(3, 1, 0)" where there are several axes.
 std::string place_text(std::uint64_t rank, Dim3 extent);
 
 /// Seeds the order of blocks and threads in this host thread's later launches.
@@ -62,19 +62,19 @@ void run_grid(Dim3 grid, Dim3 block, ThreadBody body, Observer* observer = nullp
 /// Whether this processor can fuse multiply-adds.
 bool fuses_multiply_add();
 
-// For a running thread:
+// The functions below are called from a running CUDA thread.
 
-/// Its rank in its block.
+/// The thread's linear index in its block.
 unsigned current_thread();
 inline int current_lane() { return static_cast<int>(current_thread() % 32); }
 
 /// Returns once every thread of the block has arrived or exited, with how many of them voted.
 unsigned wait_for_block(Site site, bool vote = false);
 
-/// Returns once every lane in `mask` has arrived or exited, with the bits that `source` brought.
+/// Waits until every lane in `mask` has arrived or exited. Returns the `bits` of lane `source`.
 std::uint64_t exchange_in_warp(unsigned mask, std::uint64_t bits, int source);
 
-/// As that, with the lanes that voted.
+/// Waits as `exchange_in_warp` does. Returns the mask of the lanes that voted true.
 unsigned vote_in_warp(unsigned mask, bool vote);
 
 /// The lanes that reach this line together.

@@ -48,7 +48,7 @@ Names prerequisites_in(std::string_view rule) {
   return files;
 }
 
-/// Named after the recipe and the present contents of the files.
+/// The library's path in the cache: a hash of the recipe and of the current contents of `files`.
 fs::path library_for(const fs::path& manifest, const Names& files) {
   std::string state = manifest.filename();
   for (const std::string& file : files) {
@@ -90,7 +90,7 @@ fs::path find_or_build(const std::string& recipe, const Build& build) {
   std::erase_if(
       files, [&](const std::string& file) { return file.starts_with(workshop.folder.string()); });
   fs::path library = library_for(manifest, files);
-  // Its name would promise contents that the compiler may not have seen.
+  // If a file changed during the build, the library would be cached under the wrong contents.
   for (const std::string& file : files) {
     const fs::file_time_type changed = fs::last_write_time(file);
     if (changed > start && changed <= fs::file_time_type::clock::now())

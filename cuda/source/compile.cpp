@@ -46,7 +46,7 @@ void run_compiler(const Names& words, const Binding& binding) {
   if (done.succeeded) return;
   Names lines = lines_of(done.output);
   if (std::ranges::any_of(lines, includes_torch)) point_to_python(binding);
-  // The rest is about the glue, which the user never sees.
+  // Drop the compiler's notes about the glue, which the user never sees.
   std::erase_if(lines, [](const std::string& line) {
     return line.find("/glue.") != std::string::npos && line.find("error") == std::string::npos;
   });
@@ -63,7 +63,7 @@ Names search_options(const Binding& binding) {
   return options;
 }
 
-/// Of nvcc's flags, those that mean something without it.
+/// The user's nvcc flags that also apply to the simulator's preprocessor.
 Names preprocessor_flags(const Binding& binding) {
   Names kept;
   for (std::size_t i = 0; i < binding.flags.size(); ++i) {
@@ -77,8 +77,8 @@ Names preprocessor_flags(const Binding& binding) {
   return kept;
 }
 
-/// A loop's invariant load stays where it was written, since a hoisted one may be of unset memory.
-/// With -fwhole-program, only what the glue calls is compiled.
+/// Flags for code whose accesses are watched. Loop-invariant loads are not hoisted, since a hoisted
+/// one may read unset memory. With -fwhole-program, only what the glue calls is compiled.
 Names watched_code_flags(const Binding& binding) {
   Names flags{"-O1",
               "-g1",
@@ -98,7 +98,7 @@ Names watched_code_flags(const Binding& binding) {
   return flags + Names{"-fexpensive-optimizations", "-ffp-contract=fast"};
 }
 
-/// A new compiler must not reuse an old one's libraries.
+/// The cache key. It includes the times of the compiler and the worker, so an upgrade rebuilds.
 std::string recipe_of(const Names& words, const std::string& glue) {
   return fmt::format("{}\n{}\n{}\n{}", fmt::join(words, "\n"),
                      fs::last_write_time(words.front()).time_since_epoch().count(),
@@ -183,7 +183,7 @@ fs::path compile(const std::string& glue, const Binding& binding, const std::str
   if (lacks({"-std", "--std"})) nvcc.emplace_back("-std=c++17");
   if (lacks({"-arch", "-gencode", "--gpu-architecture", "--generate-code"}))
     nvcc.emplace_back("-arch=native");
-  // Harnesses set cuBLAS up for baselines of their own, in headers too. It is loaded only if used.
+  // Users' files often set up cuBLAS for their own baselines. It is loaded only if used.
   if (const fs::path libraries = fs::canonical(compiler).parent_path() / "../lib64";
       exists(libraries / "libcublas.so")) {
     Binding with_cublas = binding;

@@ -9,7 +9,7 @@ namespace {
 
 using external::Meaning;
 
-/// Every byte in octal, so that a name from a spec can be nothing but a string.
+/// A C++ string literal. Special bytes are escaped, so a name from a spec cannot inject code.
 std::string literal_of(std::string_view text) {
   std::string literal = "\"";
   for (const unsigned char c : text)

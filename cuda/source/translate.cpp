@@ -8,6 +8,7 @@
 namespace consistency::cuda::source {
 namespace {
 
+/// Carries out `translate`, by replacing single tokens and keeping the text between them.
 class Translator {
  public:
   explicit Translator(std::string_view text) : text_(text), tokens_(tokens_of(text)) {}
@@ -18,7 +19,7 @@ class Translator {
       if (at(i) == "__shared__") rewrite_shared(i);
       if (at(i) == "__launch_bounds__") rewrite_launch_bounds(i);
       if (at(i) == "asm" || at(i) == "__asm__" || at(i) == "__asm") rewrite_assembly(i);
-      // It would let the compiler keep a value across a barrier.
+      // `restrict` would let the compiler keep a value in a register across a barrier.
       if (at(i) == "__restrict__" || at(i) == "__restrict") edits_[i] = "";
     }
     std::string result;
@@ -34,7 +35,7 @@ class Translator {
   using Place = std::ptrdiff_t;
 
   Place end() const { return std::ssize(tokens_); }
-  /// Past either end, a semicolon stops every search.
+  /// Returns ";" past either end, which stops every search.
   std::string_view at(Place i) const { return i >= 0 && i < end() ? tokens_[i] : ";"; }
   bool is_any(Place i, std::string_view marks) const {
     return at(i).size() == 1 && marks.find(at(i)) != std::string_view::npos;
@@ -113,7 +114,8 @@ class Translator {
     edits_[close] = ")";
   }
 
-  /// NULL and 0 would lose their meaning as pointers when passed on. Returns whether there is a 0.
+  /// NULL and 0 would stop converting to pointers once passed through the launch's lambda, so they
+  /// are replaced. Returns whether there was a 0.
   bool rewrite_nulls(Place open) {
     bool has_zero = false;
     int angles = 0;
@@ -171,7 +173,7 @@ class Translator {
     erase(keyword, close);
   }
 
-  /// Only a kernel that reaches it is refused.
+  /// Replaces inline PTX with a call that refuses at run time, so unreached PTX is harmless.
   void rewrite_assembly(Place keyword) {
     Place open = keyword + 1;
     while (is_name(at(open))) ++open;

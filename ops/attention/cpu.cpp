@@ -14,7 +14,7 @@ constexpr Index tile_keys = 64;
 struct Tile {
   Index row, rows;
   Index key, keys;
-  Index column;  ///< Of `key`, over all heads.
+  Index column;  ///< The index of `key`, counted over all heads.
 };
 
 template <class A>

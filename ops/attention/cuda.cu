@@ -6,8 +6,9 @@ namespace {
 
 using namespace gpu;
 
-// A block holds one tile of the scores: each warp one of its own rows, and each lane one of the
-// rows that it sweeps over. The own rows are queries, except for the gradients of keys and values.
+// A block holds one tile of the scores. Each warp has one of the block's "own" rows, and each lane
+// one of the "swept" rows that the block loops over. The own rows are queries, except when
+// computing the gradients of keys and values.
 constexpr int own_rows = 4;
 
 /// Some consecutive rows of a matrix.
@@ -228,7 +229,7 @@ class Attention final : public Kernel {
   }
 
  private:
-  /// After one buffer for each input's gradient.
+  /// Indices of the buffers that follow those for the inputs' gradients.
   enum { output_sums = port::mask + 1, log_sums, averages };
 
   static dim3 block() { return {warp_size, own_rows}; }

@@ -6,8 +6,8 @@ namespace {
 
 using namespace reference;
 
-/// As flash attention has it: the probabilities and the scores' gradients go through the storage
-/// type on their way into a product, and the backward pass starts from the stored output.
+/// Follows flash attention: the probabilities and the scores' gradients are rounded to the storage
+/// type before each product, and the backward pass starts from the stored output.
 template <class N>
 struct Reference {
   NodeArgs<N>& args;
@@ -21,7 +21,7 @@ struct Reference {
   /// What the backward pass needs of a row.
   struct Summary {
     N log_sum;
-    N average;  ///< Of the probabilities' gradients.
+    N average;  ///< The weighted average of the probabilities' gradients.
   };
   std::vector<std::optional<Summary>> summaries = {};
 

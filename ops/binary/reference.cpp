@@ -7,8 +7,9 @@ namespace {
 
 using namespace reference;
 
-/// One element of the output. Each member has `value()` and `gradient(input, g)`. Autograd builds
-/// the gradients from other operators, and so stores each step.
+/// One element of the output. Each operator derives from this, and adds `value()` and
+/// `gradient(input, g)`. Autograd builds the gradients from other operators, and so stores each
+/// step.
 template <class N>
 struct At {
   const NodeArgs<N>& args;
@@ -149,7 +150,7 @@ struct Remainder : At<N> {
       return -g *
              this->stored(for_quotient([&](Index quotient) { return this->args.whole(quotient); }));
     if (this->b.value() == 0) return -g * (this->a / this->b);
-    // Kernels divide and round to find it, which is exact only while it is small.
+    // Kernels find the quotient by dividing and rounding, which is exact only while it is small.
     const N divided = (this->a - this->args.exactly(rest)) / this->b;
     const auto [low, high] = divided.reach();
     const N whole = high - low < 1 ? this->args.exactly(std::rint(divided.value())) : divided;

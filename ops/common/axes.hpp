@@ -8,10 +8,10 @@ namespace consistency::ops {
 /// An axis of `shape` that the attribute `name` gives, counting from the end where it is negative.
 /// A scalar counts as having one. Throws OperandError.
 Index axis_of(const Shape& shape, const std::string& name, Index axis);
-/// The same for an integer attribute and the first input.
+/// As above, for the node's integer attribute `name` and its first input.
 Index axis_of(const Node& node, const std::string& name);
 
-/// The runs of elements along one axis.
+/// A tensor seen as [outer, length, inner]. A "line" is the `length` elements along one axis.
 struct Lines {
   Index outer;
   Index length;
@@ -56,7 +56,7 @@ class Strided {
 
 Shape row_major_strides(const Shape& shape);
 
-/// A tensor's axes in two sets. Term r of result k is at `kept(k) + reduced(r)`.
+/// A tensor's axes, split into kept and reduced. Term r of result k is at `kept(k) + reduced(r)`.
 struct Split {
   Strided kept;
   Strided reduced;
@@ -72,8 +72,8 @@ std::optional<Shape> broadcast_shape(const Shape& a, const Shape& b);
 
 /// An operand stretched to a larger shape.
 struct Broadcast {
-  Strided source;  ///< The operand's element for each place of the larger shape,
-  Split uses;      ///< and the places of each of its elements.
+  Strided source;  ///< Maps each element of the larger shape to the operand's.
+  Split uses;      ///< For each element of the operand, those of the larger shape that use it.
 
   Broadcast(const Shape& operand, const Shape& stretched);
 };

@@ -35,8 +35,8 @@ class In {
   std::vector<A> converted_;
 };
 
-/// A result or gradient as an array of A, which reaches its tensor when this goes out of scope.
-/// False where it is not wanted.
+/// A result or gradient as an array of A. If the tensor has another dtype, the destructor converts
+/// the array into it. False where the tensor is not wanted.
 template <class A>
 class Out {
  public:

@@ -52,7 +52,7 @@ template <class A>
 struct Moments {
   A count = 0;
   A mean = 0;
-  A squares = 0;  ///< Of the distances from the mean.
+  A squares = 0;  ///< The sum of squared distances from the mean.
 
   void add(A x) {
     const A distance = x - mean;
@@ -74,7 +74,7 @@ struct Moments {
 /// Welford's method in each lane of a chunk, and Chan's to join them.
 template <class A, class Term>
 Moments<A> moments(Index count, const Term& term, Index start = 0) {
-  // In halves, or a long run would add chunks that are lost beside its total.
+  // Split a long run in halves, or late chunks would be lost in the rounding of a large total.
   if (const Index half = count / 2 / chunk * chunk; half > chunk * chunk) {
     Moments<A> both = moments<A>(half, term, start);
     both.merge(moments<A>(count - half, term, start + half));
@@ -120,7 +120,7 @@ struct OnlineSoftmax {
     return state;
   }
 
-  /// What to divide `exp(x - max)` by. An infinite maximum leaves no probabilities.
+  /// What to divide `exp(x - max)` by. NaN for an infinite maximum, where softmax is undefined.
   A divisor() const { return std::isinf(max) ? std::numeric_limits<A>::quiet_NaN() : sum; }
 };
 

@@ -19,7 +19,7 @@ N sum_of(const NodeArgs<N>& args, Index count, const Term& term) {
 template <class N>
 struct Moments {
   N mean;
-  N squares;  ///< Of the distances from the mean.
+  N squares;  ///< The sum of squared distances from the mean.
 
   Moments(const NodeArgs<N>& args, Index count, const Terms<N>& term)
       : mean(inexact(sum_of(args, count, term) / count)),
@@ -31,7 +31,7 @@ struct Moments {
   }
 };
 
-/// Terms that are needed twice. The first ones are kept, as many as a slice may hold.
+/// Caches terms that are needed twice. Those after the first `max_held_numbers` are recomputed.
 template <class N>
 class Remembered {
  public:
@@ -72,7 +72,7 @@ struct Exponentials {
   }
 };
 
-/// Sets element `place(i)` of a tensor of `size` to `value(i)`, and those that this misses to zero.
+/// Sets element `place(i)` of a tensor of `size` elements to `value(i)`, and all others to zero.
 template <class N>
 void set_through(NodeArgs<N>& args, const Writer<N>& target, Index size, const ops::Strided& place,
                  const std::type_identity_t<Terms<N>>& value) {

@@ -50,7 +50,7 @@ void gemm(Index rows, Index columns, Index depth, Matrix<const A> left, Matrix<c
     return vectorised([=] { by_dots(rows, columns, depth, left, right, result); });
   }
 
-  // Each band packs the other factor again, so bands are few and wide.
+  // BLIS repacks the other operand for each band, so bands are few and wide.
   const Index longer = std::max(rows, columns);
   const Index bands = std::clamp<Index>(longer / 1024 * 2, 1, 16);
   in_parallel(longer, (longer + bands - 1) / bands, [&](Index first, Index end) {

@@ -4,12 +4,12 @@
 
 namespace consistency::ops {
 
-/// Empty where each value is a whole number below `count`, or `ignored`.
+/// A message for the first value that is neither `ignored` nor a whole number in [0, count). Empty
+/// if all are valid.
 std::string index_problem(const std::string& name, const Tensor& indices, Index count,
                           std::optional<Index> ignored = {});
 
-/// A port of i64 values, drawn from and checked against the `Count(node)` things that they pick
-/// from.
+/// A port of i64 indices, which are drawn from and checked against [0, `Count(node)`).
 template <Index (*Count)(const Node&)>
 Port index_port(const std::string& name, const std::string& layout) {
   return {.name = name,

@@ -9,9 +9,10 @@ Port state_port(std::string name, Distribution (*natural)(const Node&) = nullptr
 std::vector<Port> optimizer_ports(const std::vector<Port>& states);
 Attribute steps_attribute();
 
-/// Throws OperandError unless every input has this shape.
+/// The weight's shape. Throws OperandError unless every input has it.
 const Shape& weight_shape(const Node& node);
-/// For a state that exists only with some `setting`. Throws OperandError if it is given without.
+/// The shape of a state that exists only with `setting`, or nothing unless `is_kept`. Throws
+/// OperandError if the state is given but not kept.
 std::optional<Shape> state_shape(const Node& node, int port, bool is_kept,
                                  const std::string& setting);
 

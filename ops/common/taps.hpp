@@ -7,11 +7,12 @@
 // Interpolation for the references: along each axis, a weight for each nearby pixel.
 namespace consistency::reference {
 
+/// One pixel that interpolation reads along an axis, with its weight.
 template <class N>
 struct Tap {
   Index pixel;
   N weight;
-  N slope;  ///< Of the weight, along the coordinate.
+  N slope;  ///< The weight's derivative with respect to the coordinate.
 };
 
 template <class N>
@@ -75,8 +76,8 @@ Taps<N> linear_taps(const NodeArgs<N>& args, const N& coordinate, Index size, Ed
     taps.push_back({pixel, cell.select([&](Index low) { return own.weight(low); }),
                     cell.select([&](Index low) { return own.slope(low); })});
   }
-  // Where the value is held, kernels still read a second pixel, with weight zero. That shows if it
-  // is infinite.
+  // Where the edge pixel's value is held, kernels still read a second pixel with weight zero. That
+  // gives NaN if the pixel is infinite.
   if (edge == Edge::extend && cell.lowest < 0)
     taps.push_back({std::min<Index>(1, size - 1), args.zero, args.zero});
   if (edge != Edge::fade && cell.lowest < size && cell.highest >= size - 1)
@@ -103,7 +104,8 @@ struct Point {  // NOLINT(bugprone-exception-escape): moving a small_vector may 
   N value(const Reader<N>& data, Index plane) const {
     return combine(data, plane, &Tap<N>::weight, &Tap<N>::weight);
   }
-  /// Adds the `value` of each of some planes, `stride` apart, to its sum. They share the weights.
+  /// Adds the point's `value` on successive planes, `stride` apart, to `sums`. The weights are
+  /// computed once.
   void add_values(const Reader<N>& data, Index plane, Index stride, std::span<Sum<N>> sums) const {
     boost::container::small_vector<std::pair<Index, N>, 4> weights;
     for_each([&](Index place, const Tap<N>& row, const Tap<N>& column) {

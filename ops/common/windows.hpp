@@ -10,8 +10,9 @@ struct Windows {
 
   Pair kernel, stride, padding, dilation;
 
-  /// How many places it has on the images at `port`. With `ceil_mode` the last may overhang the
-  /// padding, if it starts before that. Throws OperandError where there is none.
+  /// The number of window positions along each axis of the images at `port`. With `ceil_mode` the
+  /// last window may overhang the padding, if it starts before it. Throws OperandError if none
+  /// fits.
   Pair positions_on(const Node& node, int port, bool ceil_mode = false) const;
 
   constexpr Index taps() const { return kernel.area(); }
@@ -22,7 +23,7 @@ struct Windows {
             position % positions.w * stride.w - padding.w + tap % kernel.w * dilation.w};
   }
 
-  /// That pixel's place in its plane, or `outside`.
+  /// The offset in its plane of the pixel that `reach` gives, or `outside`.
   constexpr Index pixel(Pair image, Pair positions, Index position, Index tap) const {
     const Pair at = reach(positions, position, tap);
     return at.h >= 0 && at.h < image.h && at.w >= 0 && at.w < image.w ? at.h * image.w + at.w

@@ -51,7 +51,7 @@ struct Reference {
     return table(g.map.area(), [&](Index position, Index tap) { return g.pixel(position, tap); });
   }
 
-  /// A run over some entries of a table: what the plane that begins at `plane` has there.
+  /// A function of k that reads pixel `places[k * stride]` of one plane, or zero if it is outside.
   static auto gathered(const Reader<N>& planes, Index plane, const Index* places,
                        Index stride = 1) {
     return [&planes, plane, places, stride](Index k) {

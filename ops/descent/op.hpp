@@ -13,6 +13,7 @@ namespace result {
 enum : int { weight, momentum_buffer, exp_avg = momentum_buffer, exp_avg_sq, max_exp_avg_sq };
 }
 
+/// The settings that SGD and Adam share.
 struct Common {
   Index size;
   double lr, weight_decay;

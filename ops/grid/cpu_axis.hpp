@@ -82,8 +82,8 @@ class AxisMaker {
   const Sampling& s_;
   Index size_;
   A last_;
-  A span_;  ///< The length in pixels that -1 to 1 covers,
-  A edge_;  ///< and where it starts.
+  A span_;  ///< The length in pixels that -1 to 1 covers.
+  A edge_;  ///< The pixel coordinate of -1.
 };
 
 }  // namespace consistency::ops::grid

@@ -16,7 +16,7 @@ struct Axis {
 
   std::array<Index, Width> pixel;
   std::array<A, Width> weight{};
-  std::array<A, Width> slope{};  ///< Of the weight, along the coordinate.
+  std::array<A, Width> slope{};  ///< The weight's derivative with respect to the coordinate.
 
   Axis() { pixel.fill(outside); }
 

@@ -10,6 +10,7 @@ namespace port {
 enum : int { data = 0, grid = 1, transformer_theta = 1, affine_theta = 0 };
 }
 
+/// The sizes of the grid that affine_grid or spatial_transformer makes.
 struct Affine {
   Index count;
   Pair size;

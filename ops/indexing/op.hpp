@@ -8,14 +8,15 @@ namespace port {
 enum : int { data, index, src };
 }
 
-/// Each of `count()` picks names one element of a table: the data, or an embedding's weight.
+/// The element accesses of a gather or a scatter. Each of the `count()` picks names one element of
+/// a table, which is the data or an embedding's weight.
 struct Picks {
   int table_port;
   int index_port;
   Index table_size;
   Strided index_of;  ///< The element of the index that a pick reads.
-  Strided base;      ///< Its element of the table, if that index is 0,
-  Index stride;      ///< and how far each 1 more moves it.
+  Strided base;      ///< The pick's element of the table, if its index is 0.
+  Index stride;      ///< How far that element moves for each 1 added to the index.
   Strided in_src;    ///< For scatter_add.
 
   constexpr Index count() const { return base.count(); }

@@ -43,7 +43,7 @@ class Resize final : public Kernel {
  private:
   struct Source {
     Index low, high;
-    A share;  ///< Of `high`.
+    A share;  ///< The weight of `high`.
   };
 
   std::vector<Source> table(Index from, Index to) const {

@@ -34,8 +34,8 @@ class Linear final : public Kernel {
 
  private:
   Geometry g_;
-  Strides of_inputs_;   ///< Rows as long as the input features,
-  Strides of_outputs_;  ///< and as the output features.
+  Strides of_inputs_;   ///< For rows of input features.
+  Strides of_outputs_;  ///< For rows of output features.
 };
 
 }  // namespace

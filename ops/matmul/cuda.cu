@@ -8,7 +8,7 @@ using namespace gpu;
 
 bool is_shared(const Factor& factor) { return factor.batches.uses.terms() != 1; }
 
-/// Of the matrices from `batch` on, if they are evenly spaced.
+/// The strides of the matrices from `batch` on. Valid only if they are evenly spaced.
 Strides layout_of(const Factor& factor, Index batch) {
   return {factor.row_stride(), factor.column_stride(), is_shared(factor) ? 0 : factor.size(),
           factor.start(batch)};

@@ -12,7 +12,7 @@ enum : int { a, b };
 struct Factor {
   Index rows, columns;
   bool is_transposed;
-  Broadcast batches;  ///< Against the output's.
+  Broadcast batches;  ///< How its batches broadcast to the output's.
 
   constexpr Index size() const { return rows * columns; }
   constexpr Index row_stride() const { return is_transposed ? 1 : columns; }
@@ -24,6 +24,7 @@ struct Factor {
   }
 };
 
+/// The sizes of one matmul node: its two batches of matrices, and the output's shape.
 struct Geometry {
   Factor a, b;
   Shape output;

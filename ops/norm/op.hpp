@@ -20,7 +20,7 @@ struct Geometry {
   Kind kind;
   Index samples, channels, places;
   Index sets;
-  Index length;  ///< Of a set.
+  Index length;  ///< The number of elements in a set.
   double eps;
   double momentum = 0;
 

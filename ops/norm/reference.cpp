@@ -39,7 +39,7 @@ struct Reference {
             reciprocal_root(args.inputs[port::running_var][set])};
   }
 
-  /// The backward pass may get them back from the storage type.
+  /// The statistics as the backward pass may see them, rounded to the storage type.
   Statistics saved_statistics(Index set) const {
     const Statistics own = statistics(set);
     return {args.stored(own.mean), args.zero, args.stored(own.rstd)};

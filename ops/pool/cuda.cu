@@ -6,7 +6,8 @@ namespace {
 
 using namespace gpu;
 
-// With `winners` these take the maximum, and note or look up its pixel. Without, the average.
+// With `winners`, these kernels do max pooling, and write or read each window's winning pixel.
+// Without it they do average pooling.
 
 template <class A>
 __global__ void pool_forward(Geometry g, In<A> data, Out<A> output, Index* winners) {

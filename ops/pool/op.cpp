@@ -8,7 +8,8 @@ PortShapes result_shapes(const Node& node) {
   return {Shape{g.images.count, g.images.channels, g.output.h, g.output.w}};
 }
 
-/// The CPU kernels list each window's pixels: an index is two floats wide, and a list doubles.
+/// Workspace for the CPU kernels' lists of each window's pixels. The factor is 4 because an index
+/// is as wide as two floats, and a vector may have twice the capacity that it needs.
 double listed_pixels(const Node& node) {
   const Geometry g(node);
   return 4 * static_cast<double>(g.windows.taps()) * static_cast<double>(g.output.area());

@@ -7,12 +7,13 @@ namespace {
 
 using namespace reference;
 
-/// One window. Each member has `value()`, and `gradient(g, plane)` to scatter into its plane.
+/// One window. Each kind of pooling derives from this, and adds `value()` and `gradient(g, plane)`,
+/// which scatters into its plane.
 template <class N>
 struct Window {
   const NodeArgs<N>& args;
   const Geometry& g;
-  Index first;  ///< Of its plane.
+  Index first;  ///< The offset of its plane.
   Index position;
 
   template <class Visit>

@@ -6,8 +6,8 @@ namespace {
 
 using namespace gpu;
 
-// A member reduces each term's `of(x)` with `+`, to a `State` from which come `value(state)` and
-// `gradient(state, x, g)`.
+// Each reduction maps a term to a `State` with `of(x)`, and merges states with `+`. Its
+// `value(state)` and `gradient(state, x, g)` use the merged state.
 
 template <class A>
 struct Counts {

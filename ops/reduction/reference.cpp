@@ -7,8 +7,8 @@ namespace {
 
 using namespace reference;
 
-/// The terms of one result. Each member has `value()`, and `gradient(g, give)`, which calls
-/// `give(term, its gradient)`.
+/// The terms of one result. Each reduction derives from this, and adds `value()` and
+/// `gradient(g, give)`, which calls `give(term, its gradient)`.
 template <class N>
 struct Row {
   using Give = std::function<void(Index, const N&)>;

@@ -136,7 +136,7 @@ class Align final : public Kernel {
     A samples;  ///< In each bin.
   };
 
-  /// Those of a box, and some beside them, to make whole vectors.
+  /// Visits the columns that a box covers, and some beside them to make up whole vectors.
   template <class Visit>
   void for_each_column(const Weights<A>& across, Visit visit) const {
     constexpr Index lanes = 16;
@@ -174,7 +174,7 @@ class Align final : public Kernel {
   }
 
   Geometry g_;
-  /// Across and down, for the last few boxes, which the backward pass finds already placed.
+  /// The weights across and down of the last few boxes, kept for the backward pass to reuse.
   mutable std::array<std::pair<Weights<A>, Weights<A>>, 32> recent_;
 };
 

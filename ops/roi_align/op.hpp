@@ -11,6 +11,7 @@ enum : int { data, rois };
 /// A row of `rois` is (image, x1, y1, x2, y2).
 inline constexpr Index roi_length = 5;
 
+/// The sizes and attributes of one roi_align node.
 struct Geometry {
   Images images;
   Index boxes;

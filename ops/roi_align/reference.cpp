@@ -79,7 +79,7 @@ struct Reference {
     N bin_length;
     Choice<N> samples;  ///< In each bin.
     Index size;
-    Index element;  ///< Of `rois`, where it ends.
+    Index element;  ///< The element of `rois` that holds its end.
   };
 
   /// The samples along one axis of a box that lie near the image.

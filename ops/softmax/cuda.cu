@@ -69,7 +69,7 @@ __global__ void line_losses(Loss p, In<A> data, const Index* target, A* log_sums
   }
 }
 
-/// One block.
+/// Launched as a single block.
 template <class A>
 __global__ void reduce_losses(Loss p, const Index* target, const A* losses, A* divisor,
                               Out<A> output) {

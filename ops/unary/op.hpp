@@ -7,7 +7,7 @@
 
 namespace consistency::ops::unary {
 
-/// The attributes of the family's members. Each reads its own.
+/// The attributes of all the unary operators. Each reads only its own.
 struct Settings {
   static constexpr double none = std::numeric_limits<double>::infinity();
 

@@ -8,7 +8,7 @@ namespace {
 
 using namespace reference;
 
-/// One element, as a member of the family sees it. Each member has `value` and `gradient`.
+/// One input element. Each unary operator derives from this, and adds `value` and `gradient`.
 template <class N>
 struct At {
   const NodeArgs<N>& args;
@@ -157,7 +157,8 @@ struct Whole {
   };
 };
 
-/// An infinite one stands for none. As a constant, it would make a screen unsure of everything.
+/// An infinite limit means no limit. It is made exact, since an infinite rounding error would leave
+/// the solver's screening pass unable to accept any element.
 template <class N>
 N limit_at(const NodeArgs<N>& args, double value) {
   return std::isinf(value) ? args.exactly(value) : args.constant(value);

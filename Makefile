@@ -3,6 +3,8 @@
 PACKAGES := g++ cmake ninja-build pkgconf help2man catch2 libblis-serial-dev libboost-context-dev \
   libcli11-dev libdlpack-dev libdnnl-dev libfmt-dev librandom123-dev libxxhash-dev libzip-dev \
   nlohmann-json3-dev rapidjson-dev
+LINTERS := clang-format clang-tidy-22 git shellcheck
+SYSTEM_TOOLS := chromium chromium-driver fish git libgtest-dev munge slurm-client slurmctld slurmd zsh
 JOBS ?= $(shell nproc)
 TOOL := build/consistency-check
 PEERS := build/peers
@@ -10,7 +12,7 @@ PYTHON := PYTHONPATH=python $(PEERS)/bin/python
 REPORTS := configs/reports
 FUZZ_SECONDS ?= 600
 
-.PHONY: all configure everything demo test quick build-sanitize test-sanitize test-races test-peers test-system package fuzz lint format docs fixtures bench gpu-bundle clean
+.PHONY: all configure environments everything demo test quick build-sanitize test-sanitize test-races test-peers test-system package fuzz lint format docs fixtures bench gpu-bundle clean
 .NOTPARALLEL:
 
 all: configure
@@ -19,6 +21,10 @@ all: configure
 configure:
 	@.ci/install $(PACKAGES)
 	@test -f build/build.ninja || cmake --preset release
+
+# All that the other targets would install or download as they go.
+environments: $(PEERS)/ready build/mxnet/ready
+	@.ci/install $(LINTERS) $(SYSTEM_TOOLS) dpkg-dev time
 
 everything: configure
 	cmake --build --preset release -j $(JOBS)
@@ -64,7 +70,7 @@ fuzz: configure
 
 # With a browser, a cluster and the packages.
 test-system: everything package $(PEERS)/ready
-	@.ci/install chromium chromium-driver fish git libgtest-dev munge slurm-client slurmctld slurmd zsh
+	@.ci/install $(SYSTEM_TOOLS)
 	$(PYTHON) -m pytest -q -p no:cacheprovider -n $(JOBS) tests/system
 
 package: all
@@ -72,7 +78,7 @@ package: all
 	packaging/assemble build build/packages
 
 lint: configure $(PEERS)/ready
-	@.ci/install clang-format clang-tidy-22 git shellcheck
+	@.ci/install $(LINTERS)
 	.ci/lint $(PEERS)/bin
 
 format: $(PEERS)/ready

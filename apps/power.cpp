@@ -12,8 +12,8 @@ namespace {
 /// Every seed's results stay in memory, and far fewer seeds than this are enough.
 constexpr std::uint64_t max_power_seeds = 10'000;
 
-power::Power measure_file(const std::string& file, const PowerArguments& arguments,
-                          const Catalogue& catalogue) {
+power::PowerReport measure_file(const std::string& file, const PowerArguments& arguments,
+                                const Catalogue& catalogue) {
   SpecFile source(file);
   const auto load = [&](Overrides changes) {
     changes.contexts = arguments.overrides.contexts;
@@ -29,13 +29,14 @@ power::Power measure_file(const std::string& file, const PowerArguments& argumen
   const std::vector<Spec> cases = load({});
   for (const Spec& spec : cases) {
     check_runnable(spec);
-    if (!spec.program.is_defined())
+    if (!spec.program.has_reference())
       throw CannotTest(file + R"(: faults are planted in a definition. Add a "reference".)");
   }
   const std::optional<Seed> own = cases.front().seed;
   const SeedRange seeds =
       arguments.seeds.value_or(own ? SeedRange{*own, 1} : SeedRange{0, power::usual_seed_count});
-  power::Power power = power::measure(load, catalogue, {seeds.first, seeds.count, arguments.jobs});
+  power::PowerReport power =
+      power::measure(load, catalogue, {seeds.first, seeds.count, arguments.jobs});
   if (power.trials.empty())
     throw CannotTest(file + ": every tensor is empty, so no fault could be planted.");
   power.file = file;
@@ -48,7 +49,7 @@ Status run(const PowerArguments& arguments, const Catalogue& catalogue) {
   if (arguments.seeds && arguments.seeds->count > max_power_seeds)
     throw BadInput(fmt::format("--seeds: power takes at most {} seeds.", max_power_seeds));
   Status status = Status::pass;
-  std::vector<power::Power> powers;
+  std::vector<power::PowerReport> powers;
   for (const std::string& file : find_spec_files(arguments.specs)) {
     try {
       powers.push_back(measure_file(file, arguments, catalogue));

@@ -66,6 +66,8 @@ units_of(op.cpp 20)
 target_sources(consistency_ops PRIVATE ${units})
 units_of(reference.cpp 1)
 target_sources(consistency_ops PRIVATE ${units})
+# g++ 12 misreads the copy of a small_vector of taps.
+set_source_files_properties(${units} PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-Wno-array-bounds>)
 units_of(cpu.cpp 1)
 target_sources(consistency_ops PRIVATE ${units})
 set_source_files_properties(${units} common/gemm.cpp PROPERTIES COMPILE_OPTIONS "$<$<CONFIG:Release>:-O3>")

@@ -58,10 +58,12 @@ KernelTable device_kernels() {
 
 KernelTable cpu_kernels() { return collect<cpu::Kernels>(); }
 
-Catalogue builtin_catalogue() {
+Catalogue builtin_catalogue(
+    const std::function<void(Operators&, reference::Definitions&)>& add_more) {
   auto definitions = std::make_shared<reference::Definitions>(collect<reference::Definitions>());
   external::add_custom_reference(*definitions);
-  Catalogue catalogue{collect<Operators>(), std::move(definitions), {}};
+  Catalogue catalogue{collect<Operators>(), definitions, {}};
+  if (add_more) add_more(catalogue.operators, *definitions);
   add_mxnet_names(catalogue.operators);
   const auto add = [&](std::unique_ptr<Backend> backend) -> const Backend& {
     return *catalogue.backends.emplace_back(std::move(backend));

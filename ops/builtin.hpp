@@ -7,7 +7,9 @@
 namespace consistency::ops {
 
 /// Every operator in this folder, and the backends that run them.
-Catalogue builtin_catalogue();
+/// `add_more` may add operators that have only a reference.
+Catalogue builtin_catalogue(
+    const std::function<void(Operators&, reference::Definitions&)>& add_more = nullptr);
 
 /// The kernels of `cpu`, for a backend that builds on them.
 KernelTable cpu_kernels();

@@ -203,7 +203,7 @@ Alias activation() {
   };
   return {.names = {"Activation"},
           .settings = {{Attribute::choice("act_type", types, listed(types, "or")).needed(), type}},
-          .lends_terms = false};
+          .applies_under_our_name = false};
 }
 
 Alias batch_norm() {
@@ -265,7 +265,8 @@ Alias binary(Names names) {
 
 Alias unlike(std::string name, const std::string& difference) {
   std::string refusal = fmt::format("MXNet's {} is not in the catalogue: {}.", name, difference);
-  return {.names = {std::move(name)}, .lends_terms = false, .refusal = std::move(refusal)};
+  return {
+      .names = {std::move(name)}, .applies_under_our_name = false, .refusal = std::move(refusal)};
 }
 
 struct Row {
@@ -320,7 +321,7 @@ std::vector<Row> mxnet_table() {
        {.names = {"SwapAxis", "swapaxes"},
         .settings = {renamed(integer("dim1"), "dim0"), renamed(integer("dim2"), "dim1")},
         .defaults = R"({"dim0": 0, "dim2": 0})",
-        .lends_terms = false}},
+        .applies_under_our_name = false}},
       {{"concat"},
        {.names = {"Concat"},
         .settings =

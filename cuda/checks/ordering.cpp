@@ -6,16 +6,16 @@
 // The clock only goes forward, so what an earlier block or launch left behind never needs clearing.
 namespace consistency::cuda::checks {
 
-void Ordering::start_launch() { launch_time_ = ++now_; }
+void HappensBefore::start_launch() { launch_time_ = ++now_; }
 
-void Ordering::start_block(std::uint32_t block, unsigned threads) {
+void HappensBefore::start_block(std::uint32_t block, unsigned threads) {
   block_ = block;
   block_time_ = barrier_time_ = ++now_;
   block_has_acquired_ = false;
   for (unsigned thread = 0; thread < threads; ++thread) threads_[thread].has_acquired = false;
 }
 
-void Ordering::sync_lanes(unsigned warp, unsigned lanes, bool is_whole_warp) {
+void HappensBefore::sync_lanes(unsigned warp, unsigned lanes, bool is_whole_warp) {
   ++now_;
   if (is_whole_warp) {
     warps_synced_.at(warp) = now_;
@@ -31,14 +31,14 @@ void Ordering::sync_lanes(unsigned warp, unsigned lanes, bool is_whole_warp) {
     threads_[warp * 32 + std::countr_zero(left)].lanes_synced = known;
 }
 
-void Ordering::signal(unsigned thread, bool follows_another) {
+void HappensBefore::signal(unsigned thread, bool follows_another) {
   if (blocks_published_.size() <= block_) blocks_published_.resize(block_ + 1);
   blocks_published_[block_] = threads_[thread].published = ++now_;
   threads_[thread].has_acquired |= follows_another;
   block_has_acquired_ |= follows_another;
 }
 
-bool Ordering::comes_before(const Access& earlier, unsigned thread) const {
+bool HappensBefore::comes_before(const Access& earlier, unsigned thread) const {
   if (!is_in_this_launch(earlier)) return true;
   if (!is_in_this_block(earlier)) {
     return block_has_acquired_ && earlier.block < blocks_published_.size() &&

@@ -11,7 +11,7 @@ using sim::Access;
 /// The happens-before relation of the simulated threads: which earlier accesses must precede the
 /// running thread's on any device. The Watcher owns one. It holds a logical clock, and the times of
 /// the launch, the block, and the last barriers and atomics.
-class Ordering {
+class HappensBefore {
  public:
   void start_launch();
   void start_block(std::uint32_t block, unsigned threads);

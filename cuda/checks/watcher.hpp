@@ -77,7 +77,7 @@ class Watcher final : public sim::Observer {
 
   const Memory& memory_;
   Handlers handlers_;
-  Ordering ordering_;
+  HappensBefore ordering_;
   bool is_in_kernel_ = false;
   std::uint64_t launches_ = 0;
   std::size_t static_shared_bytes_ = 0;

@@ -43,7 +43,7 @@ class Block {
 };
 
 /// One host thread's buffers and stream. Its copies overlap other threads' kernels and checks.
-struct Lane {
+struct ThreadBuffers {
   Block<cudaMallocHost, cudaFreeHost> pinned;
   Block<cudaMalloc, cudaFree> on_device;
   cudaStream_t stream = nullptr;
@@ -56,10 +56,10 @@ struct Lane {
   }
 };
 
-/// Borrows a Lane for a thread's lifetime. Lanes are reused, since pinning memory is slow.
+/// Borrows a ThreadBuffers for a thread's lifetime. Lanes are reused, since pinning memory is slow.
 class Lease {
  public:
-  Lane lane;
+  ThreadBuffers lane;
 
   Lease() {
     const std::scoped_lock lock(mutex);
@@ -76,7 +76,7 @@ class Lease {
 
  private:
   static inline std::mutex mutex;
-  static inline std::vector<Lane> idle;
+  static inline std::vector<ThreadBuffers> idle;
 };
 
 class CudaDevice final : public Device {
@@ -86,7 +86,7 @@ class CudaDevice final : public Device {
   }
 
   void execute(std::span<std::byte> memory, Seed /*schedule*/, const Work& work) override {
-    Lane& lane = own_lane();
+    ThreadBuffers& lane = own_lane();
     std::byte* const on_device = lane.on_device.reserve(memory.size(), "on the device");
     lane.copy(on_device, memory.data(), memory.size());
     {
@@ -101,7 +101,7 @@ class CudaDevice final : public Device {
   }
 
  private:
-  static Lane& own_lane() {
+  static ThreadBuffers& own_lane() {
     thread_local Lease lease;
     return lease.lane;
   }

@@ -8,9 +8,10 @@
 namespace consistency::cuda::CONSISTENCY_CUDA_TARGET {
 
 /// Loads an fp8 or boolean element. These are rare, so it is out of line to keep other loads small.
-__device__ inline CONSISTENCY_OUT_OF_LINE float load_byte(const void* data, DType dtype, Index i) {
+__device__ inline CONSISTENCY_OUT_OF_LINE double load_rare(const void* data, DType dtype, Index i) {
   if (dtype == DType::e4m3) return static_cast<float>(static_cast<const E4M3*>(data)[i]);
   if (dtype == DType::e5m2) return static_cast<float>(static_cast<const E5M2*>(data)[i]);
+  if (dtype == DType::i64) return static_cast<double>(static_cast<const std::int64_t*>(data)[i]);
   return static_cast<const bool*>(data)[i] ? 1 : 0;
 }
 
@@ -29,7 +30,7 @@ class In {
       case DType::f32: return static_cast<const float*>(data_)[i];
       case DType::f16: return static_cast<float>(static_cast<const Half*>(data_)[i]);
       case DType::bf16: return static_cast<float>(static_cast<const BFloat16*>(data_)[i]);
-      default: return load_byte(data_, dtype_, i);
+      default: return static_cast<A>(load_rare(data_, dtype_, i));
     }
   }
 

@@ -7,7 +7,7 @@
 namespace consistency::cuda::source {
 namespace {
 
-using external::Meaning;
+using external::ArgumentMeaning;
 
 /// A C++ string literal. Special bytes are escaped, so a name from a spec cannot inject code.
 std::string literal_of(std::string_view text) {
@@ -51,13 +51,14 @@ class GlueWriter {
     const auto read = [&](const std::string& function) {
       return fmt::format("glue::{}(consistency_call, {})", function, literal_of(argument.text));
     };
-    const Meaning meaning = external::meaning_of(argument, signature_, binding_);
+    const ArgumentMeaning meaning = external::meaning_of(argument, signature_, binding_);
     switch (meaning.kind) {
-      case Meaning::Kind::tensor:
+      case ArgumentMeaning::Kind::tensor:
         return read(fmt::format("tensor<glue::{}>", type_of(argument.text)));
-      case Meaning::Kind::null: return "nullptr";
-      case Meaning::Kind::stream: return "glue::Stream()";
-      case Meaning::Kind::number: return read("number<" + number_type(meaning.number) + ">");
+      case ArgumentMeaning::Kind::null: return "nullptr";
+      case ArgumentMeaning::Kind::stream: return "glue::Stream()";
+      case ArgumentMeaning::Kind::number:
+        return read("number<" + number_type(meaning.number) + ">");
       default: break;
     }
     const AttributeValue& value = signature_.attributes.at(argument.text);
@@ -85,7 +86,7 @@ class GlueWriter {
     const auto buffer = std::ranges::find(binding_.buffers, tensor, &Binding::Workspace::name);
     if (buffer != binding_.buffers.end())
       return fmt::format("Workspace<glue::{}>", element_of(buffer->dtype));
-    return element_of(dtypes_[signature_.model_of(tensor)]);
+    return element_of(dtypes_[signature_.tensor_like(tensor)]);
   }
 
   static std::string element_of(DType dtype) { return std::string(info_of(dtype).glue_name); }

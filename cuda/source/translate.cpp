@@ -180,7 +180,7 @@ class Translator {
     if (at(open) != "(" || at(open + 1) == R"("")") return;
     erase(keyword, partner(open));
     edits_[keyword] =
-        R"(::consistency::cuda::watch::unsupported("inline PTX", {__builtin_FILE(), __builtin_LINE()}))";
+        R"(::consistency::cuda::checks::unsupported("inline PTX", {__builtin_FILE(), __builtin_LINE()}))";
   }
 
   std::string_view text_;

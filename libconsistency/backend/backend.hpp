@@ -43,7 +43,7 @@ struct PassOutput {
   std::vector<Breach> breaches = {};
   /// True if each node read exactly the intermediates in `tensors`. A fused kernel may instead
   /// report rounded copies, and continue from wider values.
-  bool reads_what_it_shows = false;
+  bool intermediates_are_exact = false;
 };
 
 /// Runs one program on one context, seed after seed. `Backend::prepare` makes it, and it holds what
@@ -57,7 +57,7 @@ class Runner {
   virtual PassOutput run(const Tensors& sources, Phase phase, Seed schedule) = 0;
   /// Whether inference always gives the same bits as the forward half of training. If so, the
   /// inference pass is not run separately.
-  virtual bool infers_as_it_trains() const { return false; }
+  virtual bool inference_matches_training() const { return false; }
 
   /// What it runs, for the report. If empty, the report uses the backend's `Availability::detail`.
   virtual std::string detail() const { return ""; }

@@ -16,8 +16,8 @@ class KernelRunner final : public Runner {
       : program_(program),
         dtypes_(storage_dtypes(program, precision)),
         device_(backend.open_device()),
-        infers_as_it_trains_(backend.is_deterministic &&
-                             program.defining(Phase::predict) == Phase::train),
+        inference_matches_training_(backend.is_deterministic &&
+                                    program.phase_for_bounds(Phase::predict) == Phase::train),
         tensor_count_(static_cast<TensorId>(program.tensors.size())) {
     std::vector<TensorId> first_saved;
     for (const Node& node : program.nodes) {
@@ -38,23 +38,23 @@ class KernelRunner final : public Runner {
   }
 
   PassOutput run(const Tensors& sources, Phase phase, Seed schedule) override {
-    PassOutput trace{.tensors = sources, .reads_what_it_shows = true};
-    trace.tensors.resize(tensor_count_);
+    PassOutput output{.tensors = sources, .intermediates_are_exact = true};
+    output.tensors.resize(tensor_count_);
     const std::span steps = program_.steps_of(phase);
     for (std::size_t i = 0; i < steps.size(); ++i) {
       if (steps[i].kind == Step::Kind::join) {
-        join(steps[i], trace.tensors);
-      } else if (has_usable_inputs(program_.nodes[steps[i].node], sources, trace.tensors)) {
-        call(static_cast<int>(i), phase, schedule * program_.steps.size() + i, trace);
+        join(steps[i], output.tensors);
+      } else if (has_usable_inputs(program_.nodes[steps[i].node], sources, output.tensors)) {
+        call(static_cast<int>(i), phase, schedule * program_.steps.size() + i, output);
       } else {
         break;  // Stop. Judging the node that computed the bad indices reports the fault.
       }
     }
-    trace.tensors.resize(program_.tensors.size());
-    return trace;
+    output.tensors.resize(program_.tensors.size());
+    return output;
   }
 
-  bool infers_as_it_trains() const override { return infers_as_it_trains_; }
+  bool inference_matches_training() const override { return inference_matches_training_; }
 
  private:
   /// Throws CannotTest for a result dtype that built-in kernels cannot write. They write the dtype
@@ -82,12 +82,12 @@ class KernelRunner final : public Runner {
     return true;
   }
 
-  void call(int index, Phase phase, Seed schedule, PassOutput& trace) {
+  void call(int index, Phase phase, Seed schedule, PassOutput& output) {
     const Step& step = program_.steps[index];
     CallPlan& plan = *plans_[index];
     const std::span memory = device_->host_memory(plan.bytes());
     const auto fill = [&] {
-      for (const Operand& operand : plan.operands()) operand.fill(memory.data(), trace.tensors);
+      for (const Operand& operand : plan.operands()) operand.fill(memory.data(), output.tensors);
     };
     const auto launch = [&](std::byte* on_device) {
       const Kernel& kernel = *kernels_[step.node];
@@ -101,18 +101,18 @@ class KernelRunner final : public Runner {
       for (const Operand& operand : plan.operands()) operand.start_probe(memory.data());
       execute();
       for (const Operand& operand : plan.operands())
-        operand.inspect_probe(memory.data(), index, trace);
+        operand.inspect_probe(memory.data(), index, output);
     }
     fill();
     execute();
     for (const Operand& operand : plan.operands()) {
-      operand.inspect(memory.data(), index, trace);
+      operand.inspect(memory.data(), index, output);
       if (operand.stored_to == no_tensor) continue;
       const bool is_buffer = operand.stored_to >= std::ssize(program_.tensors);
       Tensor result(operand.dtype,
                     is_buffer ? operand.shape : program_.tensors[operand.stored_to].shape);
       convert(operand.view(memory.data()), result.view());
-      trace.tensors[operand.stored_to] = share(std::move(result));
+      output.tensors[operand.stored_to] = share(std::move(result));
     }
   }
 
@@ -132,7 +132,7 @@ class KernelRunner final : public Runner {
   const Program& program_;
   std::vector<DType> dtypes_;
   std::unique_ptr<Device> device_;
-  bool infers_as_it_trains_;
+  bool inference_matches_training_;
   TensorId tensor_count_;                         ///< The program's, then the saved buffers.
   std::vector<std::unique_ptr<Kernel>> kernels_;  ///< By node.
   std::vector<std::optional<CallPlan>> plans_;    ///< By step.

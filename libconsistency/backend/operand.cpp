@@ -88,7 +88,7 @@ void Operand::start_probe(std::byte* memory) const {
   });
 }
 
-void Operand::inspect_probe(std::byte* memory, int step, PassOutput& trace) const {
+void Operand::inspect_probe(std::byte* memory, int step, PassOutput& output) const {
   if (duty != Duty::add_to) return;
   const View elements = view(memory);
   const Hits lost = with_type(dtype, [&]<class T>(T) {
@@ -97,14 +97,15 @@ void Operand::inspect_probe(std::byte* memory, int step, PassOutput& trace) cons
     });
   });
   if (lost.count > 0)
-    trace.breaches.push_back(
+    output.breaches.push_back(
         {Breach::Kind::add_overwrote, step, name, shape, lost.first, lost.count});
 }
 
-void Operand::inspect(std::byte* memory, int step, PassOutput& trace) const {
+void Operand::inspect(std::byte* memory, int step, PassOutput& output) const {
   const View elements = view(memory);
   const auto report = [&](Breach::Kind kind, const Hits& hits) {
-    if (hits.count > 0) trace.breaches.push_back({kind, step, name, shape, hits.first, hits.count});
+    if (hits.count > 0)
+      output.breaches.push_back({kind, step, name, shape, hits.first, hits.count});
   };
   with_poison(dtype, [&]<class Bits>(Bits poison) {
     const Bits* const bits = elements.as<Bits>();
@@ -121,14 +122,14 @@ void Operand::inspect(std::byte* memory, int step, PassOutput& trace) const {
     } else if (duty == Duty::write_all) {
       report(Breach::Kind::unwritten, Hits().scan(0, elements.size, std::not_fn(written)));
     } else if (duty == Duty::keep) {
-      if (is_converted(trace.tensors[loaded_from]->view(), elements)) return;
-      const SharedTensor original = stored_as(trace.tensors[loaded_from], dtype);
+      if (is_converted(output.tensors[loaded_from]->view(), elements)) return;
+      const SharedTensor original = stored_as(output.tensors[loaded_from], dtype);
       const Bits* const original_bits = original->view().as<Bits>();
       const Hits changed =
           Hits().scan(0, elements.size, [&](Index i) { return bits[i] != original_bits[i]; });
       report(Breach::Kind::input_modified, changed);
-      trace.breaches.back().before = original->at(changed.first);
-      trace.breaches.back().after = with_type(
+      output.breaches.back().before = original->at(changed.first);
+      output.breaches.back().after = with_type(
           dtype, [&]<class T>(T) { return static_cast<double>(elements.as<T>()[changed.first]); });
     }
   });

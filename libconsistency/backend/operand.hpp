@@ -38,10 +38,10 @@ struct Operand {
   /// Fills an `add` gradient with NaN, for a separate probing call. NaN survives any addition, so
   /// `inspect_probe` knows that an element which is no longer NaN was overwritten.
   void start_probe(std::byte* memory) const;
-  void inspect_probe(std::byte* memory, int step, PassOutput& trace) const;
+  void inspect_probe(std::byte* memory, int step, PassOutput& output) const;
 
-  /// Adds to `trace.breaches` whatever the kernel of `step` did here that it should not have.
-  void inspect(std::byte* memory, int step, PassOutput& trace) const;
+  /// Adds to `output.breaches` whatever the kernel of `step` did here that it should not have.
+  void inspect(std::byte* memory, int step, PassOutput& output) const;
 };
 
 }  // namespace consistency

@@ -27,11 +27,11 @@ class RecordedBackend final : public Backend {
     explicit Replay(const Tensors& recording) : recording_(recording) {}
 
     PassOutput run(const Tensors& sources, Phase phase, Seed /*schedule*/) override {
-      PassOutput trace{sources};
+      PassOutput output{sources};
       for (std::size_t id = 0; phase == Phase::train && id < sources.size(); ++id) {
-        if (recording_[id]) trace.tensors[id] = recording_[id];
+        if (recording_[id]) output.tensors[id] = recording_[id];
       }
-      return trace;
+      return output;
     }
 
    private:

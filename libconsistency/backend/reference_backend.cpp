@@ -21,10 +21,10 @@ class ReferenceRunner final : public Runner {
 
   PassOutput run(const Tensors& sources, Phase phase, Seed /*schedule*/) override {
     std::vector<std::shared_ptr<Tensor>> results(program_.tensors.size());
-    PassOutput trace{sources};
+    PassOutput output{sources};
     for (const TensorId id : program_.compared(phase)) {
       results[id] = std::make_shared<Tensor>(dtypes_[id], program_.tensors[id].shape);
-      trace.tensors[id] = results[id];
+      output.tensors[id] = results[id];
     }
     const auto keep = [&](TensorId id) -> Evaluation<Precise>::Sink {
       Tensor* const result = results[id].get();
@@ -38,7 +38,7 @@ class ReferenceRunner final : public Runner {
     const Selection selection = select_all(program_, program_.compared(phase));
     Evaluation<Precise> evaluation(inputs, dtypes_, selection, phase);
     for (const Step* step : evaluation.steps()) evaluation.run(*step, Precise(), keep);
-    return trace;
+    return output;
   }
 
  private:
@@ -57,7 +57,7 @@ Availability ReferenceBackend::availability() const {
 
 std::unique_ptr<Runner> ReferenceBackend::prepare(const Program& program,
                                                   const Context& context) const {
-  if (!program.is_defined()) throw CannotTest(R"(this operator has no "reference")");
+  if (!program.has_reference()) throw CannotTest(R"(this operator has no "reference")");
   return std::make_unique<ReferenceRunner>(definitions_, program, context.precision);
 }
 

@@ -23,7 +23,8 @@ void judge_overall(std::span<const ContextRun> runs, std::size_t first,
         const Tensor* const values = runs[o].tensor(phase, id).get();
         if (values == nullptr) continue;
         const auto twin = std::ranges::find_if(observed, [&](const Observed& one) {
-          return one.tensor == id && program.defining(one.phase) == program.defining(phase) &&
+          return one.tensor == id &&
+                 program.phase_for_bounds(one.phase) == program.phase_for_bounds(phase) &&
                  identical(*one.values, *values);
         });
         results[o].overall_solver = solver;
@@ -63,14 +64,14 @@ bool has_wrong_node(const ContextResult& result) {
 /// Where each node is right on exactly the values that it read, the whole is right too.
 void conclude_from_nodes(const ContextRun& run, ContextResult& result) {
   const Program& program = *run.inputs.program;
-  if (!run.pass(Phase::train).reads_what_it_shows || has_wrong_node(result)) return;
+  if (!run.pass(Phase::train).intermediates_are_exact || has_wrong_node(result)) return;
 
   decltype(result.overall) overall;
   for (const Phase phase : program.phases()) {
     for (const TensorId id : program.compared(phase)) {
       const SharedTensor& values = run.tensor(phase, id);
       if (!values) continue;
-      if (program.defining(phase) != Phase::train || !result.by_node.contains(id) ||
+      if (program.phase_for_bounds(phase) != Phase::train || !result.by_node.contains(id) ||
           !identical(*values, *run.tensor(Phase::train, id)))
         return;
       overall[{phase, id}] = result.by_node.at(id);
@@ -84,7 +85,7 @@ void conclude_from_nodes(const ContextRun& run, ContextResult& result) {
 BoundInputs ContextRun::inputs_by_node() const {
   BoundInputs with_intermediates = inputs;
   with_intermediates.given = pass(Phase::train).tensors;
-  with_intermediates.intermediates_are_copies = !pass(Phase::train).reads_what_it_shows;
+  with_intermediates.intermediates_are_copies = !pass(Phase::train).intermediates_are_exact;
   return with_intermediates;
 }
 

@@ -185,7 +185,8 @@ std::vector<TensorResult> Solver::judge(std::span<const Observed> observed) {
   for (const Phase phase : program_.phases()) {
     Judging judging(*this, phase);
     for (std::size_t o = 0; o < observed.size(); ++o) {
-      if (program_.defining(observed[o].phase) == phase) judging.add(observed[o], results[o]);
+      if (program_.phase_for_bounds(observed[o].phase) == phase)
+        judging.add(observed[o], results[o]);
     }
     judging.run();
   }
@@ -228,7 +229,7 @@ std::vector<bool> Solver::find_wrong(std::span<const Observed> observed) {
 std::vector<ElementDetail> Solver::details(std::span<const ElementRef> elements) {
   std::vector<ElementRef> unknown;
   std::ranges::copy_if(elements, std::back_inserter(unknown), [&](const ElementRef& element) {
-    return !details_.contains(in_defining_pass(element));
+    return !details_.contains(in_phase_for_bounds(element));
   });
   for (const Phase phase : program_.phases()) {
     for_each_detail(phase, select(phase, unknown),
@@ -239,7 +240,7 @@ std::vector<ElementDetail> Solver::details(std::span<const ElementRef> elements)
 
   std::vector<ElementDetail> found;
   for (const ElementRef& element : elements)
-    found.push_back(details_.at(in_defining_pass(element)));
+    found.push_back(details_.at(in_phase_for_bounds(element)));
   return found;
 }
 
@@ -260,12 +261,13 @@ std::vector<reference::Estimate> Solver::estimates(std::span<const ElementRef> e
   }
 
   std::vector<reference::Estimate> found;
-  for (const ElementRef& element : elements) found.push_back(derived.at(in_defining_pass(element)));
+  for (const ElementRef& element : elements)
+    found.push_back(derived.at(in_phase_for_bounds(element)));
   return found;
 }
 
 const TensorBounds& Solver::bounds(Phase phase, TensorId tensor) {
-  const ElementRef any = in_defining_pass({phase, tensor, 0});
+  const ElementRef any = in_phase_for_bounds({phase, tensor, 0});
   prepare_bounds({&any, 1});
   return kept(any.phase, tensor).bounds;
 }
@@ -274,7 +276,7 @@ void Solver::prepare_bounds(std::span<const ElementRef> elements) {
   for (const Phase phase : program_.phases()) {
     Selection missing;
     for (const ElementRef& element : elements) {
-      if (program_.defining(element.phase) != phase) continue;
+      if (program_.phase_for_bounds(element.phase) != phase) continue;
       const ElementSet& known = kept(phase, element.tensor).known;
       if (!known.is_all()) missing[element.tensor] = known.complement();
     }
@@ -305,14 +307,14 @@ auto Solver::kept(Phase phase, TensorId tensor) -> KeptBounds& {
 Selection Solver::select(Phase phase, std::span<const ElementRef> elements) const {
   Selection selection;
   for (const auto& [its_phase, tensor, element] : elements) {
-    if (program_.defining(its_phase) == phase)
+    if (program_.phase_for_bounds(its_phase) == phase)
       selection.try_emplace(tensor, size(tensor)).first->second.add(element);
   }
   return selection;
 }
 
-ElementRef Solver::in_defining_pass(ElementRef element) const {
-  element.phase = program_.defining(element.phase);
+ElementRef Solver::in_phase_for_bounds(ElementRef element) const {
+  element.phase = program_.phase_for_bounds(element.phase);
   return element;
 }
 

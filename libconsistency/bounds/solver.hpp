@@ -129,7 +129,7 @@ class Solver {
   void keep_quick_bounds(Phase phase, const Selection& selection, const OnTie& on_tie = {});
   Selection select(Phase phase, std::span<const ElementRef> elements) const;
   /// With the pass whose bounds it has.
-  ElementRef in_defining_pass(ElementRef element) const;
+  ElementRef in_phase_for_bounds(ElementRef element) const;
   Index size(TensorId id) const { return element_count(program_.tensors[id].shape); }
 
   BoundInputs inputs_;

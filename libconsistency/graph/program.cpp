@@ -25,7 +25,7 @@ std::span<const Phase> Program::phases() const {
   return std::span(both).last(optimizes ? 1 : 2);
 }
 
-Phase Program::defining(Phase phase) const {
+Phase Program::phase_for_bounds(Phase phase) const {
   const auto differs = [](const Node& node) { return node.op->depends_on_phase; };
   return std::ranges::any_of(nodes, differs) ? phase : Phase::train;
 }

@@ -78,7 +78,7 @@ struct Program {
   TensorId add_tensor(TensorInfo info);
 
   /// Whether it has a reference to compute true values from. Only a custom operator can lack one.
-  bool is_defined() const { return !custom || reference; }
+  bool has_reference() const { return !custom || reference; }
 
   /// Every tensor that is drawn, not computed.
   std::vector<TensorId> sources() const;
@@ -86,7 +86,7 @@ struct Program {
   std::span<const Phase> phases() const;
   /// The pass whose bounds are used to judge `phase`. Inference reuses the bounds of training,
   /// unless some node computes something different in inference.
-  Phase defining(Phase phase) const;
+  Phase phase_for_bounds(Phase phase) const;
   /// The tensors that are checked in a pass: the outputs, and in training the inputs' gradients.
   std::vector<TensorId> compared(Phase phase) const;
   std::span<const Step> steps_of(Phase phase) const;

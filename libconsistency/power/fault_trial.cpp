@@ -58,7 +58,8 @@ FaultTrial::FaultTrial(const Spec& spec, const Catalogue& catalogue, int context
   const Tensors drawn = draw_sources(spec, seed);
   for (const RunGroup& group :
        (spec.tolerance.is_derived() ? plan_single_runs : plan_paired_runs)(spec, contexts)) {
-    if (std::ranges::count(group.trials, context, &RunGroup::Trial::context) == 0) continue;
+    if (std::ranges::count(group.planned_runs, context, &RunGroup::PlannedRun::context) == 0)
+      continue;
     const std::vector<ContextRun> runs =
         group.start(spec, catalogue, group.values(spec, drawn, seed));
     const auto own = std::ranges::find(runs, context, &ContextRun::context);
@@ -71,39 +72,39 @@ FaultTrial::FaultTrial(const Spec& spec, const Catalogue& catalogue, int context
   }
 }
 
-std::vector<Detection> FaultTrial::test(std::span<const PlantedFault> plants) const {
-  if (spec_.tolerance.is_derived()) return against_bounds(runs_.front().subject, plants);
-  std::vector<Detection> detections(plants.size(), Detection::no_effect);
+std::vector<Detection> FaultTrial::test(std::span<const PlantedFault> planted_faults) const {
+  if (spec_.tolerance.is_derived()) return against_bounds(runs_.front().subject, planted_faults);
+  std::vector<Detection> detections(planted_faults.size(), Detection::no_effect);
   for (const Run& run : runs_) {
-    for (std::size_t p = 0; p < plants.size(); ++p) {
+    for (std::size_t p = 0; p < planted_faults.size(); ++p) {
       if (detections[p] != Detection::caught)
-        detections[p] = std::max(detections[p], against_partners(run, plants[p]));
+        detections[p] = std::max(detections[p], against_partners(run, planted_faults[p]));
     }
   }
   return detections;
 }
 
-std::vector<Detection> FaultTrial::against_bounds(const IdealKernel& subject,
-                                                  std::span<const PlantedFault> plants) const {
-  std::vector<Detection> detections(plants.size(), Detection::no_effect);
+std::vector<Detection> FaultTrial::against_bounds(
+    const IdealKernel& subject, std::span<const PlantedFault> planted_faults) const {
+  std::vector<Detection> detections(planted_faults.size(), Detection::no_effect);
   std::vector<Tensors> mutants;
   std::vector<Observed> observed;
   std::vector<std::size_t> plant_of;
-  for (std::size_t p = 0; p < plants.size(); ++p) {
-    const Tensors& mutant = mutants.emplace_back(
-        subject.with(plants[p], shows_intermediates_ ? IdealKernel::Spread::none
-                                                     : IdealKernel::Spread::downstream));
-    if (mutant != subject.honest()) detections[p] = Detection::missed;
-    for (const TensorId id :
-         shows_intermediates_ ? plants[p].target->tensors : spec_.program.compared(Phase::train)) {
-      if (mutant[id] == subject.honest()[id] || !given_[context_][id]) continue;
+  for (std::size_t p = 0; p < planted_faults.size(); ++p) {
+    const Tensors& mutant = mutants.emplace_back(subject.with_fault(
+        planted_faults[p],
+        shows_intermediates_ ? IdealKernel::Spread::none : IdealKernel::Spread::downstream));
+    if (mutant != subject.fault_free()) detections[p] = Detection::missed;
+    for (const TensorId id : shows_intermediates_ ? planted_faults[p].target->tensors
+                                                  : spec_.program.compared(Phase::train)) {
+      if (mutant[id] == subject.fault_free()[id] || !given_[context_][id]) continue;
       observed.push_back({id, mutant[id].get()});
       plant_of.push_back(p);
     }
   }
 
   BoundInputs inputs = subject.inputs();
-  if (shows_intermediates_) inputs.given = subject.honest();
+  if (shows_intermediates_) inputs.given = subject.fault_free();
   const std::vector<bool> wrong = Solver(std::move(inputs)).find_wrong(observed);
   for (std::size_t c = 0; c < observed.size(); ++c) {
     if (wrong[c]) detections[plant_of[c]] = Detection::caught;
@@ -111,18 +112,18 @@ std::vector<Detection> FaultTrial::against_bounds(const IdealKernel& subject,
   return detections;
 }
 
-Detection FaultTrial::against_partners(const Run& run, const PlantedFault& plant) const {
-  const Tensors& honest = run.subject.honest();
-  const Tensors mutant = run.subject.with(plant, IdealKernel::Spread::downstream);
-  if (mutant == honest) return Detection::no_effect;
+Detection FaultTrial::against_partners(const Run& run, const PlantedFault& planted) const {
+  const Tensors& fault_free = run.subject.fault_free();
+  const Tensors mutant = run.subject.with_fault(planted, IdealKernel::Spread::downstream);
+  if (mutant == fault_free) return Detection::no_effect;
   const Context& own = spec_.contexts[context_];
   for (const auto& [context, partner] : run.partners) {
     for (const TensorId id : spec_.program.compared(Phase::train)) {
-      if (mutant[id] == honest[id] || !given_[context_][id] || !given_[context][id]) continue;
-      const Side other{partner.honest()[id], partner.inputs().precision.dtype, context};
+      if (mutant[id] == fault_free[id] || !given_[context_][id] || !given_[context][id]) continue;
+      const Side other{partner.fault_free()[id], partner.inputs().precision.dtype, context};
       // A tensor that fails without the fault shows nothing about it.
       if (disagree({mutant[id], own.precision.dtype, context_}, other, spec_.tolerance) &&
-          !disagree({honest[id], own.precision.dtype, context_}, other, spec_.tolerance))
+          !disagree({fault_free[id], own.precision.dtype, context_}, other, spec_.tolerance))
         return Detection::caught;
     }
   }

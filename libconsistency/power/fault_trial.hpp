@@ -15,7 +15,7 @@ class FaultTrial {
  public:
   FaultTrial(const Spec& spec, const Catalogue& catalogue, int context, Seed seed);
 
-  std::vector<Detection> test(std::span<const PlantedFault> plants) const;
+  std::vector<Detection> test(std::span<const PlantedFault> planted_faults) const;
 
  private:
   /// One run of the context, and under a fixed tolerance the runs that it is compared with.
@@ -25,8 +25,8 @@ class FaultTrial {
   };
 
   std::vector<Detection> against_bounds(const IdealKernel& subject,
-                                        std::span<const PlantedFault> plants) const;
-  Detection against_partners(const Run& run, const PlantedFault& plant) const;
+                                        std::span<const PlantedFault> planted_faults) const;
+  Detection against_partners(const Run& run, const PlantedFault& planted) const;
 
   const Spec& spec_;
   int context_;

@@ -71,12 +71,12 @@ IdealKernel::IdealKernel(BoundInputs inputs, Seed seed)
       seed_(seed),
       dtypes_(storage_dtypes(*inputs_.program, inputs_.precision)),
       exact_(inputs_.given.size()),
-      honest_(inputs_.given) {
+      fault_free_(inputs_.given) {
   for (const Step& step : inputs_.program->steps) {
-    const Tensors written = evaluate(step, honest_, Precise());
+    const Tensors written = evaluate(step, fault_free_, Precise());
     for (const TensorId id : step.writes) {
       exact_[id] = written[id];
-      honest_[id] = stored_as(written[id], dtypes_[id]);
+      fault_free_[id] = stored_as(written[id], dtypes_[id]);
     }
   }
 }
@@ -100,7 +100,7 @@ SharedTensor IdealKernel::miscomputed(Fault fault, const Step& step, TensorId id
   return evaluate(alone, reads, Faulty({&*plan}))[id];
 }
 
-SharedTensor IdealKernel::miswritten(const PlantedFault& plant, const Step& step, TensorId id,
+SharedTensor IdealKernel::miswritten(const PlantedFault& planted, const Step& step, TensorId id,
                                      const Tensors& reads, const Tensor& exact) const {
   const Tensor* const earlier =
       earlier_contents(inputs_.program->nodes[step.node], step, id, reads);
@@ -113,7 +113,7 @@ SharedTensor IdealKernel::miswritten(const PlantedFault& plant, const Step& step
     return share(std::move(values));
   };
 
-  switch (plant.fault) {
+  switch (planted.fault) {
     case Fault::tail_unwritten:
       return each([&, tail = exact.size() - exact.size() % vector_width](Index i) {
         return i < tail ? exact.at(i) : before(i);
@@ -126,27 +126,27 @@ SharedTensor IdealKernel::miswritten(const PlantedFault& plant, const Step& step
         return std::trunc(value / format.ulp(value)) * format.ulp(value);
       });
     case Fault::constant_factor:
-      return each([&](Index i) { return exact.at(i) + plant.relative_error * own(i); });
+      return each([&](Index i) { return exact.at(i) + planted.relative_error * own(i); });
     case Fault::zero_gradient: return is_gradient ? each(before) : nullptr;
     case Fault::add_ignored: return each(own);
-    default: return miscomputed(plant.fault, step, id, reads);
+    default: return miscomputed(planted.fault, step, id, reads);
   }
 }
 
-Tensors IdealKernel::with(const PlantedFault& plant, Spread spread) const {
-  Tensors tensors = honest_;
-  const Tensors& reads = spread == Spread::downstream ? tensors : honest_;
+Tensors IdealKernel::with_fault(const PlantedFault& planted, Spread spread) const {
+  Tensors tensors = fault_free_;
+  const Tensors& reads = spread == Spread::downstream ? tensors : fault_free_;
   for (const Step& step : inputs_.program->steps) {
     const bool is_reached =
-        std::ranges::any_of(step.reads, [&](TensorId id) { return reads[id] != honest_[id]; });
+        std::ranges::any_of(step.reads, [&](TensorId id) { return reads[id] != fault_free_[id]; });
     const Tensors exact = is_reached ? evaluate(step, reads, Precise()) : exact_;
     for (const TensorId id : step.writes) {
-      SharedTensor values = std::ranges::count(plant.target->tensors, id) > 0
-                                ? miswritten(plant, step, id, reads, *exact[id])
+      SharedTensor values = std::ranges::count(planted.target->tensors, id) > 0
+                                ? miswritten(planted, step, id, reads, *exact[id])
                                 : nullptr;
       if (!values && !is_reached) continue;
       values = stored_as(values ? values : exact[id], dtypes_[id]);
-      if (!same_values(*values, *honest_[id])) tensors[id] = std::move(values);
+      if (!same_values(*values, *fault_free_[id])) tensors[id] = std::move(values);
     }
   }
   return tensors;

@@ -21,9 +21,10 @@ class IdealKernel {
 
   const BoundInputs& inputs() const { return inputs_; }
   /// Every tensor of the training pass, without any fault.
-  const Tensors& honest() const { return honest_; }
-  /// The tensors with `plant` applied. An unchanged tensor is the same pointer as in `honest()`.
-  Tensors with(const PlantedFault& plant, Spread spread) const;
+  const Tensors& fault_free() const { return fault_free_; }
+  /// The tensors with `planted` applied. An unchanged tensor is the same pointer as in
+  /// `fault_free()`.
+  Tensors with_fault(const PlantedFault& planted, Spread spread) const;
 
  private:
   /// The step's results, before they are rounded to the storage type.
@@ -31,14 +32,14 @@ class IdealKernel {
   Tensors evaluate(const Step& step, const Tensors& reads, const N& zero) const;
   /// These two give null where the fault has nothing to work on.
   SharedTensor miscomputed(Fault fault, const Step& step, TensorId id, const Tensors& reads) const;
-  SharedTensor miswritten(const PlantedFault& plant, const Step& step, TensorId id,
+  SharedTensor miswritten(const PlantedFault& planted, const Step& step, TensorId id,
                           const Tensors& reads, const Tensor& exact) const;
 
   BoundInputs inputs_;
   Seed seed_;
   std::vector<DType> dtypes_;
   Tensors exact_;
-  Tensors honest_;
+  Tensors fault_free_;
 };
 
 }  // namespace consistency::power

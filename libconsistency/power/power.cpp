@@ -50,7 +50,7 @@ std::vector<Remedy> remedies_for(const Spec& spec) {
   return remedies;
 }
 
-std::uint64_t count_seeds(const std::vector<Survey>& surveys, const Planting& planting,
+std::uint64_t count_seeds(const std::vector<Survey>& surveys, const FaultAtSite& planting,
                           Detection at_least) {
   return std::ranges::count_if(surveys, [&](const Survey& one) {
     const auto found = one.detections.find(planting);
@@ -75,20 +75,20 @@ class Measurement {
   Measurement(const CaseLoader& load, const Catalogue& catalogue, SurveyPlan plan)
       : load_(load), catalogue_(catalogue), plan_(std::move(plan)), cases_(load({})) {}
 
-  Power run() {
+  PowerReport run() {
     const Spec& first = cases_.front();
-    Power power{.name = first.name,
-                .cases = cases_.size(),
-                .tolerance = tolerance_text(first.tolerance),
-                .first_seed = plan_.first_seed,
-                .seed_count = plan_.seed_count};
+    PowerReport power{.name = first.name,
+                      .cases = cases_.size(),
+                      .tolerance = tolerance_text(first.tolerance),
+                      .first_seed = plan_.first_seed,
+                      .seed_count = plan_.seed_count};
     const std::vector<Survey> surveys = survey(cases_, catalogue_, plan_);
-    for (const Slot& slot : surveys.front().slots) {
+    for (const FaultSite& slot : surveys.front().slots) {
       double smallest = 0;
       for (const Survey& one : surveys) smallest = std::max(smallest, one.smallest_errors.at(slot));
       power.smallest_errors.emplace_back(slot, smallest);
       for (const FaultName& name : faults) {
-        const Planting planting{slot, name.fault};
+        const FaultAtSite planting{slot, name.fault};
         if (count_seeds(surveys, planting, Detection::missed) > 0)
           trials_[planting] = {slot, name.fault, true,
                                count_seeds(surveys, planting, Detection::caught)};
@@ -99,7 +99,7 @@ class Measurement {
     note_whole_vectors();
 
     for (const FaultName& name : faults) {
-      for (const Slot& slot : slots_) {
+      for (const FaultSite& slot : slots_) {
         const auto trial = trials_.find({slot, name.fault});
         if (trial != trials_.end()) power.trials.push_back(trial->second);
       }
@@ -108,7 +108,7 @@ class Measurement {
   }
 
  private:
-  bool is_open(const Planting& planting, const Remedy& remedy) const {
+  bool is_open(const FaultAtSite& planting, const Remedy& remedy) const {
     const auto trial = trials_.find(planting);
     if (trial == trials_.end()) return std::ranges::count(remedy.wakes, planting.second) > 0;
     return trial->second.seeds_caught < plan_.seed_count && trial->second.remedy.empty();
@@ -116,7 +116,7 @@ class Measurement {
 
   void try_remedy(const Remedy& remedy) {
     SurveyPlan plan = plan_;
-    plan.only = [&](const Planting& planting) { return is_open(planting, remedy); };
+    plan.only = [&](const FaultAtSite& planting) { return is_open(planting, remedy); };
     // Each seed of --edges draws another kind of input, and one of them is enough.
     if (remedy.changes.edges) plan.seed_count = usual_seed_count;
     std::vector<Survey> surveys;
@@ -126,10 +126,10 @@ class Measurement {
       return;  // The spec cannot take this change, as where it holds a recording.
     }
 
-    for (const Slot& slot : surveys.front().slots) {
+    for (const FaultSite& slot : surveys.front().slots) {
       if (std::ranges::count(slots_, slot) == 0) slots_.push_back(slot);
       for (const FaultName& name : faults) {
-        const Planting planting{slot, name.fault};
+        const FaultAtSite planting{slot, name.fault};
         if (count_seeds(surveys, planting, Detection::missed) == 0) continue;
         FaultResult& trial =
             trials_.try_emplace(planting, FaultResult{slot, name.fault, false, 0}).first->second;
@@ -153,7 +153,7 @@ class Measurement {
         has_tail[target.name] |= size % vector_width != 0 || size == 0 || spec.draws_sizes();
       }
     }
-    for (const Slot& slot : slots_) {
+    for (const FaultSite& slot : slots_) {
       if (!has_tail.contains(slot.target) || has_tail.at(slot.target)) continue;
       trials_[{slot, Fault::tail_unwritten}] = {
           slot, Fault::tail_unwritten, false, 0,
@@ -165,13 +165,13 @@ class Measurement {
   const Catalogue& catalogue_;
   SurveyPlan plan_;
   std::vector<Spec> cases_;
-  std::vector<Slot> slots_;
-  std::map<Planting, FaultResult> trials_;
+  std::vector<FaultSite> slots_;
+  std::map<FaultAtSite, FaultResult> trials_;
 };
 
 }  // namespace
 
-Power measure(const CaseLoader& load, const Catalogue& catalogue, const SurveyPlan& plan) {
+PowerReport measure(const CaseLoader& load, const Catalogue& catalogue, const SurveyPlan& plan) {
   return Measurement(load, catalogue, plan).run();
 }
 

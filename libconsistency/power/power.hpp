@@ -8,7 +8,7 @@ namespace consistency::power {
 
 /// One fault in one tensor.
 struct FaultResult {
-  Slot slot;
+  FaultSite slot;
   Fault fault;
   bool is_exercised;  ///< False if the fault never changes a value under this spec.
   std::uint64_t seeds_caught;
@@ -16,7 +16,7 @@ struct FaultResult {
 };
 
 /// The result of the `power` command: which planted faults one spec catches. `measure` makes it.
-struct Power {
+struct PowerReport {
   std::string file = {};
   std::string name;
   std::size_t cases;
@@ -25,7 +25,7 @@ struct Power {
   std::uint64_t seed_count;
   std::vector<FaultResult> trials = {};
   /// The smallest constant relative error that every seed catches.
-  std::vector<std::pair<Slot, double>> smallest_errors = {};
+  std::vector<std::pair<FaultSite, double>> smallest_errors = {};
 
   bool is_caught(const FaultResult& trial) const { return trial.seeds_caught == seed_count; }
 };
@@ -37,7 +37,7 @@ using CaseLoader = std::function<std::vector<Spec>(const Overrides& changes)>;
 inline constexpr std::uint64_t usual_seed_count = 8;
 
 /// Plants every fault in every tensor, then tries changes to the spec on those that were missed.
-Power measure(const CaseLoader& load, const Catalogue& catalogue, const SurveyPlan& plan);
+PowerReport measure(const CaseLoader& load, const Catalogue& catalogue, const SurveyPlan& plan);
 
 /// Plants faults under the suggested tolerance, and lists those that only "derived" catches.
 void add_misses(Suggestion& suggestion, const Spec& spec, std::span<const ContextReport> contexts,

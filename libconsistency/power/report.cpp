@@ -9,9 +9,9 @@
 namespace consistency {
 namespace {
 
-using power::Power;
+using power::PowerReport;
 
-std::string fault_cell(const Power& power, power::Fault fault, const std::string& precision) {
+std::string fault_cell(const PowerReport& power, power::Fault fault, const std::string& precision) {
   int planted = 0;
   int caught = 0;
   bool is_exercised = false;
@@ -27,7 +27,7 @@ std::string fault_cell(const Power& power, power::Fault fault, const std::string
   return caught == 0 ? "MISSED" : fmt::format("MISSED in {} of {}", planted - caught, planted);
 }
 
-void write_tables(Page& page, const Power& power) {
+void write_tables(Page& page, const PowerReport& power) {
   Names precisions;
   Names targets;
   for (const auto& [slot, error] : power.smallest_errors) {
@@ -49,8 +49,8 @@ void write_tables(Page& page, const Power& power) {
   page.table(rows);
   page.line();
 
-  const std::map<power::Slot, double> errors(power.smallest_errors.begin(),
-                                             power.smallest_errors.end());
+  const std::map<power::FaultSite, double> errors(power.smallest_errors.begin(),
+                                                  power.smallest_errors.end());
   rows = {row("smallest relative error seen", std::identity())};
   for (const std::string& target : targets) {
     rows.push_back(row(target, [&](const std::string& precision) -> std::string {
@@ -64,7 +64,7 @@ void write_tables(Page& page, const Power& power) {
 }
 
 /// The faults that one remedy catches, as "fault in targets (precisions)".
-void write_misses(Page& page, const Power& power, const std::string& remedy) {
+void write_misses(Page& page, const PowerReport& power, const std::string& remedy) {
   for (const power::FaultName& name : power::faults) {
     std::map<std::string, Names> targets;
     Names order;
@@ -89,7 +89,7 @@ void write_misses(Page& page, const Power& power, const std::string& remedy) {
   }
 }
 
-JsonValue trial_node(const Power& power, const power::FaultResult& trial) {
+JsonValue trial_node(const PowerReport& power, const power::FaultResult& trial) {
   return {{"fault", power::faults.at(static_cast<std::size_t>(trial.fault)).key},
           {"precision", trial.slot.precision},
           {"tensor", trial.slot.target},
@@ -99,7 +99,7 @@ JsonValue trial_node(const Power& power, const power::FaultResult& trial) {
           {"remedy", trial.remedy.empty() ? JsonValue() : JsonValue(trial.remedy)}};
 }
 
-JsonValue power_node(const Power& power) {
+JsonValue power_node(const PowerReport& power) {
   return {{"file", power.file},
           {"name", power.name},
           {"cases", power.cases},
@@ -117,7 +117,7 @@ JsonValue power_node(const Power& power) {
 
 }  // namespace
 
-std::string text_report(const Power& power, bool colour) {
+std::string text_report(const PowerReport& power, bool colour) {
   Page page(colour);
   page.line(fmt::format("{} ({})", power.name, power.file), Page::Style::heading);
   page.line(fmt::format("{}, tolerance {}, {}", counted(power.cases, "case"), power.tolerance,
@@ -146,7 +146,7 @@ std::string text_report(const Power& power, bool colour) {
   return page.text();
 }
 
-std::string json_report(std::span<const Power> powers) {
+std::string json_report(std::span<const PowerReport> powers) {
   return json_text({{"version", 1}, {"specs", json_list(powers, power_node)}});
 }
 

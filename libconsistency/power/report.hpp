@@ -4,7 +4,7 @@
 
 namespace consistency {
 
-std::string text_report(const power::Power& power, bool colour);
-std::string json_report(std::span<const power::Power> powers);
+std::string text_report(const power::PowerReport& power, bool colour);
+std::string json_report(std::span<const power::PowerReport> powers);
 
 }  // namespace consistency

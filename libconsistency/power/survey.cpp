@@ -59,22 +59,23 @@ class Surveyor {
   /// The faults still to try, which are those that no earlier case caught.
   std::vector<PlantedFault> open_plants(const SurveyPlan& plan) const {
     const double small_error = is_narrower(precision_.dtype, DType::f32) ? 1e-2 : 1e-4;
-    std::vector<PlantedFault> plants;
+    std::vector<PlantedFault> planted_faults;
     for (const Target& target : targets_) {
       for (const FaultName& name : faults) {
-        const Planting planting{slot_of(target), name.fault};
+        const FaultAtSite planting{slot_of(target), name.fault};
         if ((!plan.only || plan.only(planting)) &&
             survey_.detections[planting] != Detection::caught)
-          plants.push_back({name.fault, &target, small_error});
+          planted_faults.push_back({name.fault, &target, small_error});
       }
     }
-    return plants;
+    return planted_faults;
   }
 
-  void try_plants(const FaultTrial& trial, std::span<const PlantedFault> plants) {
-    const std::vector<Detection> detections = trial.test(plants);
-    for (std::size_t p = 0; p < plants.size(); ++p) {
-      Detection& best = survey_.detections[{slot_of(*plants[p].target), plants[p].fault}];
+  void try_plants(const FaultTrial& trial, std::span<const PlantedFault> planted_faults) {
+    const std::vector<Detection> detections = trial.test(planted_faults);
+    for (std::size_t p = 0; p < planted_faults.size(); ++p) {
+      Detection& best =
+          survey_.detections[{slot_of(*planted_faults[p].target), planted_faults[p].fault}];
       best = std::max(best, detections[p]);
     }
   }
@@ -108,7 +109,7 @@ class Surveyor {
   }
 
  private:
-  Slot slot_of(const Target& target) const { return {name_of(precision_), target.name}; }
+  FaultSite slot_of(const Target& target) const { return {name_of(precision_), target.name}; }
 
   const Precision& precision_;
   std::vector<Target> targets_;
@@ -119,10 +120,10 @@ void survey_case(const Spec& spec, const Catalogue& catalogue, const SurveyPlan&
                  Survey& survey) {
   for (const int context : subjects_of(spec)) {
     Surveyor surveyor(spec, context, survey);
-    const std::vector<PlantedFault> plants = surveyor.open_plants(plan);
-    if (plants.empty() && plan.only) continue;
+    const std::vector<PlantedFault> planted_faults = surveyor.open_plants(plan);
+    if (planted_faults.empty() && plan.only) continue;
     const FaultTrial trial(spec, catalogue, context, seed);
-    surveyor.try_plants(trial, plants);
+    surveyor.try_plants(trial, planted_faults);
     if (!plan.only) surveyor.seek_smallest_errors(trial);
   }
 }

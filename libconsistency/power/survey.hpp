@@ -5,22 +5,22 @@
 namespace consistency::power {
 
 /// A place to plant faults: one target, in the contexts of one precision.
-struct Slot {
+struct FaultSite {
   std::string precision;
   std::string target;
 
-  auto operator<=>(const Slot&) const = default;
+  auto operator<=>(const FaultSite&) const = default;
 };
 
-using Planting = std::pair<Slot, Fault>;
+using FaultAtSite = std::pair<FaultSite, Fault>;
 
 /// Which planted faults a spec catches on one seed. `survey` makes one for each seed. A fault
 /// counts as caught if any of the spec's cases catches it.
 struct Survey {
-  std::vector<Slot> slots;  ///< In the order of the contexts and of the program.
-  std::map<Planting, Detection> detections;
+  std::vector<FaultSite> slots;  ///< In the order of the contexts and of the program.
+  std::map<FaultAtSite, Detection> detections;
   /// The smallest constant relative error that is caught. Infinite if even 100% is missed.
-  std::map<Slot, double> smallest_errors;
+  std::map<FaultSite, double> smallest_errors;
 };
 
 struct SurveyPlan {
@@ -28,7 +28,7 @@ struct SurveyPlan {
   std::uint64_t seed_count = 1;
   unsigned jobs = 1;
   /// If set, only the faults that it accepts are planted, and `smallest_errors` is left empty.
-  std::function<bool(const Planting&)> only = nullptr;
+  std::function<bool(const FaultAtSite&)> only = nullptr;
 };
 
 /// One for each seed.

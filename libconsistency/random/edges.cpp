@@ -15,12 +15,13 @@ constexpr Seed kinds = 8;
 int pick(double chance, int count) { return static_cast<int>(chance * count); }
 
 /// Turns the elements of one input into edge cases. The seed picks the kind.
-class Pusher {
+class EdgeCaseMaker {
  public:
-  Pusher(const EdgeTarget& target, Seed seed)
+  EdgeCaseMaker(const EdgeTarget& target, Seed seed)
       : target_(target), format_(target.format), stream_(seed, target.name + ".edges") {
     const auto [takes_part, strength] = chances();
-    kind_ = target.leads || takes_part < 0.5 ? static_cast<Kind>(seed % kinds) : Kind::ordinary;
+    kind_ = target.is_first_input || takes_part < 0.5 ? static_cast<Kind>(seed % kinds)
+                                                      : Kind::ordinary;
     strength_ = strength;
   }
 
@@ -102,7 +103,7 @@ SharedTensor push_to_edges(const SharedTensor& drawn, const Distribution& distri
   // A range without negative numbers usually stands for a domain, as that of a variance.
   const bool keeps_sign = uniform != nullptr && uniform->low >= 0;
 
-  Pusher pusher(target, seed);
+  EdgeCaseMaker pusher(target, seed);
   Tensor pushed(DType::f64, drawn->shape());
   for (Index i = 0; i < pushed.size(); ++i) {
     const double x = drawn->at(i);

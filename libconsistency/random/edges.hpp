@@ -17,9 +17,9 @@ struct Lattice {
 /// What `--edges` needs to know about one input.
 struct EdgeTarget {
   std::string name;
-  Lattice lattice;     ///< Has no steps unless the input holds coordinates.
-  bool leads;          ///< Gets edge cases on every seed. Other inputs get them on half.
-  FloatFormat format;  ///< The format whose limits the edge cases aim at.
+  Lattice lattice;      ///< Has no steps unless the input holds coordinates.
+  bool is_first_input;  ///< Gets edge cases on every seed. Other inputs get them on half.
+  FloatFormat format;   ///< The format whose limits the edge cases aim at.
 };
 
 /// Turns an ordinary draw of `distribution` into edge cases: ties, huge values, subnormals and so

@@ -31,7 +31,7 @@ double one_ulp(DType dtype) {
 }  // namespace
 
 void ToleranceStats::measure(DType dtype, const Tensor& a, const Tensor& b) {
-  Need& need = needs_[dtype];
+  DtypeStats& need = by_dtype_[dtype];
   for (std::size_t i = 0; i < ratios.size(); ++i) {
     Histogram& rtols = need.rtols.at(i);
     const double needed = std::max(rtols.edge_leaving(0), compare(a, b, {1, ratios.at(i)}).error);
@@ -44,23 +44,23 @@ void ToleranceStats::measure(DType dtype, const Tensor& a, const Tensor& b) {
 }
 
 void ToleranceStats::merge(const ToleranceStats& other) {
-  for (const auto& [dtype, need] : other.needs_) {
+  for (const auto& [dtype, need] : other.by_dtype_) {
     for (std::size_t i = 0; i < ratios.size(); ++i)
-      needs_[dtype].rtols.at(i).merge(need.rtols.at(i));
-    needs_[dtype].magnitudes.merge(need.magnitudes);
+      by_dtype_[dtype].rtols.at(i).merge(need.rtols.at(i));
+    by_dtype_[dtype].magnitudes.merge(need.magnitudes);
   }
 }
 
 Suggestion ToleranceStats::suggest(std::optional<double> flake_rate) const {
-  if (needs_.empty()) return {.remark = "no seed was free of defects"};
-  Suggestion suggestion{.seeds = needs_.begin()->second.rtols.front().count(),
+  if (by_dtype_.empty()) return {.remark = "no seed was free of defects"};
+  Suggestion suggestion{.seeds = by_dtype_.begin()->second.rtols.front().count(),
                         .wanted_rate = flake_rate};
   // A seed fails where any dtype does, so the dtypes share the failures that are allowed.
   const std::uint64_t each =
-      flake_rate ? failures_allowed(*flake_rate, suggestion.seeds) / needs_.size() : 0;
-  suggestion.flake_rate = rate_ruled_out(each * needs_.size(), suggestion.seeds);
+      flake_rate ? failures_allowed(*flake_rate, suggestion.seeds) / by_dtype_.size() : 0;
+  suggestion.flake_rate = rate_ruled_out(each * by_dtype_.size(), suggestion.seeds);
 
-  for (const auto& [dtype, need] : needs_) {
+  for (const auto& [dtype, need] : by_dtype_) {
     // Pick the pair that is tightest for an element of typical size.
     const double typical = need.magnitudes.edge_leaving(need.magnitudes.count() / 2);
     double least = INFINITY;

@@ -37,12 +37,12 @@ class ToleranceStats {
   static constexpr std::array ratios{1e-8, 1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 1e-1, 1e0, 1e1, 1e2, 1e4};
 
   /// The statistics of one dtype.
-  struct Need {
+  struct DtypeStats {
     std::array<Histogram, ratios.size()> rtols;  ///< The least rtol that each seed needs.
     Histogram magnitudes;                        ///< The mean of each tensor.
   };
 
-  std::map<DType, Need> needs_;
+  std::map<DType, DtypeStats> by_dtype_;
 };
 
 }  // namespace consistency

@@ -33,8 +33,8 @@ class PairCheck {
         {},
         {R"(The operator has no definition, so nothing says which side is right. Give it a "reference".)"}};
     std::vector<Explanation> explanations =
-        a_.inputs.program->is_defined() ? explain_pair(runs[a], runs[b], worst_, allowances_)
-                                        : std::vector(failures_.size(), undefined);
+        a_.inputs.program->has_reference() ? explain_pair(runs[a], runs[b], worst_, allowances_)
+                                           : std::vector(failures_.size(), undefined);
     for (std::size_t f = 0; f < failures_.size(); ++f) {
       failures_[f].explanation = std::move(explanations[f]);
       result_.add(std::move(failures_[f]));

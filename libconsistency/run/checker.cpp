@@ -150,7 +150,7 @@ bool Checker::execute_all(std::vector<ContextRun>& runs, int repeat, SeedResult&
 std::optional<Failure> Checker::execute(ContextRun& run, Seed schedule) {
   Runner& runner = *runners_[run.context];
   for (const Phase phase : spec_.program.phases()) {
-    if (phase == Phase::predict && runner.infers_as_it_trains()) continue;
+    if (phase == Phase::predict && runner.inference_matches_training()) continue;
     try {
       run.pass(phase) = runner.run(run.inputs.given, phase, schedule);
     } catch (const KernelFault& fault) {
@@ -158,7 +158,8 @@ std::optional<Failure> Checker::execute(ContextRun& run, Seed schedule) {
       return crash(phase, run.context, fault);
     }
   }
-  if (runner.infers_as_it_trains()) run.pass(Phase::predict) = {run.pass(Phase::train).tensors};
+  if (runner.inference_matches_training())
+    run.pass(Phase::predict) = {run.pass(Phase::train).tensors};
   return {};
 }
 

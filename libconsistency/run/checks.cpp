@@ -60,7 +60,7 @@ void check_repeat(JudgedRuns& first, JudgedRuns& again, SeedResult& result) {
         Variation variation{run.context, program.tensors[id].name, 0, 0, true};
         count_differences(*now, *before, variation);
         if (variation.affected == 0) continue;
-        variation.within_bounds = !program.is_defined() ||
+        variation.within_bounds = !program.has_reference() ||
                                   (!first[r].is_wrong(phase, id) && !again[r].is_wrong(phase, id));
         result.add(variation);
       }

@@ -72,10 +72,10 @@ Tensors with_edges(const Spec& spec, Tensors drawn, const SourceFormats& formats
   for (std::size_t i = 0; spec.edges && i < spec.draws.size(); ++i) {
     const Draw& draw = spec.draws[i];
     if (std::ranges::count(program.inputs, draw.tensor) == 0) continue;
-    const bool leads = draw.tensor == program.nodes.front().inputs.front();
+    const bool is_first_input = draw.tensor == program.nodes.front().inputs.front();
     drawn[draw.tensor] = push_to_edges(
         drawn[draw.tensor], draw.distribution,
-        {program.tensors[draw.tensor].name, draw.lattice, leads, formats[i].format}, seed);
+        {program.tensors[draw.tensor].name, draw.lattice, is_first_input, formats[i].format}, seed);
   }
   return drawn;
 }

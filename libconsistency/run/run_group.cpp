@@ -28,23 +28,25 @@ struct Plan {
 
 Tensors RunGroup::values(const Spec& spec, const Tensors& drawn, Seed seed) const {
   if (!spec.edges) return drawn;
-  SourceFormats narrowest = trials.front().formats;
-  for (const Trial& trial : trials) narrowest = common_formats(narrowest, trial.formats);
+  SourceFormats narrowest = planned_runs.front().formats;
+  for (const PlannedRun& planned : planned_runs)
+    narrowest = common_formats(narrowest, planned.formats);
   return with_edges(spec, drawn, narrowest, seed);
 }
 
 std::vector<ContextRun> RunGroup::start(const Spec& spec, const Catalogue& catalogue,
                                         const Tensors& unrounded) const {
   std::vector<ContextRun> runs;
-  runs.reserve(trials.size());
-  for (const Trial& trial : trials) {
+  runs.reserve(planned_runs.size());
+  for (const PlannedRun& planned : planned_runs) {
     const std::size_t twin =
-        std::ranges::find(trials, trial.formats, &Trial::formats) - trials.begin();
+        std::ranges::find(planned_runs, planned.formats, &PlannedRun::formats) -
+        planned_runs.begin();
     Tensors sources = twin < runs.size() ? runs[twin].inputs.given
-                                         : round_sources(spec, unrounded, trial.formats);
-    runs.push_back({trial.context,
+                                         : round_sources(spec, unrounded, planned.formats);
+    runs.push_back({planned.context,
                     {catalogue.definitions.get(), &spec.program,
-                     spec.contexts[trial.context].precision, std::move(sources)}});
+                     spec.contexts[planned.context].precision, std::move(sources)}});
   }
   return runs;
 }
@@ -53,7 +55,7 @@ std::vector<RunGroup> plan_single_runs(const Spec& spec, const std::vector<int>&
   Plan plan;
   for (const int context : contexts) {
     const SourceFormats own = source_formats(spec, spec.contexts[context].precision);
-    plan.group_for(own).trials.push_back({context, own});
+    plan.group_for(own).planned_runs.push_back({context, own});
   }
   return std::move(plan.groups);
 }
@@ -70,13 +72,13 @@ std::vector<RunGroup> plan_paired_runs(const Spec& spec, const std::vector<int>&
       const SourceFormats common =
           shared ? common_formats(own(contexts[i]), own(contexts[j])) : SourceFormats();
       RunGroup& group = plan.group_for(common);
-      const auto trial = [&](int context) {
+      const auto planned = [&](int context) {
         // A recording cannot run again on other inputs.
         const bool keeps_own = !shared || !spec.contexts[context].recording.empty();
-        return place_of(group.trials, {context, keeps_own ? own(context) : common});
+        return place_of(group.planned_runs, {context, keeps_own ? own(context) : common});
       };
-      const std::size_t earlier = trial(contexts[i]);
-      group.pairs.emplace_back(earlier, trial(contexts[j]));
+      const std::size_t earlier = planned(contexts[i]);
+      group.pairs.emplace_back(earlier, planned(contexts[j]));
     }
   }
   return std::move(plan.groups);

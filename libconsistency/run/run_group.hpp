@@ -11,15 +11,15 @@ namespace consistency {
 /// them in turn, and frees one group's runs before it starts the next.
 struct RunGroup {
   /// One planned run: a context, and the formats that its inputs are rounded to.
-  struct Trial {
+  struct PlannedRun {
     int context;
     SourceFormats formats;
 
-    bool operator==(const Trial&) const = default;
+    bool operator==(const PlannedRun&) const = default;
   };
 
-  std::vector<Trial> trials;
-  /// The pairs to compare, as indices into `trials`. The earlier context comes first.
+  std::vector<PlannedRun> planned_runs;
+  /// The pairs to compare, as indices into `planned_runs`. The earlier context comes first.
   std::vector<std::pair<std::size_t, std::size_t>> pairs;
 
   /// The group's source tensors, with `--edges` applied but not yet rounded for each trial.

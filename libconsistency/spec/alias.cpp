@@ -30,16 +30,16 @@ namespace spec {
 namespace {
 
 template <class Matches>
-Naming own_operator(const Catalogue& catalogue, const Matches& matches) {
+OperatorMatch own_operator(const Catalogue& catalogue, const Matches& matches) {
   const auto op = std::ranges::find_if(catalogue.operators, matches, &Operator::name);
   if (op == catalogue.operators.end()) return {};
-  const auto lender = std::ranges::find(op->aliases, true, &Alias::lends_terms);
+  const auto lender = std::ranges::find(op->aliases, true, &Alias::applies_under_our_name);
   return {&*op, op->name, lender == op->aliases.end() ? nullptr : *lender};
 }
 
 template <class Matches>
-Naming any_operator(const Catalogue& catalogue, const Matches& matches) {
-  if (Naming own = own_operator(catalogue, matches); own.op != nullptr) return own;
+OperatorMatch any_operator(const Catalogue& catalogue, const Matches& matches) {
+  if (OperatorMatch own = own_operator(catalogue, matches); own.op != nullptr) return own;
   for (const Operator& op : catalogue.operators) {
     for (const Alias* const alias : op.aliases) {
       const auto name = std::ranges::find_if(alias->names, matches);
@@ -49,25 +49,25 @@ Naming any_operator(const Catalogue& catalogue, const Matches& matches) {
   return {};
 }
 
-void check_foreign_keys(const Naming& naming, const Json& stated, const Json& op) {
-  Names known = names_of(naming.op->attributes);
-  for (const Alias::Setting& setting : naming.alias->settings) {
+void check_foreign_keys(const OperatorMatch& match, const Json& stated, const Json& op) {
+  Names known = names_of(match.op->attributes);
+  for (const Alias::Setting& setting : match.alias->settings) {
     add_once(known, setting.attribute.name);
     if (!setting.attribute.required || stated.find(setting.attribute.name) != nullptr) continue;
-    op.fail(fmt::format(R"({} needs the attribute "{}" ({}). Add it to "attrs".)", naming.name,
+    op.fail(fmt::format(R"({} needs the attribute "{}" ({}). Add it to "attrs".)", match.name,
                         setting.attribute.name, setting.attribute.help));
   }
-  stated.allow_only(known, naming.name + " attribute");
+  stated.allow_only(known, match.name + " attribute");
 }
 
 /// What a spec leaves out has the other library's default.
-void add_foreign_defaults(const Naming& naming, const Json& stated, const Json& entry,
+void add_foreign_defaults(const OperatorMatch& match, const Json& stated, const Json& entry,
                           Translation& translation) {
-  for (Json& fallback : parse_json(naming.alias->defaults, naming.name).items) {
+  for (Json& fallback : parse_json(match.alias->defaults, match.name).items) {
     fallback.place = translation.op().place;
     if (stated.find(fallback.key) != nullptr || entry.find("attrs")->find(fallback.key) != nullptr)
       continue;
-    if (const Alias::Setting* const setting = naming.setting(fallback.key)) {
+    if (const Alias::Setting* const setting = match.setting(fallback.key)) {
       setting->translate(fallback, translation);
     } else {
       translation.set(fallback.key, fallback);
@@ -77,26 +77,27 @@ void add_foreign_defaults(const Naming& naming, const Json& stated, const Json& 
 
 std::vector<NodeCheck> translate_node(Json& entry, const Catalogue& catalogue) {
   Json* const op = entry.is(Json::Kind::object) ? entry.find("op") : nullptr;
-  const Naming naming = op == nullptr ? Naming{} : find_operator(catalogue, op->literal);
-  if (naming.alias == nullptr) return {};
-  if (!naming.alias->refusal.empty()) op->fail(naming.alias->refusal);
-  op->literal = naming.op->name;
+  const OperatorMatch match =
+      op == nullptr ? OperatorMatch{} : find_operator(catalogue, op->literal);
+  if (match.alias == nullptr) return {};
+  if (!match.alias->refusal.empty()) op->fail(match.alias->refusal);
+  op->literal = match.op->name;
 
   const bool had_attributes = entry.find("attrs") != nullptr;
   if (!had_attributes) entry.set("attrs", {.kind = Json::Kind::object, .place = op->place});
   const Json stated = *entry.find("attrs");
-  if (naming.is_foreign) check_foreign_keys(naming, stated, *entry.find("op"));
+  if (match.is_foreign) check_foreign_keys(match, stated, *entry.find("op"));
   std::erase_if(entry.find("attrs")->items,
-                [&](const Json& value) { return naming.setting(value.key) != nullptr; });
+                [&](const Json& value) { return match.setting(value.key) != nullptr; });
 
   std::vector<NodeCheck> checks;
-  Translation translation(entry, naming.is_foreign, checks);
+  Translation translation(entry, match.is_foreign, checks);
   for (const Json& value : stated.members()) {
-    const Alias::Setting* const setting = naming.setting(value.key);
+    const Alias::Setting* const setting = match.setting(value.key);
     if (setting != nullptr && !value.is(Json::Kind::null)) setting->translate(value, translation);
   }
-  if (naming.is_foreign) add_foreign_defaults(naming, stated, entry, translation);
-  if (naming.is_foreign && naming.alias->finish) naming.alias->finish(translation);
+  if (match.is_foreign) add_foreign_defaults(match, stated, entry, translation);
+  if (match.is_foreign && match.alias->finish) match.alias->finish(translation);
   if (!had_attributes && entry.find("attrs")->items.empty())
     std::erase_if(entry.items, [](const Json& member) { return member.key == "attrs"; });
   return checks;
@@ -104,7 +105,7 @@ std::vector<NodeCheck> translate_node(Json& entry, const Catalogue& catalogue) {
 
 }  // namespace
 
-const Alias::Setting* Naming::setting(std::string_view key) const {
+const Alias::Setting* OperatorMatch::setting(std::string_view key) const {
   if (alias == nullptr || (!is_foreign && contains(names_of(op->attributes), key))) return nullptr;
   const auto found = std::ranges::find_if(alias->settings, [&](const Alias::Setting& setting) {
     return setting.attribute.name == key;
@@ -112,9 +113,10 @@ const Alias::Setting* Naming::setting(std::string_view key) const {
   return found == alias->settings.end() ? nullptr : &*found;
 }
 
-Naming find_operator(const Catalogue& catalogue, std::string_view written) {
+OperatorMatch find_operator(const Catalogue& catalogue, std::string_view written) {
   written = unpadded(written);
-  Naming exact = any_operator(catalogue, [&](const std::string& name) { return name == written; });
+  OperatorMatch exact =
+      any_operator(catalogue, [&](const std::string& name) { return name == written; });
   if (exact.op != nullptr) return exact;
   return any_operator(catalogue, [word = lowercase(written)](const std::string& name) {
     return lowercase(name) == word;

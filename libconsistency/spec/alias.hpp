@@ -53,7 +53,7 @@ struct Alias {
   /// Runs after all the settings are translated, and only if the spec uses one of `names`.
   std::function<void(Translation&)> finish = nullptr;
   /// Whether its settings and ports may also be used under our name, with our defaults.
-  bool lends_terms = true;
+  bool applies_under_our_name = true;
   /// If set, using the alias fails with this message. For an operator that only resembles ours.
   std::string refusal = {};
 };
@@ -61,7 +61,7 @@ struct Alias {
 namespace spec {
 
 /// The result of looking up a spec's "op": our operator, and the alias that applies, if any.
-struct Naming {
+struct OperatorMatch {
   const Operator* op = nullptr;
   std::string name = {};
   const Alias* alias = nullptr;  ///< The alias whose settings and ports may be used.
@@ -73,7 +73,7 @@ struct Naming {
 
 /// Prefers a match in the same letter case, and then our own name to an alias. `op` is null for an
 /// unknown name.
-Naming find_operator(const Catalogue& catalogue, std::string_view written);
+OperatorMatch find_operator(const Catalogue& catalogue, std::string_view written);
 
 /// For each node, by its position.
 using NodeChecks = std::vector<std::vector<NodeCheck>>;

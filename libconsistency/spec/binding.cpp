@@ -16,7 +16,7 @@ Shape shape_of(const Binding::Workspace& buffer, const external::Signature& sign
   Shape shape;
   for (const Binding::Argument& size : buffer.sizes) {
     const auto [kind, number] = external::meaning_of(size, signature, binding);
-    if (kind != external::Meaning::Kind::number || !number.is_whole || number.value < 0)
+    if (kind != external::ArgumentMeaning::Kind::number || !number.is_whole || number.value < 0)
       Json::of_text(size.text, size.place)
           .expected("a size: a whole number, or arithmetic that gives one");
     shape.push_back(static_cast<Index>(number.value));
@@ -166,7 +166,7 @@ class BindingReader {
     for (std::size_t i = 0; args != nullptr && i < args->as_list().size(); ++i) {
       const Binding::Argument& argument = function.args->emplace_back(argument_of(args->items[i]));
       const auto kind = external::meaning_of(argument, signature_, binding_).kind;
-      if (is_setup && kind == external::Meaning::Kind::tensor)
+      if (is_setup && kind == external::ArgumentMeaning::Kind::tensor)
         argument.place.fail(
             "setup runs once, before there are tensors. Pass only sizes and numbers.");
     }

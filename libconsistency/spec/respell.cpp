@@ -133,8 +133,8 @@ class Respeller {
   /// Respells the uses of tensors' names. It runs last, since a spec may use a name before
   /// declaring it.
   void respell_mentions() {
-    if (naming_.op != nullptr) {
-      for (const ResultPort& result : naming_.op->results) tensors_.add(result.name);
+    if (match_.op != nullptr) {
+      for (const ResultPort& result : match_.op->results) tensors_.add(result.name);
     }
     if (!tensors_.find("output")) tensors_.add("output");
     for (const auto& [mention, may_be_number] : mentions_) {
@@ -163,7 +163,7 @@ class Respeller {
     if (form.kind == choice) written = usual_choice(written, form.choices, value);
     if (form.kind == backend) written = usual_choice(written, catalogue_.backend_names(), value);
     if (form.kind == short_context) written = usual_context(value);
-    if (form.kind == op && naming_.op != nullptr) written = naming_.name;
+    if (form.kind == op && match_.op != nullptr) written = match_.name;
     if (form.kind == op && lowercase(written) == "custom") written = "custom";
     if (form.kind == new_tensor) tensors_.add(written);
     if (form.kind == tensor || form.kind == operand)
@@ -183,9 +183,9 @@ class Respeller {
   bool respell_list(Json& list, const Form& item_form) {
     if (!list.is(Json::Kind::list)) return false;
     limit_members(list);
-    const Naming outer = naming_;
+    const OperatorMatch outer = match_;
     for (Json& item : list.items) respell(item, item_form);
-    naming_ = outer;
+    match_ = outer;
     return true;
   }
 
@@ -194,7 +194,7 @@ class Respeller {
     respell_record_keys(object, record);
     if (std::ranges::count(record.parts, Form::Kind::op, &Form::kind) > 0) {
       const Json* const op = object.find("op");
-      naming_ = op == nullptr ? Naming{} : find_operator(catalogue_, op->literal);
+      match_ = op == nullptr ? OperatorMatch{} : find_operator(catalogue_, op->literal);
     }
     for (const Form& part : record.parts) {
       if (Json* const member = object.find(part.key)) respell(*member, part);
@@ -221,10 +221,10 @@ class Respeller {
 
   std::string usual_port(const std::string& written) const {
     std::string name(unpadded(written));
-    if (naming_.op == nullptr) return name;
-    if (naming_.alias != nullptr && naming_.alias->ports.contains(folded(name)))
-      return naming_.alias->ports.at(folded(name));
-    return usual_spelling(name, names_of(naming_.op->inputs));
+    if (match_.op == nullptr) return name;
+    if (match_.alias != nullptr && match_.alias->ports.contains(folded(name)))
+      return match_.alias->ports.at(folded(name));
+    return usual_spelling(name, names_of(match_.op->inputs));
   }
 
   /// When an input is renamed to our port's name, its tensor file still has the old name. So this
@@ -241,10 +241,10 @@ class Respeller {
   bool respell_attributes(Json& object) {
     if (!object.is(Json::Kind::object)) return false;
     limit_members(object);
-    if (naming_.op == nullptr) return true;
-    const std::vector<Attribute>& own = naming_.op->attributes;
+    if (match_.op == nullptr) return true;
+    const std::vector<Attribute>& own = match_.op->attributes;
     const auto attribute_called = [&](const std::string& name) -> const Attribute* {
-      if (const Alias::Setting* const setting = naming_.setting(name)) return &setting->attribute;
+      if (const Alias::Setting* const setting = match_.setting(name)) return &setting->attribute;
       const auto found = std::ranges::find(own, name, &Attribute::name);
       return found == own.end() ? nullptr : &*found;
     };
@@ -261,7 +261,7 @@ class Respeller {
   }
 
   const Catalogue& catalogue_;
-  Naming naming_;  ///< The operator of the node being respelt.
+  OperatorMatch match_;  ///< The operator of the node being respelt.
   TensorNames tensors_;
   std::vector<Mention> mentions_;
 };

@@ -62,7 +62,7 @@ void check_coverage(const Json& value, const Spec& spec) {
 void read_tolerance(const Json& root, Spec& spec) {
   const Json* const value = root.find("tolerance");
   if (value != nullptr) spec.tolerance = read_value(*value);
-  if (spec.tolerance.is_derived() && !spec.program.is_defined()) {
+  if (spec.tolerance.is_derived() && !spec.program.has_reference()) {
     root.find("op")->fail(
         R"(a tolerance cannot be derived without a definition. Add "reference": {"call": "file.py:function"}, or give a fixed "tolerance".)");
   }

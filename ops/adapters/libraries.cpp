@@ -153,19 +153,21 @@ class LibraryBackend final : public external::WorkerBackend {
         throw CannotTest(fmt::format("{} has no {}", name(), node.op->name));
     }
     const Binding& binding = *context.binding;
-    const external::Manner manner{.knows_phase = true, .absent_results = library_.absent_results};
-    if (library_.is_python) return {external::python_command(binding, name(), name()), manner, ""};
+    const external::CallingConvention convention{.knows_phase = true,
+                                                 .absent_results = library_.absent_results};
+    if (library_.is_python)
+      return {external::python_command(binding, name(), name()), convention, ""};
     if (const Availability found = availability(); !found.available) throw CannotTest(found.detail);
 
     external::Command command =
         external::plugin_command(plugin(), name() == "cudnn" ? "cuda" : "cpu");
     // Seeds already run on every core.
     command.environment.emplace_back("OMP_NUM_THREADS=1");
-    if (binding.isa.empty()) return {command, manner, availability().detail};
+    if (binding.isa.empty()) return {command, convention, availability().detail};
     std::string isa = binding.isa;
     std::ranges::transform(isa, isa.begin(), [](unsigned char c) { return std::toupper(c); });
     command.environment.push_back("DNNL_MAX_CPU_ISA=" + isa);
-    return {command, manner, "its CPU primitives, up to " + isa};
+    return {command, convention, "its CPU primitives, up to " + isa};
   }
 
   Library library_;

@@ -1,8 +1,10 @@
 #include "libconsistency/run/draws.hpp"
+#include "libconsistency/backend/binding.hpp"
 
 #include <catch2/catch.hpp>
 
 #include "tests/support/harness.hpp"
+#include "tests/support/scratch.hpp"
 
 // Drawn sizes, and --edges.
 namespace consistency::test {
@@ -79,6 +81,31 @@ TEST_CASE("a named size is drawn for each seed, and shared between inputs") {
   CHECK(*seen.begin() == Shape{1, 3});
   CHECK(*seen.rbegin() == Shape{6, 17});
   CHECK(check(spec, 0, 20).summary.decided == 20);
+}
+
+TEST_CASE("a seed's sizes reach attributes, index ranges and buffers, and no file is read again") {
+  const Scratch scratch;
+  const Tensor weight(DType::f32, {1}, std::vector{3.0});
+  scratch.write_tensors("w.safetensors", {{"w", &weight}});
+  scratch.write("k.py", "");
+  const Spec spec = load(scratch.write("spec.json", R"json({"sizes": {"K": {"min": 2, "max": 40}},
+      "inputs": {"x": ["2 * K"], "i": [9], "w": {"file": "w.safetensors"}},
+      "graph": [{"op": "slice", "attrs": {"stop": "K"}, "inputs": {"data": "x"}, "output": "s"},
+                {"op": "gather", "attrs": {"dim": 0}, "inputs": {"data": "s", "index": "i"}, "output": "g"},
+                {"op": "mul", "inputs": {"a": "g", "b": "w"}, "output": "y"}],
+      "contexts": [{"backend": "python", "dtype": "f32", "call": "k.py:f", "buffers": {"b": ["x.size + 1"]}}]})json"))
+                        .front();
+  std::filesystem::remove(scratch.path("w.safetensors"));
+
+  for (Seed seed = 0; seed < 20; ++seed) {
+    const Spec resized = spec.resized(seed);
+    const Index k = resized.program.tensors[0].shape[0] / 2;
+    CHECK(resized.sizes == "K=" + std::to_string(k));
+    CHECK(resized.program.tensors[3].shape == Shape{k});
+    CHECK(std::get<Integer>(resized.draws[1].distribution).high == k);
+    CHECK(draw_sources(resized, seed)[2]->at(0) == 3);
+    CHECK(resized.contexts[0].binding->buffers[0].shape == Shape{2 * k + 1});
+  }
 }
 
 TEST_CASE("a failure states the sizes that it drew") {

@@ -12,7 +12,8 @@ namespace {
 
 using power::Fault;
 
-power::Power power_of(const std::string& text, const std::optional<std::string>& tolerance = {}) {
+power::PowerReport power_of(const std::string& text,
+                            const std::optional<std::string>& tolerance = {}) {
   const auto load_with = [&](Overrides changes) {
     if (!changes.tolerance) changes.tolerance = tolerance;
     return read_specs(text, "spec.json", builtins(), changes);
@@ -20,16 +21,16 @@ power::Power power_of(const std::string& text, const std::optional<std::string>&
   return power::measure(load_with, builtins(), {0, 2, 2});
 }
 
-std::optional<power::FaultResult> trial_of(const power::Power& power, Fault fault,
+std::optional<power::FaultResult> trial_of(const power::PowerReport& power, Fault fault,
                                            const std::string& target,
                                            const std::string& precision = "f32") {
   for (const power::FaultResult& trial : power.trials) {
-    if (trial.fault == fault && trial.slot == power::Slot{precision, target}) return trial;
+    if (trial.fault == fault && trial.slot == power::FaultSite{precision, target}) return trial;
   }
   return {};
 }
 
-double smallest_error(const power::Power& power, const power::Slot& slot) {
+double smallest_error(const power::PowerReport& power, const power::FaultSite& slot) {
   return std::map(power.smallest_errors.begin(), power.smallest_errors.end()).at(slot);
 }
 
@@ -41,8 +42,8 @@ std::vector<double> planted(const std::string& body, Fault fault, const std::str
       {builtins().definitions.get(), &spec.program, precision, own_sources(spec, precision, 0)}, 0);
   const std::vector<power::Target> targets = power::targets_of(spec.program);
   const power::Target& found = *std::ranges::find(targets, target, &power::Target::name);
-  return values_of(
-      *kernel.with({fault, &found, 0.5}, power::IdealKernel::Spread::none)[found.tensors.back()]);
+  return values_of(*kernel.with_fault({fault, &found, 0.5},
+                                      power::IdealKernel::Spread::none)[found.tensors.back()]);
 }
 
 }  // namespace
@@ -71,7 +72,7 @@ TEST_CASE("each planted fault does what its name says") {
 }
 
 TEST_CASE("the derived tolerance catches every fault of a linear layer") {
-  const power::Power power = power_of(R"({"op": "linear", "contexts": ["cpu:f32", "gpu:f16"],
+  const power::PowerReport power = power_of(R"({"op": "linear", "contexts": ["cpu:f32", "gpu:f16"],
       "grad_req": "add", "inputs": {"data": [7, 33], "weight": [5, 33]}})");
   CHECK(power.trials.size() > 30);
   for (const power::FaultResult& trial : power.trials) {
@@ -84,34 +85,34 @@ TEST_CASE("the derived tolerance catches every fault of a linear layer") {
 }
 
 TEST_CASE("the smallest error that is seen is the first past a fixed rtol") {
-  const power::Power power = power_of(R"({"op": "exp", "contexts": ["cpu:f64", "cpu:f32"],
+  const power::PowerReport power = power_of(R"({"op": "exp", "contexts": ["cpu:f64", "cpu:f32"],
       "inputs": {"data": [9]}, "tolerance": {"rtol": 3e-3, "atol": 0}})");
   CHECK(smallest_error(power, {"f32", "output"}) == Approx(5e-3));
   CHECK(trial_of(power, Fault::constant_factor, "output")->remedy == R"("tolerance": "derived")");
 }
 
 TEST_CASE("power names the change to the spec that would catch a fault") {
-  const power::Power ones = power_of(R"({"op": "softmax", "contexts": ["cpu:f32"],
+  const power::PowerReport ones = power_of(R"({"op": "softmax", "contexts": ["cpu:f32"],
       "inputs": {"data": [4, 16]}, "head_grad": "ones"})");
   CHECK(trial_of(ones, Fault::zero_gradient, "data.grad")->remedy == R"("head_grad": "random")");
   CHECK(trial_of(ones, Fault::add_ignored, "data.grad")->remedy == R"("grad_req": "add")");
   CHECK_THAT(trial_of(ones, Fault::tail_unwritten, "output")->remedy,
              Catch::Contains("no multiple of 8"));
 
-  const power::Power sparse = power_of(R"({"op": "embedding", "contexts": ["cpu:f32"],
+  const power::PowerReport sparse = power_of(R"({"op": "embedding", "contexts": ["cpu:f32"],
       "inputs": {"indices": [7], "weight": [1001, 1]}})");
   CHECK_THAT(trial_of(sparse, Fault::lost_update, "weight.grad")->remedy,
              Catch::StartsWith("--edges"));
 
-  const power::Power null = power_of(R"({"op": "mul", "contexts": ["cpu:f32"],
+  const power::PowerReport null = power_of(R"({"op": "mul", "contexts": ["cpu:f32"],
       "inputs": {"a": [7], "b": [7]}, "grad_req": {"b": "null"}})");
   CHECK(trial_of(null, Fault::zero_gradient, "b.grad")->remedy == R"("grad_req": "write")");
 }
 
 TEST_CASE("raising the RMSProp tolerance to 0.01 hid errors of any size in delta") {
   const std::string text = io::read_file(source_path("configs/reports/rmsprop.json"));
-  const power::Power before = power_of(text);
-  const power::Power after = power_of(text, R"({"rtol": 0.01, "atol": 0.01})");
+  const power::PowerReport before = power_of(text);
+  const power::PowerReport after = power_of(text, R"({"rtol": 0.01, "atol": 0.01})");
   CHECK(smallest_error(before, {"f32", "delta"}) <= 0.005);
   CHECK(std::isinf(smallest_error(after, {"f32", "delta"})));
   CHECK(before.is_caught(*trial_of(before, Fault::tail_unwritten, "delta")));

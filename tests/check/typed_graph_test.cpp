@@ -62,9 +62,8 @@ struct RowFacts {
   }
 };
 
-Catalogue with_row_facts() {
-  Catalogue catalogue = ops::builtin_catalogue();
-  catalogue.operators.push_back(
+void add_row_facts(Operators& operators, reference::Definitions& definitions) {
+  operators.push_back(
       {.name = "row_facts",
        .inputs = {{"data", "[rows, width]"}},
        .results = {{"doubled", true}, {"largest", true}, {"place", false, DType::i64}},
@@ -72,10 +71,7 @@ Catalogue with_row_facts() {
          const Shape column{node.shape(0)[0], 1};
          return PortShapes{column, column, column};
        }});
-  auto definitions = std::make_shared<reference::Definitions>(*catalogue.definitions);
-  definitions->add<RowFacts>("row_facts");
-  catalogue.definitions = definitions;
-  return catalogue;
+  definitions.add<RowFacts>("row_facts");
 }
 
 Spec spec_of(Program program, const std::vector<Context>& contexts) {
@@ -163,7 +159,7 @@ class TypedGraph {
                               [&](TensorId id) { return spec.program.tensors[id].gradient_of; });
   }
 
-  const Catalogue catalogue = with_row_facts();
+  const Catalogue catalogue = ops::builtin_catalogue(add_row_facts);
   TensorId x, y, table, z, scores, largest, place, picked, powers, out;
   Spec spec;
   Tensors sources;
@@ -255,12 +251,20 @@ TEST_CASE("kernels follow each node's own arithmetic, and a list of inputs") {
   Program program = graph.finish({out});
   add_backward(program, {{x, GradReq::write}});
 
-  const Precision f32 = Precision::usual_for(DType::f32);
-  const Spec spec = spec_of(std::move(program), {{"cpu", f32}, {"cuda-sim", f32}});
+  const Precision single = Precision::usual_for(DType::f32);
+  const Spec spec = spec_of(std::move(program), {{"cpu", single}, {"cuda-sim", single}});
   const CaseReport report = check(spec, 0, 8);
   CHECK(report.summary.failed == 0);
   CHECK(report.summary.decided == 8);
   CHECK(named(spec, run(spec, spec.contexts[0]), "bf16").dtype() == DType::bf16);
+}
+
+TEST_CASE("every backend can read indices as numbers too") {
+  const Spec spec = parse(R"({"contexts": ["cpu:f32", "cuda-sim:f32", "cuda-sim:f64"],
+      "inputs": {"x": [3, 7], "i": [3, 7]},
+      "graph": [{"op": "gather", "attrs": {"dim": 1}, "inputs": {"data": "x", "index": "i"}, "output": "g"},
+                {"op": "mul", "inputs": {"a": "g", "b": "i"}, "output": "y"}]})");
+  CHECK(check(spec, 0, 2).summary.failed == 0);
 }
 
 TEST_CASE("the builder names what does not fit") {

@@ -93,11 +93,13 @@ TEST_CASE("a spec respelt at random has the same cases") {
 }
 
 TEST_CASE("a spec is read in each of Unicode's encodings, from a path with spaces and accents") {
-  const std::string conversion =
-      GENERATE(as<std::string>(), "iconv -f UTF-8 -t UTF-16", "iconv -f UTF-8 -t UTF-16LE",
-               "iconv -f UTF-8 -t UTF-16BE", "iconv -f UTF-8 -t UTF-32",
-               "(printf '\\357\\273\\277'; cat) | iconv -f UTF-8 -t UTF-16BE",
-               "(printf '\\357\\273\\277'; cat)", "sed 's/$/\\r/'");
+  const std::string conversion = GENERATE(
+      as<std::string>(), "iconv -f UTF-8 -t UTF-16", "iconv -f UTF-8 -t UTF-16LE",
+      "iconv -f UTF-8 -t UTF-16BE", "iconv -f UTF-8 -t UTF-32", "iconv -f UTF-8 -t UTF-32LE",
+      "iconv -f UTF-8 -t UTF-32BE", "(echo '#σ'; cat) | iconv -f UTF-8 -t UTF-16LE",
+      "(echo '#σ'; cat) | iconv -f UTF-8 -t UTF-16BE",
+      "(printf '\\357\\273\\277'; cat) | iconv -f UTF-8 -t UTF-16BE",
+      "(printf '\\357\\273\\277'; cat)", "sed 's/$/\\r/'");
   CAPTURE(conversion);
   const Scratch scratch;
   const Tensor data(DType::f32, {2}, std::vector{1.0, -2.0});

@@ -98,6 +98,20 @@ def test_a_function_that_assumes_a_contiguous_input_is_caught(check):
     )
 
 
+def test_a_starter_of_version_0_1_still_finds_its_adapter(check):
+    code = (
+        "import consistency_torch\n"
+        "def f(x, dim): return consistency_torch.run('softmax', {'dim': dim}, {'data': x})"
+    )
+    assert check(python(SOFTMAX), code)["verdict"] == "pass"
+
+
+def test_a_kernel_may_have_the_name_of_one_of_the_worker_s_modules(check, tmp_path):
+    (tmp_path / "arrays.py").write_text("from torch import softmax")
+    code = "import arrays\ndef f(x, dim): return arrays.softmax(x, dim)"
+    assert check(python(SOFTMAX), code)["verdict"] == "pass"
+
+
 def test_an_exception_shows_its_traceback(check):
     failure = check(python(SOFTMAX), "def f(x, dim):\n    return 1 / 0")["failures"][0]
     assert failure["cause"] == "defect"

@@ -56,7 +56,7 @@ struct ThreadBuffers {
   }
 };
 
-/// Borrows a ThreadBuffers for a thread's lifetime. Lanes are reused, since pinning memory is slow.
+/// Borrows buffers for a thread's lifetime. They are reused, since pinning memory is slow.
 class Lease {
  public:
   ThreadBuffers lane;

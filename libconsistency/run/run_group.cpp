@@ -12,7 +12,7 @@ std::size_t place_of(std::vector<Item>& items, const Item& item) {
   return place;
 }
 
-/// Sorts trials into groups by the formats of their inputs.
+/// Sorts runs into groups by the formats of their inputs.
 struct Plan {
   std::vector<RunGroup> groups;
   std::vector<SourceFormats> keys;

@@ -22,10 +22,10 @@ struct RunGroup {
   /// The pairs to compare, as indices into `planned_runs`. The earlier context comes first.
   std::vector<std::pair<std::size_t, std::size_t>> pairs;
 
-  /// The group's source tensors, with `--edges` applied but not yet rounded for each trial.
+  /// The group's source tensors, with `--edges` applied but not yet rounded for each run.
   Tensors values(const Spec& spec, const Tensors& drawn, Seed seed) const;
 
-  /// A run for each trial, with its inputs for this seed and no results yet.
+  /// Each planned run, with its inputs for this seed and no results yet.
   std::vector<ContextRun> start(const Spec& spec, const Catalogue& catalogue,
                                 const Tensors& unrounded) const;
 };

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "libconsistency/io/bytes.hpp"
 #include "libconsistency/report/failure_text.hpp"
 #include "libconsistency/report/markup.hpp"
 #include "libconsistency/report/summary_text.hpp"
@@ -99,7 +100,7 @@ std::string github_report(std::span<const CaseReport> cases) {
   // Turn workflow commands off around the report, or a name in a spec could pass for one. The token
   // that turns them on again is a hash of the text, so the text cannot contain it.
   const std::string text = text_report(cases, /*colour=*/false);
-  const std::string token = fmt::format("report-{:x}", std::hash<std::string>()(text));
+  const std::string token = "report-" + io::digest_of(text);
   std::string output = fmt::format("::stop-commands::{0}\n{1}::{0}::\n", token, text);
   for (const CaseReport& report : cases) {
     const std::string headline = headline_of(report);

@@ -1,5 +1,7 @@
 #include "libconsistency/spec/form.hpp"
 
+#include "libconsistency/core/dtype.hpp"
+
 namespace consistency::spec {
 namespace forms {
 namespace {
@@ -21,8 +23,16 @@ Form needed(Form form) {
   return form;
 }
 
-const Names computing_dtypes{"f64", "f32", "f16", "bf16"};
-const Names all_dtypes{"f64", "f32", "f16", "bf16", "e4m3", "e5m2", "i64", "bool"};
+Names dtype_names(bool only_computing) {
+  Names names;
+  for (const DTypeInfo& row : dtype_table) {
+    if (!only_computing || can_compute_in(row.dtype)) names.emplace_back(name_of(row.dtype));
+  }
+  return names;
+}
+
+const Names computing_dtypes = dtype_names(true);
+const Names all_dtypes = dtype_names(false);
 
 /// A size: a fixed `number`, an expression of named sizes, or a range that each seed draws from.
 Form size(const Form& number = {integer}) {

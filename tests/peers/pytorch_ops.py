@@ -1,7 +1,7 @@
 """The torch context's operators, with every step of an optimizer."""
 
-from consistency_check.adapters import torch as adapter
 import torch
+from consistency_check.adapters import torch as adapter
 from problem import OPTIMIZERS, Json, Tensors
 
 

@@ -12,7 +12,6 @@ Json = dict[str, Any]
 Function = Callable[..., Sequence[Any]]
 
 
-
 class NumPy:
     """Arrays are views of the shared memory, so the guards see whatever a kernel does to them."""
 

@@ -67,7 +67,9 @@ def named(returned: object, names: list[str]) -> Values:
 class Session:
     def __init__(self, options: argparse.Namespace) -> None:
         self.functions: dict[str, Callable[..., object]] = {}
-        self.library = options.library and importlib.import_module(f"consistency_check.adapters.{options.library}")
+        self.library = options.library and importlib.import_module(
+            f"consistency_check.adapters.{options.library}"
+        )
         sys.meta_path.append(OldAdapterNames())
         if options.folder:
             sys.path.insert(0, options.folder)

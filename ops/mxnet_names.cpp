@@ -236,17 +236,34 @@ Alias batch_norm() {
           .finish = reject_variance};
 }
 
-Alias dot(std::string name, std::size_t rank) {
-  const auto require_rank = [rank](Translation& to) {
-    to.check([rank](const Node& node, spec::Sizes& /*sizes*/) {
-      for (const int port : {0, 1}) {
-        if (node.shape(port).size() != rank)
-          node.reject(port, fmt::format("MXNet's product is the same only with {} axes", rank));
-      }
-    });
+/// MXNet's `dot` differs from matmul beyond two axes.
+void require_matrices(const Node& node) {
+  for (const int port : {0, 1}) {
+    if (node.shape(port).size() != 2)
+      node.reject(port, "MXNet's product is the same only with 2 axes");
+  }
+}
+
+/// MXNet's `batch_dot` takes any number of batch axes, and broadcasts none.
+void require_equal_batches(const Node& node) {
+  const Shape& a = node.shape(0);
+  const Shape& b = node.shape(1);
+  if (a.size() < 3) node.reject(0, "MXNet's batch_dot needs at least 3 axes");
+  if (a.size() != b.size() || !std::equal(a.begin(), a.end() - 2, b.begin()))
+    node.reject(1, "MXNet's batch_dot needs the same batch axes as lhs, " + shape_text(a));
+}
+
+Alias dot(std::string name, void (*require)(const Node&)) {
+  const auto check = [require](Translation& to) {
+    to.check([require](const Node& node, spec::Sizes& /*sizes*/) { require(node); });
   };
-  return {
-      .names = {std::move(name)}, .ports = {{"lhs", "a"}, {"rhs", "b"}}, .finish = require_rank};
+  return {.names = {std::move(name)}, .ports = {{"lhs", "a"}, {"rhs", "b"}}, .finish = check};
+}
+
+Alias reduction(Names names) {
+  return {std::move(names),
+          {renamed(axes("axis"), "dim"), renamed(flag("keepdims"), "keepdim"),
+           only(flag("exclude"), "false")}};
 }
 
 Alias rmsprop(std::string name, std::string defaults) {
@@ -308,10 +325,8 @@ std::vector<Row> mxnet_table() {
       {{"softmax", "log_softmax"},
        {{}, {renamed(integer("axis"), "dim"), only(real("temperature"), "1")}}},
       {{"cumsum"}, {{}, {renamed(integer("axis"), "dim")}}},
-      {{"sum", "mean"},
-       {{},
-        {renamed(axes("axis"), "dim"), renamed(flag("keepdims"), "keepdim"),
-         only(flag("exclude"), "false")}}},
+      {{"sum", "mean"}, reduction({})},
+      {{"amax"}, reduction({"max"})},
       {{"clamp"}, {{"clip"}, {renamed(real("a_min"), "min"), renamed(real("a_max"), "max")}}},
       {{"slice"},
        {{"slice_axis"},
@@ -330,14 +345,15 @@ std::vector<Row> mxnet_table() {
                  "dim"),
              only(integer("num_args"), "2")},
         .ports = {{"arg0", "a"}, {"arg1", "b"}}}},
-      {{"matmul"}, dot("dot", 2)},
-      {{"matmul"}, dot("batch_dot", 3)},
+      {{"matmul"}, dot("dot", require_matrices)},
+      {{"matmul"}, dot("batch_dot", require_equal_batches)},
       {{"add"}, binary({"broadcast_add", "elemwise_add"})},
       {{"sub"}, binary({"broadcast_sub", "elemwise_sub"})},
       {{"mul"}, binary({"broadcast_mul", "elemwise_mul"})},
       {{"div"}, binary({"broadcast_div", "elemwise_div"})},
       {{"pow"}, binary({"broadcast_power"})},
       {{"maximum"}, binary({"broadcast_maximum"})},
+      {{"remainder"}, binary({"broadcast_mod"})},
       {{"rmsprop"}, rmsprop("rmsprop_update", R"({"alpha": 0.95})")},
       {{"rmsprop"}, rmsprop("rmspropalex_update", R"({"alpha": 0.95, "centered": true})")},
       {{"sgd"},

@@ -92,6 +92,26 @@ TEST_CASE("a spec respelt at random has the same cases") {
   }
 }
 
+TEST_CASE("MXNet's max, broadcast_mod and batch_dot compute what NumPy's do") {
+  const auto output_of = [](const std::string& keys) {
+    const Spec spec = parse("{" + keys + R"(, "contexts": ["cpu:f32"]})");
+    return values_of(named(spec, run(spec, spec.contexts[0]), "output"));
+  };
+  CHECK(
+      output_of(
+          R"("op": "max", "attrs": {"axis": 1}, "inputs": {"data": {"values": [[1, 5], [7, 2]]}})") ==
+      std::vector<double>{5, 7});
+  CHECK(
+      output_of(
+          R"("op": "broadcast_mod", "inputs": {"lhs": {"values": [7, -7]}, "rhs": {"values": [3]}})") ==
+      std::vector<double>{1, 2});
+  CHECK(output_of(R"("op": "batch_dot", "inputs": {"lhs": {"values": [[[[1, 2]]], [[[3, 4]]]]},
+      "rhs": {"values": [[[[5], [6]]], [[[7], [8]]]]}})") == std::vector<double>{17, 53});
+  CHECK_THROWS_WITH(
+      output_of(R"("op": "batch_dot", "inputs": {"lhs": [3, 2, 5], "rhs": [1, 5, 4]})"),
+      Catch::Contains("the same batch axes"));
+}
+
 TEST_CASE("a spec is read in each of Unicode's encodings, from a path with spaces and accents") {
   const std::string conversion = GENERATE(
       as<std::string>(), "iconv -f UTF-8 -t UTF-16", "iconv -f UTF-8 -t UTF-16LE",

@@ -36,6 +36,26 @@ std::size_t count_cases(std::span<SpecFile> files, const CheckArguments& argumen
   return count;
 }
 
+/// A mistyped filter beside one that matches would leave cases out in silence.
+void require_each_filter(std::span<SpecFile> files, const CheckArguments& arguments,
+                         const Catalogue& catalogue) {
+  Names unmatched = arguments.filters;
+  for (SpecFile& file : files) {
+    if (unmatched.empty()) return;
+    // A file that cannot be read might have matched, and fails the run when its turn comes.
+    const std::optional<Problem> problem = problem_in([&] {
+      for (const Spec& spec : file.cases(catalogue, arguments.overrides))
+        std::erase_if(unmatched, [&](const std::string& filter) {
+          return matches(filter, file.path(), spec);
+        });
+    });
+    if (problem) return;
+  }
+  if (!unmatched.empty())
+    throw BadInput(
+        fmt::format("--filter: no case matches \"{}\". Mend it, or remove it.", unmatched.front()));
+}
+
 std::vector<Spec> read_cases(SpecFile& file, const CheckArguments& arguments,
                              const Catalogue& catalogue) {
   std::vector<Spec> specs = file.cases(catalogue, arguments.overrides);
@@ -155,6 +175,8 @@ Status run(const CheckArguments& arguments, const Catalogue& catalogue) {
   if (arguments.save) check_save_folder(*arguments.save);
   std::vector<SpecFile> files;
   for (const std::string& file : find_spec_files(arguments.specs)) files.emplace_back(file);
+
+  if (arguments.filters.size() > 1) require_each_filter(files, arguments, catalogue);
 
   LiveOutput live(arguments.outputs.is_quiet);
   const std::vector<CaseReport> reports = run_files(files, arguments, catalogue, live);

@@ -15,12 +15,21 @@ namespace {
 constexpr std::size_t bytes_to_read = limits::spec_bytes + 1;
 
 std::set<std::string> specs_below(const std::string& folder) {
+  namespace fs = std::filesystem;
   std::set<std::string> files;
+  // A link may lead to a folder that has been seen, or to one above it.
+  std::set<fs::path> seen;
   try {
-    for (std::filesystem::recursive_directory_iterator entry(folder), end; entry != end; ++entry) {
-      if (entry->path().filename().string().starts_with('.')) {
+    seen.insert(fs::canonical(folder));
+    for (fs::recursive_directory_iterator
+             entry(folder, fs::directory_options::follow_directory_symlink),
+         end;
+         entry != end; ++entry) {
+      const bool is_folder = entry->is_directory();
+      if (entry->path().filename().string().starts_with('.') ||
+          (is_folder && !seen.insert(fs::canonical(*entry)).second)) {
         entry.disable_recursion_pending();
-      } else if (entry->path().extension() == ".json" && !entry->is_directory()) {
+      } else if (!is_folder && lowercase(entry->path().extension().string()) == ".json") {
         files.insert(entry->path().string());
       }
     }
@@ -69,15 +78,19 @@ void SpecFile::require_case(std::size_t index, std::size_t count) const {
       fmt::format("--case: {} has {}. Use a number below that.", name(), counted(count, "case")));
 }
 
+bool matches(const std::string& filter, const std::string& file, const Spec& spec) {
+  return has_match(file, filter) ||
+         has_match(fmt::format("{} [{}]", spec.name, spec.matrix_cell), filter) ||
+         std::ranges::any_of(spec.program.nodes,
+                             [&](const Node& node) { return has_match(node.op->name, filter); });
+}
+
 bool is_chosen(const CheckArguments& arguments, const std::string& file, const Spec& spec,
                std::size_t index) {
   if (arguments.matrix_case.value_or(index) != index) return false;
-  Names texts{file, fmt::format("{} [{}]", spec.name, spec.matrix_cell)};
-  for (const Node& node : spec.program.nodes) texts.push_back(node.op->name);
   return arguments.filters.empty() ||
          std::ranges::any_of(arguments.filters, [&](const std::string& filter) {
-           return std::ranges::any_of(
-               texts, [&](const std::string& text) { return has_match(text, filter); });
+           return matches(filter, file, spec);
          });
 }
 

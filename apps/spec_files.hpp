@@ -28,6 +28,8 @@ class SpecFile {
   std::optional<std::string> text_;
 };
 
+bool matches(const std::string& filter, const std::string& file, const Spec& spec);
+
 /// Whether --case and --filter leave a case in.
 bool is_chosen(const CheckArguments& arguments, const std::string& file, const Spec& spec,
                std::size_t index);

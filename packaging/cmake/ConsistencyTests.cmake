@@ -16,7 +16,8 @@ function(consistency_add_tests)
     cmake_path(ABSOLUTE_PATH spec NORMALIZE)
     set(files "${spec}")
     if(IS_DIRECTORY "${spec}")
-      file(GLOB_RECURSE files RELATIVE "${spec}" CONFIGURE_DEPENDS "${spec}/*.json")
+      file(GLOB_RECURSE files FOLLOW_SYMLINKS RELATIVE "${spec}" CONFIGURE_DEPENDS
+        "${spec}/*.[jJ][sS][oO][nN]")
       list(FILTER files EXCLUDE REGEX "(^|/)\\.") # Hidden, as for the program.
     endif()
     if(NOT files OR NOT EXISTS "${spec}")

@@ -41,6 +41,15 @@ bool includes_torch(std::string_view line) {
              {"torch/", "ATen/", "c10/"});
 }
 
+/// Whether a compiler's output says that a system header, a library or an architecture is lacking.
+bool blames_the_machine(std::string_view output) {
+  const auto says = [&](std::string_view words) {
+    return output.find(words) != std::string_view::npos;
+  };
+  return (says("No such file or directory") && says("#include <")) || says("cannot find -l") ||
+         says("Unsupported gpu architecture");
+}
+
 void run_compiler(const Names& words, const Binding& binding) {
   const external::Finished done = external::run_to_end({words, {"LC_ALL=C"}});
   if (done.succeeded) return;
@@ -51,8 +60,10 @@ void run_compiler(const Names& words, const Binding& binding) {
     return line.find("/glue.") != std::string::npos && line.find("error") == std::string::npos;
   });
   lines.resize(std::min<std::size_t>(lines.size(), 40));
-  throw DoesNotCompile(fmt::format("{} does not compile\n{}", binding.file.filename().string(),
-                                   fmt::join(lines, "\n")));
+  const std::string message = fmt::format("{} does not compile\n{}",
+                                          binding.file.filename().string(), fmt::join(lines, "\n"));
+  if (blames_the_machine(done.output)) throw CannotTest(message);
+  throw DoesNotCompile(message);
 }
 
 Names search_options(const Binding& binding) {

@@ -15,6 +15,10 @@ struct Context {
   bool optional = false;   ///< Skipped where it cannot run.
   Tensors recording = {};  ///< For `recorded`: the tensors that its file holds.
   Names notes = {};        ///< What a reader of the report should know about it.
+  Phase recorded_phase = Phase::train;
+  /// Results and gradients, by name, without which the run cannot pass. A kernel that is
+  /// forward-only by construction owes no gradient.
+  Names owed = {};
   std::shared_ptr<const Binding> binding = {};  ///< For a kernel outside this program.
 };
 
@@ -44,6 +48,7 @@ struct PassOutput {
   /// True if each node read exactly the intermediates in `tensors`. A fused kernel may instead
   /// report rounded copies, and continue from wider values.
   bool intermediates_are_exact = false;
+  bool is_forward_only = false;  ///< It has no backward pass at all, so it gave no gradient.
 };
 
 /// Runs one program on one context, seed after seed. `Backend::prepare` makes it, and it holds what

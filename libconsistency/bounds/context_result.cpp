@@ -90,7 +90,8 @@ BoundInputs ContextRun::inputs_by_node() const {
 }
 
 TensorId ContextResult::first_wrong(const ContextRun& run, Phase phase, TensorId id) const {
-  if (!identical(*run.tensor(phase, id), *run.tensor(Phase::train, id))) return no_tensor;
+  const SharedTensor& trained = run.tensor(Phase::train, id);
+  if (!trained || !identical(*run.tensor(phase, id), *trained)) return no_tensor;
   const Program& program = *run.inputs.program;
   // Tensors are numbered in the order in which they are computed.
   for (const TensorId earlier : program.leading_to(id)) {

@@ -22,6 +22,11 @@ struct ContextRun {
     static const SharedTensor none;
     return pass(phase).tensors.empty() ? none : pass(phase).tensors[id];
   }
+  /// Whether `phase` is the pass that says what was compared of this tensor: training, if it gave
+  /// it.
+  bool is_main_pass(Phase phase, TensorId id) const {
+    return phase == Phase::train || !tensor(Phase::train, id);
+  }
   /// With the intermediates that it shows, so that each node is judged on what it really got.
   BoundInputs inputs_by_node() const;
 };

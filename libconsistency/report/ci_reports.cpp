@@ -54,8 +54,11 @@ std::string test_case(const CaseReport& report, JunitCounts& counts) {
                                                   : "unexpected_pass",
                        details);
   } else {
+    if (const std::string gaps = gradient_gaps({&report, 1}); !gaps.empty())
+      body =
+          fmt::format(R"(<properties><property name="coverage" value="{}"/></properties>)", gaps);
     counts.skipped += report.summary.expected > 0 ? 1 : 0;
-    if (report.summary.expected > 0) body = fmt::format(R"(<skipped message="{}"/>)", headline);
+    if (report.summary.expected > 0) body += fmt::format(R"(<skipped message="{}"/>)", headline);
     body += fmt::format("<system-out>{}</system-out>", details);
   }
   return fmt::format("    <testcase classname=\"{}\" name=\"{}\" file=\"{}\">{}</testcase>\n",

@@ -50,6 +50,24 @@ std::string range_text(Seed first, std::uint64_t count) {
                     : fmt::format("seeds {}..{}", first, first + count);
 }
 
+std::string gradient_gaps(std::span<const CaseReport> cases) {
+  const auto is_gradient = [](const std::string& name) { return name.ends_with(".grad"); };
+  Names contexts;
+  bool gave_none = true;
+  for (const CaseReport& report : cases) {
+    for (int context = 0; context < std::ssize(report.contexts); ++context) {
+      const Names& missing = report.contexts[context].missing;
+      if (std::ranges::none_of(missing, is_gradient)) continue;
+      add_once(contexts, context_text(context));
+      gave_none &= std::ranges::none_of(report.summary.margins, [&](const Margin& margin) {
+        return is_gradient(margin.tensor) && !contains(missing, margin.tensor);
+      });
+    }
+  }
+  if (contexts.empty()) return "";
+  return (gave_none ? "forward only on " : "some gradients not compared on ") + listed(contexts);
+}
+
 std::string status_word(Status status) {
   return status == Status::pass ? "PASS" : status == Status::fail ? "FAIL" : "NOT TESTED";
 }

@@ -117,6 +117,8 @@ std::string title_of(const CaseReport& report);
 /// "seed 7" or "seeds 0..100".
 std::string range_text(Seed first, std::uint64_t count);
 
+/// "forward only on ctx 1", or "some gradients not compared on ctx 1". Empty where all were.
+std::string gradient_gaps(std::span<const CaseReport> cases);
 /// "PASS", "FAIL" or "NOT TESTED".
 std::string status_word(Status status);
 

@@ -65,6 +65,7 @@ void Measurements::merge(Measurements later) {
   }
   for (const Variation& variation : later.variations) add(variation);
   missing.merge(later.missing);
+  owed.merge(later.owed);
   tolerance_stats.merge(later.tolerance_stats);
 }
 

@@ -53,6 +53,8 @@ struct Measurements {
   std::vector<Warning> warnings = {};
   std::vector<Variation> variations = {};
   std::set<std::pair<int, TensorId>> missing = {};  ///< Results that a context did not give.
+  std::set<std::pair<int, TensorId>> owed =
+      {};  ///< Those of `missing` that keep the case from passing.
   ToleranceStats tolerance_stats = {};
 
   /// These add to the measurements of a single seed. Use `merge` for other seeds.

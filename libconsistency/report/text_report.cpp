@@ -214,6 +214,8 @@ class Section {
       detail += fmt::format(", {} of {} cases", like_verdict, cases_.size());
     }
     page_.line();
+    if (const std::string gaps = gradient_gaps(cases_); status == Status::pass && !gaps.empty())
+      detail += ", " + gaps;
     page_.line(fmt::format("{}: {}", status_word(status), detail), style_of(status));
     if (!seeds_.failing.empty() && seeds_.run > 1) {
       const std::span shown =
@@ -264,7 +266,10 @@ std::string text_report(std::span<const CaseReport> cases, bool colour) {
     page.line(
         fmt::format("{}: of {} specs, {} passed, {} failed and {} could not be tested",
                     status_word(status), files.size(), specs[Status::pass], specs[Status::fail],
-                    specs[Status::bad_input] + specs[Status::could_not_test]),
+                    specs[Status::bad_input] + specs[Status::could_not_test]) +
+            (status == Status::pass && !gradient_gaps(cases).empty()
+                 ? "; some gradients were not compared"
+                 : ""),
         style_of(status));
   }
   return page.text();

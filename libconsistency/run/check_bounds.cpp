@@ -63,7 +63,7 @@ bool check_against_bounds(const JudgedRun& judged, ReportExtras extras, SeedResu
     result.add(Margin{run.inputs.program->tensors[id].name,
                       std::max(overall.comparison.error, sharpest.comparison.error), run.context,
                       reference_context, result.seed});
-    if (phase == Phase::train) {
+    if (run.is_main_pass(phase, id)) {
       is_decided |= sharpest.coverage.decides_something();
       if (!overall.is_wrong() && !sharpest.is_wrong())
         warn_of_coverage(run, id, sharpest.coverage, result);

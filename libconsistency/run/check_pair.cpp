@@ -58,7 +58,7 @@ class PairCheck {
     const Comparison comparison = compare(*a, *b, allowance, &coverage);
     result_.add(Margin{a_.inputs.program->tensors[id].name, comparison.error, a_.context,
                        b_.context, result_.seed});
-    if (phase == Phase::train) {
+    if (a_.is_main_pass(phase, id) || b_.is_main_pass(phase, id)) {
       is_a_decided |= coverage.decides_something();
       if (comparison.failed == 0) warn_of_coverage(a_, id, coverage, result_);
     }

@@ -125,7 +125,10 @@ bool Checker::check_group(const RunGroup& group, Tensors values, SeedResult& res
     const bool has_run = execute_all(runs, repeat, result);
     if (has_run) {
       JudgedRuns judged(runs);
-      for (const ContextRun& run : runs) check_guards(run, result);
+      for (const ContextRun& run : runs) {
+        check_missing(run, spec_.contexts[run.context].owed, result);
+        check_guards(run, result);
+      }
       if (!compare(group, judged, result) && !only_measures) result.is_decided = false;
       if (first) check_repeat(*first, judged, result);
     }

@@ -30,13 +30,23 @@ void count_differences(const Tensor& now, const Tensor& before, Variation& varia
 
 }  // namespace
 
+void check_missing(const ContextRun& run, const Names& owed, SeedResult& result) {
+  const Program& program = *run.inputs.program;
+  const auto check = [&](TensorId id, bool is_excused) {
+    if (run.tensor(Phase::train, id) || run.tensor(Phase::predict, id)) return;
+    result.missing.emplace(run.context, id);
+    if (!is_excused && contains(owed, program.tensors[id].name))
+      result.owed.emplace(run.context, id);
+  };
+  // After a crash that the spec expects, there is nothing.
+  const PassOutput& training = run.pass(Phase::train);
+  const bool has_crashed = training.tensors.empty();
+  for (const TensorId id : program.outputs) check(id, has_crashed);
+  for (const TensorId id : program.input_grads) check(id, has_crashed || training.is_forward_only);
+}
+
 void check_guards(const ContextRun& run, SeedResult& result) {
   const Program& program = *run.inputs.program;
-  for (const std::vector<TensorId>* ids : {&program.outputs, &program.input_grads}) {
-    for (const TensorId id : *ids) {
-      if (!run.tensor(Phase::train, id)) result.missing.emplace(run.context, id);
-    }
-  }
   for (const Phase phase : program.phases()) {
     for (const Breach& breach : run.pass(phase).breaches) {
       Failure failure = guard_failure(breach);

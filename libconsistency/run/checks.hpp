@@ -32,8 +32,11 @@ class JudgedRuns {
   std::vector<ContextResult> results_;
 };
 
-/// Reports what the kernels did that they should not have, and the results that they did not give.
+/// Reports what the kernels did to memory that they should not have.
 void check_guards(const ContextRun& run, SeedResult& result);
+
+/// Notes the results and gradients that a context did not give, and which of those it `owed`.
+void check_missing(const ContextRun& run, const Names& owed, SeedResult& result);
 
 /// Checks one run against its derived bounds. Returns whether some element could have failed.
 bool check_against_bounds(const JudgedRun& judged, ReportExtras extras, SeedResult& result);

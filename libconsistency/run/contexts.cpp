@@ -94,7 +94,7 @@ std::vector<int> survey_contexts(const Spec& spec, const Catalogue& catalogue, C
                                notes_on(context, spec.program)});
     if (availability.available) {
       runnable.push_back(index);
-    } else if (!context.optional) {
+    } else if (!context.optional || availability.is_users_mistake) {
       report.problems.push_back(
           {Problem::Kind::cannot_test, problem_with(index, context, availability)});
     }

@@ -64,6 +64,21 @@ class Sweeper {
   std::optional<Checker> checker_;
 };
 
+void report_owed(const Spec& spec, CaseReport& report) {
+  std::map<int, Names> by_context;
+  for (const auto& [context, id] : report.summary.owed)
+    by_context[context].push_back(spec.program.tensors[id].name);
+  for (const auto& [context, names] : by_context) {
+    const char* const remedy =
+        names.back().ends_with(".grad")
+            ? R"(Keep the autograd graph or return it from "backward", or set its "grad_req" to "null".)"
+            : R"(Return it, or take it out of "outputs".)";
+    report.problems.push_back({Problem::Kind::cannot_test,
+                               fmt::format("{} gave no {}, so that was not compared. {}",
+                                           context_text(context), listed_briefly(names), remedy)});
+  }
+}
+
 /// Runs as many seeds at once as the jobs and the memory allow. Spare cores go to the loops within
 /// each seed, if its tensors are large enough.
 void run_seeds(const Spec& spec, const Catalogue& catalogue, const std::vector<int>& contexts,
@@ -90,6 +105,7 @@ void run_seeds(const Spec& spec, const Catalogue& catalogue, const std::vector<i
   queue.close();
   for (const auto& [context, id] : report.summary.missing)
     report.contexts[context].missing.push_back(spec.program.tensors[id].name);
+  report_owed(spec, report);
   report.require_a_decision();
 }
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "libconsistency/backend/recorded_backend.hpp"
+#include "libconsistency/external/signature.hpp"
 
 namespace consistency::spec {
 namespace {
@@ -89,6 +90,40 @@ void check_keys(const Json& entry, const Backend& backend, const Catalogue& cata
   entry.allow_only(allowed);
 }
 
+/// Whether "grad_req" asks for this input's gradient in so many words.
+bool asks_for_gradient(const Json& root, const std::string& input) {
+  const Json* const request = root.find("grad_req");
+  return request != nullptr &&
+         (!request->is(Json::Kind::object) || request->find(input) != nullptr);
+}
+
+/// A library has only some operators' gradients and results, and owes none.
+Names owed_by(const Context& context, const Backend& backend, const Json& root,
+              const Program& program) {
+  const bool is_users_kernel = contains(backend.own_keys(), "call");
+  if (!is_users_kernel && backend.name() != RecordedBackend::backend_name) return {};
+
+  const Binding* const binding = context.binding.get();
+  const auto names_a_gradient = [&](TensorId id) {
+    return external::mentions(binding->backward, program.tensors[id].name);
+  };
+  // A backward function that writes into its arguments says by those which gradients it gives.
+  const bool returns_gradients = binding != nullptr && binding->backward &&
+                                 backend.name() == "python" &&
+                                 std::ranges::none_of(program.input_grads, names_a_gradient);
+  Names owed;
+  for (const TensorId id : program.input_grads) {
+    const TensorInfo& gradient = program.tensors[id];
+    if (returns_gradients || asks_for_gradient(root, program.tensors[gradient.gradient_of].name))
+      owed.push_back(gradient.name);
+  }
+  const bool has_forward = binding != nullptr && (binding->forward || !binding->backward);
+  if (has_forward && root.find("outputs") != nullptr) {
+    for (const TensorId id : program.outputs) owed.push_back(program.tensors[id].name);
+  }
+  return owed;
+}
+
 Context read_object(const Json& entry, const Json& root, const Catalogue& catalogue,
                     const Program& program, const std::filesystem::path& folder) {
   const Json& name =
@@ -111,6 +146,7 @@ Context read_object(const Json& entry, const Json& root, const Catalogue& catalo
   if (const Json* const optional = entry.find("optional")) context.optional = optional->as_flag();
   if (const Json* const dtypes = entry.find("dtypes"))
     read_input_dtypes(*dtypes, program, context.precision);
+  context.owed = owed_by(context, backend, root, program);
   return context;
 }
 

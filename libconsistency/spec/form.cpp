@@ -125,6 +125,7 @@ Form context() {
       field("optional", {flag}, "Where it cannot run, skip it instead of exiting 3."),
       field("file", {text}, "Recorded results, a .cu or .cpp file, or a plug-in."),
       field("tensor", {tensor}, "Which result a recorded .npy file holds."),
+      field("phase", one_of({"train", "predict"}), "The pass that was recorded; train by default."),
       field("setup", function(), "A function that runs once in each process."),
       field("include", one_or_list({text}), "Folders of headers."),
       field("defines", {table, {{word}, {anything}}}, "Macros, with their values."),

@@ -24,6 +24,7 @@ class RecordingReader {
         context_(context),
         dtypes_(storage_dtypes(program_, context.precision)),
         unclaimed_(files.names(path_)) {
+    if (const Json* const phase = entry.find("phase")) read_phase(*phase);
     const Json* const tensor = entry.find("tensor");
     if (unclaimed_ == Names{""}) {
       unclaimed_ = {tensor != nullptr ? tensor->as_text()
@@ -44,6 +45,10 @@ class RecordingReader {
       }
     }
     require_some_result(held);
+    if (has_gradients && context_.recorded_phase == Phase::predict)
+      path_.fail(fmt::format(
+          R"({} holds gradients, which inference does not give. Remove them, or set "phase" to "train".)",
+          path_.literal));
     if (has_gradients) require_head_grad();
     for (Draw& draw : spec_.draws) {
       if (has_gradients || std::ranges::count(program_.inputs, draw.tensor) > 0)
@@ -53,6 +58,13 @@ class RecordingReader {
   }
 
  private:
+  void read_phase(const Json& phase) {
+    if (phase.as_choice({"train", "predict"}, "phase") == "train") return;
+    if (std::ranges::count(program_.phases(), Phase::predict) == 0)
+      phase.fail("an optimizer has no inference pass. Remove this.");
+    context_.recorded_phase = Phase::predict;
+  }
+
   /// Claims the file's tensor for `id`, or returns null. Results claim their names before inputs
   /// do, so an optimizer's `weight` is taken as its result.
   SharedTensor take(TensorId id) {

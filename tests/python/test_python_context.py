@@ -112,6 +112,35 @@ def test_a_kernel_may_have_the_name_of_one_of_the_worker_s_modules(check, tmp_pa
     assert check(python(SOFTMAX), code)["verdict"] == "pass"
 
 
+def test_a_gradient_that_is_asked_for_or_left_out_is_no_pass(check):
+    detached = "import torch\ndef f(x, dim): return torch.softmax(x, dim).detach()"
+    assert check(python(SOFTMAX), detached)["exit_code"] == 0
+    report = check(python(SOFTMAX | {"grad_req": "write"}), detached)
+    assert report["exit_code"] == 3
+    assert "gave no data.grad" in report["errors"][0]["message"]
+
+    product = python({"op": "mul", "inputs": {"a": [5], "b": [5]}}, backward="k.py:back")
+    assert check(product, "def back(g, a, b): return g * b, g * a")["exit_code"] == 0
+    assert check(product, "def back(g, a, b): return g * b")["exit_code"] == 3
+    assert check(product, "def back(g, a, b): return g * b, None")["exit_code"] == 3
+
+
+def test_a_declared_output_must_be_returned(check):
+    graph = [
+        {"op": "relu", "inputs": {"data": "x"}, "output": "r"},
+        {"op": "abs", "inputs": {"data": "x"}, "output": "s"},
+    ]
+    spec = python({"graph": graph, "inputs": {"x": [9]}, "outputs": ["r", "s"], "grad_req": "null"})
+    assert check(spec, "def f(x): return x.clip(0), abs(x)")["exit_code"] == 0
+    assert check(spec, "def f(x): return x.clip(0)")["exit_code"] == 3
+
+
+@pytest.mark.parametrize("framework", ["numpy", "torch"])
+def test_a_complex_result_is_a_defect(check, framework):
+    spec = python({"op": "abs", "inputs": {"data": [9]}, "grad_req": "null"}, framework=framework)
+    assert "is complex" in check(spec, "def f(x): return abs(x) + 1j")["failures"][0]["explanation"]
+
+
 def test_an_exception_shows_its_traceback(check):
     failure = check(python(SOFTMAX), "def f(x, dim):\n    return 1 / 0")["failures"][0]
     assert failure["cause"] == "defect"

@@ -107,7 +107,7 @@ class Torch(NumPy):
             if getattr(result, "requires_grad", False)
         ]
         if not pairs:
-            raise NotImplementedError("autograd does not reach the result")
+            return [None] * len(leaves)
         results, weights = zip(*pairs, strict=True)
         return list(self.torch.autograd.grad(results, leaves, weights, materialize_grads=True))
 

@@ -153,6 +153,8 @@ class Call:
             raise ValueError(
                 f"{target['name']} has shape {shape}, but must have {expected}.{remedy}"
             )
+        if "complex" in str(getattr(value, "dtype", type(value))):
+            raise ValueError(f"{target['name']} is complex, but must be real")
         if value is not target["view"]:
             self.framework.store(target["view"], value, adds=target["adds"])
 
@@ -218,4 +220,6 @@ class Call:
             return [results[name] for name in heads]
 
         gradients = self.framework.gradients(results_of, [values[name] for name in wanted], weights)
-        return {f"{name}.grad": x for name, x in zip(wanted, gradients, strict=True)}
+        return {
+            f"{name}.grad": x for name, x in zip(wanted, gradients, strict=True) if x is not None
+        }

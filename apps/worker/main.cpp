@@ -2,14 +2,12 @@
 // Loads a plug-in, and calls it as consistency-check asks. It is not for people to run.
 
 #include <dlfcn.h>
-#include <poll.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include <cstring>
 #include <map>
 #include <nlohmann/json.hpp>
-#include <thread>
 
 #include "apps/worker/job.hpp"
 #include "cuda/checks/watched_device.hpp"
@@ -40,16 +38,6 @@ void reply(const nlohmann::json& message) {
 [[noreturn]] void end_refusing(const std::string& reason) {
   reply({{"refusal", reason}, {"ends", true}});
   _exit(1);
-}
-
-/// Even a kernel that hangs must not outlive the program that started it.
-void end_with_parent() {
-  std::thread([] {
-    pollfd socket{external::socket_number, POLLRDHUP, 0};
-    while (poll(&socket, 1, -1) <= 0) {
-    }
-    _exit(0);
-  }).detach();
 }
 
 /// Loads one plug-in, and answers the main program's requests by calling it.
@@ -181,7 +169,6 @@ class PluginHost {
 int main(int argc, char** argv) try {
   using namespace consistency;
   if (argc != 3) return 2;
-  worker::end_with_parent();
   worker::PluginHost host(argv[1], argv[2]);
   host.serve();
   _exit(0);

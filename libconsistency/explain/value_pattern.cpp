@@ -36,13 +36,13 @@ class Diagnosis {
     return {};
   }
 
-  std::optional<Pattern> never_written() const {
+  std::optional<Pattern> nan_or_zero() const {
     const auto all_are = [&](auto test) {
       return share_of_wrong([&](Index i) { return test(values_.at(i)); }) == 1;
     };
     if (all_are([](double value) { return std::isnan(value); })) {
-      return Pattern{"never_written",
-                     "each wrong value is NaN, as if never written or computed from unset memory"};
+      // An element that was never written breaks a guard, which says so.
+      return Pattern{"nan", "each wrong value is NaN"};
     }
     if (all_are([](double value) { return value == 0; })) {
       return Pattern{"never_written", "each wrong value is 0, as if never written"};
@@ -191,7 +191,7 @@ std::optional<Pattern> value_pattern(Solver& solver, const Observed& observed,
                                      const TensorResult& result) {
   const Diagnosis diagnosis(solver, observed, result);
   for (const auto attempt :
-       {&Diagnosis::range_cut, &Diagnosis::never_written, &Diagnosis::add_ignored,
+       {&Diagnosis::range_cut, &Diagnosis::nan_or_zero, &Diagnosis::add_ignored,
         &Diagnosis::constant_factor, &Diagnosis::truncation, &Diagnosis::narrower_arithmetic,
         &Diagnosis::bias}) {
     if (std::optional<Pattern> pattern = (diagnosis.*attempt)()) return pattern;

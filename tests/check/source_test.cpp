@@ -220,6 +220,26 @@ TEST_CASE_METHOD(Source, "a function that takes another type than the context's 
                  "does not compile");
 }
 
+TEST_CASE_METHOD(Source, "a kernel that runs out of memory is not tested") {
+  require_report(run("throw std::bad_alloc();", "", "#include <new>", "k.cpp"), 3,
+                 "too little memory");
+}
+
+TEST_CASE_METHOD(Source, "the report names an attribute that the arguments never pass") {
+  write("k.cpp",
+        "void f(float* y, const float* x, int n) { for (int i = 0; i < n; ++i) y[i] = x[i]; }");
+  const auto report_with = [&](const std::string& count) {
+    write(
+        "spec.json",
+        R"({"op": "cumsum", "attrs": {"dim": 0}, "inputs": {"data": [1, 5]}, "contexts": [{"backend": "source",
+        "dtype": "f32", "file": "k.cpp", "call": "f", "args": ["output", "data", ")" +
+            count + R"("]}]})");
+    return shell("consistency-check spec.json --seed 0").out;
+  };
+  CHECK_THAT(report_with("data.size"), Catch::Contains("is not given the attribute dim"));
+  CHECK_THAT(report_with("data.size+dim"), !Catch::Contains("is not given"));
+}
+
 TEST_CASE_METHOD(Source, "nvcc takes the same file and the glue") {
   if (shell("command -v nvcc").exit_code != 0) skip("there is no nvcc here");
   const Finished done =

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 SOFTMAX = {"op": "softmax", "attrs": {"dim": -1}, "inputs": {"data": [3, 37]}}
@@ -139,6 +141,52 @@ def test_a_declared_output_must_be_returned(check):
 def test_a_complex_result_is_a_defect(check, framework):
     spec = python({"op": "abs", "inputs": {"data": [9]}, "grad_req": "null"}, framework=framework)
     assert "is complex" in check(spec, "def f(x): return abs(x) + 1j")["failures"][0]["explanation"]
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "raise torch.OutOfMemoryError('CUDA out of memory')",
+        "torch.empty(2**60, dtype=torch.uint8)",
+        "numpy.empty(2**58)",
+        "raise RuntimeError('CUDA error: no kernel image is available for execution on the device')",
+        "import a_vendor_library",
+        "ctypes.CDLL('libvendor.so.9')",
+        "os.kill(os.getpid(), signal.SIGTERM)",
+        "os.kill(os.getpid(), signal.SIGKILL)",
+    ],
+)
+def test_the_machine_s_fault_is_not_the_kernel_s(check, statement):
+    imports = "ctypes, numpy, os, signal" + ", torch" * ("torch" in statement)
+    report = check(python(SOFTMAX), f"import {imports}\ndef f(x, dim):\n    {statement}")
+    assert (report["exit_code"], report["failures"]) == (3, [])
+
+
+def test_no_worker_outlives_the_tool(tool, tmp_path):
+    # It forks and kills the tool, and then both halves hang without letting go of the GIL.
+    (tmp_path / "k.py").write_text(
+        "import ctypes, os\n"
+        "def f(x, dim):\n"
+        "    if os.fork(): os.kill(os.getppid(), 9)\n"
+        "    ctypes.PyDLL(None).sleep(60)\n"
+        "    open('survived', 'w')\n"
+    )
+    (tmp_path / "spec.json").write_text(json.dumps(python(SOFTMAX)))
+    # This returns only once all that holds the tool's standard error has ended.
+    assert tool("spec.json").returncode == -9
+    assert not (tmp_path / "survived").exists()
+
+
+@pytest.mark.parametrize(("dtype", "default"), [("f32", "float32"), ("f64", "float64")])
+def test_a_jax_function_has_jax_s_default_types(check, dtype, default):
+    code = (
+        "import jax, os\n"
+        "def f(x, dim):\n"
+        f"    assert jax.numpy.zeros(1).dtype == '{default}'\n"
+        "    assert os.environ['XLA_PYTHON_CLIENT_PREALLOCATE'] == 'false'\n"
+        "    return jax.nn.softmax(x, dim)\n"
+    )
+    assert check(python(SOFTMAX, dtype=dtype), code)["verdict"] == "pass"
 
 
 def test_an_exception_shows_its_traceback(check):

@@ -8,6 +8,7 @@
 #include <cstdio>
 #include <exception>
 #include <memory>
+#include <new>
 #include <type_traits>
 #include <vector>
 
@@ -139,6 +140,14 @@ auto* plain(Pointer<Element> pointer) {
   return pointer.typed();
 }
 
+#if CONSISTENCY_GLUE_CUDA
+/// Too little memory, too old a driver, no device, or code for another architecture. The numbers
+/// are those of cudaError_t, of which the simulator names only some.
+inline bool blames_the_machine(int status) {
+  return status == 2 || status == 35 || status == 100 || status == 209 || status == 222;
+}
+#endif
+
 /// Plain pointers let a template deduce its types. Where they do not fit, the others convert.
 template <class Typed, class Loose, class... Arguments>
 int invoke(const ConsistencyCall* call, Typed typed, Loose loose, Arguments... arguments) {
@@ -148,6 +157,9 @@ int invoke(const ConsistencyCall* call, Typed typed, Loose loose, Arguments... a
     } else {
       loose(arguments...);
     }
+  } catch (const std::bad_alloc&) {
+    snprintf(call->message, call->message_size, "the machine has too little memory for the kernel");
+    return CONSISTENCY_UNSUPPORTED;
   } catch (const std::exception& error) {
     snprintf(call->message, call->message_size, "the kernel threw an exception: %s", error.what());
     return CONSISTENCY_FAILED;
@@ -157,7 +169,7 @@ int invoke(const ConsistencyCall* call, Typed typed, Loose loose, Arguments... a
   if (status == cudaSuccess) status = cudaDeviceSynchronize();
   if (status != cudaSuccess) {
     snprintf(call->message, call->message_size, "CUDA reported: %s", cudaGetErrorString(status));
-    return CONSISTENCY_FAILED;
+    return blames_the_machine(status) ? CONSISTENCY_UNSUPPORTED : CONSISTENCY_FAILED;
   }
 #endif
   narrowed_indices.clear();

@@ -119,11 +119,19 @@ class Jax(NumPy):
 
     def __init__(self, device: str) -> None:
         self.jax = importlib.import_module("jax")
-        self.jax.config.update("jax_enable_x64", val=True)
         try:
             self.device = self.jax.devices(device)[0]
         except RuntimeError:
             raise NotImplementedError("JAX finds no CUDA device") from None
+
+    @contextmanager
+    def views(self, memory: mmap.mmap, request: Json) -> Iterator[list[Any]]:
+        # With 64-bit types on, a user's constants and new arrays would be wider than in real use.
+        has_f64 = any(tensor["dtype"] == "f64" for tensor in request["tensors"])
+        is_users = "function" in request or "forward" in request
+        self.jax.config.update("jax_enable_x64", val=has_f64 or not is_users)
+        with super().views(memory, request) as views:
+            yield views
 
     def argument(self, view: Any) -> Any:
         return self.from_host(view)

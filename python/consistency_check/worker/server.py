@@ -5,25 +5,38 @@ import importlib
 import json
 import mmap
 import os
-import select
 import socket
 import struct
 import sys
-import threading
 import traceback
 from pathlib import Path
 
 SOCKET, MEMORY = 3, 4
 HEADER = struct.Struct("<QQ")
 """The length of a message, and the seed of a schedule."""
+MACHINE_FAULTS = (
+    "out of memory",
+    "resource_exhausted",
+    "can't allocate memory",
+    "no kernel image is available",
+    "cannot open shared object file",
+)
+"""What frameworks say, in exceptions of no common type, where the machine is to blame."""
 
 
-def end_with_parent() -> None:
-    """Even a kernel that hangs must not outlive the program that started it."""
-    watched = select.poll()
-    watched.register(SOCKET, select.POLLRDHUP)
-    watched.poll()
-    os._exit(0)
+def machine_fault(error: BaseException | None) -> str | None:
+    """What the machine lacks, if that is why a kernel raised this exception or one that caused it."""
+    while error is not None:
+        text = str(error).strip().partition("\n")[0]
+        is_lacking = isinstance(error, MemoryError | ModuleNotFoundError)
+        if (
+            is_lacking
+            or "OutOfMemory" in type(error).__name__
+            or any(words in text.lower() for words in MACHINE_FAULTS)
+        ):
+            return f"the machine cannot run the kernel: {type(error).__name__}: {text}"
+        error = error.__cause__
+    return None
 
 
 def traceback_of(error: BaseException) -> str:
@@ -59,9 +72,11 @@ class Server:
             self.memory = mmap.mmap(MEMORY, request["bytes"])
         try:
             return dict(self.session.answer(request, self.memory))
-        except NotImplementedError as error:
-            return {"refusal": str(error).partition("\n")[0] or "it is not implemented"}
         except Exception as error:
+            if fault := machine_fault(error):
+                return {"refusal": fault, "ends": True}
+            if isinstance(error, NotImplementedError):
+                return {"refusal": str(error).partition("\n")[0] or "it is not implemented"}
             return {"failure": f"the kernel raised an exception:\n{traceback_of(error)}"}
 
     def serve(self) -> None:
@@ -78,5 +93,6 @@ def main() -> None:
     for name in ("framework", "device", "library", "folder"):
         parser.add_argument(f"--{name}", default="")
     parser.add_argument("--load", action="append", default=[])
-    threading.Thread(target=end_with_parent, daemon=True).start()
+    # JAX would take most of a device, and there may be a worker for each core.
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     Server(parser.parse_args()).serve()

@@ -7,7 +7,7 @@
 namespace consistency {
 
 /// A backend that computes nothing, and returns results that were read from a tensor file. A
-/// recording counts only as the training pass.
+/// recording is of one pass: training, unless the context's "phase" says otherwise.
 class RecordedBackend final : public Backend {
  public:
   static constexpr const char* backend_name = "recorded";

@@ -25,7 +25,7 @@ MACHINE_FAULTS = (
 
 
 def machine_fault(error: BaseException | None) -> str | None:
-    """What the machine lacks, if that is why a kernel raised this exception or one that caused it."""
+    """What the machine lacks, if that is the reason for this exception or for its cause."""
     while error is not None:
         text = str(error).strip().partition("\n")[0]
         is_lacking = isinstance(error, MemoryError | ModuleNotFoundError)

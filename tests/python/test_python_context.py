@@ -149,7 +149,7 @@ def test_a_complex_result_is_a_defect(check, framework):
         "raise torch.OutOfMemoryError('CUDA out of memory')",
         "torch.empty(2**60, dtype=torch.uint8)",
         "numpy.empty(2**58)",
-        "raise RuntimeError('CUDA error: no kernel image is available for execution on the device')",
+        "raise RuntimeError('CUDA error: no kernel image is available for execution')",
         "import a_vendor_library",
         "ctypes.CDLL('libvendor.so.9')",
         "os.kill(os.getpid(), signal.SIGTERM)",

@@ -30,9 +30,10 @@ class GlueWriter {
                        const std::optional<Binding::Function>& function) const {
     if (!function) return "";
     Names arguments{"typed", "loose"};
-    for (const Binding::Argument& argument : *function->args)
-      arguments.push_back(expression(argument));
-    const Place place = function->args->empty() ? Place() : function->args->front().place;
+    const std::vector<Binding::Argument>& args =
+        function->args.value();  // A source must have them.
+    for (const Binding::Argument& argument : args) arguments.push_back(expression(argument));
+    const Place place = args.empty() ? Place() : args.front().place;
     return fmt::format(
         R"(CONSISTENCY_ENTRY int consistency_{0}(const ConsistencyCall* consistency_call) {{
   namespace glue = ::consistency::glue;

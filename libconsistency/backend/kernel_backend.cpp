@@ -84,7 +84,7 @@ class KernelRunner final : public Runner {
 
   void call(int index, Phase phase, Seed schedule, PassOutput& output) {
     const Step& step = program_.steps[index];
-    CallPlan& plan = *plans_[index];
+    CallPlan& plan = plans_[index].value();
     const std::span memory = device_->host_memory(plan.bytes());
     const auto fill = [&] {
       for (const Operand& operand : plan.operands()) operand.fill(memory.data(), output.tensors);
@@ -135,7 +135,7 @@ class KernelRunner final : public Runner {
   bool inference_matches_training_;
   TensorId tensor_count_;                         ///< The program's, then the saved buffers.
   std::vector<std::unique_ptr<Kernel>> kernels_;  ///< By node.
-  std::vector<std::optional<CallPlan>> plans_;    ///< By step.
+  std::vector<std::optional<CallPlan>> plans_;    ///< By step. A join has none.
 };
 
 }  // namespace

@@ -42,8 +42,7 @@ Solver::Solver(BoundInputs inputs)
 template <class N, class Visit>
 void Solver::run(Phase phase, const Selection& selection, Visit visit, const OnTie& on_tie) {
   if (selection.empty()) return;
-  using Evaluation = reference::Evaluation<N>;
-  Evaluation evaluation(inputs_, dtypes_, selection, phase);
+  reference::Evaluation<N> evaluation(inputs_, dtypes_, selection, phase);
   evaluation.on_tie = on_tie;
   reference::AmbiguityLog log;
   Index left = 0;
@@ -57,7 +56,7 @@ void Solver::run(Phase phase, const Selection& selection, Visit visit, const OnT
       if (repeats) tracker.count_roundings_after(id - step->writes.front());
     };
     wrote(step->writes.back());
-    evaluation.run(*step, N(tracker), [&](TensorId id) -> typename Evaluation::Sink {
+    evaluation.run(*step, N(tracker), [&](TensorId id) -> typename reference::Evaluation<N>::Sink {
       const auto selected = selection.find(id);
       if (selected == selection.end())
         return [&, id](Index /*i*/, const N& /*number*/, double /*addend*/) { wrote(id); };
@@ -153,17 +152,18 @@ class Solver::Judging {
         }
       };
     });
+    for (const auto& [id, elements] : suspects) keep_if_wrong(id, worst);
+  }
 
-    for (const auto& [id, elements] : suspects) {
-      bool is_wrong = false;
-      for (const std::size_t place : places_of(id)) {
-        const TensorResult& result = *open_[place].result;
-        if (result.is_wrong())
-          solver_.details_[{phase_, id, result.comparison.worst}] = worst[place];
-        is_wrong |= result.is_wrong();
-      }
-      if (!is_wrong) solver_.kept_.erase({phase_, id});
+  /// Only a wrong tensor is explained, so only its bounds and its worst element are worth keeping.
+  void keep_if_wrong(TensorId id, const std::vector<ElementDetail>& worst) {
+    bool is_wrong = false;
+    for (const std::size_t place : places_of(id)) {
+      const TensorResult& result = *open_[place].result;
+      if (result.is_wrong()) solver_.details_[{phase_, id, result.comparison.worst}] = worst[place];
+      is_wrong |= result.is_wrong();
     }
+    if (!is_wrong) solver_.kept_.erase({phase_, id});
   }
 
   /// Several contexts may have given the same tensor.

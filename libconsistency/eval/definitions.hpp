@@ -37,6 +37,7 @@ class Definitions {
     }
   }
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses): N is a type.
 #define CONSISTENCY_DEFINITION(N) std::tuple<Definition<N>>(),
   using ForEachNumber =
       decltype(std::tuple_cat(CONSISTENCY_FOR_EACH_NUMBER(CONSISTENCY_DEFINITION) std::tuple()));

@@ -39,7 +39,10 @@ void NumpyStream::normal(std::span<double> values) {
   constexpr std::size_t most = 128;
   std::array<double, most> xs, ys, scales;
   auto next = values.begin();
-  if (spare_normal_ && next != values.end()) *next++ = *std::exchange(spare_normal_, std::nullopt);
+  if (spare_normal_ && next != values.end()) {
+    *next++ = *spare_normal_;
+    spare_normal_.reset();
+  }
   while (next != values.end()) {
     const std::size_t count = std::min<std::size_t>(most, (values.end() - next + 1) / 2);
     for (std::size_t i = 0; i < count; ++i) {

@@ -12,7 +12,7 @@ std::uint64_t turn_of(const Shard& shard, std::size_t case_number) {
   return (shard.index + shard.count - case_number % shard.count) % shard.count;
 }
 
-const Shard& shard_of(const ReportFile& file) { return *file.cases.front().shard; }
+const Shard& shard_of(const ReportFile& file) { return file.cases.front().shard.value(); }
 
 void require_whole_shard(const ReportFile& file) {
   for (const CaseReport& report : file.cases) {
@@ -62,7 +62,7 @@ class CaseMerger {
       ReportFile& file = files_[(turn + number_) % files_.size()];
       if (number_ >= file.cases.size()) refuse(file, "has fewer cases than");
       CaseReport& part = file.cases[number_];
-      const Shard shard = *part.shard;
+      const Shard shard = part.shard.value();
       take(file, std::move(part));
       // An unsharded run would have stopped here too.
       if (last_runs_ < shard.seeds || (shard.fail_fast && whole_.summary.failed > 0)) break;
@@ -84,7 +84,7 @@ class CaseMerger {
     last_runs_ = part.summary.runs;
     std::erase_if(part.problems,
                   [](const Problem& problem) { return problem.kind == Problem::Kind::undecided; });
-    if (first_ != nullptr && part.shard->digest != whole_.shard->digest)
+    if (first_ != nullptr && part.shard.value().digest != whole_.shard.value().digest)
       refuse(file, fmt::format("has another spec, kernel, seeds, options or version for {} than",
                                title_of(part)));
     if (first_ == nullptr || whole_.is_idle()) {

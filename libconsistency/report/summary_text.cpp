@@ -104,6 +104,7 @@ Names known_failure_lines(const CaseReport& report) {
 }
 
 void print_suggestion(Page& page, const CaseReport& report) {
+  if (!report.suggestion) return;
   const Suggestion& suggestion = *report.suggestion;
   const std::string subject =
       report.matrix_index

@@ -39,9 +39,7 @@ class Section {
     if (seeds_.run > 1 && total_.decided > 0) print_summary(page_, cases_, total_);
     print_warnings();
     print_known_failures();
-    for (const CaseReport& report : cases_) {
-      if (report.suggestion) print_suggestion(page_, report);
-    }
+    for (const CaseReport& report : cases_) print_suggestion(page_, report);
     print_verdict();
   }
 

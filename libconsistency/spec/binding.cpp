@@ -162,9 +162,13 @@ class BindingReader {
           R"(this needs "args": what to pass to the function, such as ["output", "data", "data.size"].)");
     if (args != nullptr && backend_ == "plugin")
       args->fail("a plug-in gets every tensor and attribute by name. Remove this.");
-    if (args != nullptr || is_setup) function.args.emplace();
-    for (std::size_t i = 0; args != nullptr && i < args->as_list().size(); ++i) {
-      const Binding::Argument& argument = function.args->emplace_back(argument_of(args->items[i]));
+    if (args == nullptr) {
+      if (is_setup) function.args.emplace();
+      return function;
+    }
+    std::vector<Binding::Argument>& arguments = function.args.emplace();
+    for (const Json& item : args->as_list()) {
+      const Binding::Argument& argument = arguments.emplace_back(argument_of(item));
       const auto kind = external::meaning_of(argument, signature_, binding_).kind;
       if (is_setup && kind == external::ArgumentMeaning::Kind::tensor)
         argument.place.fail(

@@ -131,7 +131,7 @@ Context read_object(const Json& entry, const Json& root, const Catalogue& catalo
   const Backend& backend = *catalogue.find_backend(read_backend(name.as_text(), name, catalogue));
   check_keys(entry, backend, catalogue);
   const Json& dtype = entry.require("dtype", "Use f64, f32, f16 or bf16.");
-  Context context{backend.name(), {read_dtype(dtype.as_text(), dtype)}};
+  Context context{backend.name(), {{read_dtype(dtype.as_text(), dtype)}}};
   if (contains(backend.own_keys(), "timeout"))
     context.binding =
         std::make_shared<Binding>(read_binding(entry, backend.name(), root, program, folder));

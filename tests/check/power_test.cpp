@@ -88,25 +88,27 @@ TEST_CASE("the smallest error that is seen is the first past a fixed rtol") {
   const power::PowerReport power = power_of(R"({"op": "exp", "contexts": ["cpu:f64", "cpu:f32"],
       "inputs": {"data": [9]}, "tolerance": {"rtol": 3e-3, "atol": 0}})");
   CHECK(smallest_error(power, {"f32", "output"}) == Approx(5e-3));
-  CHECK(trial_of(power, Fault::constant_factor, "output")->remedy == R"("tolerance": "derived")");
+  CHECK(trial_of(power, Fault::constant_factor, "output").value().remedy ==
+        R"("tolerance": "derived")");
 }
 
 TEST_CASE("power names the change to the spec that would catch a fault") {
   const power::PowerReport ones = power_of(R"({"op": "softmax", "contexts": ["cpu:f32"],
       "inputs": {"data": [4, 16]}, "head_grad": "ones"})");
-  CHECK(trial_of(ones, Fault::zero_gradient, "data.grad")->remedy == R"("head_grad": "random")");
-  CHECK(trial_of(ones, Fault::add_ignored, "data.grad")->remedy == R"("grad_req": "add")");
-  CHECK_THAT(trial_of(ones, Fault::tail_unwritten, "output")->remedy,
+  CHECK(trial_of(ones, Fault::zero_gradient, "data.grad").value().remedy ==
+        R"("head_grad": "random")");
+  CHECK(trial_of(ones, Fault::add_ignored, "data.grad").value().remedy == R"("grad_req": "add")");
+  CHECK_THAT(trial_of(ones, Fault::tail_unwritten, "output").value().remedy,
              Catch::Contains("no multiple of 8"));
 
   const power::PowerReport sparse = power_of(R"({"op": "embedding", "contexts": ["cpu:f32"],
       "inputs": {"indices": [7], "weight": [1001, 1]}})");
-  CHECK_THAT(trial_of(sparse, Fault::lost_update, "weight.grad")->remedy,
+  CHECK_THAT(trial_of(sparse, Fault::lost_update, "weight.grad").value().remedy,
              Catch::StartsWith("--edges"));
 
   const power::PowerReport null = power_of(R"({"op": "mul", "contexts": ["cpu:f32"],
       "inputs": {"a": [7], "b": [7]}, "grad_req": {"b": "null"}})");
-  CHECK(trial_of(null, Fault::zero_gradient, "b.grad")->remedy == R"("grad_req": "write")");
+  CHECK(trial_of(null, Fault::zero_gradient, "b.grad").value().remedy == R"("grad_req": "write")");
 }
 
 TEST_CASE("raising the RMSProp tolerance to 0.01 hid errors of any size in delta") {
@@ -115,8 +117,8 @@ TEST_CASE("raising the RMSProp tolerance to 0.01 hid errors of any size in delta
   const power::PowerReport after = power_of(text, R"({"rtol": 0.01, "atol": 0.01})");
   CHECK(smallest_error(before, {"f32", "delta"}) <= 0.005);
   CHECK(std::isinf(smallest_error(after, {"f32", "delta"})));
-  CHECK(before.is_caught(*trial_of(before, Fault::tail_unwritten, "delta")));
-  CHECK(trial_of(after, Fault::tail_unwritten, "delta")->seeds_caught == 0);
+  CHECK(before.is_caught(trial_of(before, Fault::tail_unwritten, "delta").value()));
+  CHECK(trial_of(after, Fault::tail_unwritten, "delta").value().seeds_caught == 0);
 }
 
 TEST_CASE("the power command reads a spec, and prints text or JSON") {

@@ -35,6 +35,14 @@ else()
   target_sources(consistency_cuda PRIVATE device/absent.cpp)
 endif()
 
+# It is loaded into compilers, so it takes none of the project's options, such as the sanitizers.
+add_library(consistency_file_log MODULE source/preload/file_log.cpp)
+set_target_properties(consistency_file_log PROPERTIES
+  COMPILE_OPTIONS "-Wall;-Wextra;-fno-exceptions" LINK_OPTIONS LINKER:--as-needed
+  LIBRARY_OUTPUT_DIRECTORY ${CONSISTENCY_RESOURCES}/preload)
+target_link_libraries(consistency_file_log PRIVATE ${CMAKE_DL_LIBS})
+add_dependencies(consistency_resources consistency_file_log)
+
 # Objects, since only the kernels that it loads refer to most of them.
 file(GLOB sources CONFIGURE_DEPENDS checks/*.cpp)
 add_library(consistency_checks OBJECT ${sources})

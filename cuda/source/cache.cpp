@@ -1,4 +1,4 @@
-#include "cuda/source/compile.hpp"
+#include "cuda/source/cache.hpp"
 
 #include <fmt/format.h>
 #include <unistd.h>
@@ -6,10 +6,12 @@
 #include <map>
 #include <mutex>
 
+#include "cuda/source/build_inputs.hpp"
 #include "libconsistency/core/error.hpp"
-#include "libconsistency/core/text.hpp"
 #include "libconsistency/io/bytes.hpp"
 
+// An entry is the file KEY.inputs. Its lines are the digest of the rest, the digest of the library,
+// which is DIGEST.so, and the state of the build's inputs.
 namespace consistency::cuda::source {
 namespace {
 
@@ -17,45 +19,47 @@ namespace fs = std::filesystem;
 
 using io::digest_of;
 
-fs::path cache_folder() {
+/// In order of preference. One that cannot be written still serves what it holds.
+std::vector<fs::path> cache_folders() {
+  std::vector<fs::path> folders;
   for (const auto& [variable, below] :
        {std::pair("CONSISTENCY_CACHE", "."), std::pair("XDG_CACHE_HOME", "consistency-check"),
         std::pair("HOME", ".cache/consistency-check")}) {
     const char* const value = std::getenv(variable);
     if (value == nullptr || *value == '\0') continue;
-    fs::path folder = fs::absolute(fs::path(value) / below).lexically_normal();
-    std::error_code ignored;
-    create_directories(folder, ignored);
-    if (access(folder.c_str(), W_OK) == 0) return folder;
+    folders.push_back(fs::absolute(fs::path(value) / below).lexically_normal());
   }
-  throw CannotTest("there is nowhere to keep compiled kernels. Set $CONSISTENCY_CACHE to a folder");
+  return folders;
 }
 
-/// What follows the colon of a rule for make.
-Names prerequisites_in(std::string_view rule) {
-  Names files(1);
-  for (std::size_t i = rule.find(": ") + 1; i < rule.size(); ++i) {
-    const std::string_view pair = rule.substr(i, 2);
-    if (pair == "\\ " || pair == "\\#" || pair == "$$") {
-      files.back() += rule[++i];
-    } else if (rule[i] != ' ' && rule[i] != '\n' && pair != "\\\n") {
-      files.back() += rule[i];
-    } else if (!files.back().empty()) {
-      files.emplace_back();
-    }
+/// The glue's #line marks name the spec. They change only error messages, so they are left out.
+std::string key_of(const Recipe& recipe) {
+  Names parts = lines_of(recipe.glue);
+  std::erase_if(parts, [](const std::string& line) { return line.starts_with("#line "); });
+  parts.insert(parts.end(), recipe.command.begin(), recipe.command.end());
+  for (const char* const variable :
+       {"CPATH", "CPLUS_INCLUDE_PATH", "C_INCLUDE_PATH", "LIBRARY_PATH", "LD_RUN_PATH",
+        "COMPILER_PATH", "GCC_EXEC_PREFIX", "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS",
+        "NVCC_CCBIN"}) {
+    if (const char* const value = std::getenv(variable))
+      parts.push_back(fmt::format("{}={}", variable, value));
   }
-  std::erase(files, "");
-  return files;
+  return digest_of(fmt::format("{}", fmt::join(parts, "\n")));
 }
 
-/// The library's path in the cache: a hash of the recipe and of the current contents of `files`.
-fs::path library_for(const fs::path& manifest, const Names& files) {
-  std::string state = manifest.filename();
-  for (const std::string& file : files) {
-    std::error_code ignored;
-    state += file + (fs::is_regular_file(file, ignored) ? digest_of(io::read_file(file)) : "");
-  }
-  return manifest.parent_path() / (digest_of(state) + ".so");
+/// The entry's library, if both are whole and nothing that it was built from has changed.
+std::optional<fs::path> look_up(const fs::path& entry) try {
+  const std::string text = io::read_file(entry);
+  const std::size_t digest_size = digest_of("").size();
+  if (text.size() < 2 * (digest_size + 1)) return {};
+  const std::string_view rest = std::string_view(text).substr(digest_size + 1);
+  if (!text.starts_with(digest_of(rest)) || !are_unchanged(rest.substr(digest_size + 1))) return {};
+  const std::string digest(rest.substr(0, digest_size));
+  const fs::path library = entry.parent_path() / (digest + ".so");
+  if (digest_of(io::read_file(library)) != digest) return {};
+  return library;
+} catch (const BadInput&) {
+  return {};  // What cannot be read is built again.
 }
 
 class TemporaryFolder {
@@ -76,47 +80,50 @@ class TemporaryFolder {
   fs::path folder;
 };
 
-fs::path find_or_build(const std::string& recipe, const Build& build) {
-  const fs::path manifest = cache_folder() / (digest_of(recipe) + ".files");
-  if (exists(manifest)) {
-    fs::path library = library_for(manifest, lines_of(io::read_file(manifest)));
-    if (exists(library)) return library;
-  }
+fs::path build_into(const fs::path& entry, const Recipe& recipe, const Build& build) {
+  const TemporaryFolder workshop(entry.parent_path());
+  const fs::path output = workshop.folder / "kernel.so";
+  const FileLog log(workshop.folder);
+  build(output, log.environment());
 
-  const TemporaryFolder workshop(manifest.parent_path());
-  const fs::file_time_type start = last_write_time(workshop.folder);
-  build(workshop.folder / "kernel.so", workshop.folder / "kernel.d");
-  Names files = prerequisites_in(io::read_file(workshop.folder / "kernel.d"));
-  std::erase_if(
-      files, [&](const std::string& file) { return file.starts_with(workshop.folder.string()); });
-  fs::path library = library_for(manifest, files);
-  // If a file changed during the build, the library would be cached under the wrong contents.
-  for (const std::string& file : files) {
-    const fs::file_time_type changed = fs::last_write_time(file);
-    if (changed > start && changed <= fs::file_time_type::clock::now())
-      throw CannotTest(file + " changed while it was being compiled. Run again");
+  const std::string digest = digest_of(io::read_file(output));
+  fs::path library = entry.parent_path() / (digest + ".so");
+  rename(output, library);
+  if (const std::optional<std::string> inputs = log.inputs(recipe.source, output)) {
+    const std::string rest = digest + "\n" + *inputs;
+    io::write_file(entry, digest_of(rest) + "\n" + rest);
   }
-  rename(workshop.folder / "kernel.so", library);
-  io::write_file(manifest, fmt::format("{}\n", fmt::join(files, "\n")));
   return library;
+}
+
+fs::path find_or_build(const Recipe& recipe, const Build& build) {
+  const std::string name = key_of(recipe) + ".inputs";
+  for (const fs::path& folder : cache_folders()) {
+    if (const std::optional<fs::path> library = look_up(folder / name)) return *library;
+    std::error_code ignored;
+    create_directories(folder, ignored);
+    if (access(folder.c_str(), W_OK) == 0) return build_into(folder / name, recipe, build);
+  }
+  throw CannotTest("there is nowhere to keep compiled kernels. Set $CONSISTENCY_CACHE to a folder");
 }
 
 }  // namespace
 
-fs::path cached(const std::string& recipe, const Build& build) {
+fs::path cached(const Recipe& recipe, const Build& build) {
   // One run tests one version of a file, however many cases and threads use it.
   static std::mutex mutex;
-  static std::map<std::string, fs::path> libraries;
-  static std::map<std::string, std::exception_ptr> errors;
+  static std::map<std::pair<Names, std::string>, fs::path> libraries;
+  static std::map<std::pair<Names, std::string>, std::exception_ptr> errors;
   const std::scoped_lock lock(mutex);
-  if (errors.contains(recipe)) std::rethrow_exception(errors.at(recipe));
+  const std::pair request(recipe.command, recipe.glue);
+  if (errors.contains(request)) std::rethrow_exception(errors.at(request));
   try {
-    if (!libraries.contains(recipe)) libraries[recipe] = find_or_build(recipe, build);
+    if (!libraries.contains(request)) libraries[request] = find_or_build(recipe, build);
   } catch (const CannotTest&) {
-    errors[recipe] = std::current_exception();
+    errors[request] = std::current_exception();
     throw;
   }
-  return libraries.at(recipe);
+  return libraries.at(request);
 }
 
 }  // namespace consistency::cuda::source

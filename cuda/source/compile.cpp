@@ -4,7 +4,9 @@
 
 #include <algorithm>
 
+#include "cuda/device/device.hpp"
 #include "cuda/machine/scheduler.hpp"
+#include "cuda/source/cache.hpp"
 #include "cuda/source/translate.hpp"
 #include "libconsistency/external/process.hpp"
 #include "libconsistency/external/resources.hpp"
@@ -50,8 +52,8 @@ bool blames_the_machine(std::string_view output) {
          says("Unsupported gpu architecture");
 }
 
-void run_compiler(const Names& words, const Binding& binding) {
-  const external::Finished done = external::run_to_end({words, {"LC_ALL=C"}});
+void run_compiler(const Names& words, const Names& environment, const Binding& binding) {
+  const external::Finished done = external::run_to_end({words, environment + Names{"LC_ALL=C"}});
   if (done.succeeded) return;
   Names lines = lines_of(done.output);
   if (std::ranges::any_of(lines, includes_torch)) point_to_python(binding);
@@ -69,7 +71,7 @@ void run_compiler(const Names& words, const Binding& binding) {
 Names search_options(const Binding& binding) {
   Names options{"-I" + external::resource("include").string()};
   for (const std::string& folder : binding.include)
-    options.push_back("-I" + fs::absolute(folder).string());
+    options.push_back("-I" + fs::weakly_canonical(fs::absolute(folder)).string());
   for (const std::string& define : binding.defines) options.push_back("-D" + define);
   return options;
 }
@@ -109,12 +111,14 @@ Names watched_code_flags(const Binding& binding) {
   return flags + Names{"-fexpensive-optimizations", "-ffp-contract=fast"};
 }
 
-/// The cache key. It includes the times of the compiler and the worker, so an upgrade rebuilds.
-std::string recipe_of(const Names& words, const std::string& glue) {
-  return fmt::format("{}\n{}\n{}\n{}", fmt::join(words, "\n"),
-                     fs::last_write_time(words.front()).time_since_epoch().count(),
-                     fs::last_write_time(external::resource("worker")).time_since_epoch().count(),
-                     glue);
+/// Adds what the build's log cannot show: the versions of the compiler and of this program, and the
+/// device that -arch=native stands for.
+Recipe recipe_of(const Names& command, const std::string& glue, const Binding& binding) {
+  Recipe recipe{command, glue, included_path(binding)};
+  for (const fs::path& program : {fs::path(command.front()), external::resource("worker")})
+    recipe.command.push_back(std::to_string(last_write_time(program).time_since_epoch().count()));
+  if (contains(command, "-arch=native")) recipe.command.push_back(device::availability().detail);
+  return recipe;
 }
 
 fs::path compile_for_simulator(const fs::path& compiler, const std::string& glue,
@@ -125,32 +129,29 @@ fs::path compile_for_simulator(const fs::path& compiler, const std::string& glue
                                  "-include", "cuda_runtime.h"} +
                            search_options(binding) + preprocessor_flags(binding);
   const Names generate = common + watched_code_flags(binding);
-  return cached(
-      recipe_of(preprocess + generate, glue), [&](const fs::path& output, const fs::path& depfile) {
-        const fs::path stem = output.parent_path() / "glue";
-        const auto with = [&](const char* extension) { return stem.string() + extension; };
-        io::write_file(with(".cpp"), glue);
-        run_compiler(preprocess + Names{"-MMD", "-MF", depfile, with(".cpp"), "-o", with(".ii")},
-                     binding);
-        io::write_file(with(".ii"), translate(io::read_file(with(".ii"))));
-        run_compiler(generate + Names{"-c", with(".ii"), "-o", with(".o")}, binding);
-        run_compiler({compiler, "-shared", with(".o"), "-o", output,
-                      "-Wl,--wrap=memcpy,--wrap=memset,--wrap=__ubsan_handle_type_mismatch_v1"},
-                     binding);
-      });
+  const auto build = [&](const fs::path& output, const Names& environment) {
+    const auto run = [&](const Names& words) { run_compiler(words, environment, binding); };
+    const std::string stem = output.parent_path() / "glue";
+    io::write_file(stem + ".cpp", glue);
+    run(preprocess + Names{stem + ".cpp", "-o", stem + ".ii"});
+    io::write_file(stem + ".ii", translate(io::read_file(stem + ".ii")));
+    run(generate + Names{"-c", stem + ".ii", "-o", stem + ".o"});
+    run({compiler, "-shared", stem + ".o", "-o", output,
+         "-Wl,--wrap=memcpy,--wrap=memset,--wrap=__ubsan_handle_type_mismatch_v1"});
+  };
+  return cached(recipe_of(preprocess + generate, glue, binding), build);
 }
 
 fs::path compile_natively(const Names& compiler, const std::string& extension,
                           const std::string& glue, const Binding& binding) {
   const Names words = compiler + Names{"-O2", "-w", "-shared"} + search_options(binding);
-  return cached(
-      recipe_of(words + binding.flags, glue), [&](const fs::path& output, const fs::path& depfile) {
-        const fs::path source = output.parent_path() / ("glue" + extension);
-        io::write_file(source, glue);
-        // Libraries among the flags must follow the source.
-        run_compiler(words + Names{"-MMD", "-MF", depfile, source, "-o", output} + binding.flags,
-                     binding);
-      });
+  const auto build = [&](const fs::path& output, const Names& environment) {
+    const fs::path source = output.parent_path() / ("glue" + extension);
+    io::write_file(source, glue);
+    // Libraries among the flags must follow the source.
+    run_compiler(words + Names{source, "-o", output} + binding.flags, environment, binding);
+  };
+  return cached(recipe_of(words + binding.flags, glue, binding), build);
 }
 
 }  // namespace

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <filesystem>
-#include <functional>
 
 #include "libconsistency/backend/backend.hpp"
 #include "libconsistency/backend/binding.hpp"
@@ -24,13 +23,7 @@ std::filesystem::path compile(const std::string& glue, const Binding& binding,
 /// C++ that includes the user's file, and makes a plug-in of the functions that the context names.
 std::string glue_for(const Program& program, const Context& context, bool is_cuda);
 
-/// Builds a library at `output`, and writes the files that it read to `depfile`, as a compiler's
-/// -MMD does. It may use the folder of those two for anything else.
-using Build =
-    std::function<void(const std::filesystem::path& output, const std::filesystem::path& depfile)>;
-
-/// The library for this recipe, built only if no earlier build read files with the same contents.
-/// The cache is $CONSISTENCY_CACHE, or else consistency-check in the user's cache folder.
-std::filesystem::path cached(const std::string& recipe, const Build& build);
+/// The user's file, as the glue includes it.
+std::filesystem::path included_path(const Binding& binding);
 
 }  // namespace consistency::cuda::source

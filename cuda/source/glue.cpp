@@ -100,9 +100,14 @@ class GlueWriter {
 
 }  // namespace
 
+std::filesystem::path included_path(const Binding& binding) {
+  // The folder is canonical, so that specs in different folders can share a build.
+  return weakly_canonical(absolute(binding.file).parent_path()) / binding.file.filename();
+}
+
 std::string glue_for(const Program& program, const Context& context, bool is_cuda) {
   const Binding& binding = *context.binding;
-  const std::string file = absolute(binding.file);
+  const std::string file = included_path(binding);
   if (file.find_first_of("\"\n") != std::string::npos)
     throw CannotTest("a compiler cannot include a file whose path has a quote or a line break");
   const GlueWriter writer(program, context);

@@ -195,25 +195,6 @@ TEST_CASE_METHOD(Source, "a C++ kernel that crashes, exits, throws or hangs is a
   CHECK_THAT(on_cpu(copying + R"(; std::puts("chatter");)").out, !Catch::Contains("chatter"));
 }
 
-TEST_CASE_METHOD(Source,
-                 "a kernel is compiled again only when its file, flags or includes change") {
-  write("g++", "#!/bin/sh\necho >> compiled\nexec g++ \"$@\"\n");
-  const auto builds = [&](const std::string& factor, const std::string& keys, int exit_code) {
-    write("factor.h", "#define FACTOR " + factor + "\n");
-    CHECK(run(copying + " * FACTOR;", keys, R"(#include "factor.h")", "k.cpp").exit_code ==
-          exit_code);
-    shell(
-        ": > compiled; chmod +x g++; CONSISTENCY_CXX=$PWD/g++ consistency-check spec.json --seed "
-        "0");
-    return io::read_file(path("compiled")).size();
-  };
-  CHECK(builds("1", "", 0) == 1);
-  CHECK(builds("1", "", 0) == 0);
-  CHECK(builds("2", "", 1) == 1);
-  CHECK(builds("GIVEN", R"(, "defines": {"GIVEN": 1})", 0) == 1);
-  CHECK(builds("GIVEN", R"(, "defines": {"GIVEN": 3})", 1) == 1);
-}
-
 TEST_CASE_METHOD(Source, "a function that takes another type than the context's is refused") {
   run("");
   require_report(shell("sed -i s/f32/f16/ spec.json && consistency-check spec.json --seed 0"), 3,

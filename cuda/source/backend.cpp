@@ -31,6 +31,7 @@ class SourceBackend final : public external::WorkerBackend {
   Precision usual_precision(const Program& program, const Context& context) const override {
     Precision precision = Backend::usual_precision(program, context);
     precision.flush_subnormals = flushes_subnormals(*context.binding);
+    if (uses_fast_math(*context.binding)) precision.freedoms.add(Freedom::fast_math);
     return precision;
   }
 

@@ -160,9 +160,13 @@ bool has_flag(const Binding& binding, std::initializer_list<std::string_view> sp
   return std::ranges::find_first_of(binding.flags, spellings) != binding.flags.end();
 }
 
+bool uses_fast_math(const Binding& binding) {
+  return has_flag(binding, {"--use_fast_math", "-use_fast_math"});
+}
+
 bool flushes_subnormals(const Binding& binding) {
-  return has_flag(binding, {"--use_fast_math", "-use_fast_math", "-ftz=true", "--ftz=true",
-                            "-ffast-math", "-Ofast"});
+  return uses_fast_math(binding) ||
+         has_flag(binding, {"-ftz=true", "--ftz=true", "-ffast-math", "-Ofast"});
 }
 
 fs::path find_nvcc() {

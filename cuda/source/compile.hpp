@@ -10,6 +10,8 @@ namespace consistency::cuda::source {
 
 bool has_flag(const Binding& binding, std::initializer_list<std::string_view> spellings);
 bool flushes_subnormals(const Binding& binding);
+/// Whether they make nvcc replace the math functions by its fast intrinsics.
+bool uses_fast_math(const Binding& binding);
 
 /// Empty where there is none.
 std::filesystem::path find_nvcc();

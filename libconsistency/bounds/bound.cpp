@@ -25,7 +25,8 @@ double ratio_from(const Bound& bound, double centre, double value) {
 }  // namespace
 
 double Bound::radius(double centre) const {
-  return radius_in(format_of(dtype), centre, reference::sigmas_allowed * estimate.sigma, addend);
+  return radius_in(format_of(dtype), centre, reference::sigmas_allowed * estimate.sigma, addend,
+                   is_stochastic ? 1 : 0.5);
 }
 
 double Bound::nearest_outcome(double value) const {

@@ -8,9 +8,10 @@ namespace consistency {
 /// How far from the true value a stored one may lie, where the arithmetic may be off by `spread`.
 /// The final store adds half a step. It is kept out of sigma, because eight times its deviation is
 /// over two steps, and a truncating cast would pass.
-inline double radius_in(const FloatFormat& format, double centre, double spread, double addend) {
+inline double radius_in(const FloatFormat& format, double centre, double spread, double addend,
+                        double steps = 0.5) {
   const double addend_step = format.ulp(std::abs(addend) + spread);
-  return spread + (format.ulp(std::abs(centre) + spread) + (addend == 0 ? 0 : addend_step)) / 2;
+  return spread + (format.ulp(std::abs(centre) + spread) + (addend == 0 ? 0 : addend_step)) * steps;
 }
 
 /// The values that a correct kernel may store in one element. A Solver derives it.
@@ -18,6 +19,7 @@ struct Bound {
   reference::Estimate estimate;
   DType dtype = DType::f64;
   double addend = 0;  ///< Under `grad_req: add`, the part that a kernel may round before adding.
+  bool is_stochastic = false;  ///< The final store may be off by a whole step.
 
   bool is_undecidable() const { return estimate.alternatives.is_undecidable(); }
 

@@ -65,7 +65,8 @@ void Solver::run(Phase phase, const Selection& selection, Visit visit, const OnT
         wrote(id);
         if (!wanted->contains(i)) return;
         --left;
-        const Bound bound{number.estimate(), dtypes_[id], addend};
+        const Bound bound{number.estimate(), dtypes_[id], addend,
+                          tracker.arithmetic.rounds_stochastically_to(dtypes_[id])};
         if constexpr (std::is_same_v<N, reference::Thorough>) {
           take(i, ElementDetail{bound, number.origin(), tracker.step,
                                 log.find(bound.estimate.alternatives.ambiguity)});
@@ -298,9 +299,11 @@ void Solver::keep_quick_bounds(Phase phase, const Selection& selection, const On
 
 auto Solver::kept(Phase phase, TensorId tensor) -> KeptBounds& {
   if (const auto found = kept_.find({phase, tensor}); found != kept_.end()) return found->second;
-  KeptBounds fresh{
-      {{size(tensor), dtypes_[tensor]}, dtypes_[tensor], initial_gradient(inputs_, tensor)},
-      ElementSet(size(tensor))};
+  KeptBounds fresh{{{size(tensor), dtypes_[tensor]},
+                    dtypes_[tensor],
+                    initial_gradient(inputs_, tensor),
+                    inputs_.precision.rounds_stochastically_to(dtypes_[tensor])},
+                   ElementSet(size(tensor))};
   return kept_.emplace(std::pair(phase, tensor), std::move(fresh)).first->second;
 }
 

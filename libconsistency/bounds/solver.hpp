@@ -58,11 +58,12 @@ struct TensorBounds {
   reference::EstimateTable estimates;
   DType dtype;
   SharedTensor initial;  ///< What `grad_req: add` started from.
+  bool is_stochastic;
 
   double truth(Index i) const { return estimates.at(i).value; }
   Bound at(Index i) const {
     const reference::Estimate estimate = estimates.at(i);
-    return {estimate, dtype, initial ? estimate.value - initial->at(i) : 0};
+    return {estimate, dtype, initial ? estimate.value - initial->at(i) : 0, is_stochastic};
   }
 };
 

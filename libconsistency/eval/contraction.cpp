@@ -23,7 +23,7 @@ class TermByTerm {
         if (!std::exchange(is_row_loaded[row], true)) load_row(first_row, row);
         if (!std::exchange(is_column_loaded, true)) load_column(column);
 
-        Sum<N> sum(c_.zero);
+        Sum<N> sum = c_.empty_sum;
         add_products(left_row(row), right_column_, sum);
         if (held_ < c_.depth) add_the_rest(first_row + row, column, sum);
         c_.emit(first_row + row, column, sum);
@@ -49,7 +49,7 @@ class TermByTerm {
     if constexpr (std::is_same_v<N, Screen>) {
       if (left.size() >= 64) k = add_products_in_lanes(left, right, sum);
     }
-    for (; k < left.size(); ++k) sum += product(left[k], right[k]);
+    for (; k < left.size(); ++k) sum.add_product(left[k], right[k]);
   }
 
   void add_the_rest(Index row, Index column, Sum<N>& sum) const {

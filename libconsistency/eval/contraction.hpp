@@ -80,7 +80,7 @@ template <class N>
 struct Contraction : ContractionSize {
   const Factor<N>& left;
   const Factor<N>& right;
-  const N& zero;
+  const Sum<N> empty_sum;
   std::function<void(Index row, Index column, Sum<N>&)> emit;
   std::function<bool(Index row, Index column)> is_wanted = nullptr;  ///< Null for all.
 

@@ -36,7 +36,8 @@ void Evaluation<N>::run(const Step& step, const N& zero, const Sinks& sinks) {
 template <class N>
 bool Evaluation<N>::run_in_parallel(const Step& step, const N& zero, std::span<const Sinks> sinks) {
   for (const TensorId id : step.writes) {
-    if (is_kept(id)) columns_[id] = std::make_unique<Column<N>>(size(id), dtypes_[id]);
+    if (is_kept(id))
+      columns_[id] = std::make_unique<Column<N>>(size(id), dtype_between_nodes(step, id));
   }
   const Indices indices = check_indices(step, zero);
   std::atomic<bool> is_whole = true;
@@ -84,10 +85,11 @@ auto Evaluation<N>::check_indices(const Step& step, const N& zero) const -> Indi
 
 template <class N>
 bool Evaluation<N>::run_share(const Step& step, const N& zero, const Sinks& sinks, SliceTurns turns,
-                              Indices indices) const {
+                              Indices indices) {
   const Node& node = program_.nodes[step.node];
   NodeArgs<N> args{program_, node, arithmetic_of(node, inputs_.precision), phase_, zero, turns};
   args.on_tie = on_tie;
+  allow_tensor_cores(step, args);
 
   const auto writer = [&](TensorId id) -> Writer<N> {
     if (id == no_tensor) return {};
@@ -113,7 +115,44 @@ bool Evaluation<N>::run_share(const Step& step, const N& zero, const Sinks& sink
   } else {
     call_reference(step, args, writer);
   }
+  const std::scoped_lock lock(consulted_mutex_);
+  consulted_ |= args.consulted;
   return !turns.is_abandoned();
+}
+
+/// A fused kernel need not store what one node hands to the next. An optimizer's steps are separate
+/// calls, and a tensor's own dtype is part of the definition.
+template <class N>
+DType Evaluation<N>::dtype_between_nodes(const Step& step, TensorId id) {
+  const Node& node = program_.nodes[step.node];
+  const Arithmetic arithmetic = arithmetic_of(node, inputs_.precision);
+  if (program_.tensors[id].dtype || node.op->is_optimizer ||
+      !is_narrower(dtypes_[id], arithmetic.accumulate))
+    return dtypes_[id];
+  consulted_.add(Freedom::stored_intermediates);
+  return arithmetic.freedoms.has(Freedom::stored_intermediates) ? dtypes_[id]
+                                                                : arithmetic.accumulate;
+}
+
+template <class N>
+void Evaluation<N>::allow_tensor_cores(const Step& step, NodeArgs<N>& args) const {
+  if (step.kind == Step::Kind::join || args.node.op->factors.empty()) return;
+  std::vector<DType> factors;
+  for (const int port : args.node.op->factors)
+    factors.push_back(dtype_of_values(args.node.inputs[port]));
+  if (step.kind == Step::Kind::backward) factors.push_back(dtypes_[step.result_grads.front()]);
+  const std::optional<Truncation> truncation = Truncation::of(factors, args.arithmetic);
+  if (!truncation || !args.allows(Freedom::tensor_cores)) return;
+  args.truncation = truncation;
+  if (std::ranges::all_of(factors, is_fp8)) args.consulted.add(Freedom::fast_fp8_sums);
+}
+
+template <class N>
+DType Evaluation<N>::dtype_of_values(TensorId id) const {
+  if (is_source(id) || program_.tensors[id].literal) return dtypes_[id];
+  const Node& node = program_.nodes[program_.producer(id).node];
+  if (node.op->rounds_to == nullptr) return dtypes_[id];
+  return narrower(node.op->rounds_to(node).value_or(dtypes_[id]), dtypes_[id]);
 }
 
 template <class N>

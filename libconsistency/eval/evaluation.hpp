@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
 #include <span>
 
 #include "libconsistency/eval/bound_inputs.hpp"
@@ -39,13 +40,19 @@ class Evaluation {
   /// so left elements out.
   bool run_in_parallel(const Step& step, const N& zero, std::span<const Sinks> sinks);
 
+  /// The freedoms that have had a bearing on the steps run so far, allowed or not.
+  Freedoms consulted() const { return consulted_; }
+
  private:
   /// What a step's computed indices and masks leave of its results.
   enum class Indices { certain, ambiguous, out_of_range };
 
   Indices check_indices(const Step& step, const N& zero) const;
   bool run_share(const Step& step, const N& zero, const Sinks& sinks, SliceTurns turns,
-                 Indices indices) const;
+                 Indices indices);
+  DType dtype_between_nodes(const Step& step, TensorId id);
+  void allow_tensor_cores(const Step& step, NodeArgs<N>& args) const;
+  DType dtype_of_values(TensorId id) const;
   void call_reference(const Step& step, NodeArgs<N>& args,
                       const std::function<Writer<N>(TensorId)>& writer) const;
   Reader<N> reader(TensorId id, const NodeArgs<N>& args) const;
@@ -67,6 +74,8 @@ class Evaluation {
   std::vector<const Step*> steps_;
   std::vector<const Step*> last_reader_;
   std::vector<std::unique_ptr<Column<N>>> columns_;
+  std::mutex consulted_mutex_;
+  Freedoms consulted_;
 };
 
 }  // namespace consistency::reference

@@ -110,14 +110,28 @@ struct NodeArgs {
   std::vector<Writer<N>> results = {};
   std::vector<Writer<N>> input_grads = {};
   OnTie on_tie = {};
+  std::optional<Truncation> truncation = {};  ///< Where its products may go through tensor cores.
+  mutable Freedoms consulted = {};
+
+  /// Ask only where the answer would change a number. The solver then knows which freedoms to try
+  /// when it explains a pass or a failure.
+  bool allows(Freedom freedom) const {
+    consulted.add(freedom);
+    return arithmetic.freedoms.has(freedom);
+  }
 
   N whole(Index value) const { return zero.whole(value); }
   /// A real attribute or literal, which a kernel holds rounded.
   N constant(long double value) const { return zero.constant(value); }
   N exactly(long double value) const { return zero.exactly(value); }
   Sum<N> sum() const { return Sum<N>(zero); }
+  Sum<N> sum_of_products() const { return Sum<N>(zero, truncation ? &*truncation : nullptr); }
   /// A value that good kernels keep in the storage type.
-  N stored(const N& value) const { return value.stored_in(arithmetic.dtype); }
+  N stored(const N& value) const {
+    return arithmetic.dtype != arithmetic.accumulate && allows(Freedom::stored_intermediates)
+               ? value.stored_in(arithmetic.dtype)
+               : value;
+  }
 
   /// For where an unsure screen would cost far more than a tracked number, as a tap on every pixel
   /// does. If this is the screen, it ends, and the reference may go on with any values.
@@ -174,7 +188,8 @@ struct NodeArgs {
   void contract(const Writer<N>& target, const ContractionSize& size, const Factor<N>& left,
                 const Factor<N>& right, Place place, AddMore add_more) {
     if (!target.wants_some()) return;
-    Contraction<N> contraction{size, left, right, zero, [&](Index row, Index column, Sum<N>& sum) {
+    Contraction<N> contraction{size, left, right, sum_of_products(),
+                               [&](Index row, Index column, Sum<N>& sum) {
                                  add_more(row, column, sum);
                                  target.set(place(row, column), sum);
                                }};

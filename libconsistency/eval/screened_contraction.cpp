@@ -154,7 +154,7 @@ void run_through_blas(const Contraction<Screen>& contraction, SliceTurns& turns)
     band.compute(first, rows);
     for (Index row = 0; row < rows; ++row) {
       for (Index column = 0; column < contraction.columns; ++column) {
-        Sum<Screen> sum(contraction.zero);
+        Sum<Screen> sum = contraction.empty_sum;
         sum += band.totals_at(row, column);
         contraction.emit(first + row, column, sum);
       }

@@ -57,7 +57,8 @@ BoundInputs joint_inputs(const BoundInputs& a, const BoundInputs& b) {
   joint.precision = {{narrower(a.precision.dtype, b.precision.dtype),
                       narrower(a.precision.accumulate, b.precision.accumulate),
                       a.precision.tf32 || b.precision.tf32,
-                      a.precision.flush_subnormals || b.precision.flush_subnormals}};
+                      a.precision.flush_subnormals || b.precision.flush_subnormals,
+                      a.precision.freedoms | b.precision.freedoms}};
   const std::vector<DType> a_dtypes = storage_dtypes(*a.program, a.precision);
   const std::vector<DType> b_dtypes = storage_dtypes(*b.program, b.precision);
   for (const TensorId id : a.program->inputs) {

@@ -136,6 +136,7 @@ class Diagnosis {
   bool fits(const Arithmetic& arithmetic) const {
     BoundInputs inputs = inputs_;
     inputs.precision = {arithmetic, inputs_.precision.input_dtypes};
+    inputs.precision.freedoms = inputs_.precision.freedoms;
     Solver relaxed(std::move(inputs));
 
     // The worst element alone refutes most guesses.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "libconsistency/core/dtype.hpp"
+#include "libconsistency/graph/freedom.hpp"
 
 namespace consistency {
 
@@ -11,8 +12,14 @@ struct Arithmetic {
   DType accumulate = DType::f32;  ///< It computes in this type, or a wider one.
   bool tf32 = false;              ///< It may round the operands of products to 11 bits.
   bool flush_subnormals = false;  ///< It may take subnormal numbers for zero.
+  Freedoms freedoms = Freedoms::defaults();
 
   bool operator==(const Arithmetic&) const = default;
+
+  /// Whether it may round to `stored` either way, and so be off by up to a whole step.
+  bool rounds_stochastically_to(DType stored) const {
+    return freedoms.has(Freedom::stochastic_rounding) && is_narrower(stored, accumulate);
+  }
 
   /// Kernels compute in f32 at least, whatever they store.
   static constexpr Arithmetic usual_for(DType dtype) { return {dtype, wider(dtype, DType::f32)}; }

@@ -68,6 +68,10 @@ struct Operator {
   bool has_ties = false;
   /// Whether the input or result of this name is kept in f32 under a narrower context.
   bool (*keeps_full_precision)(const Node&, const std::string& port) = nullptr;
+  /// The ports whose products it sums. Where their types suit, tensor cores may do that.
+  std::vector<int> factors = {};
+  /// For a cast: the type whose values its result holds, whatever type that is stored in.
+  std::optional<DType> (*rounds_to)(const Node&) = nullptr;
   /// The JSON of a typical use, for `init`.
   std::string example_attributes = "{}";
   std::string example_inputs = {};

@@ -1,10 +1,24 @@
 #include "libconsistency/graph/precision.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
 namespace consistency {
+
+std::vector<Freedom> Freedoms::list() const {
+  std::vector<Freedom> members;
+  for (const FreedomInfo& row : freedom_table) {
+    if (has(row.freedom)) members.push_back(row.freedom);
+  }
+  return members;
+}
+
+Names Freedoms::names() const {
+  Names names;
+  for (const Freedom freedom : list()) names.emplace_back(name_of(freedom));
+  return names;
+}
 
 std::string name_of(const Precision& precision) {
   std::string name(name_of(precision.dtype));
@@ -12,9 +26,18 @@ std::string name_of(const Precision& precision) {
     name += fmt::format(" accumulate={}", name_of(precision.accumulate));
   if (precision.tf32) name += " tf32";
   if (precision.flush_subnormals) name += " flush_subnormals";
+  for (const auto& [key, freedoms] : precision.unusual_freedoms())
+    name += fmt::format(" {}={}", key, fmt::join(freedoms, ","));
   for (const auto& [input, dtype] : precision.input_dtypes)
     name += fmt::format(" {}={}", input, name_of(dtype));
   return name;
+}
+
+std::map<std::string, Names> Precision::unusual_freedoms() const {
+  std::map<std::string, Names> lists{{"allow", (freedoms - Freedoms::defaults()).names()},
+                                     {"forbid", (Freedoms::defaults() - freedoms).names()}};
+  std::erase_if(lists, [](const auto& list) { return list.second.empty(); });
+  return lists;
 }
 
 std::vector<DType> storage_dtypes(const Program& program, const Precision& precision) {
@@ -43,6 +66,7 @@ Arithmetic arithmetic_of(const Node& node, const Precision& precision) {
   Arithmetic own = *node.arithmetic;
   own.tf32 |= precision.tf32;
   own.flush_subnormals |= precision.flush_subnormals;
+  own.freedoms = precision.freedoms;
   return own;
 }
 

@@ -13,6 +13,9 @@ struct Precision : Arithmetic {
 
   bool operator==(const Precision&) const = default;
   static Precision usual_for(DType dtype) { return {Arithmetic::usual_for(dtype)}; }
+
+  /// Its "allow" and "forbid" lists, where they are not empty.
+  std::map<std::string, Names> unusual_freedoms() const;
 };
 
 /// "f32", or with what is unusual about it: "f16 accumulate=f16 weight=f32".
@@ -22,7 +25,7 @@ std::string name_of(const Precision& precision);
 std::vector<DType> storage_dtypes(const Program& program, const Precision& precision);
 
 /// The arithmetic of `node` in a context. A node's own dtypes override the context's. TF32 and
-/// flushing subnormals are allowed if either of them allows it.
+/// flushing subnormals are allowed if either of them allows it. The freedoms are the context's.
 Arithmetic arithmetic_of(const Node& node, const Precision& precision);
 
 }  // namespace consistency

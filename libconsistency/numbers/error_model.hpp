@@ -26,11 +26,27 @@ constexpr Real store_variance(Real spacing) {
   return rounding_variance(spacing / 2);
 }
 
+/// Stands for an error that may be anywhere within ±`limit`, and need not average out. The extra
+/// eighth leaves room for the roundings that come on top, since variances add and limits do not.
+template <class Real>
+constexpr Real bias_variance(Real limit) {
+  const Real sigma = limit * Real{1.125} / sigmas_allowed;
+  return sigma * sigma;
+}
+
 /// Each addition of a sum rounds its partial sum. This is the sum of their squares, on average over
 /// the orders of `count` terms with this `total` and this sum of `squares`.
 template <class Real>
 constexpr Real expected_partial_squares(Real count, Real total, Real squares) {
   return count * (total * total * (Real{1} / 3) + squares / 2);
+}
+
+/// Under Freedom::narrow_partial_sums: the summed squares of what is rounded to 16 bits. That is up
+/// to 32 parts of a sum, as split-K or atomics make them, and their running total.
+template <class Real>
+constexpr Real narrow_partial_squares(Real count, Real total, Real squares) {
+  const Real parts = std::min<Real>(count, 32);
+  return squares + total * total / parts + expected_partial_squares(parts, total, squares);
 }
 
 /// The i-th of `count` evenly spaced values. Kernels step from either end or scale afterwards, so
@@ -129,6 +145,10 @@ struct Root : Operation {
 struct LibraryFunction : Operation {
   /// An error of 2u, against one rounding's u / sqrt(3).
   static constexpr double roundings = 12;
+
+  /// The documented limit of the error of CUDA's fast f32 intrinsic, for the operands `a` and `b`.
+  /// Zero where `roundings` covers it already.
+  static double fast_error(double /*a*/, double /*b*/, double /*result*/) { return 0; }
 };
 
 struct Exp : LibraryFunction {
@@ -146,6 +166,9 @@ struct Log : LibraryFunction {
   static Linearised<Real> at(Real a, Real /*unused*/) {
     return {std::log(a), 1 / a, 0};
   }
+  static double fast_error(double a, double /*b*/, double /*result*/) {
+    return a >= 0.5 && a <= 2 ? std::exp2(-21.41) : 0;
+  }
 };
 
 struct Tanh : LibraryFunction {
@@ -153,6 +176,9 @@ struct Tanh : LibraryFunction {
   static Linearised<Real> at(Real a, Real /*unused*/) {
     const Real value = std::tanh(a);
     return {value, 1 - value * value, 0};
+  }
+  static double fast_error(double /*a*/, double /*b*/, double result) {
+    return 0x1p-11 * std::abs(result);
   }
 };
 
@@ -163,18 +189,23 @@ struct Erf : LibraryFunction {
   }
 };
 
-struct Sine : LibraryFunction {
+struct PeriodicFunction : LibraryFunction {
   static constexpr bool is_periodic = true;
 
+  /// Past π it grows with the argument, to cover PTX's limits of 2^-20.5 at 2π and 2^-14.7 at 100π.
+  static double fast_error(double a, double /*b*/, double /*result*/) {
+    return std::exp2(-21.19) + std::max(std::abs(a) - std::numbers::pi, 0.0) * std::exp2(-22.5);
+  }
+};
+
+struct Sine : PeriodicFunction {
   template <class Real>
   static Linearised<Real> at(Real a, Real /*unused*/) {
     return {std::sin(a), std::cos(a), 0};
   }
 };
 
-struct Cosine : LibraryFunction {
-  static constexpr bool is_periodic = true;
-
+struct Cosine : PeriodicFunction {
   template <class Real>
   static Linearised<Real> at(Real a, Real /*unused*/) {
     return {std::cos(a), -std::sin(a), 0};
@@ -189,6 +220,13 @@ struct Power : LibraryFunction {
     const Real power = std::pow(a, b);
     if (a == 0) return {power, b == 1 ? Real{1} : 0, 0};
     return {power, b * power / a, power * std::log(std::abs(a))};
+  }
+  /// It is exp2(b * log2(a)), whose logarithm is off by 2^-22 near 1 and by 2 ULP elsewhere.
+  static double fast_error(double a, double b, double result) {
+    if (a == 0) return 0;
+    const double of_exponent =
+        std::abs(b) * 0x1p-22 * (1 + 1.25 * std::abs(std::log2(std::abs(a))));
+    return std::abs(result) * std::numbers::ln2 * of_exponent;
   }
 };
 

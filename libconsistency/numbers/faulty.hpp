@@ -25,9 +25,6 @@ struct FaultyRules {
   long double add(long double a, long double b) const {
     return fault->accumulator ? fault->accumulator->round(a + b) : a + b;
   }
-  long double product(long double a, long double b) const {
-    return fault->tf32 ? tf32_format.round(a) * tf32_format.round(b) : a * b;
-  }
 };
 
 using Faulty = Plain<FaultyRules>;
@@ -35,7 +32,8 @@ using Faulty = Plain<FaultyRules>;
 template <>
 class Sum<Faulty> {
  public:
-  explicit Sum(Faulty zero) : total_(zero), before_last_(zero) {}
+  explicit Sum(Faulty zero, const Truncation* /*truncation*/ = nullptr)
+      : total_(zero), before_last_(zero) {}
 
   void operator+=(Faulty term) {
     if (term.value() == 0) return;
@@ -43,11 +41,16 @@ class Sum<Faulty> {
     total_ = total_ + term;
     is_empty_ = false;
   }
+  void add_product(Faulty a, Faulty b) {
+    *this += fault().tf32 ? a.exactly(tf32_format.round(a.value()) * tf32_format.round(b.value()))
+                          : a * b;
+  }
   void update_atomically(Faulty term) {
     const bool is_contended = !is_empty_ && term.value() != 0;
     if (!is_contended || ++fault().contended_updates != fault().lost_update) *this += term;
   }
   void allow_atomic_flush() {}
+  static double magnitude() { return 0; }
   Faulty total(PartialSums* /*earlier*/ = nullptr) const {
     return fault().drops_last_term ? before_last_ : total_;
   }

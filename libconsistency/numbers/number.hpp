@@ -53,12 +53,6 @@ CONSISTENCY_MIX_WHOLE_NUMBERS(*)
 CONSISTENCY_MIX_WHOLE_NUMBERS(/)
 #undef CONSISTENCY_MIX_WHOLE_NUMBERS
 
-/// A product inside a contraction, where TF32 may round the operands.
-template <Number N>
-[[gnu::always_inline]] inline N product(const N& a, const N& b) {
-  return a.contracted_with(b);
-}
-
 /// A value that kernels may round even where it could be exact.
 template <Number N>
 N inexact(const N& a) {

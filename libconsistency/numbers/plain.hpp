@@ -15,7 +15,7 @@ static_assert(std::numeric_limits<long double>::digits >= 64,
               "judging f64 needs a long double that is wider than double");
 
 /// A number that is only a value, with at least 11 bits more than f64 and no account of error.
-/// `Rules` says how it adds, and how it multiplies inside a contraction.
+/// `Rules` says how it adds.
 template <class Rules>
 class Plain {
  public:
@@ -50,13 +50,13 @@ class Plain {
     return exactly(Function::at(value_, b.value_).value);
   }
   Plain squared() const { return *this * *this; }
-  Plain contracted_with(Plain b) const { return exactly(rules_.product(value_, b.value_)); }
   Plain spaced_towards(Plain last, Index count, Index i) const {
     return *this + (last + -*this) * whole(i) / whole(count - 1);
   }
 
   // Each of these only adds error.
   Plain rounded_again() const { return *this; }
+  Plain off_by(double /*limit*/) const { return *this; }
   Plain stored_in(DType /*dtype*/) const { return *this; }
   Plain before_store(DType /*dtype*/) const { return *this; }
   Plain unless_infinite(Plain /*step*/) const { return *this; }
@@ -81,7 +81,6 @@ class Column<Plain<Rules>> {
 
 struct CorrectRules {
   static long double add(long double a, long double b) { return a + b; }
-  static long double product(long double a, long double b) { return a * b; }
 };
 
 /// The number that gives true values: the `reference` context computes in it.
@@ -90,11 +89,13 @@ using Precise = Plain<CorrectRules>;
 template <>
 class Sum<Precise> {
  public:
-  explicit Sum(Precise zero) : total_(zero) {}
+  explicit Sum(Precise zero, const Truncation* /*truncation*/ = nullptr) : total_(zero) {}
 
   void operator+=(Precise term) { total_ = total_ + term; }
+  void add_product(Precise a, Precise b) { *this += a * b; }
   void update_atomically(Precise term) { *this += term; }
   void allow_atomic_flush() {}
+  static double magnitude() { return 0; }
   Precise total(PartialSums* /*earlier*/ = nullptr) const { return total_; }
 
  private:

@@ -7,6 +7,7 @@
 #include "libconsistency/numbers/ambiguity.hpp"
 #include "libconsistency/numbers/error_model.hpp"
 #include "libconsistency/numbers/sum.hpp"
+#include "libconsistency/numbers/truncation.hpp"
 
 namespace consistency::reference {
 
@@ -23,7 +24,10 @@ class Screen {
   static constexpr float largest_input = 0x1p30F;
 
   static bool suits(const Arithmetic& arithmetic) {
-    return arithmetic.accumulate == DType::f32 && !arithmetic.tf32 && !arithmetic.flush_subnormals;
+    constexpr Freedoms unknown_here{Freedom::fast_math, Freedom::stochastic_rounding,
+                                    Freedom::narrow_partial_sums};
+    return arithmetic.accumulate == DType::f32 && !arithmetic.tf32 &&
+           !arithmetic.flush_subnormals && (arithmetic.freedoms & unknown_here).is_empty();
   }
 
   /// Zero.
@@ -74,7 +78,6 @@ class Screen {
     }
   }
   Screen squared() const { return *this * *this; }
-  [[gnu::always_inline]] Screen contracted_with(Screen b) const { return *this * b; }
   Screen spaced_towards(Screen last, Index count, Index i) const {
     const Spaced at(value_, last.value_, count, i);
     return {at.value,
@@ -82,6 +85,7 @@ class Screen {
   }
 
   Screen rounded_again() const { return {value_, variance_ + rounding * value_ * value_}; }
+  Screen off_by(double limit) const { return {value_, variance_ + bias_variance(limit)}; }
   Screen stored_in(DType dtype) const {
     return is_narrower(dtype, DType::f32) ? narrowed(dtype) : *this;
   }
@@ -149,7 +153,7 @@ class Sum<Screen> {
     double variance = 0;
   };
 
-  explicit Sum(Screen /*zero*/) {}
+  explicit Sum(Screen /*zero*/, const Truncation* truncation = nullptr) : truncation_(truncation) {}
 
   void operator+=(const Totals& more) {
     totals_.count += more.count;
@@ -161,16 +165,22 @@ class Sum<Screen> {
     *this += Totals{term.value() != 0 ? 1. : 0., term.value(), term.value() * term.value(),
                     term.variance()};
   }
+  [[gnu::always_inline]] void add_product(Screen a, Screen b) { *this += a * b; }
   void update_atomically(Screen term) { *this += term; }
   void allow_atomic_flush() {}
 
+  double magnitude() const { return std::sqrt(totals_.squares); }
   Screen total(PartialSums* /*earlier*/ = nullptr) const {
     const auto& [count, value, squares, variance] = totals_;
-    const double partial_squares = count > 1 ? expected_partial_squares(count, value, squares) : 0;
-    return {value, variance + Screen::rounding * partial_squares};
+    if (!(count > 1)) return {value, variance};
+    const double truncated =
+        truncation_ != nullptr ? truncation_->variance(count, count, value, squares) : 0;
+    return {value, variance + truncated +
+                       Screen::rounding * expected_partial_squares(count, value, squares)};
   }
 
  private:
+  const Truncation* truncation_;
   Totals totals_;
 };
 

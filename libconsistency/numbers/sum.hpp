@@ -8,9 +8,13 @@
 
 namespace consistency::reference {
 
+struct Truncation;
+
 /// A sum whose order a kernel is free to choose. It starts from a zero, takes terms by `+=`, and
-/// gives `total()`. A scatter uses `update_atomically` and `allow_atomic_flush()`. Each number type
-/// specialises it.
+/// gives `total()`. A contraction starts one with a Truncation and uses `add_product`, whose
+/// factors TF32 may round. A scatter uses `update_atomically` and `allow_atomic_flush()`.
+/// `magnitude()` is the root of the terms' summed squares, for numbers that have errors. Each
+/// number type specialises it.
 template <class N>
 class Sum;
 

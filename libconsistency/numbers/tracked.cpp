@@ -97,13 +97,15 @@ void Tracked<Real, Detailed>::allow_flush() {
 }
 
 template <class Real, bool Detailed>
-auto Tracked<Real, Detailed>::rounded_in(const FloatFormat& format) const -> Tracked {
+auto Tracked<Real, Detailed>::rounded_in(const FloatFormat& format, bool is_stochastic) const
+    -> Tracked {
   if (!alternatives_ && !std::isfinite(value_)) return *this;
   if (is_exact() && format.round(value_) == value_) return *this;
   const auto magnitude = static_cast<double>(largest_finite());
   const Real spacing = format.ulp(magnitude);
   Tracked rounded = *this;
-  rounded.add_error(store_variance(spacing), magnitude < format.smallest_normal());
+  rounded.add_error((is_stochastic ? 2 : 1) * store_variance(spacing),
+                    magnitude < format.smallest_normal());
   rounded.allow_overflow(format.largest());
   if (!format.has_infinity && !std::isfinite(rounded.highest() - rounded.lowest()))
     return undecidable(rounded.alternatives_.ambiguity);
@@ -113,7 +115,7 @@ auto Tracked<Real, Detailed>::rounded_in(const FloatFormat& format) const -> Tra
 template <class Real, bool Detailed>
 auto Tracked<Real, Detailed>::stored_in(DType dtype) const -> Tracked {
   if (dtype == tracker_->arithmetic.accumulate || dtype == DType::f64) return *this;
-  return rounded_in(format_of(dtype));
+  return rounded_in(format_of(dtype), tracker_->arithmetic.rounds_stochastically_to(dtype));
 }
 
 template <class Real, bool Detailed>
@@ -191,7 +193,7 @@ void Tracked<Real, Detailed>::err_with(const Tracked& a, const Tracked& b,
     for (const Tracked* operand : {&a, &b}) {
       if (value_ != 0 && std::abs(operand->value_) < tracker.smallest_normal &&
           operand->variance_ > variance_)
-        add_error(operand->variance_ - variance_, true);
+        add_error(operand->variance_ - variance_, operand->sigma() < tracker.smallest_normal / 16);
     }
   }
 }
@@ -298,6 +300,15 @@ auto Tracked<Real, Detailed>::rounded_again() const -> Tracked {
   Tracked rounded = *this;
   if (std::isfinite(value_) && !alternatives_.is_undecidable()) rounded.round_on_entry();
   return rounded;
+}
+
+template <class Real, bool Detailed>
+auto Tracked<Real, Detailed>::off_by(double limit) const -> Tracked {
+  Tracked off = *this;
+  if (!std::isfinite(value_) || !std::isfinite(limit) || alternatives_.is_undecidable()) return off;
+  off.variance_ += bias_variance<Real>(limit);
+  if constexpr (Detailed) off.detail_.add_drift(limit / sigmas_allowed);
+  return off;
 }
 
 template <class Real, bool Detailed>

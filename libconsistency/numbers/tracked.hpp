@@ -68,16 +68,19 @@ class Tracked {
     if constexpr (std::is_same_v<Function, Root>) {
       return root();
     } else {
-      return curve<Function>(b);
+      const Tracked result = curve<Function>(b);
+      const double limit =
+          Function::fast_error(static_cast<double>(value_), static_cast<double>(b.value_),
+                               static_cast<double>(result.value_));
+      return limit > 0 && tracker_->allows_fast_math() ? result.off_by(limit) : result;
     }
   }
   Tracked squared() const;
-  Tracked contracted_with(const Tracked& b) const {
-    return tracker_->arithmetic.tf32 ? as_tf32().times(b.as_tf32()) : times(b);
-  }
   Tracked spaced_towards(const Tracked& last, Index count, Index i) const;
 
   Tracked rounded_again() const;
+  /// With an error of up to `limit` more, which may lean one way in every element.
+  Tracked off_by(double limit) const;
   Tracked stored_in(DType dtype) const;
   /// Any value that a store to `dtype` would have rounded to this one.
   Tracked before_store(DType dtype) const;
@@ -129,7 +132,7 @@ class Tracked {
   template <class Function>
   Tracked curve(const Tracked& b) const;
   Tracked as_tf32() const;
-  Tracked rounded_in(const FloatFormat& format) const;
+  Tracked rounded_in(const FloatFormat& format, bool is_stochastic = false) const;
   Tracked with_error_scaled(Real factor) const;
 
   template <class Operator>

@@ -33,6 +33,43 @@ void Sum<Tracked<Real, Detailed>>::add_alternatives(const Number& term) {
 }
 
 template <class Real, bool Detailed>
+void Sum<Tracked<Real, Detailed>>::add_tf32_product(const Number& a, const Number& b) {
+  const Number left = a.as_tf32(), right = b.as_tf32();
+  const Number term = left * right;
+  *this += term;
+  // A factor that is truncated, and not rounded, loses up to this much on average.
+  const int truncated = int{left.variance_ > a.variance_} + int{right.variance_ > b.variance_};
+  tf32_bias_ += truncated * tf32_format.unit_roundoff() * term.value_;
+}
+
+template <class Real, bool Detailed>
+void Sum<Tracked<Real, Detailed>>::allow_truncation(Number& total) const {
+  const auto count = static_cast<Real>(count_);
+  Real variance = truncation_->variance(count, static_cast<Real>(std::max(products_, count_)),
+                                        value_, squares_);
+  if constexpr (Detailed) {
+    variance = std::max(variance,
+                        truncation_->variance_in_order(
+                            detail_.terms, truncation_->typical_partial(count, value_, squares_)));
+    // Each such sum falls short, so a later sum of them does too.
+    total.detail_.add_drift(static_cast<double>(std::copysign(std::sqrt(variance), value_)));
+  }
+  total.variance_ += variance;
+}
+
+template <class Real, bool Detailed>
+void Sum<Tracked<Real, Detailed>>::allow_narrow_partial_sums(Number& total) const {
+  const Arithmetic& arithmetic = tracker_->arithmetic;
+  if (size_of(arithmetic.dtype) != 2 || !is_narrower(arithmetic.dtype, arithmetic.accumulate) ||
+      !tracker_->allows(Freedom::narrow_partial_sums))
+    return;
+  const FloatFormat format = format_of(arithmetic.dtype);
+  const Real least = format.smallest_normal();
+  const Real squares = narrow_partial_squares<Real>(count_, value_, squares_ + least * least);
+  total.add_error(rounding_variance<Real>(format.unit_roundoff()) * squares, false);
+}
+
+template <class Real, bool Detailed>
 Real Sum<Tracked<Real, Detailed>>::ordering_variance([[maybe_unused]] PartialSums* earlier) const {
   const Tracker& tracker = *tracker_;
   Real partial_squares = expected_partial_squares<Real>(count_, value_, squares_);
@@ -107,7 +144,12 @@ auto Sum<Tracked<Real, Detailed>>::total(PartialSums* earlier) const -> Number {
   if (std::isfinite(value_)) {
     total.variance_ = variance_;
     if constexpr (Detailed) total.detail_ = detail_.error;
-    if (count_ > 1) total.add_error(ordering_variance(earlier), false);
+    if (count_ > 1) {
+      total.add_error(ordering_variance(earlier), false);
+      if (truncation_ != nullptr) allow_truncation(total);
+      allow_narrow_partial_sums(total);
+    }
+    total.variance_ = std::max(total.variance_, bias_variance(tf32_bias_));
     if (tracker_->arithmetic.flush_subnormals && count_ > 1) {
       const Real lost = static_cast<Real>(count_) * tracker_->least_unflushed / sigmas_allowed;
       total.variance_ += lost * lost;

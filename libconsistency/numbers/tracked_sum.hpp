@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "libconsistency/numbers/tracked.hpp"
+#include "libconsistency/numbers/truncation.hpp"
 
 namespace consistency::reference {
 
@@ -22,7 +23,8 @@ class Sum<Tracked<Real, Detailed>> {
  public:
   using Number = Tracked<Real, Detailed>;
 
-  explicit Sum(const Number& zero) : tracker_(zero.tracker_) {}
+  explicit Sum(const Number& zero, const Truncation* truncation = nullptr)
+      : tracker_(zero.tracker_), truncation_(truncation) {}
 
   void operator+=(const Number& term) {
     if (term.value_ == 0 && term.is_exact()) return;
@@ -36,6 +38,13 @@ class Sum<Tracked<Real, Detailed>> {
     if (term.alternatives_) add_alternatives(term);
   }
 
+  void add_product(const Number& a, const Number& b) {
+    ++products_;
+    if (truncation_ != nullptr) variance_ += truncation_->misalignment_variance(a.value_, b.value_);
+    if (tracker_->arithmetic.tf32) return add_tf32_product(a, b);
+    *this += a * b;
+  }
+
   void update_atomically(const Number& term) { *this += term; }
 
   /// A GPU's f32 atomicAdd flushes subnormal terms and totals to zero.
@@ -45,6 +54,7 @@ class Sum<Tracked<Real, Detailed>> {
     variance_ += lost * lost / (sigmas_allowed * sigmas_allowed);
   }
 
+  double magnitude() const { return static_cast<double>(std::sqrt(squares_)); }
   Number total(PartialSums* earlier = nullptr) const;
 
  private:
@@ -57,17 +67,23 @@ class Sum<Tracked<Real, Detailed>> {
 
   Real magnitudes() const { return positives_ + negatives_; }
   void add_alternatives(const Number& term);
+  void add_tf32_product(const Number& a, const Number& b);
   Real ordering_variance(PartialSums* earlier) const;
+  void allow_truncation(Number& total) const;
+  void allow_narrow_partial_sums(Number& total) const;
   void apply_shifts(Number& total) const;
   void allow_partial_overflow(Number& total) const;
 
   Tracker* tracker_;
-  Index count_ = 0;
+  const Truncation* truncation_;
+  Index count_ = 0;     ///< Of the terms that are not zero.
+  Index products_ = 0;  ///< Zero or not.
   Real value_ = 0;
   Real squares_ = 0;
   Real positives_ = 0;
   Real negatives_ = 0;  ///< Their magnitudes.
   Real variance_ = 0;
+  Real tf32_bias_ = 0;
   std::vector<Shift> shifts_;
   [[no_unique_address]] std::conditional_t<Detailed, SumDetail, std::monostate> detail_;
 };

@@ -32,6 +32,15 @@ class Tracker {
     return rounding_variance(unit_roundoff * std::max<Real>(std::abs(value), smallest_normal));
   }
 
+  /// As NodeArgs::allows, for the freedoms that the numbers themselves know.
+  bool allows(Freedom freedom) {
+    consulted.add(freedom);
+    return arithmetic.freedoms.has(freedom);
+  }
+  bool allows_fast_math() {
+    return arithmetic.accumulate != DType::f64 && allows(Freedom::fast_math);
+  }
+
   AmbiguityId raise(Ambiguity ambiguity, bool remember) {
     ambiguity.step = step;
     return log_.add(ambiguity, remember);
@@ -54,6 +63,7 @@ class Tracker {
   const double largest;
   const double least_unflushed;  ///< Hardware that flushes does so in f32 or f64, and never in f16.
   const int step;
+  Freedoms consulted;
 
  private:
   AmbiguityLog& log_;

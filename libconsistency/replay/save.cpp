@@ -21,6 +21,10 @@ Json recorded_context(const Precision& precision, const std::string& file) {
   context.set("accumulate", Json::of_text(std::string(name_of(precision.accumulate))));
   if (precision.tf32) context.set("tf32", Json::of_flag(true));
   if (precision.flush_subnormals) context.set("flush_subnormals", Json::of_flag(true));
+  for (const auto& [key, names] : precision.unusual_freedoms()) {
+    Json& list = context.set(key, {.kind = Json::Kind::list});
+    for (const std::string& name : names) list.items.push_back(Json::of_text(name));
+  }
   Json dtypes = json_object();
   for (const auto& [input, dtype] : precision.input_dtypes)
     dtypes.set(input, Json::of_text(std::string(name_of(dtype))));

@@ -73,10 +73,31 @@ void read_input_dtypes(const Json& dtypes, const Program& program, Precision& pr
   }
 }
 
+Freedoms read_freedoms(const Json* names) {
+  Freedoms freedoms;
+  if (names == nullptr) return freedoms;
+  const Names known = names_of(freedom_table);
+  for (const Json& name : names->is(Json::Kind::text) ? std::vector{*names} : names->as_list()) {
+    const auto row = std::ranges::find(known, name.as_choice(known, "freedom")) - known.begin();
+    freedoms.add(freedom_table[row].freedom);
+  }
+  return freedoms;
+}
+
+void change_freedoms(const Json& entry, Precision& precision) {
+  const Freedoms allowed = read_freedoms(entry.find("allow"));
+  const Freedoms forbidden = read_freedoms(entry.find("forbid"));
+  if (const Names both = (allowed & forbidden).names(); !both.empty()) {
+    entry.find("forbid")->fail(
+        fmt::format(R"({} is in "allow" too. Remove one of them.)", both.front()));
+  }
+  precision.freedoms = (precision.freedoms | allowed) - forbidden;
+}
+
 void check_keys(const Json& entry, const Backend& backend, const Catalogue& catalogue) {
   Names allowed = backend.own_keys();
   allowed.insert(allowed.end(), {"backend", "dtype", "accumulate", "tf32", "flush_subnormals",
-                                 "dtypes", "optional"});
+                                 "allow", "forbid", "dtypes", "optional"});
   for (const Json& member : entry.members()) {
     Names owners;
     for (const auto& other : catalogue.backends) {
@@ -143,6 +164,7 @@ Context read_object(const Json& entry, const Json& root, const Catalogue& catalo
   if (const Json* const tf32 = entry.find("tf32")) context.precision.tf32 = tf32->as_flag();
   if (const Json* const flush = entry.find("flush_subnormals"))
     context.precision.flush_subnormals = flush->as_flag();
+  change_freedoms(entry, context.precision);
   if (const Json* const optional = entry.find("optional")) context.optional = optional->as_flag();
   if (const Json* const dtypes = entry.find("dtypes"))
     read_input_dtypes(*dtypes, program, context.precision);

@@ -1,6 +1,7 @@
 #include "libconsistency/spec/form.hpp"
 
 #include "libconsistency/core/dtype.hpp"
+#include "libconsistency/graph/freedom.hpp"
 
 namespace consistency::spec {
 namespace forms {
@@ -121,6 +122,9 @@ Form context() {
             "The kernel computes in this type or a wider one."),
       field("tf32", {flag}, "The kernel may round the operands of products to 11 bits."),
       field("flush_subnormals", {flag}, "The kernel may take subnormal numbers for zero."),
+      field("allow", one_or_list(one_of(names_of(freedom_table))), "Freedoms beyond the defaults."),
+      field("forbid", one_or_list(one_of(names_of(freedom_table))),
+            "Freedoms that it must not take."),
       field("dtypes", {table, {{tensor}, one_of(all_dtypes)}}, "Other dtypes for single inputs."),
       field("optional", {flag}, "Where it cannot run, skip it instead of exiting 3."),
       field("file", {text}, "Recorded results, a .cu or .cpp file, or a plug-in."),

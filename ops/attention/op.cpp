@@ -69,6 +69,7 @@ void add_to(Operators& operators) {
       .attributes = {Attribute::flag("is_causal", false, "query i sees only the keys up to i"),
                      Attribute::real("scale", {}, "null is 1 / sqrt(width)")},
       .result_shapes = result_shapes,
+      .factors = {port::query, port::key, port::value},
       .example_attributes = R"({"is_causal": true})",
       .example_inputs =
           R"({"query": [1, 4, 33, 16], "key": [1, 2, 33, 16], "value": [1, 2, 33, 16]})",

@@ -17,6 +17,10 @@ struct Reference {
   const Reader<N>& value = args.inputs[port::value];
   const Reader<N>& mask = args.inputs[port::mask];
   const N scale = args.constant(g.scale);
+  const bool is_scale_exact = Divide::is_exact(1, g.scale, 1 / g.scale);
+  const bool stores_scores = is_narrower(args.arithmetic.dtype, args.arithmetic.accumulate) &&
+                             args.allows(Freedom::stored_intermediates) &&
+                             args.allows(Freedom::stored_scores);
 
   /// What the backward pass needs of a row.
   struct Summary {
@@ -25,31 +29,51 @@ struct Reference {
   };
   std::vector<std::optional<Summary>> summaries = {};
 
-  N dot(const Reader<N>& left, Index left_row, const Reader<N>& right, Index right_row,
-        Index width) const {
-    return sum_of(args, width, [&](Index e) {
-      return product(left[left_row * width + e], right[right_row * width + e]);
-    });
+  Sum<N> dot(const Reader<N>& left, Index left_row, const Reader<N>& right, Index right_row,
+             Index width) const {
+    Sum<N> sum = args.sum_of_products();
+    for (Index e = 0; e < width; ++e)
+      sum.add_product(left[left_row * width + e], right[right_row * width + e]);
+    return sum;
+  }
+
+  /// A value that plain attention stores, and flash attention does not. It may lose digits that
+  /// way, but an overflow is still a bug.
+  N stored_score(const N& number) const {
+    return stores_scores && std::isfinite(number.value())
+               ? number.before_store(args.arithmetic.dtype)
+               : number;
+  }
+
+  N scaled_product(Index row, Index k) const {
+    const Sum<N> products = dot(query, row, key, g.first_column(row) + k, g.width);
+    if (!stores_scores) return products.total() * scale;
+    const N scaled = stored_score(products.total()) * scale;
+    // The query and the key may each be scaled and stored first, which rounds every product twice.
+    const N size = args.exactly(std::numbers::sqrt2 * products.magnitude() * g.scale);
+    const N of_factors = std::isfinite(size.value()) ? stored_score(size) - size : args.zero;
+    return (is_scale_exact ? scaled : stored_score(scaled)) + of_factors;
   }
 
   N score(Index row, Index k) const {
-    const N similarity = dot(query, row, key, g.first_column(row) + k, g.width) * scale;
+    const N similarity = scaled_product(row, k);
     const bool is_boolean = mask.dtype == DType::boolean;
     if (g.is_future(row, k) ||
         (mask && is_boolean && mask.whole(g.in_mask(row * g.keys + k)) == 0)) {
       // Some kernels add the mask to the score, and some skip the score.
       return 0 * similarity + args.exactly(-INFINITY);
     }
-    return mask && !is_boolean ? similarity + mask[g.in_mask(row * g.keys + k)] : similarity;
+    return mask && !is_boolean ? stored_score(similarity + mask[g.in_mask(row * g.keys + k)])
+                               : similarity;
   }
 
   /// Calls `emit(e, sum)` for the sum over k of `weights[k]` times row `first + k` of `rows`.
   void combine(std::span<const N> weights, const Reader<N>& rows, Index first, Index width,
                const std::function<void(Index, Sum<N>&)>& emit) const {
     for (Index e = 0; e < width; ++e) {
-      Sum<N> sum = args.sum();
+      Sum<N> sum = args.sum_of_products();
       for (Index k = 0; k < std::ssize(weights); ++k)
-        sum += product(weights[k], rows[(first + k) * width + e]);
+        sum.add_product(weights[k], rows[(first + k) * width + e]);
       emit(e, sum);
     }
   }
@@ -95,9 +119,9 @@ struct Reference {
   N probability(Index row, Index k) { return exp(score(row, k) - summary(row).log_sum); }
 
   N score_gradient(Index row, Index k) {
-    const N of_probability =
-        dot(args.result_grads[0], row, value, g.first_column(row) + k, g.value_width);
-    return args.stored(probability(row, k) * (of_probability - summary(row).average));
+    const N of_probability = stored_score(
+        dot(args.result_grads[0], row, value, g.first_column(row) + k, g.value_width).total());
+    return args.stored(stored_score(probability(row, k)) * (of_probability - summary(row).average));
   }
 
   /// Row `line` of a gradient: the sum over i of `weight(i)` times row `first + i` of `rows`.
@@ -118,6 +142,9 @@ struct Reference {
               });
     }
     combine(weights, rows, first, width, [&](Index e, Sum<N>& sum) {
+      // The gradient may be stored and then scaled.
+      if (input != port::value && args.arithmetic.dtype != args.arithmetic.accumulate)
+        sum += error_of_storing(args, sum.total());
       sum += storing[e];
       args.input_grads[input].set(line * width + e, sum);
     });

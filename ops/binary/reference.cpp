@@ -119,14 +119,24 @@ struct Maximum : At<N> {
   }
 };
 
-/// Good kernels use fmod, which is exact. Only an operand's own error can tip the quotient.
+/// The best kernels use fmod, which is exact, so that only an operand's own error can tip the
+/// quotient. Others take the floor of the rounded quotient.
 template <class N>
 struct Remainder : At<N> {
   long double rest = std::fmod(static_cast<long double>(this->a.value()),
                                static_cast<long double>(this->b.value()));
   bool wraps = rest != 0 && (rest < 0) != (this->b.value() < 0);
-  bool is_settled = (this->a.is_exact() && this->b.is_exact()) || !std::isfinite(rest) ||
-                    std::isinf(this->b.value());
+  bool is_settled = (this->a.is_exact() && this->b.is_exact() && !may_round_quotient()) ||
+                    !std::isfinite(rest) || std::isinf(this->b.value());
+
+  /// Not for an exact multiple, which every kernel must get right, nor for a quotient so large that
+  /// it would leave the remainder under half its digits.
+  bool may_round_quotient() const {
+    const int digits = format_of(this->args.arithmetic.accumulate).digits;
+    const auto quotient = std::abs(this->a.value() / this->b.value());
+    return rest != 0 && quotient > 0.5 && quotient < power_of_two(digits / 2) &&
+           this->args.allows(Freedom::rounded_quotient);
+  }
 
   template <class Branch>
   N for_quotient(Branch branch) const {

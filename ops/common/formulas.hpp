@@ -24,10 +24,16 @@ struct Moments {
   Moments(const NodeArgs<N>& args, Index count, const Terms<N>& term)
       : mean(inexact(sum_of(args, count, term) / count)),
         squares(sum_of(args, count, [&](Index i) { return square(term(i) - mean); })) {
+    if (args.allows(Freedom::one_pass_variance)) {
+      squares =
+          sum_of(args, count, [&](Index i) { return square(term(i)); }) - count * square(mean);
+    }
     // Welford's method gets NaN from an infinite term. It can also overflow sooner, since it
-    // multiplies the squared gap between two partial means by a count.
+    // multiplies the squared gap between two partial means by a count. In f16 ordinary rows would
+    // overflow that way, so there it is a bug.
     mean = assuming_finite(mean, mean);
-    squares = assuming_finite(squares, 2 * count * squares);
+    const bool has_range = args.arithmetic.accumulate != DType::f16;
+    squares = assuming_finite(squares, has_range ? 2 * count * squares : squares);
   }
 };
 
@@ -95,7 +101,8 @@ void set_through(NodeArgs<N>& args, const Writer<N>& target, Index size, const o
 /// Zero, with the error that a kernel adds by keeping `part` of a sum in the storage type.
 template <class N>
 N error_of_storing(const NodeArgs<N>& args, const N& part) {
-  return std::isfinite(part.value()) ? error_of(args.stored(without_error(part))) : args.zero;
+  const N exact = without_error(part);
+  return std::isfinite(part.value()) ? args.stored(exact) - exact : args.zero;
 }
 
 }  // namespace consistency::reference

@@ -57,6 +57,18 @@ struct Neighbour {
   }
 };
 
+/// Exactly on an outer border, `low` or `high`, libraries differ on which side's slope they take. A
+/// slight error in the coordinate makes that an ambiguity like any other.
+template <class N>
+N either_side_of_border(const NodeArgs<N>& args, const N& coordinate, Index low, Index high) {
+  const bool is_on_it = coordinate.value() == static_cast<double>(low) ||
+                        coordinate.value() == static_cast<double>(high);
+  if (!is_on_it || args.input_grads.empty() || !args.allows(Freedom::border_slope))
+    return coordinate;
+  const double roundoff = format_of(args.arithmetic.accumulate).unit_roundoff();
+  return coordinate.off_by(roundoff * static_cast<double>(high + 1) / 64);
+}
+
 /// Linear interpolation at `coordinate`, on an axis of `size` pixels.
 template <class N>
 Taps<N> linear_taps(const NodeArgs<N>& args, const N& coordinate, Index size, Edge edge,

@@ -43,6 +43,7 @@ Operator convolution(std::string name, std::string summary, std::string weight_l
                          Attribute::pair("dilation", 1, "step between taps").at_least(1),
                          Attribute::integer("groups", 1, "a divisor of C and out").at_least(1)},
           .result_shapes = result_shapes,
+          .factors = {port::data, port::weight},
           .example_attributes = R"({"stride": 2, "padding": 1})",
           .example_inputs = R"({"data": [2, 5, 9, 7], "weight": [5, 5, 3, 3], "bias": [5]})",
           .scratch_elements = scratch_elements};

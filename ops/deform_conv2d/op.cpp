@@ -68,6 +68,7 @@ void add_to(Operators& operators) {
                                        "zeros is torchvision's rule; clamp is MXNet's: 0 outside "
                                        "[0, H) x [0, W), and flat from the last pixel on")},
       .result_shapes = result_shapes,
+      .factors = {port::data, port::weight},
       .example_attributes = R"({"stride": 1, "padding": 1})",
       .example_inputs =
           R"({"data": [2, 4, 7, 6], "offset": [2, 18, 7, 6], "weight": [3, 4, 3, 3], "bias": [3]})",

@@ -145,7 +145,9 @@ struct Reference {
   Point<N> point(const Sample& at) const {
     const auto taps = [&](int axis, Index unmoved, Index size) {
       const Index element = offset_index(at, axis);
-      return linear_taps(args, unmoved + offset[element], size, g.clamps ? Edge::cut : Edge::fade,
+      const N moved = unmoved + offset[element];
+      return linear_taps(args, g.clamps ? moved : either_side_of_border(args, moved, -1, size),
+                         size, g.clamps ? Edge::cut : Edge::fade,
                          {"the sample", "a pixel edge", port::offset, element});
     };
     const Index row = at.position / g.output.w * g.stride.h + at.tap / g.kernel.w * g.dilation.h;
@@ -166,10 +168,10 @@ struct Reference {
     const Index first_filter = channel / g.group_channels() * g.group_filters();
     const Index k = channel % g.group_channels() * g.taps() + at.tap;
     const Index first_output = (at.image * g.filters * g.positions()) + at.position;
-    Sum<N> sum = args.sum();
+    Sum<N> sum = args.sum_of_products();
     for (Index filter = first_filter; filter < first_filter + g.group_filters(); ++filter) {
-      sum += product(weight[filter * g.depth() + k],
-                     args.result_grads[0][first_output + filter * g.positions()]);
+      sum.add_product(weight[filter * g.depth() + k],
+                      args.result_grads[0][first_output + filter * g.positions()]);
     }
     return args.stored(sum.total());
   }

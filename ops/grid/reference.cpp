@@ -35,7 +35,7 @@ struct AffineMap {
     const auto row = [&](Index axis) {
       Sum<N> sum = args.sum();
       for (Index k = 0; k < 3; ++k) {
-        sum += product(theta[point / affine.size.area() * 6 + axis * 3 + k], from[k]);
+        sum.add_product(theta[point / affine.size.area() * 6 + axis * 3 + k], from[k]);
       }
       return sum.total();
     };
@@ -51,7 +51,7 @@ struct AffineMap {
       for (Index position = 0; position < affine.size.area(); ++position) {
         const GridPoint<N> incoming = grid_grad(image * affine.size.area() + position);
         const std::array<N, 3> from = base(position);
-        for (Index i = 0; i < 6; ++i) sums[i] += product(incoming[i / 3], from[i % 3]);
+        for (Index i = 0; i < 6; ++i) sums[i].add_product(incoming[i / 3], from[i % 3]);
       }
       for (Index i = 0; i < 6; ++i) theta_grad.set(image * 6 + i, sums[i]);
     });

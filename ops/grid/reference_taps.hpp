@@ -33,6 +33,10 @@ struct GridAxis {
     if (std::isnan(position.value())) return {{}, args.zero};
     position = at_most(at_least(position, args.whole(-farthest), border()), args.whole(farthest),
                        border());
+    if (s.mode == Mode::bilinear) {
+      position = s.padding == Padding::zeros ? either_side_of_border(args, position, -1, size)
+                                             : either_side_of_border(args, position, 0, size - 1);
+    }
     if (s.mode != Mode::bicubic && s.padding == Padding::reflection) reflect(position, rate);
     if (s.mode != Mode::bicubic && s.padding != Padding::zeros) clip(position, rate);
 

@@ -30,6 +30,7 @@ void add_to(Operators& operators) {
                  {.name = "weight", .layout = "[out, in]", .holds = Port::Holds::reals_or_fp8},
                  {.name = "bias", .layout = "[out]", .optional = true}},
       .result_shapes = result_shapes,
+      .factors = {port::data, port::weight},
       .example_inputs = R"({"data": [5, 33], "weight": [17, 33], "bias": [17]})",
   });
 }

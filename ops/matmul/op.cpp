@@ -56,6 +56,7 @@ void add_to(Operators& operators) {
       .attributes = {Attribute::flag("transpose_a", false, "a is stored as [..., K, M]"),
                      Attribute::flag("transpose_b", false, "b is stored as [..., N, K]")},
       .result_shapes = [](const Node& node) { return PortShapes{geometry_of(node).output}; },
+      .factors = {port::a, port::b},
       .example_inputs = R"({"a": [2, 17, 65], "b": [65, 33]})",
   });
 }

@@ -125,10 +125,10 @@ struct Reference {
     };
     const N along_mean =
         g.kind == Kind::rms ? args.zero : sum_of(args, g.length, incoming) / g.length;
-    const N along_spread =
-        sum_of(args, g.length, [&](Index k) { return incoming(k) * normal(k); }) / g.length;
+    const N products = sum_of(args, g.length, [&](Index k) { return incoming(k) * normal(k); });
+    const N along_spread = products / g.length;
     // Some kernels sum the products with the data as it is, and scale afterwards.
-    const N unscaled = along_spread * g.length / own.rstd;
+    const N unscaled = products / own.rstd;
     // Some take the cube of rstd, which underflows long before the gradient does.
     const N rstd = assuming_finite(own.rstd, square(1 / own.rstd) / own.rstd);
     for (Index k = 0; k < g.length; ++k) {

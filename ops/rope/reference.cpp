@@ -14,6 +14,14 @@ struct Reference {
   void forward() { turn(args.inputs[0], args.results[0], 1); }
   void backward() { turn(args.result_grads[0], args.input_grads[0], -1); }
 
+  /// The most accurate tables are computed in f64, but most are computed as the kernel does.
+  N angle_at(Index position, Index pair) const {
+    if (pair == 0) return args.whole(position);
+    const N angle = position * (1 / pow(args.constant(g.base), args.whole(2 * pair) / g.width));
+    const bool has_wider_type = args.arithmetic.accumulate != DType::f64;
+    return !has_wider_type || args.allows(Freedom::rounded_angles) ? angle : without_error(angle);
+  }
+
   /// Models keep their tables of cosines and sines, and the products, in the storage type.
   void turn(const Reader<N>& from, const Writer<N>& to, int direction) {
     const auto is_wanted = [&](Index entry) {
@@ -24,7 +32,7 @@ struct Reference {
     args.slices(g.positions * g.pairs(), is_wanted, [&](Index entry) {
       const Index position = entry / g.pairs();
       const Index pair = entry % g.pairs();
-      const N angle = position * (1 / pow(args.constant(g.base), args.whole(2 * pair) / g.width));
+      const N angle = angle_at(position, pair);
       const N cosine = args.stored(cos(angle));
       const N sine = direction * args.stored(sin(angle));
       for (Index row = position; row < g.rows; row += g.positions) {

@@ -48,24 +48,24 @@ __global__ void softmax_backward(Lines lines, bool takes_log, In<A> output, In<A
 }
 
 template <class A>
-__global__ void line_losses(Loss p, In<A> data, const Index* target, A* log_sums, Out<A> losses) {
+__global__ void line_losses(Loss p, In<A> data, const Index* target, A* maxima, A* log_sums,
+                            Out<A> losses) {
   for (const Index line : block_stride(p.lines.count())) {
     const OnlineSoftmax<A> all = normaliser(p.lines, line, data);
-    const A log_sum = all.max + log(all.divisor());
+    const A log_sum = log(all.divisor());
+    const auto surprise = [&](Index k) { return log_sum - (data[p.lines.at(line, k)] - all.max); };
     A of_all = 0;
     if (p.smoothing > 0) {
-      for (const Index k : thread_stride(p.lines.length))
-        of_all += log_sum - data[p.lines.at(line, k)];
+      for (const Index k : thread_stride(p.lines.length)) of_all += surprise(k);
       of_all =
           block_sum(of_all) * static_cast<A>(p.smoothing / static_cast<double>(p.lines.length));
     }
     if (threadIdx.x != 0) continue;
+    maxima[line] = all.max;
     log_sums[line] = log_sum;
     losses.store(line, target[line] == p.ignored
                            ? A{0}
-                           : static_cast<A>(1 - p.smoothing) *
-                                     (log_sum - data[p.lines.at(line, target[line])]) +
-                                 of_all);
+                           : static_cast<A>(1 - p.smoothing) * surprise(target[line]) + of_all);
   }
 }
 
@@ -83,8 +83,9 @@ __global__ void reduce_losses(Loss p, const Index* target, const A* losses, A* d
 }
 
 template <class A>
-__global__ void loss_backward(Loss p, In<A> data, const Index* target, const A* log_sums,
-                              const A* divisor, In<A> incoming, Out<A> data_grad) {
+__global__ void loss_backward(Loss p, In<A> data, const Index* target, const A* maxima,
+                              const A* log_sums, const A* divisor, In<A> incoming,
+                              Out<A> data_grad) {
   const auto spread = static_cast<A>(p.smoothing / static_cast<double>(p.lines.length));
   for (const Index i : grid_stride(p.lines.elements())) {
     const Index line = i / (p.lines.length * p.lines.inner) * p.lines.inner + i % p.lines.inner;
@@ -92,8 +93,9 @@ __global__ void loss_backward(Loss p, In<A> data, const Index* target, const A* 
                                    ? static_cast<A>(1 - p.smoothing)
                                    : A{0});
     const A g = incoming[p.result_of(line)] / (p.reduction == Reduction::none ? A{1} : *divisor);
-    data_grad.store(
-        i, target[line] == p.ignored ? A{0} : g * (exp(data[i] - log_sums[line]) - wanted));
+    data_grad.store(i, target[line] == p.ignored
+                           ? A{0}
+                           : g * (exp(data[i] - maxima[line] - log_sums[line]) - wanted));
   }
 }
 
@@ -125,7 +127,8 @@ class CrossEntropy final : public Kernel {
   explicit CrossEntropy(const Node& node) : p_(node) {}
 
   Contract contract() const override {
-    return {{{"log_sums", p_.lines.count(), dtype_of<A>, Buffer::Use::saved},
+    return {{{"maxima", p_.lines.count(), dtype_of<A>, Buffer::Use::saved},
+             {"log_sums", p_.lines.count(), dtype_of<A>, Buffer::Use::saved},
              {"divisor", 1, dtype_of<A>, Buffer::Use::saved},
              {"losses", p_.lines.count(), dtype_of<A>, Buffer::Use::forward}}};
   }
@@ -133,10 +136,10 @@ class CrossEntropy final : public Kernel {
   void forward(const Call& call) const override {
     const Index* const target = call.inputs[port::target].as<Index>();
     const bool reduces = p_.reduction != Reduction::none;
-    launch_blocks<line_losses<A>>(p_.lines.count(), reduction_block(p_.lines.length), p_,
-                                  In<A>(call.inputs[port::data]), target,
-                                  call.buffers[log_sums].template as<A>(),
-                                  Out<A>(reduces ? call.buffers[losses] : call.results[0]));
+    launch_blocks<line_losses<A>>(
+        p_.lines.count(), reduction_block(p_.lines.length), p_, In<A>(call.inputs[port::data]),
+        target, call.buffers[maxima].template as<A>(), call.buffers[log_sums].template as<A>(),
+        Out<A>(reduces ? call.buffers[losses] : call.results[0]));
     if (!reduces) return;
     launch_blocks<reduce_losses<A>>(
         1, reduction_block(p_.lines.count()), p_, target, call.buffers[losses].template as<A>(),
@@ -146,13 +149,13 @@ class CrossEntropy final : public Kernel {
   void backward(const Call& call) const override {
     launch_threads<loss_backward<A>>(
         p_.lines.elements(), p_, In<A>(call.inputs[port::data]),
-        call.inputs[port::target].as<Index>(), call.buffers[log_sums].template as<A>(),
-        call.buffers[divisor].template as<A>(), In<A>(call.result_grads[0]),
-        Out<A>(call.input_grads[port::data]));
+        call.inputs[port::target].as<Index>(), call.buffers[maxima].template as<A>(),
+        call.buffers[log_sums].template as<A>(), call.buffers[divisor].template as<A>(),
+        In<A>(call.result_grads[0]), Out<A>(call.input_grads[port::data]));
   }
 
  private:
-  enum { log_sums, divisor, losses };
+  enum { maxima, log_sums, divisor, losses };
 
   Loss p_;
 };

@@ -13,13 +13,19 @@ struct Line {
   Index line;
   Index first = lines.at(line, 0);
   Exponentials<N> all{args, lines.length, [this](Index k) { return logit(k); }};
-  N log_sum = all.log_sum();
+  N log_of_sum = log(all.sum);
+  /// The maximum joins the logarithm, which then rounds at the size of the logits.
+  bool subtracts_lse = args.allows(Freedom::softmax_from_lse);
 
   Index place(Index k) const { return first + k * lines.inner; }
   N logit(Index k) const { return args.inputs[port::data][place(k)]; }
   N incoming(Index k) const { return args.result_grads[0][place(k)]; }
-  N probability(Index k) const { return all.powers(k) / all.sum; }
-  N log_probability(Index k) const { return logit(k) - log_sum; }
+  N probability(Index k) const {
+    return subtracts_lse ? exp(log_probability(k)) : all.powers(k) / all.sum;
+  }
+  N log_probability(Index k) const {
+    return subtracts_lse ? logit(k) - (all.shift + log_of_sum) : logit(k) - all.shift - log_of_sum;
+  }
 
   template <class Value>
   void set_each(const Writer<N>& target, const Value& value) const {

@@ -49,6 +49,7 @@ void add_to(Operators& operators) {
                         "storage declares a rounding that a fused kernel may make"),
       Attribute::flag("saturate", {},
                       "what is too large becomes the largest value; null is so for e4m3")};
+  cast.rounds_to = [](const Node& node) { return parse_dtype(node.attributes.choice("dtype")); };
   cast.example_attributes = R"({"dtype": "bf16"})";
 }
 

@@ -22,6 +22,17 @@ struct At {
     return slope_at_kink(input, args.zero, args.zero, g, site("zero"));
   }
   BranchSite site(const char* boundary) const { return {"the input", boundary, 0, element}; }
+
+  /// Each of these two may be written through the other, which cancels where the result is small.
+  bool is_sigmoid_via_tanh() const { return args.allows(Freedom::sigmoid_via_tanh); }
+  N sigmoid() const { return is_sigmoid_via_tanh() ? (1 + tanh(x / 2)) / 2 : 1 / (1 + exp(-x)); }
+  N hyperbolic_tangent(const N& of) const {
+    const N direct = tanh(of);
+    if (!args.allows(Freedom::tanh_via_exp)) return direct;
+    const N power = exp(args.exactly(-2 * std::abs(of.value())));
+    const N twice_sigmoid = 2 / (1 + power);
+    return std::isfinite(of.value()) ? direct + error_of(twice_sigmoid) : direct;
+  }
 };
 
 template <template <class> class Function>
@@ -61,8 +72,14 @@ struct Gelu : At<N> {
   /// The integral, stretched to run from -1 to 1.
   N rise() const {
     const N& at = this->x;
-    if (this->settings.approximate) return tanh(root_of_2_over_pi * (at + cubic * (at * at * at)));
-    return erf(at * this->args.constant(std::numbers::sqrt2_v<long double> / 2));
+    if (this->settings.approximate)
+      return this->hyperbolic_tangent(root_of_2_over_pi * (at + cubic * (at * at * at)));
+    const N exact = erf(at * this->args.constant(std::numbers::sqrt2_v<long double> / 2));
+    // Abramowitz and Stegun's formula 7.1.26, as vector code evaluates it in f32.
+    constexpr double polynomial_error = 6e-7;
+    const bool is_f32 = this->args.arithmetic.accumulate == DType::f32;
+    return is_f32 && this->args.allows(Freedom::polynomial_erf) ? exact.off_by(polynomial_error)
+                                                                : exact;
   }
 
   N value() const { return half * this->x * (1 + rise()); }
@@ -78,9 +95,11 @@ struct Gelu : At<N> {
 
 template <class N>
 struct Silu : At<N> {
-  N value() const { return this->x / (1 + exp(-this->x)); }
+  N value() const {
+    return this->is_sigmoid_via_tanh() ? this->x * this->sigmoid() : this->x / (1 + exp(-this->x));
+  }
   N gradient(const N& g) const {
-    const N s = 1 / (1 + exp(-this->x));
+    const N s = this->sigmoid();
     return g * s * (1 + this->x * (1 - s));
   }
 };
@@ -89,7 +108,7 @@ struct Silu : At<N> {
 
 template <class N>
 struct Sigmoid : At<N> {
-  N value() const { return 1 / (1 + exp(-this->x)); }
+  N value() const { return this->sigmoid(); }
   N gradient(const N& g) const {
     const N y = this->stored(value());
     return g * (1 - y) * y;
@@ -98,7 +117,7 @@ struct Sigmoid : At<N> {
 
 template <class N>
 struct HyperbolicTangent : At<N> {
-  N value() const { return tanh(this->x); }
+  N value() const { return this->hyperbolic_tangent(this->x); }
   N gradient(const N& g) const { return g * (1 - square(this->stored(value()))); }
 };
 
@@ -198,8 +217,21 @@ template <class N>
 struct Cast : At<N> {
   N value() const { return gradient(this->x); }
   N gradient(const N& g) const {
-    return this->settings.dtype == DType::f64 ? g
-                                              : rounded_to(limited(*this, g), this->settings.dtype);
+    const DType dtype = this->settings.dtype;
+    if (dtype == DType::f64) return g;
+    const N unrounded = limited(*this, g);
+    const N nearest = rounded_to(unrounded, dtype);
+    if constexpr (N::tracks_error) {
+      const auto from = static_cast<double>(unrounded.value());
+      const auto to = static_cast<double>(nearest.value());
+      if (std::isfinite(to) && to != from && this->args.allows(Freedom::stochastic_rounding)) {
+        const FloatFormat format = format_of(dtype);
+        const double other = format.round(to + std::copysign(format.ulp(from), from - to));
+        return N::either(nearest, this->args.exactly(other),
+                         unrounded.ambiguity_at(to, this->site("a step of the type")));
+      }
+    }
+    return nearest;
   }
 };
 

@@ -165,6 +165,8 @@ void add_check_options(CLI::App& app, CheckArguments& check) {
       ->type_name("R")
       ->needs(suggest);
   app.add_flag("--fail-fast", check.fail_fast, "Stop at the first failing seed");
+  app.add_flag("--strict", check.strict,
+               "Exit 3 unless every result and gradient of every context is compared and decided");
   app.add_flag("--bisect")
       ->description("Exit as git bisect run wants: 125 to skip a commit, 128 to stop")
       ->disable_flag_override();

@@ -54,6 +54,7 @@ struct CheckArguments : HuntArguments {
   bool is_open_ended = false;  ///< The seeds go on from the first for as long as there is time.
   bool suggests_tolerance = false;
   bool fail_fast = false;
+  bool strict = false;
   bool require_gpu = false;
 };
 

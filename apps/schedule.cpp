@@ -37,8 +37,8 @@ std::string digest_of(const Binding& binding) {
 /// different runs.
 std::string digest_of(const CheckArguments& arguments, const Spec& spec, SeedRange seeds) {
   std::string parts =
-      fmt::format("{} {} {} {} {} {}", CONSISTENCY_VERSION, seeds.first, seeds.count,
-                  arguments.repeats, arguments.fail_fast, spec.source->text());
+      fmt::format("{} {} {} {} {} {} {}", CONSISTENCY_VERSION, seeds.first, seeds.count,
+                  arguments.repeats, arguments.fail_fast, arguments.strict, spec.source->text());
   for (const Draw& draw : spec.draws) {
     if (const auto* const given = std::get_if<Given>(&draw.distribution))
       parts += digest_of(*given->tensor);
@@ -73,6 +73,7 @@ SweepOptions Schedule::next(const Spec& spec, std::size_t number) {
   const SeedRange seeds = seeds_for(spec);
   SweepOptions options{seeds.first, seeds.count, arguments_.jobs, arguments_.repeats,
                        arguments_.fail_fast};
+  options.strict = arguments_.strict;
   if (arguments_.shard) {
     const auto [offset, count] = share_of(*arguments_.shard, number, seeds.count);
     options.first_seed += offset;

@@ -19,8 +19,10 @@ CheckResult check(const std::string& file, ReadText read_text, const CheckOption
 
   CaseLoop loop{catalogue, "consistency-check", overrides};
   loop.options_for = [&](const Case& one) {
-    return SweepOptions{options.first_seed.value_or(one.spec.seed.value_or(0)), options.seeds,
-                        options.jobs};
+    return SweepOptions{.first_seed = options.first_seed.value_or(one.spec.seed.value_or(0)),
+                        .seed_count = options.seeds,
+                        .jobs = options.jobs,
+                        .strict = options.strict};
   };
   loop.run_file(file, [&] {
     if (options.seeds == 0 || options.jobs == 0)

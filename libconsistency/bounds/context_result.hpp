@@ -53,4 +53,8 @@ std::vector<ContextResult> judge(std::span<const ContextRun> runs);
 /// elements would pass a kernel that gives all of it to each, or to none. This checks the totals.
 void judge_ties(const ContextRun& run, ContextResult& result);
 
+/// For a run that passed: the default freedoms without which it would not have. It looks at the
+/// elements with the largest errors, so it can overlook one.
+Freedoms freedoms_needed(const ContextRun& run, const ContextResult& result);
+
 }  // namespace consistency

@@ -19,12 +19,14 @@ struct Screened {
   Coverage coverage = {};
   ElementSet suspects;
   Index seen = 0;
+  Sharpness sharpness = {};
 
   void merge(const Screened& other) {
     largest_share = std::max(largest_share, other.largest_share);
     coverage.merge(other.coverage);
     suspects.add(other.suspects);
     seen += other.seen;
+    sharpness.merge(other.sharpness);
   }
 };
 
@@ -34,6 +36,7 @@ class alignas(64) Screener {
   Screener(const OpenTensor& open, DType dtype)
       : open_(open),
         format_(format_of(dtype)),
+        negligible_(negligible_in(dtype)),
         found_{.suspects = ElementSet(open.values->size())} {}
 
   const OpenTensor& tensor() const { return open_; }
@@ -60,7 +63,7 @@ class alignas(64) Screener {
   using Batch = std::array<T, batch_size>;
 
   [[gnu::noinline]] void judge_batch() {
-    Batch<double> shares;
+    Batch<double> shares, spreads, radii;
     const Index accepted = vectorised([&, format = format_, count = count_] {
       const double ceiling = format.largest() / 2;
       Index passed = 0, zeros = 0, clear_of_zero = 0;
@@ -69,6 +72,8 @@ class alignas(64) Screener {
         const double size = std::abs(truths_[i]);
         const double spread = reference::sigmas_allowed * std::sqrt(variances_[i]);
         const double radius = radius_in(format, size, spread, addends_[i]);
+        spreads[i] = spread;
+        radii[i] = radius;
         shares[i] = size + spread < ceiling ? std::abs(observed_[i] - truths_[i]) / radius : 2;
         const Index passes = shares[i] <= 1 ? 1 : 0;
         passed += passes;
@@ -84,7 +89,44 @@ class alignas(64) Screener {
     for (Index i = 0; accepted < count_ && i < count_; ++i) {
       if (!(shares[i] <= 1)) found_.suspects.add(elements_[i]);
     }
+    measure_sharpness(shares, spreads, radii);
     found_.seen += std::exchange(count_, 0);
+  }
+
+  /// What Sharpness::add and add_error do, for the accepted elements of a batch.
+  void measure_sharpness(const Batch<double>& shares, const Batch<double>& spreads,
+                         const Batch<double>& radii) {
+    Batch<double> used;
+    const Sharpness batch = vectorised([&, count = count_, negligible = negligible_] {
+      Index significant = 0, sharp = 0;
+      std::int64_t ratio = 0, widest = 0, most_used = 0;
+      for (Index i = 0; i < count; ++i) {
+        const double size = std::abs(truths_[i]);
+        const Index counts = Index{shares[i] <= 1} & Index{size + radii[i] > negligible};
+        const double beyond_store = std::abs(observed_[i] - truths_[i]) - (radii[i] - spreads[i]);
+        const Index errs = Index{shares[i] <= 1} & Index{beyond_store > 0} & Index{spreads[i] > 0};
+        const std::int64_t used_bits =
+            std::bit_cast<std::int64_t>(beyond_store / spreads[i]) & -errs;
+        used[i] = std::bit_cast<double>(used_bits);
+        significant += counts;
+        sharp += counts & Index{size >= Sharpness::sharp_ratio * radii[i]};
+        ratio = std::max(ratio, std::bit_cast<std::int64_t>(size / radii[i]) & -counts);
+        widest = std::max(widest, std::bit_cast<std::int64_t>(radii[i]) & -counts);
+        most_used = std::max(most_used, used_bits);
+      }
+      return Sharpness{significant,
+                       sharp,
+                       std::bit_cast<double>(ratio),
+                       std::bit_cast<double>(widest),
+                       false,
+                       std::min(std::bit_cast<double>(most_used), 1.0)};
+    });
+    Sharpness& all = found_.sharpness;
+    all.merge(batch);
+    if (batch.share_used == 0 || batch.share_used < all.outliers.least_share()) return;
+    for (Index i = 0; i < count_; ++i) {
+      if (used[i] >= all.outliers.least_share()) all.outliers.offer({used[i], elements_[i]});
+    }
   }
 
   Batch<Index> elements_;
@@ -92,6 +134,7 @@ class alignas(64) Screener {
   Index count_ = 0;
   const OpenTensor& open_;
   FloatFormat format_;
+  double negligible_;
   Screened found_;
 };
 
@@ -137,9 +180,9 @@ Selection selection_of(std::span<const OpenTensor> tensors) {
   return selection;
 }
 
-void screen(const BoundInputs& inputs, const std::vector<DType>& dtypes, Phase phase,
-            std::span<OpenTensor> tensors) {
-  if (!suits(inputs)) return;
+Freedoms screen(const BoundInputs& inputs, const std::vector<DType>& dtypes, Phase phase,
+                std::span<OpenTensor> tensors) {
+  if (!suits(inputs)) return {};
   std::vector<Screened> found;
   found.reserve(tensors.size());
   for (const OpenTensor& open : tensors)
@@ -152,7 +195,7 @@ void screen(const BoundInputs& inputs, const std::vector<DType>& dtypes, Phase p
     std::vector<Evaluation::Sinks> sinks;
     for (std::vector<Screener>& screeners : by_thread)
       sinks.push_back(sinks_into(screeners = screeners_for(*step, tensors, dtypes)));
-    if (!evaluation.run_in_parallel(*step, Screen(), sinks)) return;
+    if (!evaluation.run_in_parallel(*step, Screen(), sinks)) return {};
     for (std::vector<Screener>& screeners : by_thread) {
       for (Screener& screener : screeners)
         found[&screener.tensor() - tensors.data()].merge(screener.finish());
@@ -165,8 +208,10 @@ void screen(const BoundInputs& inputs, const std::vector<DType>& dtypes, Phase p
       throw std::logic_error("a reference left out an element that was asked for");
     open.result->comparison.merge({found[t].largest_share});
     open.result->coverage.merge(found[t].coverage);
+    open.result->sharpness.merge(found[t].sharpness);
     open.elements = std::move(found[t].suspects);
   }
+  return evaluation.consulted();
 }
 
 }  // namespace consistency

@@ -4,19 +4,12 @@
 
 namespace consistency {
 
-/// An observed tensor on its way through the solver's passes.
-struct OpenTensor {
-  TensorId tensor;
-  const Tensor* values;
-  ElementSet elements;  ///< Those that no pass has accepted yet.
-  TensorResult* result;
-};
-
 Selection selection_of(std::span<const OpenTensor> tensors);
 
 /// The solver's first pass. It accepts the elements that are plainly right, counts them in their
-/// results, and leaves the others open. It changes nothing where the screen does not suit.
-void screen(const BoundInputs& inputs, const std::vector<DType>& dtypes, Phase phase,
-            std::span<OpenTensor> tensors);
+/// results, and leaves the others open. It changes nothing where the screen does not suit. Gives
+/// the freedoms that it consulted.
+Freedoms screen(const BoundInputs& inputs, const std::vector<DType>& dtypes, Phase phase,
+                std::span<OpenTensor> tensors);
 
 }  // namespace consistency

@@ -4,6 +4,7 @@
 #include <stdexcept>
 
 #include "libconsistency/bounds/screening.hpp"
+#include "libconsistency/bounds/whole_tensor.hpp"
 #include "libconsistency/eval/evaluation.hpp"
 
 namespace consistency {
@@ -31,6 +32,18 @@ SharedTensor initial_gradient(const BoundInputs& inputs, TensorId tensor) {
 }
 
 }  // namespace
+
+bool TensorResult::is_decided() const {
+  if (is_wrong() || sharpness.significant == 0 || sharpness.requires_non_finite) return true;
+  // The thorough pass may be wider than the one that measured the ratio. So where the simulated
+  // kernels err as much as the tensor is large, an element that barely excludes zero is not enough.
+  return whole ? whole->is_decided || sharpness.largest_ratio > 2 : sharpness.largest_ratio > 1;
+}
+
+double TensorResult::smallest_error_seen() const {
+  // A slope's limit grows by about half between the runs that acquit and those that convict.
+  return std::min(1 / sharpness.largest_ratio, whole ? 1.5 * whole->limit.slope : INFINITY);
+}
 
 Solver::Solver(BoundInputs inputs)
     : inputs_(std::move(inputs)),
@@ -75,7 +88,9 @@ void Solver::run(Phase phase, const Selection& selection, Visit visit, const OnT
         }
       };
     });
+    consulted_ |= tracker.consulted;
   }
+  consulted_ |= evaluation.consulted();
   // An element that a reference skipped would otherwise pass without being compared.
   if (left > 0) throw std::logic_error("a reference left out an element that was asked for");
 }
@@ -106,9 +121,10 @@ class Solver::Judging {
 
   void run() {
     if (open_.empty()) return;
-    screen(solver_.inputs_, solver_.dtypes_, phase_, open_);
+    solver_.consulted_ |= screen(solver_.inputs_, solver_.dtypes_, phase_, open_);
     judge_quickly();
     judge_thoroughly();
+    solver_.test_blunt_tensors(phase_, std::move(open_));
   }
 
  private:
@@ -123,8 +139,10 @@ class Solver::Judging {
           const OpenTensor& open = open_[place];
           if (!open.elements.contains(i)) continue;
           count(bound, open.result->coverage);
+          open.result->sharpness.add(bound);
           if (const double ratio = bound.ratio(open.values->at(i)); ratio <= 1) {
             open.result->comparison.add(i, ratio);
+            open.result->sharpness.add_error(i, bound, open.values->at(i));
             continue;
           }
           suspects[place].add(i);
@@ -148,6 +166,7 @@ class Solver::Judging {
           const double ratio = detail.bound.ratio(open_[place].values->at(i));
           result.comparison.add(i, ratio);
           if (ratio > 1) result.wrong_elements.add(i);
+          if (ratio <= 1) result.sharpness.add_error(i, detail.bound, open_[place].values->at(i));
           if (result.comparison.worst == i) worst[place] = detail;
           if (detail.bound.is_undecidable()) ++result.coverage.undecidable;
         }
@@ -181,6 +200,17 @@ class Solver::Judging {
   std::vector<OpenTensor> open_;
 };
 
+void Solver::test_blunt_tensors(Phase phase, std::vector<OpenTensor> tensors) const {
+  // A user's own reference cannot be made to round.
+  if (program_.custom) return;
+  std::erase_if(tensors, [](const OpenTensor& open) {
+    const TensorResult& result = *open.result;
+    const bool is_judged_whole = result.coverage.elements == open.values->size();
+    return result.is_wrong() || !is_judged_whole || !result.sharpness.is_blunt();
+  });
+  test_as_wholes(inputs_, dtypes_, phase, tensors);
+}
+
 std::vector<TensorResult> Solver::judge(std::span<const Observed> observed) {
   std::vector<TensorResult> results(observed.size());
   for (const Phase phase : program_.phases()) {
@@ -197,31 +227,42 @@ std::vector<TensorResult> Solver::judge(std::span<const Observed> observed) {
 std::vector<bool> Solver::find_wrong(std::span<const Observed> observed) {
   std::vector<TensorId> tensors;
   for (const Observed& one : observed) tensors.push_back(one.tensor);
-  std::vector<Comparison> quick(observed.size());
+  std::vector<TensorResult> quick(observed.size());
   run_quick(Phase::train, select_all(program_, tensors), [&](TensorId id) {
     std::vector<std::size_t> places;
     for (std::size_t o = 0; o < observed.size(); ++o) {
       if (tensors[o] == id) places.push_back(o);
     }
     return [&, places](Index i, const Bound& bound) {
-      for (const std::size_t o : places) quick[o].add(i, bound.ratio(observed[o].values->at(i)));
+      for (const std::size_t o : places) {
+        quick[o].comparison.add(i, bound.ratio(observed[o].values->at(i)));
+        quick[o].sharpness.add(bound);
+      }
     };
   });
 
   std::vector<ElementRef> worst;
   for (std::size_t o = 0; o < observed.size(); ++o) {
-    if (quick[o].failed > 0) worst.push_back({Phase::train, tensors[o], quick[o].worst});
+    if (quick[o].is_wrong()) worst.push_back({Phase::train, tensors[o], quick[o].comparison.worst});
   }
   details(worst);
 
   std::vector<bool> wrong(observed.size());
+  std::vector<Observed> doubtful;
+  std::vector<std::size_t> places;
   for (std::size_t o = 0; o < observed.size(); ++o) {
-    if (quick[o].failed == 0) continue;
-    const Bound bound = detail({Phase::train, tensors[o], quick[o].worst}).bound;
-    // Where the worst element is accepted after all, another may not be.
-    wrong[o] = bound.ratio(observed[o].values->at(quick[o].worst)) > 1 ||
-               judge(observed.subspan(o, 1)).front().is_wrong();
+    const Index element = quick[o].comparison.worst;
+    wrong[o] =
+        quick[o].is_wrong() &&
+        detail({Phase::train, tensors[o], element}).bound.ratio(observed[o].values->at(element)) >
+            1;
+    // Where the worst element is accepted after all, another may not be, nor the whole.
+    if (wrong[o] || !(quick[o].is_wrong() || quick[o].sharpness.is_blunt())) continue;
+    doubtful.push_back(observed[o]);
+    places.push_back(o);
   }
+  for (std::size_t d = 0; const TensorResult& result : judge(doubtful))
+    wrong[places[d++]] = result.is_wrong();
   return wrong;
 }
 

@@ -3,7 +3,7 @@
 #include <optional>
 #include <span>
 
-#include "libconsistency/bounds/bound.hpp"
+#include "libconsistency/bounds/sharpness.hpp"
 #include "libconsistency/compare/comparison.hpp"
 #include "libconsistency/eval/bound_inputs.hpp"
 #include "libconsistency/eval/selection.hpp"
@@ -26,14 +26,51 @@ struct BrokenTie {
   double true_total;
 };
 
+/// The error of a whole tensor, relative to the true one. `size` is that of the L2 norms. `slope`
+/// is the part that lies along the true tensor: -1 for zeros, and -2 for the wrong sign.
+struct WholeError {
+  double size = 0;
+  double slope = 0;
+};
+
+/// How a tensor's error stands to those of simulated correct kernels.
+struct WholeTest {
+  WholeError error;
+  WholeError limit;
+  /// Rounding leaves an error that is small against the tensor, or against the terms that cancel in
+  /// it.
+  bool is_decided;
+
+  /// Above 1 is wrong.
+  double share() const {
+    if (std::isinf(limit.size)) return 0;
+    return std::max(error.size / limit.size, std::abs(error.slope) / limit.slope);
+  }
+};
+
 /// How an observed tensor stands to its bounds.
 struct TensorResult {
   Comparison comparison;
   Coverage coverage;
   ElementSet wrong_elements{};
   std::optional<BrokenTie> broken_tie = {};
+  Sharpness sharpness = {};
+  std::optional<WholeTest> whole = {};  ///< Only where the elements' bounds are blunt.
 
   bool is_wrong() const { return comparison.failed > 0; }
+  bool is_wrong_as_a_whole() const { return whole && whole->share() > 1; }
+  /// Whether zeros or the wrong sign would have failed, or else zeros are right.
+  bool is_decided() const;
+  /// About the least relative error of the whole tensor that would have failed.
+  double smallest_error_seen() const;
+};
+
+/// An observed tensor on its way through the solver's passes.
+struct OpenTensor {
+  TensorId tensor;
+  const Tensor* values;
+  ElementSet elements;  ///< Those that no pass has accepted yet.
+  TensorResult* result;
 };
 
 /// One element of one tensor, in one pass.
@@ -70,7 +107,8 @@ struct TensorBounds {
 /// Derives the bounds that follow from one BoundInputs, for just the elements that it is asked
 /// about. It runs the references in up to three passes, each dearer and wider than the last: the
 /// screen, the quick pass and the thorough pass. Each takes the elements that the one before could
-/// not accept, and only the third reports a failure.
+/// not accept, and only the third reports a failure. A tensor whose bounds are too wide to say much
+/// is then tested as a whole.
 ///
 /// It keeps what it found for a tensor that is wrong, so an explanation derives only what is new.
 class Solver {
@@ -81,6 +119,8 @@ class Solver {
 
   /// A result for each tensor. They share the passes, which in a graph are most of the cost.
   std::vector<TensorResult> judge(std::span<const Observed> observed);
+  /// The freedoms that have had a bearing on what it derived so far, allowed or not.
+  Freedoms consulted() const { return consulted_; }
   /// Only whether each is wrong, which is much cheaper where most are. For the training pass.
   std::vector<bool> find_wrong(std::span<const Observed> observed);
 
@@ -105,6 +145,8 @@ class Solver {
 
  private:
   class Judging;
+
+  void test_blunt_tensors(Phase phase, std::vector<OpenTensor> tensors) const;
 
   struct KeptBounds {
     TensorBounds bounds;
@@ -138,6 +180,7 @@ class Solver {
   std::vector<DType> dtypes_;
   std::map<std::pair<Phase, TensorId>, KeptBounds> kept_;
   std::map<ElementRef, ElementDetail> details_;
+  Freedoms consulted_;
 };
 
 }  // namespace consistency

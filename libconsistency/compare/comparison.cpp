@@ -51,7 +51,7 @@ class Comparer {
 
     const double largest = vectorised([=, this] {
       // Non-negative doubles sort like their bits, with NaN on top, so an integer maximum works.
-      std::int64_t most = 0;
+      std::int64_t most = 0, largest_size = 0;
       Index zeros = 0, not_finite = 0, too_fine = 0, clear_of_zero = 0;
       for (Index i = 0; i < count; ++i) {
         const double size = std::abs(expected(i));
@@ -59,12 +59,15 @@ class Comparer {
         const double error = distance == 0 ? 0 : distance / allowed(size);
         most = std::max(most, std::bit_cast<std::int64_t>(std::abs(error)));
 
+        largest_size =
+            std::max(largest_size, std::bit_cast<std::int64_t>(size) & -Index{size < INFINITY});
         zeros += Index{size == 0};
         not_finite += Index{!(size < INFINITY)};
         too_fine += Index{size > 0} & Index{allowed(size) < format.ulp(size)};
         clear_of_zero += Index{size > allowed(size)};
       }
-      coverage.merge({count, zeros, not_finite, 0, too_fine, not_finite + clear_of_zero > 0});
+      coverage.merge({count, zeros, not_finite, 0, too_fine, not_finite + clear_of_zero > 0,
+                      std::bit_cast<double>(largest_size)});
       return std::bit_cast<double>(most);
     });
 

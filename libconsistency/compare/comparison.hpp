@@ -38,6 +38,7 @@ struct Coverage {
   Index undecidable = 0;  ///< Elements where any value would pass.
   Index too_fine = 0;     ///< Elements where the next value that the dtype can store would fail.
   bool rejects_zeros = false;  ///< An answer of all zeros would fail.
+  double largest = 0;          ///< Under a fixed tolerance, the largest finite expected value.
 
   bool decides_something() const { return elements > undecidable; }
 
@@ -48,6 +49,7 @@ struct Coverage {
     undecidable += other.undecidable;
     too_fine += other.too_fine;
     rejects_zeros |= other.rejects_zeros;
+    largest = std::max(largest, other.largest);
   }
 };
 

@@ -61,6 +61,10 @@ class MaxCandidates {  // NOLINT(bugprone-exception-escape): Boost's small_vecto
         own = N::between(N::between(own, args.zero, ambiguity), incoming, ambiguity);
         if (args.on_tie) args.on_tie(first.where, candidate.where);
       }
+      if constexpr (is_perturbed<N>) {
+        if (candidate.number.is_exact() && incoming.departure() != 0)
+          own = incoming.departure() > 0 ? incoming : args.zero;
+      }
       give(candidate.where, own);
     }
   }

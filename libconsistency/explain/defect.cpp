@@ -34,6 +34,32 @@ std::string tie_evidence(const BrokenTie& tie, const TensorInfo& tensor, Index e
       tie.true_total);
 }
 
+std::string whole_evidence(const WholeTest& whole, const TensorInfo& tensor) {
+  const std::string opening = "each element of " + tensor.name + " could be right alone, but ";
+  if (std::isinf(whole.error.size)) return opening + "some are not finite, and should be";
+  if (whole.error.size > whole.limit.size) {
+    return opening + fmt::format("the whole is off by {}, where correct kernels stay within {}",
+                                 relative_text(whole.error.size), relative_text(whole.limit.size));
+  }
+  return opening + fmt::format("the whole is {} too {}, where correct kernels stay within {}",
+                               relative_text(std::abs(whole.error.slope)),
+                               whole.error.slope > 0 ? "large" : "small",
+                               relative_text(whole.limit.slope));
+}
+
+/// Where what is left beside the slope is no more than rounding.
+std::optional<Pattern> whole_pattern(const WholeTest& whole) {
+  const auto& [size, slope] = whole.error;
+  const double factor = 1 + slope;
+  if (!(size * size - slope * slope <= whole.limit.size * whole.limit.size) ||
+      std::abs(slope) <= whole.limit.slope)
+    return {};
+  if (std::abs(factor) < 1e-9) return Pattern{"never_written", "it is all zero"};
+  return Pattern{
+      "constant_factor",
+      fmt::format("it is the true tensor times a constant factor of about {:.3g}", factor)};
+}
+
 }  // namespace
 
 void describe_defect(const JudgedRun& wrong, const ElementRef& at, Explanation& explanation) {
@@ -51,7 +77,8 @@ void describe_defect(const JudgedRun& wrong, const ElementRef& at, Explanation& 
 
   const TensorInfo& tensor = program.tensors[id];
   const std::string evidence =
-      judged.broken_tie
+      judged.whole && judged.is_wrong_as_a_whole() ? whole_evidence(*judged.whole, tensor)
+      : judged.broken_tie
           ? tie_evidence(*judged.broken_tie, tensor, worst)
           : fmt::format(
                 "{} of {} of {} {} beyond what rounding allows, and at worst {} is "
@@ -83,6 +110,13 @@ void describe_defect(const JudgedRun& wrong, const ElementRef& at, Explanation& 
     explanation.patterns.emplace_back("tie_shares");
     explanation.sentences.emplace_back(
         "Any split between tied elements is right, if it keeps the total.");
+    return;
+  }
+  if (judged.whole && judged.is_wrong_as_a_whole()) {
+    if (const std::optional<Pattern> pattern = whole_pattern(*judged.whole)) {
+      explanation.patterns.push_back(pattern->name);
+      explanation.sentences.push_back(sentence_case(pattern->text) + ".");
+    }
     return;
   }
   Names clauses;

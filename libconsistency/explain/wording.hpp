@@ -20,6 +20,9 @@ std::string value_text(double value, DType dtype);
 /// A count or a ratio, to about two digits: "0.31", "1540", "2.3e+07".
 std::string rough_text(double number);
 
+/// A relative error: "3%", "0.2%", "4e-07".
+std::string relative_text(double error);
+
 /// "offset(0, 10, 0, 1)".
 std::string element_text(const std::string& tensor, const Shape& shape, Index element);
 

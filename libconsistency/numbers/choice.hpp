@@ -76,6 +76,11 @@ N slope_at_kink(const N& x, const N& kink, const N& below, const N& above, const
     if (x.value() == kink.value())
       return N::between(below, above, x.ambiguity_at(kink.value(), site));
   }
+  if constexpr (is_perturbed<N>) {
+    // abs has two kinks at once, at x and at -x. One kind of run takes just the first.
+    const bool departs = x.departure() > 0 || (x.departure() < 0 && !std::signbit(x.value()));
+    if (x.value() == kink.value() && departs) return above;
+  }
   return std::isnan(x.value()) ? above : is_less(kink, x, site).pick(above, below);
 }
 

@@ -72,6 +72,12 @@ class PartReader {
             field(node, "seed").as_unsigned()};
   }
 
+  Sensitivity sensitivity(const Json& node) const {
+    return {context(field(node, "context")),    field(node, "tensor").as_text(),
+            field(node, "decided").as_flag(),   size_in(field(node, "smallest_error")),
+            size_in(field(node, "share_used")), field(node, "seed").as_unsigned()};
+  }
+
   Failure failure(const Json& node) const {
     Failure failure{
         .seed = field(node, "seed").as_unsigned(),
@@ -187,6 +193,16 @@ SweepSummary summary_in(const Json& node, const PartReader& parts) {
   summary.groups = list_of(field(totals, "groups"), group_in);
   summary.margins = list_of(field(node, "margins"), margin);
   summary.pairs = list_of(field(node, "pairs"), margin);
+  if (const Json* const tensors = node.find("tensors"))
+    summary.sensitivities =
+        list_of(*tensors, [&](const Json& item) { return parts.sensitivity(item); });
+  for (int context = 0; const Json& entry : field(node, "contexts").as_list()) {
+    if (const Json* const needed = entry.find("needed")) {
+      for (const Json& name : needed->as_list())
+        summary.needed[context].add(named(name, freedom_table.back().freedom));
+    }
+    ++context;
+  }
   for (const Json& bin : field(totals, "histogram").as_list())
     summary.shares.bins[size_in(field(bin, "up_to"))] = count_in(field(bin, "seeds"));
   if (const Json* const nearest = totals.find("nearest_pass"))
@@ -204,6 +220,7 @@ CaseReport case_in(const Json& node) {
                     .contexts = list_of(field(node, "contexts"), context_in),
                     .repeats = static_cast<int>(field(node, "repeats").as_integer(1, INT_MAX)),
                     .resume = text_or_none(node, "resume")};
+  if (const Json* const strict = node.find("strict")) report.strict = strict->as_flag();
   report.summary = summary_in(node, PartReader(report));
   if (const Json* const first = field(node, "seeds").find("first"))
     report.first_seed = first->as_unsigned();

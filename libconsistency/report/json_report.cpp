@@ -103,6 +103,15 @@ JsonValue margin_node(const Margin& margin) {
           {"seed", margin.seed}};
 }
 
+JsonValue sensitivity_node(const Sensitivity& sensitivity) {
+  return {{"context", sensitivity.context},
+          {"tensor", sensitivity.tensor},
+          {"decided", sensitivity.is_decided},
+          {"smallest_error", json_number(sensitivity.smallest_error)},
+          {"share_used", json_number(sensitivity.share_used)},
+          {"seed", sensitivity.seed}};
+}
+
 JsonValue group_node(const FailureGroup& group) {
   JsonValue node{{"tensor", group.tensor},
                  {"cause", name_of(group.cause)},
@@ -145,12 +154,16 @@ JsonValue case_node(const CaseReport& report) {
   node["command"] = report.command;
   node["tolerance"] = report.tolerance;
   node["edges"] = report.edges;
+  node["strict"] = report.strict;
   node["repeats"] = report.repeats;
   node["contexts"] = json_list(report.contexts, context_node);
+  for (int context = 0; context < std::ssize(report.contexts); ++context)
+    node["contexts"][context]["needed"] = report.needed_by(context).names();
   node["seeds"] = seeds_node({&report, 1});
   node["summary"] = summary_node(report.summary);
   node["margins"] = json_list(report.summary.margins, margin_node);
   node["pairs"] = json_list(report.summary.pairs, margin_node);
+  node["tensors"] = json_list(report.summary.sensitivities, sensitivity_node);
   for (const KnownFailure& known : report.known_failures)
     node["expected_failures"].push_back({{"reason", known.reason}, {"strict", known.is_strict}});
   if (report.suggestion) node["suggestion"] = suggestion_node(*report.suggestion);

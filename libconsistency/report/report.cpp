@@ -17,6 +17,11 @@ bool CaseReport::has(Problem::Kind kind) const {
   return std::ranges::count(problems, kind, &Problem::kind) > 0;
 }
 
+Freedoms CaseReport::needed_by(int context) const {
+  const auto found = summary.needed.find(context);
+  return found == summary.needed.end() ? Freedoms() : found->second;
+}
+
 std::vector<KnownFailure> CaseReport::absent_failures() const {
   if (shard || summary.decided == 0 || !problems.empty()) return {};
   std::vector<KnownFailure> absent = known_failures;
@@ -27,7 +32,24 @@ std::vector<KnownFailure> CaseReport::absent_failures() const {
 }
 
 void CaseReport::require_a_decision() {
-  if (summary.runs == 0 || summary.decided > 0 || !problems.empty()) return;
+  if (summary.runs == 0 || !problems.empty()) return;
+  const bool is_derived = tolerance == "derived";
+  std::map<int, Names> undecided;
+  for (const Sensitivity& tensor : summary.sensitivities) {
+    if (!tensor.is_decided && (is_derived || strict))
+      undecided[tensor.context].push_back(tensor.tensor);
+  }
+  for (const auto& [context, tensors] : undecided) {
+    problems.push_back(
+        {Problem::Kind::undecided,
+         fmt::format("{} of {} {} undecided: on every seed, zeros would have passed too. {}",
+                     listed_briefly(tensors), context_text(context),
+                     tensors.size() == 1 ? "is" : "are",
+                     is_derived ? "Try more seeds, smaller sizes or tamer inputs, or record a "
+                                  "graph's intermediates."
+                                : "Use a tighter tolerance, or larger inputs.")});
+  }
+  if (summary.decided > 0 || !problems.empty()) return;
   problems.push_back({Problem::Kind::undecided,
                       "nothing could be decided for some context: each of its tensors is empty, "
                       "missing or undecidable."});

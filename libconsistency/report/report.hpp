@@ -56,6 +56,7 @@ struct CaseReport {
   std::string command = {};  ///< Reproduces the case once `--seed N` is added.
   std::string tolerance = {};
   bool edges = false;
+  bool strict = false;
   std::vector<ContextReport> contexts = {};
   Seed first_seed = 0;  ///< The seeds that ran follow on from this one.
   int repeats = 1;
@@ -67,11 +68,14 @@ struct CaseReport {
   std::optional<Suggestion> suggestion = {};
 
   bool has(Problem::Kind kind) const;
+  /// The default freedoms without which some seed of a context would have failed.
+  Freedoms needed_by(int context) const;
   /// Whether it is in a shard that got none of its seeds.
   bool is_idle() const { return shard && shard->seeds == 0 && problems.empty(); }
   /// The known failures that no seed showed. Empty for a shard, which sees only some of the seeds.
   std::vector<KnownFailure> absent_failures() const;
-  /// Adds a problem if seeds ran, but none of them could have failed.
+  /// Adds a problem if seeds ran, but none of them could have failed, or under derived bounds or
+  /// `strict` none could have failed on some tensor.
   void require_a_decision();
 };
 

@@ -46,6 +46,18 @@ void Measurements::add(const Margin& margin) {
   keep_worst(pairs, margin, by_pair);
 }
 
+void Measurements::add(const Sensitivity& sensitivity) {
+  Sensitivity* const earlier = insert_or_find(sensitivities, sensitivity, [](const Sensitivity& s) {
+    return std::tie(s.context, s.tensor);
+  });
+  if (earlier == nullptr) return;
+  earlier->is_decided |= sensitivity.is_decided;
+  earlier->smallest_error = std::min(earlier->smallest_error, sensitivity.smallest_error);
+  if (sensitivity.share_used <= earlier->share_used) return;
+  earlier->share_used = sensitivity.share_used;
+  earlier->seed = sensitivity.seed;
+}
+
 void Measurements::add(const Warning& warning) { combine(warnings, warning); }
 
 void Measurements::add(const Variation& variation) {
@@ -60,6 +72,8 @@ void Measurements::add(const Variation& variation) {
 void Measurements::merge(Measurements later) {
   for (const Margin& margin : later.margins) keep_worst(margins, margin, by_tensor);
   for (const Margin& margin : later.pairs) keep_worst(pairs, margin, by_pair);
+  for (const Sensitivity& sensitivity : later.sensitivities) add(sensitivity);
+  for (const auto& [context, freedoms] : later.needed) needed[context] |= freedoms;
   for (const Warning& warning : later.warnings) {
     if (Warning* const earlier = combine(warnings, warning)) earlier->runs += warning.runs;
   }

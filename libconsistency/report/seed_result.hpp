@@ -16,6 +16,18 @@ struct Margin {
   Seed seed;
 };
 
+/// What the check of one tensor of one context was worth, over one seed or many.
+struct Sensitivity {
+  int context;
+  std::string tensor;
+  bool is_decided;  ///< On some seed, zeros or the wrong sign would have failed, or were right.
+  double smallest_error;  ///< About the least relative error that would have failed.
+  /// Under derived bounds: the largest error beyond the final rounding, as a share of what was
+  /// allowed beyond that, and its seed.
+  double share_used = 0;
+  Seed seed = 0;
+};
+
 /// A reason why passing says less than it seems to.
 struct Warning {
   enum class Kind {
@@ -50,6 +62,8 @@ struct Variation {
 struct Measurements {
   std::vector<Margin> margins = {};  ///< By tensor.
   std::vector<Margin> pairs = {};    ///< By pair of contexts.
+  std::vector<Sensitivity> sensitivities = {};
+  std::map<int, Freedoms> needed = {};  ///< The default freedoms that each context passed by.
   std::vector<Warning> warnings = {};
   std::vector<Variation> variations = {};
   std::set<std::pair<int, TensorId>> missing = {};  ///< Results that a context did not give.
@@ -59,6 +73,7 @@ struct Measurements {
 
   /// These add to the measurements of a single seed. Use `merge` for other seeds.
   void add(const Margin& margin);
+  void add(const Sensitivity& sensitivity);
   void add(const Warning& warning);
   void add(const Variation& variation);
   /// Merges in the measurements of later seeds.

@@ -13,6 +13,14 @@ namespace {
 std::string percent(double rate) { return fmt::format("{:.3g}%", 100 * rate); }
 std::string one_in(double rate) { return fmt::format("1 in {:.0f}", std::floor(1 / rate)); }
 
+/// Nearly every seed then has some element half a step off, so nearness says nothing.
+bool is_bound_by_its_store(const CaseReport& report) {
+  return std::ranges::count(report.summary.pairs, reference_context, &Margin::b_context) > 0 &&
+         std::ranges::any_of(report.contexts, [](const ContextReport& context) {
+           return is_narrower(context.dtype, context.accumulate);
+         });
+}
+
 void print_nearness(Page& page, const SweepSummary& total, std::string_view unit) {
   if (!total.nearest_pass) return;
   std::vector<Names> rows;
@@ -85,7 +93,7 @@ std::vector<Names> group_table(std::span<const CaseReport> cases) {
 
 void print_summary(Page& page, std::span<const CaseReport> cases, const SweepSummary& total) {
   const char* const unit = cases.size() > 1 ? "run" : "seed";
-  print_nearness(page, total, unit);
+  if (std::ranges::none_of(cases, is_bound_by_its_store)) print_nearness(page, total, unit);
   page.line();
   page.line(rate_text(total, unit));
   if (!total.groups.empty()) page.table(group_table(cases));

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "libconsistency/report/failure_text.hpp"
+#include "libconsistency/report/pass_text.hpp"
 #include "libconsistency/report/summary_text.hpp"
 
 namespace consistency {
@@ -34,7 +35,9 @@ class Section {
   void print() {
     print_header();
     print_failures();
-    print_margins();
+    print_margins(page_, total_, /*names_seeds=*/seeds_.run > 1);
+    if (status_of(cases_) != Status::fail) print_sensitivities(page_, cases_);
+    print_needed_freedoms(page_, total_);
     print_variations();
     if (seeds_.run > 1 && total_.decided > 0) print_summary(page_, cases_, total_);
     print_warnings();
@@ -135,20 +138,6 @@ class Section {
     if (const std::string& sizes = findings.front().failure->sizes; !sizes.empty())
       page_.line("Sizes: " + sizes);
     page_.line("Reproduce: " + findings.front().command());
-  }
-
-  void print_margins() {
-    if (total_.margins.empty()) return;
-    page_.line();
-    page_.line("Largest error, as a share of its tolerance:");
-    std::size_t width = 0;
-    for (const Margin& margin : total_.margins) width = std::max(width, margin.tensor.size());
-    for (const Margin& margin : total_.margins) {
-      page_.line(fmt::format("  {:<{}}  {:>8}  {} vs {}{}", margin.tensor, width,
-                             share_text(margin.share), context_text(margin.a_context),
-                             context_text(margin.b_context),
-                             seeds_.run > 1 ? fmt::format(", seed {}", margin.seed) : ""));
-    }
   }
 
   void print_variations() {

@@ -38,6 +38,7 @@ void place_in_file(CaseReport& report, const std::string& file, std::size_t inde
     words.insert(words.end(), {"--context", context});
   if (overrides.tolerance) words.insert(words.end(), {"--tolerance", *overrides.tolerance});
   if (overrides.edges) words.emplace_back("--edges");
+  if (report.strict) words.emplace_back("--strict");
   if (overrides.max_memory)
     words.insert(words.end(), {"--max-memory", std::to_string(*overrides.max_memory)});
   if (report.repeats > 1) words.insert(words.end(), {"--repeat", std::to_string(report.repeats)});

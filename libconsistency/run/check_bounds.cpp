@@ -36,15 +36,35 @@ void report_defect(const JudgedRun& wrong, Phase phase, TensorId id, ReportExtra
 
   Failure failure = start_failure(run, phase, id, of_tensor.comparison);
   result.add(Margin{failure.tensor, failure.error, run.context, reference_context, result.seed});
+  const bool is_elements_own = !of_tensor.broken_tie && !of_tensor.is_wrong_as_a_whole();
   const double nearest =
-      of_tensor.broken_tie ? detail.bound.estimate.value : detail.bound.nearest_outcome(failure.a);
+      is_elements_own ? detail.bound.nearest_outcome(failure.a) : detail.bound.estimate.value;
   failure.b = format.round(nearest);
-  failure.bound = detail.bound.radius(nearest);
+  failure.bound = of_tensor.is_wrong_as_a_whole() ? std::abs(failure.a - nearest) / failure.error
+                                                  : detail.bound.radius(nearest);
   failure.b_excerpt =
       Excerpt::of(values.shape(), [&](Index i) { return format.round(bounds.truth(i)); });
   failure.explanation = explain_defect(wrong, worst, detail);
   if (extras.maps) failure.map = map_of(values, of_tensor, bounds);
   result.add(std::move(failure));
+}
+
+/// Says what the check of one tensor was worth. Returns whether it could have failed.
+bool weigh(const ContextRun& run, TensorId id, const TensorResult& judged, bool is_wrong,
+           SeedResult& result) {
+  if (judged.coverage.elements == 0) return false;
+  const Program& program = *run.inputs.program;
+  const bool is_decided = is_wrong || judged.is_decided();
+  const double of_whole = judged.whole ? std::min(judged.whole->share(), 1.0) : 0;
+  result.add(Sensitivity{run.context, program.tensors[id].name, is_decided,
+                         judged.smallest_error_seen(),
+                         std::max(judged.sharpness.share_used, of_whole), result.seed});
+  if (is_wrong) return true;
+  Coverage coverage = judged.coverage;
+  coverage.rejects_zeros |= judged.smallest_error_seen() < 1;
+  warn_of_coverage(run, id, coverage, result);
+  // An estimated tolerance cannot tell a tensor that cancels from one with wide bounds.
+  return program.custom ? coverage.decides_something() : is_decided;
 }
 
 }  // namespace
@@ -63,11 +83,8 @@ bool check_against_bounds(const JudgedRun& judged, ReportExtras extras, SeedResu
     result.add(Margin{run.inputs.program->tensors[id].name,
                       std::max(overall.comparison.error, sharpest.comparison.error), run.context,
                       reference_context, result.seed});
-    if (run.is_main_pass(phase, id)) {
-      is_decided |= sharpest.coverage.decides_something();
-      if (!overall.is_wrong() && !sharpest.is_wrong())
-        warn_of_coverage(run, id, sharpest.coverage, result);
-    }
+    if (run.is_main_pass(phase, id))
+      is_decided |= weigh(run, id, sharpest, overall.is_wrong() || sharpest.is_wrong(), result);
     if (overall.is_wrong()) report_defect(judged, phase, id, extras, result);
   }
 
@@ -75,6 +92,10 @@ bool check_against_bounds(const JudgedRun& judged, ReportExtras extras, SeedResu
     const auto overall = judged.result.overall.find({Phase::train, id});
     const bool is_reported = overall != judged.result.overall.end() && overall->second.is_wrong();
     if (of_node.is_wrong() && !is_reported) report_defect(judged, Phase::train, id, extras, result);
+  }
+  if (std::ranges::count(result.failures, run.context, &Failure::a_context) == 0) {
+    if (const Freedoms needed = freedoms_needed(run, judged.result); !needed.is_empty())
+      result.needed[run.context] |= needed;
   }
   if (judged.result.node_solver) judged.result.node_solver->forget();
   return is_decided;

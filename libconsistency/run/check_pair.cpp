@@ -60,11 +60,24 @@ class PairCheck {
                        b_.context, result_.seed});
     if (a_.is_main_pass(phase, id) || b_.is_main_pass(phase, id)) {
       is_a_decided |= coverage.decides_something();
+      weigh(id, comparison, coverage, allowance);
       if (comparison.failed == 0) warn_of_coverage(a_, id, coverage, result_);
     }
     is_b_decided |= a->size() > 0;
     if (comparison.failed > 0) add_failure({phase, id, comparison.worst}, comparison, allowance);
     return comparison.failed == 0;
+  }
+
+  void weigh(TensorId id, const Comparison& comparison, const Coverage& coverage,
+             const Allowance& allowance) {
+    if (coverage.elements == 0) return;
+    const bool is_decided =
+        comparison.failed > 0 || coverage.rejects_zeros || coverage.zeros == coverage.elements;
+    const double smallest_error =
+        coverage.largest > 0 ? allowance.at(coverage.largest) / coverage.largest : INFINITY;
+    for (const int context : {a_.context, b_.context})
+      result_.add(
+          Sensitivity{context, a_.inputs.program->tensors[id].name, is_decided, smallest_error});
   }
 
   void add_failure(const ElementRef& worst, const Comparison& comparison,

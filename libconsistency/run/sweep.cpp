@@ -79,6 +79,18 @@ void report_owed(const Spec& spec, CaseReport& report) {
   }
 }
 
+void require_everything(CaseReport& report) {
+  for (int index = 0; index < std::ssize(report.contexts); ++index) {
+    const ContextReport& context = report.contexts[index];
+    if (context.ran && context.missing.empty()) continue;
+    const std::string gap =
+        context.ran ? "gave no " + listed_briefly(context.missing) : "did not run";
+    report.problems.push_back(
+        {Problem::Kind::cannot_test,
+         fmt::format("--strict is set, but {} {}.", context_text(index), gap)});
+  }
+}
+
 /// Runs as many seeds at once as the jobs and the memory allow. Spare cores go to the loops within
 /// each seed, if its tensors are large enough.
 void run_seeds(const Spec& spec, const Catalogue& catalogue, const std::vector<int>& contexts,
@@ -106,6 +118,7 @@ void run_seeds(const Spec& spec, const Catalogue& catalogue, const std::vector<i
   for (const auto& [context, id] : report.summary.missing)
     report.contexts[context].missing.push_back(spec.program.tensors[id].name);
   report_owed(spec, report);
+  if (report.strict && report.problems.empty()) require_everything(report);
   report.require_a_decision();
 }
 
@@ -116,6 +129,7 @@ CaseReport empty_report(const Spec& spec, const SweepOptions& options) {
                     .matrix_cell = spec.matrix_cell,
                     .tolerance = spec.tolerance.name,
                     .edges = spec.edges,
+                    .strict = options.strict,
                     .first_seed = options.first_seed,
                     .repeats = options.repeats};
   for (const Expectation& known : spec.expectations)

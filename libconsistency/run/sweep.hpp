@@ -24,6 +24,8 @@ struct SweepOptions {
   /// No seed starts after this time, except that the first always runs.
   Clock::time_point deadline = Clock::time_point::max();
   ReportExtras extras = {};
+  /// Every result and gradient of every context must be compared and decided.
+  bool strict = false;
   /// Sees the summary of the next few seeds, in the order of the seeds, on one thread at a time.
   std::function<void(const SweepSummary&)> on_progress = nullptr;
 };

@@ -132,6 +132,7 @@ struct Remainder : At<N> {
   /// Not for an exact multiple, which every kernel must get right, nor for a quotient so large that
   /// it would leave the remainder under half its digits.
   bool may_round_quotient() const {
+    if (!N::tracks_error && !is_perturbed<N>) return false;
     const int digits = format_of(this->args.arithmetic.accumulate).digits;
     const auto quotient = std::abs(this->a.value() / this->b.value());
     return rest != 0 && quotient > 0.5 && quotient < power_of_two(digits / 2) &&

@@ -39,6 +39,7 @@ def assert_consistent(
     device: Literal["cpu", "cuda"] = "cpu",
     backward: Callable[..., object] | None = None,
     edges: bool = False,
+    strict: bool = False,
     context: Mapping[str, Any] | None = None,
     spec: Mapping[str, Any] | None = None,
 ) -> dict[str, Any]:
@@ -48,6 +49,7 @@ def assert_consistent(
     is a failure like any other. `shapes` gives the inputs by name or in the operator's order, and
     `seeds` is one seed or a range. `framework` is that of the arrays, by default the one that `fn`
     comes from or uses. `context` and `spec` add any other keys of a context and of a spec.
+    `strict` is the command's `--strict`.
 
     Returns the JSON report. Raises AssertionError with the text report on a failure, ValueError
     for bad arguments, and CouldNotTest where nothing could be compared.
@@ -80,7 +82,7 @@ def assert_consistent(
         (folder / "checked.py").write_text(_LOADER)
         (folder / "checked.pickle").write_bytes(cloudpickle.dumps((fn, backward)))
         (folder / "spec.json").write_text(json.dumps(whole | dict(spec or {})))
-        report = _run(folder / "spec.json", seeds, is_temporary=True)
+        report = _run(folder / "spec.json", seeds, strict=strict, is_temporary=True)
 
     expects_gradients = own["framework"] != "numpy" or backward or "grad_req" in (spec or {})
     missing = report["cases"][0]["contexts"][0].get("missing", [])
@@ -93,14 +95,14 @@ def assert_consistent(
 
 
 def assert_spec_consistent(
-    path: str | os.PathLike[str], *, seeds: int | range | None = None
+    path: str | os.PathLike[str], *, seeds: int | range | None = None, strict: bool = False
 ) -> dict[str, Any]:
     """Runs a spec file, such as that of a CUDA kernel. Returns and raises as `assert_consistent`.
 
     Without `seeds` it takes the spec's, or a fresh one.
     """
     __tracebackhide__ = True
-    return _run(Path(path).absolute(), seeds, is_temporary=False)
+    return _run(Path(path).absolute(), seeds, strict=strict, is_temporary=False)
 
 
 def _seed_options(seeds: object) -> list[str]:
@@ -113,14 +115,17 @@ def _seed_options(seeds: object) -> list[str]:
     raise ValueError("seeds must be one seed, or a range of consecutive ones")
 
 
-def _run(spec: Path, seeds: int | range | None, *, is_temporary: bool) -> dict[str, Any]:
+def _run(
+    spec: Path, seeds: int | range | None, *, strict: bool, is_temporary: bool
+) -> dict[str, Any]:
     __tracebackhide__ = True
+    options = [*_seed_options(seeds), "--jobs=1", *(["--strict"] if strict else [])]
     # A function that is pickled by name must be found where this process found it.
     search_path = os.pathsep.join(map(os.path.abspath, sys.path))
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder) / "report.json"
         done = subprocess.run(
-            [find_program(), spec, *_seed_options(seeds), "--jobs=1", "--report", report],
+            [find_program(), spec, *options, "--report", report],
             env={"CONSISTENCY_PYTHON": sys.executable, **os.environ, "PYTHONPATH": search_path},
             capture_output=True,
             encoding="utf-8",

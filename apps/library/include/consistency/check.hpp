@@ -25,6 +25,7 @@ struct CheckOptions {
   unsigned jobs = 1;
   /// The folder lib/consistency-check, which `source`, `plugin` and `python` contexts need.
   std::filesystem::path resources = CONSISTENCY_RESOURCES;
+  bool strict = false;  ///< As --strict.
 };
 
 struct CheckResult {

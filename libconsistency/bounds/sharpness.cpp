@@ -1,0 +1,78 @@
+#include "libconsistency/bounds/sharpness.hpp"
+
+#include "libconsistency/numbers/error_model.hpp"
+
+namespace consistency {
+
+void Outliers::offer(Entry entry) {
+  if (!(entry.share > 0) || entry.share < least_share()) return;
+  for (Entry& kept : entries_) {
+    if (entry.share > kept.share || (entry.share == kept.share && entry.element < kept.element))
+      std::swap(entry, kept);
+  }
+}
+
+void Outliers::merge(const Outliers& other) {
+  for (const Entry& entry : other.entries()) offer(entry);
+}
+
+auto Outliers::entries() const -> std::span<const Entry> {
+  return {entries_.begin(), std::ranges::find(entries_, 0, &Entry::share)};
+}
+
+double negligible_in(DType dtype) {
+  return std::max(8 * format_of(dtype).ulp(0.0),
+                  1024 * format_of(wider(dtype, DType::f32)).smallest_normal());
+}
+
+void Sharpness::add(const Bound& bound) {
+  const reference::Alternatives<double>& alternatives = bound.estimate.alternatives;
+  if (bound.is_undecidable()) {
+    merge({.significant = 1, .widest_reach = INFINITY});
+    return;
+  }
+  if (!std::isfinite(bound.estimate.value)) {
+    requires_non_finite = true;
+    return;
+  }
+  double size = std::abs(bound.estimate.value);
+  double reach = bound.radius(size);
+  if (alternatives && !alternatives.gap) reach += alternatives.high - alternatives.low;
+  // Two narrow outcomes say much, even where one of them is zero.
+  if (alternatives.gap && std::isfinite(alternatives.high - alternatives.low))
+    size = std::max(std::abs(alternatives.low), std::abs(alternatives.high));
+  if (size + reach <= negligible_in(bound.dtype)) return;
+  ++significant;
+  sharp += size >= sharp_ratio * reach ? 1 : 0;
+  largest_ratio = std::max(largest_ratio, size / reach);
+  widest_reach = std::max(widest_reach, reach);
+}
+
+void Sharpness::add_error(Index element, const Bound& bound, double value) {
+  const reference::Estimate& truth = bound.estimate;
+  if (bound.is_undecidable() || !std::isfinite(value - truth.value)) return;
+  const double spread = reference::sigmas_allowed * truth.sigma;
+  const auto beyond_store = [&](double centre, double store) {
+    const double residual = centre == truth.value ? truth.residual : 0;
+    return std::abs(value - centre - residual) - store;
+  };
+  const double outcome = bound.nearest_outcome(value);
+  const double store = bound.radius(outcome) - spread;
+  if (spread > 0)
+    share_used = std::max(share_used, std::min(beyond_store(outcome, store) / spread, 1.0));
+  // From the true value, since a freedom may be what allowed another outcome.
+  const double nearest_store = bound.is_stochastic ? store / 2 : store;
+  outliers.offer({beyond_store(truth.value, nearest_store) / spread, element});
+}
+
+void Sharpness::merge(const Sharpness& other) {
+  significant += other.significant;
+  sharp += other.sharp;
+  largest_ratio = std::max(largest_ratio, other.largest_ratio);
+  widest_reach = std::max(widest_reach, other.widest_reach);
+  requires_non_finite |= other.requires_non_finite;
+  share_used = std::max(share_used, other.share_used);
+  outliers.merge(other.outliers);
+}
+
+}  // namespace consistency

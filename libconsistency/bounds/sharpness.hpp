@@ -1,0 +1,56 @@
+#pragma once
+
+#include <array>
+
+#include "libconsistency/bounds/bound.hpp"
+
+namespace consistency {
+
+/// The few elements of a tensor with the largest errors, each against its own bound. If a kernel
+/// needs a freedom, they show it.
+class Outliers {
+ public:
+  struct Entry {
+    double share = 0;
+    Index element = 0;
+  };
+
+  double least_share() const { return entries_.back().share; }
+  /// Keeps the same ones, in whatever order they come.
+  void offer(Entry entry);
+  void merge(const Outliers& other);
+  std::span<const Entry> entries() const;
+
+ private:
+  std::array<Entry, 4> entries_{};
+};
+
+/// How tight the bounds of one tensor are against its values, and how much of them a kernel used.
+/// The solver's first two passes gather it. An element's *reach* is how far from the true value a
+/// stored one may lie, with its alternatives.
+struct Sharpness {
+  /// An element is sharp if it is this many times its reach.
+  static constexpr double sharp_ratio = 8;
+
+  Index significant = 0;  ///< The elements that need not simply be zero, NaN or infinite.
+  Index sharp = 0;
+  double largest_ratio = 0;  ///< Of an element's size to its reach.
+  double widest_reach = 0;
+  bool requires_non_finite = false;
+  /// The largest error beyond the final rounding, as a share of what is allowed beyond that.
+  double share_used = 0;
+  Outliers outliers = {};
+
+  /// Whether single elements' bounds leave so much room that the tensor must be tested as a whole.
+  bool is_blunt() const { return 8 * sharp < significant; }
+
+  void add(const Bound& bound);
+  /// For an element that the bound accepts.
+  void add_error(Index element, const Bound& bound, double value);
+  void merge(const Sharpness& other);
+};
+
+/// Below this, a value of `dtype` is as good as zero: a few subnormal steps, or what a flush loses.
+double negligible_in(DType dtype);
+
+}  // namespace consistency

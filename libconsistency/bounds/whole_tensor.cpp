@@ -1,0 +1,181 @@
+#include "libconsistency/bounds/whole_tensor.hpp"
+
+#include "libconsistency/eval/evaluation.hpp"
+
+namespace consistency {
+namespace {
+
+using reference::Perturbation;
+using reference::Perturbed;
+
+/// More runs can only widen the limits. So a few acquit a tensor, and it takes all to convict one.
+constexpr int fewest_runs = 6;
+constexpr int most_runs = 32;
+/// A kernel may err by this many times the worst simulated one.
+constexpr WholeError margin{.size = 1.5, .slope = 2};
+/// Smaller errors are left to the bounds of single elements, which know more of a kernel's
+/// freedoms.
+constexpr double least_error = 0.01;
+
+/// The squared size of an error, and its inner product with the true tensor.
+struct ErrorSums {
+  long double squares = 0;
+  long double along_truth = 0;
+
+  void add(double value, double truth) {
+    if (!std::isfinite(truth)) return;
+    const long double error = std::isfinite(value) ? value - truth : INFINITY;
+    squares += error * error;
+    if (std::isfinite(error)) along_truth += error * truth;
+  }
+};
+
+/// One observed tensor, beside the true one and the errors of the runs so far.
+class Candidate {
+ public:
+  Candidate(const OpenTensor& open, DType dtype)
+      : open_(open), dtype_(dtype), truth_(open.values->size()) {}
+
+  const OpenTensor& tensor() const { return open_; }
+
+  void take(int run, Index i, const Perturbed& number) {
+    const double stored = format_of(dtype_).round(number.value());
+    if (run > 0) return of_run_.add(stored, truth_[i]);
+    truth_[i] = std::isfinite(stored) ? number.value() : stored;
+    if (!std::isfinite(stored)) return;
+    truth_squares_ += static_cast<long double>(truth_[i]) * truth_[i];
+    if (std::isfinite(number.squared_terms())) {
+      term_squares_ += number.squared_terms();
+      largest_terms_ = std::max(largest_terms_, std::sqrt(number.squared_terms()));
+    }
+    observed_.add(open_.values->at(i), truth_[i]);
+  }
+
+  void end_run(bool has_departed) {
+    const WholeError error = relative(std::exchange(of_run_, {}));
+    widen(worst_, error);
+    if (!has_departed) widen(worst_by_rounding_, error);
+  }
+
+  /// Whether the tensor is small only because its terms cancel, and the bounds are tight for those.
+  bool has_tight_bounds() const {
+    return open_.result->sharpness.widest_reach < largest_terms_ / 32;
+  }
+  bool is_within_limits() const { return test().share() <= 1; }
+
+  WholeTest test() const {
+    const WholeError of_rounding = limit_for(worst_by_rounding_);
+    const bool sees_an_error =
+        of_rounding.size < std::max(0.75, terms() / 4) || of_rounding.slope < 0.5;
+    return {relative(observed_), limit_for(worst_), sees_an_error};
+  }
+
+  void conclude() const {
+    TensorResult& result = *open_.result;
+    const WholeTest& whole = result.whole.emplace(test());
+    if (whole.share() <= 1) return;
+    const auto typical = static_cast<double>(scale() / std::sqrt(truth_.size()));
+    Comparison errors;
+    for (Index i = 0; i < std::ssize(truth_); ++i) {
+      if (!std::isfinite(truth_[i])) continue;
+      const double allowed = typical * whole.error.size / std::max(whole.share(), 1.001);
+      const double ratio =
+          error_ratio(open_.values->at(i), truth_[i], std::isfinite(allowed) ? allowed : typical);
+      errors.add(i, ratio);
+      if (ratio > 1) result.wrong_elements.add(i);
+    }
+    result.comparison = {whole.share(), errors.worst, errors.failed};
+  }
+
+ private:
+  static void widen(WholeError& worst, const WholeError& error) {
+    worst = {std::max(worst.size, error.size), std::max(worst.slope, std::abs(error.slope))};
+  }
+
+  /// The size of the true tensor, or where that is as good as zero, of the least that counts.
+  long double scale() const {
+    return std::max<long double>(std::sqrt(truth_squares_), least_size());
+  }
+  long double least_size() const { return negligible_in(dtype_) * std::sqrt(truth_.size()); }
+  double terms() const { return static_cast<double>(std::sqrt(term_squares_) / scale()); }
+
+  WholeError relative(const ErrorSums& sums) const {
+    return {static_cast<double>(std::sqrt(sums.squares) / scale()),
+            static_cast<double>(sums.along_truth / scale() / scale())};
+  }
+
+  WholeError limit_for(const WholeError& worst) const {
+    if (std::isinf(worst.size)) return {INFINITY, INFINITY};
+    // Where the terms cancel, what the runs leave out grows with the terms and not with their sum.
+    const bool cancels = margin.size * worst.size > 0.5 || terms() > 1 / least_error;
+    const double least = std::max(least_error * (cancels ? std::max(terms(), 1.0) : 1),
+                                  static_cast<double>(least_size() / scale()));
+    return {std::max(margin.size * worst.size, least), std::max(margin.slope * worst.slope, least)};
+  }
+
+  const OpenTensor& open_;
+  DType dtype_;
+  std::vector<double> truth_;
+  long double truth_squares_ = 0;
+  long double term_squares_ = 0;
+  double largest_terms_ = 0;
+  ErrorSums observed_, of_run_;
+  WholeError worst_, worst_by_rounding_;
+};
+
+/// False where some value came too near to overflow.
+bool simulate(const BoundInputs& inputs, const std::vector<DType>& dtypes, Phase phase, int run,
+              std::span<Candidate* const> candidates) {
+  using Evaluation = reference::Evaluation<Perturbed>;
+  Selection selection;
+  for (const Candidate* candidate : candidates)
+    selection[candidate->tensor().tensor] = ElementSet::all(candidate->tensor().values->size());
+  const auto sinks = [&](TensorId id) -> Evaluation::Sink {
+    return [&, id](Index i, const Perturbed& number, double /*addend*/) {
+      for (Candidate* candidate : candidates) {
+        if (candidate->tensor().tensor == id) candidate->take(run, i, number);
+      }
+    };
+  };
+
+  Evaluation evaluation(inputs, dtypes, selection, phase);
+  for (const Step* step : evaluation.steps()) {
+    Perturbation perturbation(arithmetic_of(inputs.program->nodes[step->node], inputs.precision),
+                              run);
+    try {
+      evaluation.run(*step, Perturbed(perturbation), sinks);
+    } catch (const BadInput&) {
+      // The coarser grid put a computed index out of range.
+      return false;
+    }
+    if (perturbation.has_left_range) return false;
+  }
+  for (Candidate* candidate : candidates)
+    candidate->end_run(Perturbation(inputs.precision, run).departure() != 0);
+  return true;
+}
+
+}  // namespace
+
+void test_as_wholes(const BoundInputs& inputs, const std::vector<DType>& dtypes, Phase phase,
+                    std::span<const OpenTensor> tensors) {
+  std::deque<Candidate> candidates;
+  std::vector<Candidate*> open;
+  for (const OpenTensor& tensor : tensors)
+    open.push_back(&candidates.emplace_back(tensor, dtypes[tensor.tensor]));
+
+  for (int run = 0; !open.empty(); ++run) {
+    if (!simulate(inputs, dtypes, phase, run, open)) return;
+    std::erase_if(open, [&](const Candidate* candidate) {
+      if (run == 0 && candidate->has_tight_bounds()) {
+        candidate->tensor().result->whole = {{}, {INFINITY, INFINITY}, /*is_decided=*/true};
+        return true;
+      }
+      if (run < fewest_runs || (run < most_runs && !candidate->is_within_limits())) return false;
+      candidate->conclude();
+      return true;
+    });
+  }
+}
+
+}  // namespace consistency

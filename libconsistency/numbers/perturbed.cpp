@@ -1,0 +1,72 @@
+#include "libconsistency/numbers/perturbed.hpp"
+
+namespace consistency::reference {
+namespace {
+
+bool has_digits_for(double value, const FloatFormat& format) {
+  const std::uint64_t surplus = (std::uint64_t{1} << (53 - format.digits)) - 1;
+  return (std::bit_cast<std::uint64_t>(value) & surplus) == 0;
+}
+
+bool is_fp8_format(const FloatFormat& format) { return format.digits < 8; }
+
+/// As for a tracked number, kernels may reorder a product that is within 16 times of overflow. In
+/// f16 such values are ordinary.
+bool is_near_overflow(double size, const FloatFormat& format) {
+  const bool is_f16 = format.max_exponent < 127;
+  return size > normal_power(format.max_exponent - (is_f16 ? 0 : 3)) && !is_fp8_format(format);
+}
+
+}  // namespace
+
+Perturbation::Perturbation(const Arithmetic& promised, int run)
+    : arithmetic(promised),
+      accumulator(format_of(promised.accumulate)),
+      run_(run),
+      // Multiples of the golden ratio spread evenly, however few are taken.
+      stretch_(1 + std::fmod(run * std::numbers::phi, 1)) {}
+
+double Perturbation::spacing_at(double stretched, FloatFormat format) const {
+  if (!is_fp8_format(format)) format.digits -= lost_bits;
+  return format.ulp(stretched);
+}
+
+double Perturbation::rounded(double value, const FloatFormat& format) {
+  const double size = std::abs(value);
+  if (size == 0 || !(size < INFINITY)) return value;
+  has_left_range |= is_near_overflow(size, format);
+  if (!rounds()) return value;
+  // Where the context does not allow a flush, each element's own bound catches it.
+  const bool has_f32s_range = format.max_exponent >= 127;
+  if (size < format.smallest_normal()) {
+    if (has_f32s_range && departure() != 0) return 0;
+    if (format.round(value) == value) return value;
+  } else if (has_digits_for(value, format)) {
+    return value;
+  }
+  const double spacing = spacing_at(value * stretch_, format);
+  return std::rint(value * stretch_ / spacing) * spacing / stretch_;
+}
+
+double Perturbation::truncated(double value, const FloatFormat& format) const {
+  if (!rounds() || !std::isfinite(value) || has_digits_for(value, format)) return value;
+  const double spacing = spacing_at(value * stretch_, format);
+  return std::trunc(value * stretch_ / spacing) * spacing / stretch_;
+}
+
+Perturbed Sum<Perturbed>::total(PartialSums* /*earlier*/) const {
+  Perturbation& run = *total_.run_;
+  if (!run.rounds() || count_ < 2 || !std::isfinite(squares_)) return total_;
+  double value = total_.value_;
+  if (truncation_ != nullptr) {
+    const double sigma = std::sqrt(truncation_->variance(count_, count_, value, squares_));
+    value -= std::copysign(sigmas_allowed * sigma, value);
+  }
+  if (run.arithmetic.freedoms.has(Freedom::narrow_partial_sums)) {
+    const double size = std::sqrt(narrow_partial_squares(count_, value, squares_));
+    value += run.rounded(size, format_of(run.arithmetic.dtype)) - size;
+  }
+  return total_.with(value, total_.squared_terms_);
+}
+
+}  // namespace consistency::reference

@@ -1,0 +1,88 @@
+#include "libconsistency/report/pass_text.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "libconsistency/report/failure_text.hpp"
+
+namespace consistency {
+namespace {
+
+/// Under derived bounds, a right 16-bit result uses all of the half step that its store is allowed.
+/// So a margin that passes leaves that step out.
+Margin telling_margin(const Margin& margin, const SweepSummary& total) {
+  if (margin.b_context != reference_context || margin.share > 1) return margin;
+  const Sensitivity* most = nullptr;
+  for (const Sensitivity& tensor : total.sensitivities) {
+    if (tensor.tensor == margin.tensor && (most == nullptr || tensor.share_used > most->share_used))
+      most = &tensor;
+  }
+  if (most == nullptr) return margin;
+  return {margin.tensor, most->share_used, most->context, reference_context, most->seed};
+}
+
+std::string sensitivity_text(const Sensitivity& tensor) {
+  if (!tensor.is_decided) return "undecided";
+  return tensor.smallest_error < 1 ? relative_text(tensor.smallest_error) : "is zero";
+}
+
+}  // namespace
+
+void print_margins(Page& page, const SweepSummary& total, bool names_seeds) {
+  if (total.margins.empty()) return;
+  page.line();
+  page.line("Largest error, as a share of its tolerance:");
+  std::size_t width = 0;
+  for (const Margin& margin : total.margins) width = std::max(width, margin.tensor.size());
+  for (const Margin& largest : total.margins) {
+    const Margin margin = telling_margin(largest, total);
+    page.line(fmt::format("  {:<{}}  {:>8}  {} vs {}{}", margin.tensor, width,
+                          share_text(margin.share), context_text(margin.a_context),
+                          context_text(margin.b_context),
+                          names_seeds ? fmt::format(", seed {}", margin.seed) : ""));
+  }
+}
+
+void print_sensitivities(Page& page, std::span<const CaseReport> cases) {
+  // By the context's name, since a matrix may put different ones at the same place.
+  Names contexts, tensors;
+  Measurements best;
+  for (const CaseReport& report : cases) {
+    for (Sensitivity tensor : report.summary.sensitivities) {
+      const std::string context = context_text(tensor.context) + " " +
+                                  std::string(name_of(report.contexts.at(tensor.context).dtype));
+      add_once(contexts, context);
+      add_once(tensors, tensor.tensor);
+      tensor.context = static_cast<int>(std::ranges::find(contexts, context) - contexts.begin());
+      best.add(tensor);
+    }
+  }
+  if (tensors.empty()) return;
+
+  std::vector<Names> rows(tensors.size() + 1, Names(contexts.size() + 1, "-"));
+  rows[0][0] = "";
+  for (const Sensitivity& tensor : best.sensitivities) {
+    Names& row = rows[std::ranges::find(tensors, tensor.tensor) - tensors.begin() + 1];
+    rows[0][tensor.context + 1] = contexts[tensor.context];
+    row[0] = tensor.tensor;
+    row[tensor.context + 1] = sensitivity_text(tensor);
+  }
+  page.line();
+  page.line("About the smallest relative error that would have failed:");
+  page.table(rows);
+}
+
+void print_needed_freedoms(Page& page, const SweepSummary& total) {
+  bool is_first = true;
+  for (const auto& [context, freedoms] : total.needed) {
+    for (const Freedom freedom : freedoms.list()) {
+      if (std::exchange(is_first, false)) page.line();
+      page.line(fmt::format("{} needed {}, which allows {}.", context_text(context),
+                            name_of(freedom), info_of(freedom).text));
+    }
+  }
+}
+
+}  // namespace consistency

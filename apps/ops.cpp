@@ -9,20 +9,7 @@ namespace consistency::app {
 namespace {
 
 std::string default_text(const Attribute& attribute) {
-  if (attribute.required) return "required";
-  return std::visit(
-      []<class T>(const T& value) -> std::string {
-        if constexpr (std::is_same_v<T, std::monostate>) {
-          return "null";
-        } else if constexpr (std::is_same_v<T, Pair>) {
-          return std::to_string(value.h);
-        } else if constexpr (std::is_same_v<T, Shape> || std::is_same_v<T, RealPair>) {
-          return fmt::format("[{}]", fmt::join(value, ", "));
-        } else {
-          return fmt::format("{}", value);
-        }
-      },
-      attribute.fallback);
+  return attribute.required ? "required" : attribute_text(attribute.fallback);
 }
 
 std::string describe(const Operator& op) {

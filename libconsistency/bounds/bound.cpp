@@ -29,6 +29,11 @@ double Bound::radius(double centre) const {
                    is_stochastic ? 1 : 0.5);
 }
 
+double Bound::reach() const {
+  const reference::Alternatives<double>& alternatives = estimate.alternatives;
+  return radius(estimate.value) + (alternatives ? alternatives.high - alternatives.low : 0);
+}
+
 double Bound::nearest_outcome(double value) const {
   const reference::Alternatives<double>& alternatives = estimate.alternatives;
   if (!alternatives || !std::isfinite(value)) return estimate.value;

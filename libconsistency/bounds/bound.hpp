@@ -26,6 +26,9 @@ struct Bound {
   /// How far from `centre`, a true outcome, a stored value may lie.
   double radius(double centre) const;
 
+  /// How far from the true value a stored one may lie, with its alternatives.
+  double reach() const;
+
   /// The true value, or where an ambiguity leaves several, the one nearest to `value`.
   double nearest_outcome(double value) const;
 

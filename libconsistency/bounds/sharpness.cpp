@@ -36,8 +36,7 @@ void Sharpness::add(const Bound& bound) {
     return;
   }
   double size = std::abs(bound.estimate.value);
-  double reach = bound.radius(size);
-  if (alternatives && !alternatives.gap) reach += alternatives.high - alternatives.low;
+  const double reach = alternatives.gap ? bound.radius(size) : bound.reach();
   // Two narrow outcomes say much, even where one of them is zero.
   if (alternatives.gap && std::isfinite(alternatives.high - alternatives.low))
     size = std::max(std::abs(alternatives.low), std::abs(alternatives.high));

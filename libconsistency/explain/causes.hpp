@@ -1,9 +1,14 @@
 #pragma once
 
 #include "libconsistency/explain/explain.hpp"
+#include "libconsistency/explain/wrong_tensor.hpp"
 
 // The parts that explanations are made of. Each has a file of its own.
 namespace consistency {
+
+/// How far `value`, stored in `dtype`, lies from the truth. `sigma` leaves out that store.
+Distance distance_from(const reference::Estimate& truth, double sigma, double value, DType dtype,
+                       int context);
 
 /// Adds where a wrong run first goes wrong, and in what pattern.
 void describe_defect(const JudgedRun& wrong, const ElementRef& at, Explanation& explanation);
@@ -22,17 +27,10 @@ struct Disagreement {
 /// Adds the cause, its evidence, and what tolerance would hold.
 void describe_noise(const Disagreement& disagreement, Explanation& explanation);
 
-/// A regularity in a tensor's wrong elements, which hints at the fault.
-struct Pattern {
-  std::string name;  ///< For scripts.
-  std::string text;  ///< A clause: "only the last 3 columns are wrong".
-};
-
 /// Where in a tensor the wrong elements lie, if chance is unlikely to have put them there.
 std::optional<Pattern> place_pattern(const ElementSet& wrong, const Shape& shape);
 
 /// The simplest fault that would account for a wrong tensor's values, if one does.
-std::optional<Pattern> value_pattern(Solver& solver, const Observed& observed,
-                                     const TensorResult& result);
+std::optional<Pattern> value_pattern(const WrongTensor& wrong);
 
 }  // namespace consistency

@@ -1,6 +1,6 @@
 #include "libconsistency/explain/causes.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -47,17 +47,70 @@ std::string whole_evidence(const WholeTest& whole, const TensorInfo& tensor) {
                                relative_text(whole.limit.slope));
 }
 
-/// Where what is left beside the slope is no more than rounding.
-std::optional<Pattern> whole_pattern(const WholeTest& whole) {
+/// A constant factor, where what is left beside the slope is no more than rounding.
+std::vector<Pattern> whole_patterns(const WholeTest& whole) {
   const auto& [size, slope] = whole.error;
   const double factor = 1 + slope;
   if (!(size * size - slope * slope <= whole.limit.size * whole.limit.size) ||
       std::abs(slope) <= whole.limit.slope)
     return {};
-  if (std::abs(factor) < 1e-9) return Pattern{"never_written", "it is all zero"};
-  return Pattern{
-      "constant_factor",
-      fmt::format("it is the true tensor times a constant factor of about {:.3g}", factor)};
+  if (std::abs(factor) < 1e-9) return {{"never_written", "it is all zero"}};
+  return {{"constant_factor",
+           fmt::format("it is the true tensor times a constant factor of about {:.3g}", factor)}};
+}
+
+std::string count_evidence(const TensorResult& judged, const TensorInfo& tensor) {
+  return fmt::format("{} of {} of {} {} beyond what rounding allows", judged.comparison.failed,
+                     counted(element_count(tensor.shape), "element"), tensor.name,
+                     judged.comparison.failed == 1 ? "is" : "are");
+}
+
+std::string worst_evidence(Solver& solver, const Observed& observed, Index worst) {
+  const TensorInfo& tensor = solver.inputs().program->tensors[observed.tensor];
+  const DType dtype = observed.values->dtype();
+  const double value = observed.values->at(worst);
+  const reference::Estimate truth =
+      solver.detail({observed.phase, observed.tensor, worst}).bound.estimate;
+  const Distance distance = distance_from(truth, truth.sigma, value, dtype, reference_context);
+  const bool is_measurable = distance.ulps > 0 && distance.ulps < 1e20;
+  return fmt::format(
+      ", and at worst {} is {} instead of {}{}", element_text(tensor.name, tensor.shape, worst),
+      value_text(value, dtype), value_text(truth.value, dtype),
+      is_measurable ? fmt::format(", which is {} ULP ({} σ) off", rough_text(distance.ulps),
+                                  rough_text(distance.sigmas))
+                    : "");
+}
+
+std::vector<Pattern> element_patterns(Solver& solver, const Observed& observed,
+                                      const TensorResult& judged) {
+  std::vector<Pattern> patterns;
+  const std::optional<Pattern> place =
+      place_pattern(judged.wrong_elements, observed.values->shape());
+  if (place) patterns.push_back(*place);
+  if (const std::optional<Pattern> kind =
+          value_pattern({solver, observed, judged, place && place->name != "one_element"}))
+    patterns.push_back(*kind);
+  return patterns;
+}
+
+std::string blame(const Program& program, std::span<const Step* const> suspects) {
+  Names names;
+  for (const Step* step : suspects) names.push_back(step_text(program, *step));
+  if (names.size() == 1)
+    return names.front() + " is the first to go wrong: given the inputs that it really got, ";
+  return "the first to go wrong is " + listed(names, "or") +
+         ": given the tensors shown before them, ";
+}
+
+void add_patterns(std::span<const Pattern> patterns, Explanation& explanation) {
+  if (patterns.empty()) return;
+  Names clauses;
+  for (const Pattern& pattern : patterns) {
+    explanation.patterns.push_back(pattern.name);
+    clauses.push_back(pattern.text);
+  }
+  explanation.sentences.push_back(sentence_case(fmt::format("{}.", fmt::join(clauses, ", and "))));
+  if (!patterns.back().advice.empty()) explanation.sentences.push_back(patterns.back().advice);
 }
 
 }  // namespace
@@ -71,65 +124,32 @@ void describe_defect(const JudgedRun& wrong, const ElementRef& at, Explanation& 
   const TensorResult& judged =
       by_node ? wrong.result.by_node.at(id) : wrong.result.overall.at({at.phase, id});
   Solver& solver = by_node ? *wrong.result.node_solver : *wrong.result.overall_solver;
-  const Phase phase = by_node ? Phase::train : at.phase;
-  const Tensor& values = *run.tensor(at.phase, id);
+  const Observed observed{id, run.tensor(at.phase, id).get(), by_node ? Phase::train : at.phase};
+  const TensorInfo& tensor = program.tensors[id];
   const Index worst = judged.comparison.worst;
 
-  const TensorInfo& tensor = program.tensors[id];
-  const std::string evidence =
-      judged.whole && judged.is_wrong_as_a_whole() ? whole_evidence(*judged.whole, tensor)
-      : judged.broken_tie
-          ? tie_evidence(*judged.broken_tie, tensor, worst)
-          : fmt::format(
-                "{} of {} of {} {} beyond what rounding allows, and at worst {} is "
-                "{} instead of {}",
-                judged.comparison.failed, counted(values.size(), "element"), tensor.name,
-                judged.comparison.failed == 1 ? "is" : "are",
-                element_text(tensor.name, tensor.shape, worst),
-                value_text(values.at(worst), values.dtype()),
-                value_text(solver.detail({phase, id, worst}).bound.estimate.value, values.dtype()));
-  const std::vector<const Step*> suspects = steps_since_last_seen(solver.inputs(), id);
-  const std::string who = context_text(run.context);
-  explanation.cause = Cause::defect;
-  if (suspects.size() == 1) explanation.node = node_name(program, *suspects.front());
-  if (!by_node) {
-    explanation.sentences.push_back(fmt::format("On {}, {}.", who, evidence));
-  } else if (suspects.size() == 1) {
-    explanation.sentences.push_back(
-        fmt::format("On {}, {} is the first to go wrong: given the inputs that it really got, {}.",
-                    who, step_text(program, *suspects.front()), evidence));
+  std::string evidence;
+  std::vector<Pattern> patterns;
+  if (judged.whole && judged.is_wrong_as_a_whole()) {
+    evidence = whole_evidence(*judged.whole, tensor);
+    patterns = whole_patterns(*judged.whole);
+  } else if (judged.broken_tie) {
+    evidence = tie_evidence(*judged.broken_tie, tensor, worst);
+    patterns = {{"tie_shares", "any split between tied elements is right, if it keeps the total"}};
   } else {
-    Names names;
-    for (const Step* step : suspects) names.push_back(step_text(program, *step));
-    explanation.sentences.push_back(
-        fmt::format("On {}, the first to go wrong is {}: given the tensors shown before them, {}.",
-                    who, listed(names, "or"), evidence));
+    // An earlier sentence may have the worst element already.
+    const bool is_told = !explanation.sentences.empty() && id == at.tensor && worst == at.element;
+    evidence =
+        count_evidence(judged, tensor) + (is_told ? "" : worst_evidence(solver, observed, worst));
+    patterns = element_patterns(solver, observed, judged);
   }
 
-  if (judged.broken_tie) {
-    explanation.patterns.emplace_back("tie_shares");
-    explanation.sentences.emplace_back(
-        "Any split between tied elements is right, if it keeps the total.");
-    return;
-  }
-  if (judged.whole && judged.is_wrong_as_a_whole()) {
-    if (const std::optional<Pattern> pattern = whole_pattern(*judged.whole)) {
-      explanation.patterns.push_back(pattern->name);
-      explanation.sentences.push_back(sentence_case(pattern->text) + ".");
-    }
-    return;
-  }
-  Names clauses;
-  for (const std::optional<Pattern>& pattern :
-       {place_pattern(judged.wrong_elements, tensor.shape),
-        value_pattern(solver, {id, &values, phase}, judged)}) {
-    if (!pattern) continue;
-    explanation.patterns.push_back(pattern->name);
-    clauses.push_back(pattern->text);
-  }
-  if (!clauses.empty())
-    explanation.sentences.push_back(sentence_case(clauses.front()) +
-                                    (clauses.size() > 1 ? ", and " + clauses.back() : "") + ".");
+  const std::vector<const Step*> suspects = steps_since_last_seen(solver.inputs(), id);
+  explanation.cause = Cause::defect;
+  if (suspects.size() == 1) explanation.node = node_name(program, *suspects.front());
+  explanation.sentences.push_back(fmt::format("On {}, {}{}.", context_text(run.context),
+                                              by_node ? blame(program, suspects) : "", evidence));
+  add_patterns(patterns, explanation);
 }
 
 }  // namespace consistency

@@ -6,20 +6,24 @@
 #include "libconsistency/explain/wording.hpp"
 
 namespace consistency {
-namespace {
 
-Distance distance_from(const reference::Estimate& truth, double sigma, const JudgedRun& side,
-                       const ElementRef& at) {
-  const Tensor& tensor = *side.run.tensor(at.phase, at.tensor);
-  const double value = tensor.at(at.element);
-  if (error_ratio(value, truth.value, 0) == 0 && truth.residual == 0)
-    return {side.run.context, value, 0, 0};
-  if (!std::isfinite(value - truth.value)) return {side.run.context, value, INFINITY, INFINITY};
+Distance distance_from(const reference::Estimate& truth, double sigma, double value, DType dtype,
+                       int context) {
+  if (error_ratio(value, truth.value, 0) == 0 && truth.residual == 0) return {context, value, 0, 0};
+  if (!std::isfinite(value - truth.value)) return {context, value, INFINITY, INFINITY};
 
   // σ includes the rounding of the final store, since the stored value is what is measured.
-  const double step = format_of(tensor.dtype()).ulp(truth.value);
+  const double step = format_of(dtype).ulp(truth.value);
   const double away = std::abs(value - truth.value - truth.residual);
-  return {side.run.context, value, away / step, away / std::hypot(sigma, step / std::sqrt(12))};
+  return {context, value, away / step, away / std::hypot(sigma, step / std::sqrt(12))};
+}
+
+namespace {
+
+Distance distance_of(const reference::Estimate& truth, double sigma, const JudgedRun& side,
+                     const ElementRef& at) {
+  const Tensor& tensor = *side.run.tensor(at.phase, at.tensor);
+  return distance_from(truth, sigma, tensor.at(at.element), tensor.dtype(), side.run.context);
 }
 
 std::string distance_text(const Distance& distance) {
@@ -80,8 +84,8 @@ const JudgedRun* find_wrong_side(const JudgedRun& a, const JudgedRun& b, const E
 Explanation start_explanation(const JudgedRun& a, const JudgedRun& b, const ElementRef& at,
                               const Bound& joint, const reference::Estimate& of_b) {
   Explanation explanation;
-  explanation.distances = {distance_from(of_b, joint.estimate.sigma, a, at),
-                           distance_from(of_b, of_b.sigma, b, at)};
+  explanation.distances = {distance_of(of_b, joint.estimate.sigma, a, at),
+                           distance_of(of_b, of_b.sigma, b, at)};
   for (const JudgedRun* side : {&a, &b}) {
     if (side->is_wrong(at.phase, at.tensor))
       explanation.wrong_contexts.push_back(side->run.context);
@@ -129,8 +133,8 @@ Explanation explain_defect(const JudgedRun& side, const ElementRef& at,
                            const ElementDetail& detail) {
   const reference::Estimate& truth = detail.bound.estimate;
   Explanation explanation{Cause::defect, {side.run.context}};
-  explanation.distances = {distance_from(truth, truth.sigma, side, at)};
-  state_distances(explanation, truth.value, detail.bound.dtype);
+  explanation.distances = {distance_of(truth, truth.sigma, side, at)};
+  explanation.truth = truth.value;
   describe_defect(side, at, explanation);
   return explanation;
 }

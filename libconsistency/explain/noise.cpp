@@ -166,7 +166,9 @@ class NoiseExplainer {
                                ? DType::f16
                                : bound_.dtype;
     const double smallest_normal = format_of(shortest).smallest_normal();
-    const bool result_underflows = truth > 0 && truth < smallest_normal;
+    // A result that is small because its terms cancel has their error, which is far larger.
+    const bool result_underflows = truth > 0 && truth < smallest_normal &&
+                                   std::abs(a_ - b_) <= few_ulps * format_of(shortest).ulp(0.0);
     if (result_underflows || origin.from_underflow ||
         (shortest != bound_.dtype && !is_within_rounding())) {
       conclude(
@@ -209,20 +211,26 @@ class NoiseExplainer {
     const bool both_err = d_.a.inputs.precision.accumulate == d_.b.inputs.precision.accumulate &&
                           d_.a.inputs.precision.dtype == d_.b.inputs.precision.dtype;
     double atol = 0;
+    long double squares = 0;
     for (Index i = 0; i < a_values_.size(); ++i) {
       const Bound bound = d_.bounds.at(i);
       const double b = format_.round(b_values_.at(i));
       const double spread =
           reference::sigmas_allowed * bound.estimate.sigma * (both_err ? std::sqrt(2) : 1);
       const double needed = std::max(spread + format_.ulp(b), std::abs(a_values_.at(i) - b));
+      if (std::isfinite(b)) squares += static_cast<long double>(b) * b;
       if (std::isfinite(needed)) atol = std::max(atol, needed - rtol * std::abs(b));
     }
     const Allowance sufficient{rtol, rounded_up_to_two_digits(atol)};
     explanation_.sufficient_tolerance = sufficient;
-    explanation_.sentences.push_back(
-        fmt::format("On these inputs the smallest fixed tolerance that holds for any correct "
-                    "kernel is rtol={:g}, atol={:g}; the derived one needs no tuning.",
-                    sufficient.rtol, sufficient.atol));
+    const auto typical = static_cast<double>(std::sqrt(squares / a_values_.size()));
+    const double hidden = sufficient.at(typical) / typical;
+    explanation_.sentences.push_back(fmt::format(
+        "On these inputs the smallest fixed tolerance that holds for any correct "
+        "kernel is rtol={:g}, atol={:g}, which would not catch {}; the derived one needs no "
+        "tuning.",
+        sufficient.rtol, sufficient.atol,
+        hidden < 1 ? "an error of " + relative_text(hidden) + " in a typical value" : "zeros"));
   }
 
   const Disagreement& d_;

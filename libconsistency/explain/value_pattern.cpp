@@ -10,35 +10,36 @@ namespace {
 /// Tests whether some common fault accounts for a wrong tensor's values. Each method tests one.
 class Diagnosis {
  public:
-  Diagnosis(Solver& solver, const Observed& observed, const TensorResult& result)
-      : inputs_(solver.inputs()),
-        observed_(observed),
-        values_(*observed.values),
-        result_(result),
-        bounds_(solver.bounds(observed.phase, observed.tensor)) {}
+  explicit Diagnosis(const WrongTensor& wrong)
+      : wrong_(wrong), values_(wrong.values), result_(wrong.result), bounds_(wrong.bounds) {}
+
+  std::optional<Pattern> planted_fault() const { return matching_fault(wrong_); }
+  std::optional<Pattern> looser_setting() const { return fitting_setting(wrong_); }
 
   std::optional<Pattern> range_cut() const {
     const FloatFormat format = format_of(values_.dtype());
-    if (share_of_wrong([&](Index i) {
+    if (wrong_.share_of_wrong([&](Index i) {
           return std::abs(values_.at(i)) == format.largest() &&
                  std::abs(truth(i)) > format.largest();
         }) == 1) {
       return Pattern{"saturated",
                      "values that should overflow to infinity stop at the largest finite one"};
     }
-    if (share_of_wrong([&](Index i) {
+    if (wrong_.share_of_wrong([&](Index i) {
           return values_.at(i) == 0 && std::abs(truth(i)) < format.smallest_normal();
         }) == 1) {
       return Pattern{
-          "flushed_to_zero",
-          R"(subnormal results are flushed to zero (if that is meant, add "flush_subnormals": true to the context))"};
+          "flushed_to_zero", "subnormal results are flushed to zero",
+          fmt::format(
+              R"(If that is meant, add "flush_subnormals": true to the context. It would stop checking values under {:.2g}.)",
+              format_of(wider(wrong_.precision().accumulate, DType::f32)).smallest_normal())};
     }
     return {};
   }
 
   std::optional<Pattern> nan_or_zero() const {
     const auto all_are = [&](auto test) {
-      return share_of_wrong([&](Index i) { return test(values_.at(i)); }) == 1;
+      return wrong_.share_of_wrong([&](Index i) { return test(values_.at(i)); }) == 1;
     };
     if (all_are([](double value) { return std::isnan(value); })) {
       // An element that was never written breaks a guard, which says so.
@@ -60,7 +61,7 @@ class Diagnosis {
 
   /// A truncating cast is off by less than one step. `bias` looks for larger biases, and runs last.
   std::optional<Pattern> truncation() const {
-    const double within_a_step = share_of_wrong([&](Index i) {
+    const double within_a_step = wrong_.share_of_wrong([&](Index i) {
       const Bound bound = bounds_.at(i);
       return std::abs(values_.at(i) - truth(i)) <= 2 * bound.radius(truth(i));
     });
@@ -94,76 +95,18 @@ class Diagnosis {
                    "every value is the true one times a constant factor of " + text};
   }
 
-  /// A narrow accumulator usually leaves values that its type holds exactly. That is stronger
-  /// evidence than the size of the errors, so it is tested first.
-  std::optional<Pattern> narrower_arithmetic() const {
-    const Precision& promised = inputs_.precision;
-    const auto tries = [&](DType type) { return is_narrower(type, promised.accumulate); };
-    for (const DType type : {DType::bf16, DType::f16, DType::f32}) {
-      if (tries(type) && share_of_wrong([&](Index i) { return holds(type, values_.at(i)); }) == 1 &&
-          fits({promised.dtype, type})) {
-        return accumulation(type, "");
-      }
-    }
-    if (promised.dtype == DType::f32 && !promised.tf32 &&
-        fits({promised.dtype, promised.accumulate, true})) {
-      return Pattern{
-          "tf32",
-          R"(it is as accurate as TF32 products would be (if that is meant, add "tf32": true to the context))"};
-    }
-    const DType next = promised.accumulate == DType::f64 ? DType::f32 : DType::f16;
-    if (!tries(next) || !fits({promised.dtype, next})) return {};
-    return accumulation(next, ", though a small error of logic can look the same");
-  }
-
   std::optional<Pattern> bias() const {
     if (!leans_towards_zero()) return {};
     return Pattern{"towards_zero", "the values are biased towards zero"};
   }
 
  private:
-  static Pattern accumulation(DType type, std::string_view caveat) {
-    return {
-        fmt::format("{}_accumulation", name_of(type)),
-        fmt::format(
-            R"(it is as accurate as {0} accumulation would be{1} (if that is meant, add "accumulate": "{0}" to the context))",
-            name_of(type), caveat)};
-  }
-
-  /// Whether the values would be correct under `arithmetic`. A loose enough bound accepts anything,
-  /// so the errors must also use a fair part of the bound, and the bound must still reject
-  /// something.
-  bool fits(const Arithmetic& arithmetic) const {
-    BoundInputs inputs = inputs_;
-    inputs.precision = {arithmetic, inputs_.precision.input_dtypes};
-    inputs.precision.freedoms = inputs_.precision.freedoms;
-    Solver relaxed(std::move(inputs));
-
-    // The worst element alone refutes most guesses.
-    ElementSet worst(values_.size());
-    worst.add(result_.comparison.worst);
-    const Observed at_worst{observed_.tensor, &values_, observed_.phase, &worst};
-    if (relaxed.judge({&at_worst, 1}).front().is_wrong()) return false;
-
-    const TensorResult result = relaxed.judge({&observed_, 1}).front();
-    return !result.is_wrong() && result.comparison.error >= 0.02 && result.coverage.rejects_zeros &&
-           result.coverage.undecidable <= values_.size() / 2;
-  }
-
   double truth(Index i) const { return bounds_.truth(i); }
 
-  template <class Test>
-  double share_of_wrong(Test test) const {
-    Index count = 0;
-    for (Index i = 0; i < values_.size(); ++i)
-      count += result_.wrong_elements.contains(i) && test(i) ? 1 : 0;
-    return static_cast<double>(count) / static_cast<double>(result_.comparison.failed);
-  }
-
   bool leans_towards_zero() const {
-    return result_.comparison.failed >= 6 && share_of_wrong([&](Index i) {
-                                               return std::abs(values_.at(i)) < std::abs(truth(i));
-                                             }) >= 0.95;
+    return result_.comparison.failed >= 6 && wrong_.share_of_wrong([&](Index i) {
+      return std::abs(values_.at(i)) < std::abs(truth(i));
+    }) >= 0.95;
   }
 
   /// Whether undoing a fault brings every element close to its bound. The slack of 2.5 is there
@@ -179,8 +122,7 @@ class Diagnosis {
     return wrong_at_first > 0;
   }
 
-  const BoundInputs& inputs_;
-  const Observed& observed_;
+  const WrongTensor& wrong_;
   const Tensor& values_;
   const TensorResult& result_;
   const TensorBounds& bounds_;
@@ -188,13 +130,13 @@ class Diagnosis {
 
 }  // namespace
 
-std::optional<Pattern> value_pattern(Solver& solver, const Observed& observed,
-                                     const TensorResult& result) {
-  const Diagnosis diagnosis(solver, observed, result);
+std::optional<Pattern> value_pattern(const WrongTensor& wrong) {
+  const Diagnosis diagnosis(wrong);
+  // An exact match comes before any cause that merely fits.
   for (const auto attempt :
        {&Diagnosis::range_cut, &Diagnosis::nan_or_zero, &Diagnosis::add_ignored,
-        &Diagnosis::constant_factor, &Diagnosis::truncation, &Diagnosis::narrower_arithmetic,
-        &Diagnosis::bias}) {
+        &Diagnosis::planted_fault, &Diagnosis::constant_factor, &Diagnosis::truncation,
+        &Diagnosis::looser_setting, &Diagnosis::bias}) {
     if (std::optional<Pattern> pattern = (diagnosis.*attempt)()) return pattern;
   }
   return {};

@@ -1,6 +1,6 @@
 #include "libconsistency/explain/wording.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <cctype>
@@ -54,6 +54,21 @@ std::string step_text(const Program& program, const Step& step) {
     return fmt::format("node {} ({}, {})", name.position, name.op, direction);
   if (program.nodes.size() > 1) return fmt::format("step {} of {}", step.node + 1, name.op);
   return fmt::format("the {} pass of {}", direction, name.op);
+}
+
+Names attributes_in_effect(const Program& program) {
+  Names lines;
+  for (const Node& node : program.nodes) {
+    Names settings;
+    for (const auto& [name, value] : node.attributes.all()) {
+      if (node.attributes.is_set(name)) settings.push_back(name + "=" + attribute_text(value));
+    }
+    if (settings.empty() || node.iteration > 0) continue;
+    const std::string owner =
+        program.is_graph ? fmt::format("node {} ({}): ", node.position, node.op->name) : "";
+    lines.push_back(fmt::format("{}{}", owner, fmt::join(settings, ", ")));
+  }
+  return lines;
 }
 
 std::string sentence_case(std::string text) {

@@ -31,6 +31,9 @@ NodeName node_name(const Program& program, const Step& step);
 /// "node 3 (linear, backward)" in a graph, or "the backward pass of linear" for a lone operator.
 std::string step_text(const Program& program, const Step& step);
 
+/// A line for each node that has any: "dim=-1, eps=1e-05", in a graph after the node's name.
+Names attributes_in_effect(const Program& program);
+
 /// The text with a capital first letter, unless that would misspell a name.
 std::string sentence_case(std::string text);
 

@@ -1,6 +1,25 @@
 #include "libconsistency/graph/attributes.hpp"
 
+#include <fmt/format.h>
+
 namespace consistency {
+
+std::string attribute_text(const AttributeValue& value) {
+  return std::visit(
+      []<class T>(const T& held) -> std::string {
+        if constexpr (std::is_same_v<T, std::monostate>) {
+          return "null";
+        } else if constexpr (std::is_same_v<T, Pair>) {
+          return held.h == held.w ? std::to_string(held.h)
+                                  : fmt::format("[{}, {}]", held.h, held.w);
+        } else if constexpr (std::is_same_v<T, Shape> || std::is_same_v<T, RealPair>) {
+          return fmt::format("[{}]", fmt::join(held, ", "));
+        } else {
+          return fmt::format("{}", held);
+        }
+      },
+      value);
+}
 
 Attribute Attribute::flag(std::string name, std::optional<bool> fallback, std::string help) {
   Attribute attribute{std::move(name), AttributeKind::flag, std::move(help)};

@@ -26,6 +26,9 @@ using RealPair = std::array<double, 2>;
 using AttributeValue =
     std::variant<std::monostate, bool, Index, Pair, Shape, double, RealPair, std::string>;
 
+/// As a spec would write it, but a choice has no quotes.
+std::string attribute_text(const AttributeValue& value);
+
 enum class AttributeKind { flag, integer, pair, list, real, real_pair, choice };
 
 /// One row of an operator's attribute table, which drives parsing and every listing.

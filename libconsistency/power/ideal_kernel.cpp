@@ -24,7 +24,7 @@ std::optional<ArithmeticFault> arithmetic_fault(Fault fault, const Precision& pr
   if (fault == Fault::last_term_dropped) return {{.drops_last_term = true}};
   if (fault == Fault::lost_update) return ArithmeticFault();
   if (fault == Fault::tf32_inputs && precision.dtype == DType::f32 && !precision.tf32)
-    return {{.tf32 = true}};
+    return {{.tf32 = ArithmeticFault::Tf32::rounded}};
   if (fault != Fault::narrow_accumulator || is_narrower(precision.accumulate, DType::f32))
     return {};
   const DType half = precision.dtype == DType::bf16 ? DType::bf16 : DType::f16;

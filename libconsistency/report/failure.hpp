@@ -53,6 +53,7 @@ struct Failure {
   Excerpt b_excerpt = {};
   Explanation explanation = {};
   std::string sizes = {};     ///< The sizes that the seed drew.
+  Names attributes = {};      ///< Those in effect, where it drew sizes.
   std::string expected = {};  ///< The spec's reason, where it expects this failure.
 
   // Set only if ReportExtras asks for them, and kept only for the worst seed of each FailureGroup.

@@ -5,8 +5,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "libconsistency/compare/comparison.hpp"
-
 namespace consistency {
 namespace {
 
@@ -55,18 +53,19 @@ void print_comparison(Page& page, const Finding& finding, bool in_full) {
     page.line(" a: " + array_text(failure.a_excerpt));
     page.line(" b: " + array_text(failure.b_excerpt));
   }
-  page.line(fmt::format("  a is {} and b is {}. {} of {} of {} {}.",
+  // Against the reference, the explanation says all of this.
+  if (failure.b_context == reference_context && in_full) return;
+  // Six decimals may not tell the two values apart.
+  const std::string values =
+      std::abs(failure.a - failure.b) < 1e-5
+          ? fmt::format(" At the worst, a={} and b={}.", value_text(failure.a, failure.dtype),
+                        value_text(failure.b, failure.dtype))
+          : "";
+  page.line(fmt::format("  a is {} and b is {}. {} of {} of {} {}.{}",
                         side_text(*finding.in, failure.a_context),
                         side_text(*finding.in, failure.b_context), failure.failed,
                         counted(failure.elements, "element"), failure.tensor,
-                        failure.failed == 1 ? "fails" : "fail"));
-  const double ulps = ulp_distance(failure.a, failure.b, failure.dtype);
-  page.line(fmt::format(
-      "  At the worst, a={} and b={}{}.", value_text(failure.a, failure.dtype),
-      value_text(failure.b, failure.dtype),
-      std::isfinite(failure.a - failure.b)
-          ? fmt::format(", {} ULP apart in {}", rough_text(ulps), name_of(failure.dtype))
-          : ""));
+                        failure.failed == 1 ? "fails" : "fail", values));
 }
 
 }  // namespace
@@ -88,6 +87,7 @@ std::string cause_text(const Explanation& explanation) {
 
 std::string share_text(double share) {
   if (share == 0) return "0%";
+  if (share >= 0.99 && share < 1) return "99%";
   return std::isinf(share) ? "infinite"
          : share > 10      ? rough_text(share) + "×"
                            : rough_text(100 * share) + "%";

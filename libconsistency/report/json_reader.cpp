@@ -26,6 +26,11 @@ auto list_of(const Json& list, Read read) {
   return items;
 }
 
+Names texts_or_none(const Json& object, std::string_view key) {
+  const Json* const list = object.find(key);
+  return list == nullptr ? Names() : list_of(*list, &Json::as_text);
+}
+
 /// One of the values up to `last`, by the name that `name_of` gives it.
 template <class Enum>
 Enum named(const Json& name, Enum last) {
@@ -94,7 +99,8 @@ class PartReader {
         .failed = field(node, "failed_elements").as_integer(0),
         .elements = field(node, "elements").as_integer(0),
         .explanation = explanation(node),
-        .sizes = text_or_none(node, "sizes")};
+        .sizes = text_or_none(node, "sizes"),
+        .attributes = texts_or_none(node, "attributes")};
     if (!failure.guard.empty()) return failure;
 
     failure.dtype = dtype_in(field(node, "dtype"));
@@ -143,8 +149,7 @@ class PartReader {
     }
     if (const Json* const number = node.find("condition_number"))
       read.condition = number->as_element();
-    if (const Json* const patterns = node.find("patterns"))
-      read.patterns = list_of(*patterns, &Json::as_text);
+    read.patterns = texts_or_none(node, "patterns");
     if (const Json* const flag = node.find("undecidable")) read.is_undecidable = flag->as_flag();
     if (const Json* const limit = node.find("sufficient_tolerance"))
       read.sufficient_tolerance = allowance_in(*limit);
@@ -217,6 +222,7 @@ CaseReport case_in(const Json& node) {
                     .command = field(node, "command").as_text(),
                     .tolerance = field(node, "tolerance").as_text(),
                     .edges = field(node, "edges").as_flag(),
+                    .attributes = texts_or_none(node, "attributes"),
                     .contexts = list_of(field(node, "contexts"), context_in),
                     .repeats = static_cast<int>(field(node, "repeats").as_integer(1, INT_MAX)),
                     .resume = text_or_none(node, "resume")};

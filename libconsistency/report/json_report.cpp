@@ -68,6 +68,7 @@ JsonValue failure_node(const Finding& finding, std::ptrdiff_t case_index) {
     node["b_start"] = excerpt_node(failure.b_excerpt);
   }
   if (!failure.sizes.empty()) node["sizes"] = failure.sizes;
+  if (!failure.attributes.empty()) node["attributes"] = failure.attributes;
   add_explanation(node, failure.explanation);
   node["reproduce"] = finding.command();
   return node;
@@ -154,6 +155,7 @@ JsonValue case_node(const CaseReport& report) {
   node["command"] = report.command;
   node["tolerance"] = report.tolerance;
   node["edges"] = report.edges;
+  node["attributes"] = report.attributes;
   node["strict"] = report.strict;
   node["repeats"] = report.repeats;
   node["contexts"] = json_list(report.contexts, context_node);

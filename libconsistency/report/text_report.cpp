@@ -87,6 +87,23 @@ class Section {
     page_.line(fmt::format("  {}{}, {} tolerance{}", matrix, seeds_text(), listed(tolerances, "or"),
                            first.edges ? ", edge inputs" : ""));
     for (const std::string& line : contexts) page_.line(line);
+    if (has_one_set_of_attributes()) print_attributes("  attrs  ", first.attributes);
+  }
+
+  bool has_one_set_of_attributes() const {
+    return std::ranges::count(cases_, cases_.front().attributes, &CaseReport::attributes) ==
+           std::ssize(cases_);
+  }
+
+  void print_attributes(const std::string& label, const Names& lines) {
+    for (const std::string& line : lines) page_.line(label + line);
+  }
+
+  /// A recording cannot run again on smaller inputs.
+  static bool is_worth_shrinking(const Finding& finding) {
+    const Explanation& explanation = finding.failure->explanation;
+    return explanation.cause == Cause::defect &&
+           std::ranges::count(finding.in->contexts, "recorded", &ContextReport::backend) == 0;
   }
 
   std::string run_text(const Finding& finding) const {
@@ -118,6 +135,10 @@ class Section {
       page_.line(fmt::format("… and {} more.", std::max<std::uint64_t>(total_.failed, runs.size()) -
                                                    runs_in_full - runs_in_brief));
     }
+    if (!runs.empty() && is_worth_shrinking(runs.front().front()))
+      page_.line(
+          "Next: `consistency-check shrink` takes the same spec and seed, and finds the smallest "
+          "case that fails.");
   }
 
   void print_run(const std::vector<Finding>& findings) {
@@ -137,6 +158,9 @@ class Section {
     }
     if (const std::string& sizes = findings.front().failure->sizes; !sizes.empty())
       page_.line("Sizes: " + sizes);
+    print_attributes("Attributes: ", findings.front().failure->attributes);
+    if (!has_one_set_of_attributes())
+      print_attributes("Attributes: ", findings.front().in->attributes);
     page_.line("Reproduce: " + findings.front().command());
   }
 

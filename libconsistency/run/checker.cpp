@@ -108,6 +108,7 @@ SeedResult Checker::check(Seed seed) {
   pool_wrong_contexts(result.failures);
   for (Failure& failure : result.failures) {
     failure.sizes = spec_.sizes;
+    if (!spec_.sizes.empty()) failure.attributes = attributes_in_effect(spec_.program);
     failure.expected = reason_to_expect(spec_, failure);
   }
   return result;

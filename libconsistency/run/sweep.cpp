@@ -132,6 +132,7 @@ CaseReport empty_report(const Spec& spec, const SweepOptions& options) {
                     .strict = options.strict,
                     .first_seed = options.first_seed,
                     .repeats = options.repeats};
+  if (!spec.draws_sizes()) report.attributes = attributes_in_effect(spec.program);
   for (const Expectation& known : spec.expectations)
     report.known_failures.push_back({known.reason, known.is_strict});
   return report;

@@ -138,7 +138,7 @@ def _run(
 
     lines = (done.stdout + done.stderr).splitlines()
     if is_temporary:
-        lines = [line for line in lines if not line.startswith("Reproduce: ")]
+        lines = [line for line in lines if not line.startswith(("Reproduce: ", "Next: "))]
     raise {1: AssertionError, 2: ValueError}.get(done.returncode, CouldNotTest)("\n".join(lines))
 
 

@@ -1,0 +1,263 @@
+#include <fmt/format.h>
+
+#include "libconsistency/explain/wording.hpp"
+#include "libconsistency/explain/wrong_tensor.hpp"
+#include "libconsistency/numbers/error_model.hpp"
+
+namespace consistency {
+namespace {
+
+double quantile(std::vector<double> values, double share) {
+  const auto at =
+      values.begin() + static_cast<Index>(share * static_cast<double>(values.size() - 1));
+  std::ranges::nth_element(values, at);
+  return *at;
+}
+
+/// A wrong tensor under a looser arithmetic than its context declares.
+class Loosening {
+ public:
+  Loosening(const WrongTensor& wrong, const Arithmetic& looser)
+      : wrong_(wrong), strict_(wrong.precision()), looser_(looser), solver_(loosened_inputs()) {}
+
+  /// How much it widens the worst element's bound. None where that element is still far outside,
+  /// which refutes most guesses for the price of one element.
+  std::optional<double> widening_at_worst() {
+    const Index worst = wrong_.result.comparison.worst;
+    const ElementRef at{wrong_.observed.phase, wrong_.observed.tensor, worst};
+    const Bound strict = wrong_.bounds.at(worst);
+    const Bound loose{solver_.estimates({&at, 1}).front(), strict.dtype, strict.addend,
+                      looser_.rounds_stochastically_to(strict.dtype)};
+    const double widening = loose.reach() / strict.reach();
+    // The thorough pass may still accept what this quick one does not.
+    if (!(widening > 1) || loose.ratio(wrong_.values.at(worst)) > 4) return {};
+    return widening;
+  }
+
+  /// Whether the errors fit it, and do not merely fit inside it.
+  bool fits() {
+    measure();
+    // Where it widens the bounds, a fair share of the elements must use some of the new room.
+    if (shares_used_.empty() || quantile(shares_used_, 0.9) < (is_blanket() ? 0.03 : 0.02))
+      return false;
+    if (adds_noise_everywhere() && (wrong_.has_a_place || is_too_wide() || leans_one_way()))
+      return false;
+    return passes();
+  }
+
+  /// The setting, as a noun phrase.
+  std::string cause() const {
+    if (is_blanket()) return fmt::format("{} arithmetic", name_of(looser_.accumulate));
+    if (looser_.tf32 != strict_.tf32) return "TF32 factors";
+    Names texts;
+    for (const Freedom freedom : added().list()) texts.emplace_back(info_of(freedom).text);
+    return listed(texts);
+  }
+
+  std::string pattern_name() const {
+    if (is_blanket()) return fmt::format("{}_accumulation", name_of(looser_.accumulate));
+    return looser_.tf32 != strict_.tf32 ? "tf32" : added().names().back();
+  }
+
+  /// Whether a small error of logic could look the same, since all it does is add noise.
+  bool adds_noise_everywhere() const {
+    return added().is_empty() || added().has(Freedom::narrow_partial_sums) ||
+           added().has(Freedom::stochastic_rounding) || added().has(Freedom::fast_fp8_sums);
+  }
+
+  std::string advice() {
+    measure();
+    if (loose_errors_.empty()) return "";
+    if (adds_noise_everywhere() && is_too_wide())
+      return "Allowing that would leave next to nothing checked at these sizes, so mend the "
+             "kernel.";
+    return fmt::format("If that is meant, {}. {}", line(), cost());
+  }
+
+ private:
+  BoundInputs loosened_inputs() const {
+    BoundInputs inputs = wrong_.solver.inputs();
+    static_cast<Arithmetic&>(inputs.precision) = looser_;
+    return inputs;
+  }
+
+  bool is_blanket() const { return looser_.accumulate != strict_.accumulate; }
+  Freedoms added() const { return looser_.freedoms - strict_.freedoms; }
+  const TensorBounds& loose_bounds() {
+    return solver_.bounds(wrong_.observed.phase, wrong_.observed.tensor);
+  }
+  bool passes() { return !solver_.judge({&wrong_.observed, 1}).front().is_wrong(); }
+
+  /// Looks at each element whose bound it widens.
+  void measure() {
+    if (!widened_.empty()) return;
+    const TensorBounds& bounds = loose_bounds();
+    const Index stride = wrong_.values.size() / most_measured | 1;
+    for (Index i = 0; i < wrong_.values.size(); ++i) {
+      if (i % stride != 0 && i != wrong_.result.comparison.worst) continue;
+      const Bound strict = wrong_.bounds.at(i), loose = bounds.at(i);
+      const double truth = strict.estimate.value;
+      if (!std::isfinite(truth) || !(loose.reach() > 1.25 * strict.reach())) continue;
+      const double store = strict.radius(truth) - reference::sigmas_allowed * strict.estimate.sigma;
+      const double share =
+          (std::abs(wrong_.values.at(i) - truth) - store) / (loose.reach() - store);
+      widened_.push_back(i);
+      // Where any value would pass, any error fits.
+      shares_used_.push_back(loose.is_undecidable() && !adds_noise_everywhere() ? 1
+                             : std::isnan(share)                                ? 0
+                                                                                : share);
+      reaches_.push_back(loose.reach());
+      sizes_.push_back(std::abs(truth));
+      if (truth == 0) continue;
+      strict_errors_.push_back(strict.reach() / std::abs(truth));
+      loose_errors_.push_back(loose.reach() / std::abs(truth));
+    }
+  }
+
+  bool is_too_wide() const { return quantile(reaches_, 0.95) > quantile(sizes_, 0.75) / 4; }
+
+  /// Rounding errs both ways. Truncated factors and tensor cores' sums do not.
+  bool leans_one_way() const {
+    if (looser_.tf32 != strict_.tf32 || added().has(Freedom::fast_fp8_sums)) return false;
+    const auto is_lopsided = [&](auto is_above) {
+      return std::abs(wrong_.share_of_wrong(is_above) - 0.5) >= 0.45;
+    };
+    const auto value = [&](Index i) { return wrong_.values.at(i); };
+    const auto truth = [&](Index i) { return wrong_.bounds.truth(i); };
+    return wrong_.result.comparison.failed >= 20 &&
+           (is_lopsided([&](Index i) { return value(i) > truth(i); }) ||
+            is_lopsided([&](Index i) { return std::abs(value(i)) > std::abs(truth(i)); }));
+  }
+
+  std::string line() const {
+    if (is_blanket())
+      return fmt::format(R"(add "accumulate": "{}" to the context)", name_of(looser_.accumulate));
+    if (looser_.tf32 != strict_.tf32) return R"(add "tf32": true to the context)";
+    const std::string names = fmt::format(R"("{}")", fmt::join(added().names(), R"(", ")"));
+    if ((added() - Freedoms::defaults()).is_empty())
+      return fmt::format(R"(take {} out of "forbid")", names);
+    return fmt::format(R"(add "allow": [{}] to the context)", names);
+  }
+
+  std::string cost() {
+    const double error = quantile(loose_errors_, 0.5);
+    std::string text = fmt::format(
+        "It would stop catching {} in {} of the elements, where {} fails now",
+        error < 1 ? "errors under " + relative_text(error) : "even the wrong sign",
+        relative_text(static_cast<double>(widened_.size()) /
+                      static_cast<double>(std::max<Index>(
+                          wrong_.values.size() / (wrong_.values.size() / most_measured | 1),
+                          std::ssize(widened_)))),
+        relative_text(quantile(strict_errors_, 0.5)));
+    if (const Names hidden = hidden_faults(); !hidden.empty())
+      text += ", and could then miss " + listed(hidden, "or");
+    return text + ".";
+  }
+
+  /// The planted faults that these inputs show now, and would not then.
+  Names hidden_faults() {
+    const TensorBounds& bounds = loose_bounds();
+    std::vector<Index> elements;
+    for (std::size_t k = 0; k < widened_.size(); k += widened_.size() / 128 + 1)
+      elements.push_back(widened_[k]);
+    const FloatFormat format = format_of(wrong_.values.dtype());
+    bool is_caught = false, is_still_caught = false;
+    const auto judge = [&](Index i, double faulty) {
+      is_caught |= wrong_.bounds.at(i).ratio(format.round(faulty)) > 1;
+      is_still_caught |= bounds.at(i).ratio(format.round(faulty)) > 1;
+    };
+    const auto is_hidden = [&] {
+      return std::exchange(is_caught, false) > std::exchange(is_still_caught, false);
+    };
+
+    Names hidden;
+    if (!wrong_.solver.inputs().program->custom)
+      wrong_.run_with({.drops_last_term = true}, elements, judge);
+    if (is_hidden()) hidden.emplace_back("a dropped term");
+    for (const Index i : elements) {
+      const double step = format.ulp(bounds.truth(i));
+      judge(i, std::trunc(bounds.truth(i) / step) * step);
+    }
+    if (is_hidden() && is_narrower(wrong_.values.dtype(), strict_.accumulate))
+      hidden.emplace_back("a truncating cast");
+    return hidden;
+  }
+
+  static constexpr Index most_measured = 1 << 16;
+
+  const WrongTensor& wrong_;
+  const Arithmetic strict_, looser_;
+  Solver solver_;
+  // For each element that `measure` found widened:
+  std::vector<Index> widened_;
+  std::vector<double> shares_used_, reaches_, sizes_;
+  std::vector<double> strict_errors_, loose_errors_;  ///< Relative, and so not for zeros.
+};
+
+/// A narrow accumulator leaves values that its type holds. Where the storage type is wider, that is
+/// evidence, and without it the accumulator is not blamed.
+std::vector<Arithmetic> narrower_accumulators(const WrongTensor& wrong) {
+  std::vector<Arithmetic> settings;
+  for (const DType type : {DType::bf16, DType::f16, DType::f32}) {
+    Arithmetic looser = wrong.precision();
+    if (is_narrower(type, std::exchange(looser.accumulate, type)) &&
+        !is_narrower(wrong.values.dtype(), type) &&
+        wrong.share_of_wrong([&](Index i) { return holds(type, wrong.values.at(i)); }) == 1)
+      settings.push_back(looser);
+  }
+  return settings;
+}
+
+std::vector<Arithmetic> narrow_settings(const WrongTensor& wrong) {
+  const Arithmetic& strict = wrong.precision();
+  Freedoms relevant = wrong.solver.consulted();
+  if (is_narrower(wrong.values.dtype(), strict.accumulate))
+    relevant.add(Freedom::stochastic_rounding);
+  std::vector<Arithmetic> settings;
+  const auto allow = [&](Freedoms freedoms) { settings.emplace_back(strict).freedoms |= freedoms; };
+  for (const Freedom freedom : (relevant - strict.freedoms).list()) {
+    allow({freedom});
+    // The reason to go through tanh is its fast instruction.
+    if (freedom == Freedom::sigmoid_via_tanh) allow({freedom, Freedom::fast_math});
+  }
+  if (strict.dtype == DType::f32 && !strict.tf32) settings.emplace_back(strict).tf32 = true;
+  return settings;
+}
+
+std::optional<Pattern> narrowest_that_fits(const WrongTensor& wrong,
+                                           std::span<const Arithmetic> settings) {
+  std::multimap<double, Arithmetic> by_width;
+  for (const Arithmetic& looser : settings) {
+    if (const std::optional<double> widening = Loosening(wrong, looser).widening_at_worst())
+      by_width.emplace(*widening, looser);
+  }
+  for (const auto& [widening, looser] : by_width) {
+    Loosening loosening(wrong, looser);
+    if (!loosening.fits()) continue;
+    return Pattern{
+        loosening.pattern_name(),
+        "the errors fit " + loosening.cause() +
+            (loosening.adds_noise_everywhere() ? ", though a small error of logic can look the same"
+                                               : ""),
+        loosening.advice()};
+  }
+  return {};
+}
+
+}  // namespace
+
+std::optional<Pattern> fitting_setting(const WrongTensor& wrong) {
+  std::vector<Arithmetic> evident, last_resort;
+  for (const Arithmetic& looser : narrower_accumulators(wrong))
+    (looser.accumulate == wrong.values.dtype() ? last_resort : evident).push_back(looser);
+  for (const std::vector<Arithmetic>& settings : {evident, narrow_settings(wrong), last_resort}) {
+    if (std::optional<Pattern> pattern = narrowest_that_fits(wrong, settings)) return pattern;
+  }
+  return {};
+}
+
+std::string advice_on(const WrongTensor& wrong, const Arithmetic& looser) {
+  return Loosening(wrong, looser).advice();
+}
+
+}  // namespace consistency

@@ -99,6 +99,7 @@ bench: everything $(PEERS)/ready
 	build/tests/quiet 1000 $(REPORTS)/rmsprop.json
 	$(PYTHON) tests/peers/false_alarms.py $(TOOL)
 	$(PYTHON) tests/peers/planted_faults.py $(TOOL)
+	build/tests/tensor_cores 1000
 	build/tests/tightness 1 configs/operators/*.json
 	$(PYTHON) tests/bench/footprint.py $(TOOL)
 	$(PYTHON) tests/bench/own_kernel.py $(TOOL)

@@ -21,10 +21,11 @@ target_compile_definitions(tests PRIVATE
 add_dependencies(tests consistency-check)
 catch_discover_tests(tests PROPERTIES SKIP_REGULAR_EXPRESSION "Skipping this test:")
 
-foreach(bench draw quiet tightness)
+foreach(bench draw measured_tensor_cores quiet tensor_cores tightness)
   add_executable(${bench} bench/${bench}.cpp)
   target_link_libraries(${bench} PRIVATE consistency_ops)
 endforeach()
+target_sources(tensor_cores PRIVATE support/tensor_core_kernels.cpp)
 
 add_subdirectory(fuzz)
 add_subdirectory(watched)

@@ -55,7 +55,7 @@ std::optional<fs::path> look_up(const fs::path& entry) try {
   const std::string_view rest = std::string_view(text).substr(digest_size + 1);
   if (!text.starts_with(digest_of(rest)) || !are_unchanged(rest.substr(digest_size + 1))) return {};
   const std::string digest(rest.substr(0, digest_size));
-  const fs::path library = entry.parent_path() / (digest + ".so");
+  fs::path library = entry.parent_path() / (digest + ".so");
   if (digest_of(io::read_file(library)) != digest) return {};
   return library;
 } catch (const BadInput&) {

@@ -11,10 +11,12 @@ class FreedomAudit {
         untested_(solver.consulted() & inputs_.precision.freedoms & Freedoms::defaults()) {}
 
   void add(const Tensor& values, Phase phase, TensorId id, const TensorResult& result) {
-    const std::span outliers = result.sharpness.outliers.entries();
-    if (untested_.is_empty() || outliers.empty()) return;
+    const Sharpness& found = result.sharpness;
+    if (untested_.is_empty() || found.by_size.entries().empty()) return;
     ElementSet& elements = elements_.emplace_back(values.size());
-    for (const Outliers::Entry& outlier : outliers) elements.add(outlier.element);
+    for (const Outliers* outliers : {&found.by_share, &found.by_size}) {
+      for (const Outliers::Entry& outlier : outliers->entries()) elements.add(outlier.element);
+    }
     const bool is_gradient = inputs_.program->tensors[id].gradient_of != no_tensor;
     (is_gradient ? gradients_ : results_).push_back({id, &values, phase, &elements});
   }

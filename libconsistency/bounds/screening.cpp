@@ -96,10 +96,11 @@ class alignas(64) Screener {
   /// What Sharpness::add and add_error do, for the accepted elements of a batch.
   void measure_sharpness(const Batch<double>& shares, const Batch<double>& spreads,
                          const Batch<double>& radii) {
-    Batch<double> used;
+    Batch<double> used, errors;
+    double largest_error = 0;
     const Sharpness batch = vectorised([&, count = count_, negligible = negligible_] {
       Index significant = 0, sharp = 0;
-      std::int64_t ratio = 0, widest = 0, most_used = 0;
+      std::int64_t ratio = 0, widest = 0, most_used = 0, largest = 0;
       for (Index i = 0; i < count; ++i) {
         const double size = std::abs(truths_[i]);
         const Index counts = Index{shares[i] <= 1} & Index{size + radii[i] > negligible};
@@ -108,12 +109,16 @@ class alignas(64) Screener {
         const std::int64_t used_bits =
             std::bit_cast<std::int64_t>(beyond_store / spreads[i]) & -errs;
         used[i] = std::bit_cast<double>(used_bits);
+        const std::int64_t error_bits = std::bit_cast<std::int64_t>(beyond_store) & -errs;
+        errors[i] = std::bit_cast<double>(error_bits);
+        largest = std::max(largest, error_bits);
         significant += counts;
         sharp += counts & Index{size >= Sharpness::sharp_ratio * radii[i]};
         ratio = std::max(ratio, std::bit_cast<std::int64_t>(size / radii[i]) & -counts);
         widest = std::max(widest, std::bit_cast<std::int64_t>(radii[i]) & -counts);
         most_used = std::max(most_used, used_bits);
       }
+      largest_error = std::bit_cast<double>(largest);
       return Sharpness{significant,
                        sharp,
                        std::bit_cast<double>(ratio),
@@ -123,9 +128,12 @@ class alignas(64) Screener {
     });
     Sharpness& all = found_.sharpness;
     all.merge(batch);
-    if (batch.share_used == 0 || batch.share_used < all.outliers.least_share()) return;
+    if (batch.share_used == 0 || (batch.share_used < all.by_share.least_error() &&
+                                  largest_error < all.by_size.least_error()))
+      return;
     for (Index i = 0; i < count_; ++i) {
-      if (used[i] >= all.outliers.least_share()) all.outliers.offer({used[i], elements_[i]});
+      if (used[i] >= all.by_share.least_error()) all.by_share.offer({used[i], elements_[i]});
+      if (errors[i] >= all.by_size.least_error()) all.by_size.offer({errors[i], elements_[i]});
     }
   }
 

@@ -5,9 +5,9 @@
 namespace consistency {
 
 void Outliers::offer(Entry entry) {
-  if (!(entry.share > 0) || entry.share < least_share()) return;
+  if (!(entry.error > 0) || entry.error < least_error()) return;
   for (Entry& kept : entries_) {
-    if (entry.share > kept.share || (entry.share == kept.share && entry.element < kept.element))
+    if (entry.error > kept.error || (entry.error == kept.error && entry.element < kept.element))
       std::swap(entry, kept);
   }
 }
@@ -17,7 +17,7 @@ void Outliers::merge(const Outliers& other) {
 }
 
 auto Outliers::entries() const -> std::span<const Entry> {
-  return {entries_.begin(), std::ranges::find(entries_, 0, &Entry::share)};
+  return {entries_.begin(), std::ranges::find(entries_, 0, &Entry::error)};
 }
 
 double negligible_in(DType dtype) {
@@ -61,7 +61,9 @@ void Sharpness::add_error(Index element, const Bound& bound, double value) {
     share_used = std::max(share_used, std::min(beyond_store(outcome, store) / spread, 1.0));
   // From the true value, since a freedom may be what allowed another outcome.
   const double nearest_store = bound.is_stochastic ? store / 2 : store;
-  outliers.offer({beyond_store(truth.value, nearest_store) / spread, element});
+  const double error = beyond_store(truth.value, nearest_store);
+  by_share.offer({error / spread, element});
+  by_size.offer({error, element});
 }
 
 void Sharpness::merge(const Sharpness& other) {
@@ -71,7 +73,8 @@ void Sharpness::merge(const Sharpness& other) {
   widest_reach = std::max(widest_reach, other.widest_reach);
   requires_non_finite |= other.requires_non_finite;
   share_used = std::max(share_used, other.share_used);
-  outliers.merge(other.outliers);
+  by_share.merge(other.by_share);
+  by_size.merge(other.by_size);
 }
 
 }  // namespace consistency

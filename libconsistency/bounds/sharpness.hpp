@@ -6,16 +6,16 @@
 
 namespace consistency {
 
-/// The few elements of a tensor with the largest errors, each against its own bound. If a kernel
-/// needs a freedom, they show it.
+/// The few elements of a tensor with the largest errors, by some measure. If a kernel needs a
+/// freedom, they show it.
 class Outliers {
  public:
   struct Entry {
-    double share = 0;
+    double error = 0;
     Index element = 0;
   };
 
-  double least_share() const { return entries_.back().share; }
+  double least_error() const { return entries_.back().error; }
   /// Keeps the same ones, in whatever order they come.
   void offer(Entry entry);
   void merge(const Outliers& other);
@@ -39,7 +39,9 @@ struct Sharpness {
   bool requires_non_finite = false;
   /// The largest error beyond the final rounding, as a share of what is allowed beyond that.
   double share_used = 0;
-  Outliers outliers = {};
+  /// By that share, and by the error itself, since a freedom may widen just the bounds that need
+  /// it.
+  Outliers by_share = {}, by_size = {};
 
   /// Whether single elements' bounds leave so much room that the tensor must be tested as a whole.
   bool is_blunt() const { return 8 * sharp < significant; }

@@ -201,8 +201,6 @@ class Solver::Judging {
 };
 
 void Solver::test_blunt_tensors(Phase phase, std::vector<OpenTensor> tensors) const {
-  // A user's own reference cannot be made to round.
-  if (program_.custom) return;
   std::erase_if(tensors, [](const OpenTensor& open) {
     const TensorResult& result = *open.result;
     const bool is_judged_whole = result.coverage.elements == open.values->size();

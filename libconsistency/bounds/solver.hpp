@@ -43,8 +43,8 @@ struct WholeTest {
 
   /// Above 1 is wrong.
   double share() const {
-    if (std::isinf(limit.size)) return 0;
-    return std::max(error.size / limit.size, std::abs(error.slope) / limit.slope);
+    const double of_size = std::isinf(limit.size) ? 0 : error.size / limit.size;
+    return std::max(of_size, std::abs(error.slope) / limit.slope);
   }
 };
 

@@ -63,11 +63,17 @@ class Candidate {
   }
   bool is_within_limits() const { return test().share() <= 1; }
 
+  /// A measure convicts only where rounding alone leaves it well short of the tensor itself. Past
+  /// that the runs are chaotic, and say nothing of what a real kernel may give.
   WholeTest test() const {
     const WholeError of_rounding = limit_for(worst_by_rounding_);
-    const bool sees_an_error =
-        of_rounding.size < std::max(0.75, terms() / 4) || of_rounding.slope < 0.5;
-    return {relative(observed_), limit_for(worst_), sees_an_error};
+    const bool sees_size = of_rounding.size < 0.75 || is_small_against_terms(of_rounding.size) ||
+                           margin.size * worst_by_rounding_.size <= least_size() / scale();
+    const bool sees_slope = of_rounding.slope < 0.5;
+    const WholeError limit = limit_for(worst_);
+    return {relative(observed_),
+            {sees_size ? limit.size : INFINITY, sees_slope ? limit.slope : INFINITY},
+            sees_size || sees_slope};
   }
 
   void conclude() const {
@@ -99,6 +105,12 @@ class Candidate {
   long double least_size() const { return negligible_in(dtype_) * std::sqrt(truth_.size()); }
   double terms() const { return static_cast<double>(std::sqrt(term_squares_) / scale()); }
 
+  /// Where some element is undecidable, only a tensor that is as good as zero has that excuse.
+  bool is_small_against_terms(double error) const {
+    const bool has_bounds = std::isfinite(open_.result->sharpness.widest_reach);
+    return error < terms() / 4 && (has_bounds || worst_by_rounding_.size > 16);
+  }
+
   WholeError relative(const ErrorSums& sums) const {
     return {static_cast<double>(std::sqrt(sums.squares) / scale()),
             static_cast<double>(sums.along_truth / scale() / scale())};
@@ -126,11 +138,11 @@ class Candidate {
 /// False where some value came too near to overflow.
 bool simulate(const BoundInputs& inputs, const std::vector<DType>& dtypes, Phase phase, int run,
               std::span<Candidate* const> candidates) {
-  using Evaluation = reference::Evaluation<Perturbed>;
+  using Simulation = reference::Evaluation<Perturbed>;
   Selection selection;
   for (const Candidate* candidate : candidates)
     selection[candidate->tensor().tensor] = ElementSet::all(candidate->tensor().values->size());
-  const auto sinks = [&](TensorId id) -> Evaluation::Sink {
+  const auto sinks = [&](TensorId id) -> Simulation::Sink {
     return [&, id](Index i, const Perturbed& number, double /*addend*/) {
       for (Candidate* candidate : candidates) {
         if (candidate->tensor().tensor == id) candidate->take(run, i, number);
@@ -138,16 +150,11 @@ bool simulate(const BoundInputs& inputs, const std::vector<DType>& dtypes, Phase
     };
   };
 
-  Evaluation evaluation(inputs, dtypes, selection, phase);
+  Simulation evaluation(inputs, dtypes, selection, phase);
   for (const Step* step : evaluation.steps()) {
     Perturbation perturbation(arithmetic_of(inputs.program->nodes[step->node], inputs.precision),
                               run);
-    try {
-      evaluation.run(*step, Perturbed(perturbation), sinks);
-    } catch (const BadInput&) {
-      // The coarser grid put a computed index out of range.
-      return false;
-    }
+    evaluation.run(*step, Perturbed(perturbation), sinks);
     if (perturbation.has_left_range) return false;
   }
   for (Candidate* candidate : candidates)
@@ -155,10 +162,20 @@ bool simulate(const BoundInputs& inputs, const std::vector<DType>& dtypes, Phase
   return true;
 }
 
+/// The runs cannot try each index that a kernel might pick near a tie.
+bool follows_computed_indices(const BoundInputs& inputs, const std::vector<DType>& dtypes) {
+  return std::ranges::any_of(inputs.program->steps, [&](const Step& step) {
+    return std::ranges::any_of(
+        step.reads, [&](TensorId id) { return !is_float(dtypes[id]) && !inputs.given[id]; });
+  });
+}
+
 }  // namespace
 
 void test_as_wholes(const BoundInputs& inputs, const std::vector<DType>& dtypes, Phase phase,
                     std::span<const OpenTensor> tensors) {
+  // A user's own reference cannot be made to round.
+  if (tensors.empty() || inputs.program->custom || follows_computed_indices(inputs, dtypes)) return;
   std::deque<Candidate> candidates;
   std::vector<Candidate*> open;
   for (const OpenTensor& tensor : tensors)

@@ -7,9 +7,19 @@
 namespace consistency {
 namespace {
 
-double quantile(std::vector<double> values, double share) {
-  const auto at =
-      values.begin() + static_cast<Index>(share * static_cast<double>(values.size() - 1));
+/// One element whose bound a looser setting widens.
+struct Widened {
+  Index element;
+  double size;
+  double strict_reach, reach;
+  double share_used;  ///< Its error beyond the final rounding, over the new reach beyond that.
+};
+
+template <class Measure>
+double quantile(std::span<const Widened> elements, double share, Measure measure) {
+  std::vector<double> values;
+  for (const Widened& element : elements) values.push_back(std::invoke(measure, element));
+  const auto at = values.begin() + std::lround(share * static_cast<double>(values.size() - 1));
   std::ranges::nth_element(values, at);
   return *at;
 }
@@ -37,13 +47,16 @@ class Loosening {
   /// Whether the errors fit it, and do not merely fit inside it.
   bool fits() {
     measure();
-    // Where it widens the bounds, a fair share of the elements must use some of the new room.
-    if (shares_used_.empty() || quantile(shares_used_, 0.9) < (is_blanket() ? 0.03 : 0.02))
+    if (widened_.empty() || !uses_its_room(widened_)) return false;
+    // Narrow arithmetic errs in every element, and not just where the formula is delicate.
+    if (is_blanket() && !uses_its_room(std::span(widened_).first((widened_.size() + 2) / 3)))
       return false;
     if (adds_noise_everywhere() && (wrong_.has_a_place || is_too_wide() || leans_one_way()))
       return false;
     return passes();
   }
+
+  bool passes() { return !solver_.judge({&wrong_.observed, 1}).front().is_wrong(); }
 
   /// The setting, as a noun phrase.
   std::string cause() const {
@@ -67,7 +80,7 @@ class Loosening {
 
   std::string advice() {
     measure();
-    if (loose_errors_.empty()) return "";
+    if (widened_.empty()) return "";
     if (adds_noise_everywhere() && is_too_wide())
       return "Allowing that would leave next to nothing checked at these sizes, so mend the "
              "kernel.";
@@ -86,35 +99,40 @@ class Loosening {
   const TensorBounds& loose_bounds() {
     return solver_.bounds(wrong_.observed.phase, wrong_.observed.tensor);
   }
-  bool passes() { return !solver_.judge({&wrong_.observed, 1}).front().is_wrong(); }
 
-  /// Looks at each element whose bound it widens.
+  /// Finds the elements whose bounds it widens, among a sample, and sorts them by how much.
   void measure() {
-    if (!widened_.empty()) return;
+    if (sampled_ > 0) return;
     const TensorBounds& bounds = loose_bounds();
-    const Index stride = wrong_.values.size() / most_measured | 1;
+    const Index stride = wrong_.values.size() >> 16 | 1;
     for (Index i = 0; i < wrong_.values.size(); ++i) {
       if (i % stride != 0 && i != wrong_.result.comparison.worst) continue;
+      ++sampled_;
       const Bound strict = wrong_.bounds.at(i), loose = bounds.at(i);
       const double truth = strict.estimate.value;
       if (!std::isfinite(truth) || !(loose.reach() > 1.25 * strict.reach())) continue;
       const double store = strict.radius(truth) - reference::sigmas_allowed * strict.estimate.sigma;
       const double share =
           (std::abs(wrong_.values.at(i) - truth) - store) / (loose.reach() - store);
-      widened_.push_back(i);
-      // Where any value would pass, any error fits.
-      shares_used_.push_back(loose.is_undecidable() && !adds_noise_everywhere() ? 1
-                             : std::isnan(share)                                ? 0
-                                                                                : share);
-      reaches_.push_back(loose.reach());
-      sizes_.push_back(std::abs(truth));
-      if (truth == 0) continue;
-      strict_errors_.push_back(strict.reach() / std::abs(truth));
-      loose_errors_.push_back(loose.reach() / std::abs(truth));
+      // A formula that can give any value at all fits any error.
+      const bool is_free = loose.is_undecidable() && !adds_noise_everywhere();
+      widened_.push_back({i, std::abs(truth), strict.reach(), loose.reach(),
+                          is_free             ? 1
+                          : std::isnan(share) ? 0
+                                              : share});
     }
+    std::ranges::stable_sort(widened_, {},
+                             [](const Widened& w) { return w.reach / w.strict_reach; });
   }
 
-  bool is_too_wide() const { return quantile(reaches_, 0.95) > quantile(sizes_, 0.75) / 4; }
+  /// Whether a tenth of the elements have errors of a fair part of their new bounds.
+  static bool uses_its_room(std::span<const Widened> elements) {
+    return quantile(elements, 0.9, &Widened::share_used) >= 0.02;
+  }
+
+  bool is_too_wide() const {
+    return quantile(widened_, 0.95, &Widened::reach) > quantile(widened_, 0.75, &Widened::size) / 4;
+  }
 
   /// Rounding errs both ways. Truncated factors and tensor cores' sums do not.
   bool leans_one_way() const {
@@ -140,15 +158,14 @@ class Loosening {
   }
 
   std::string cost() {
-    const double error = quantile(loose_errors_, 0.5);
-    std::string text = fmt::format(
-        "It would stop catching {} in {} of the elements, where {} fails now",
-        error < 1 ? "errors under " + relative_text(error) : "even the wrong sign",
-        relative_text(static_cast<double>(widened_.size()) /
-                      static_cast<double>(std::max<Index>(
-                          wrong_.values.size() / (wrong_.values.size() / most_measured | 1),
-                          std::ssize(widened_)))),
-        relative_text(quantile(strict_errors_, 0.5)));
+    const double then = quantile(widened_, 0.5, [](const Widened& w) { return w.reach / w.size; });
+    const double now =
+        quantile(widened_, 0.5, [](const Widened& w) { return w.strict_reach / w.size; });
+    const double share = static_cast<double>(widened_.size()) / static_cast<double>(sampled_);
+    std::string text = "It would stop catching ";
+    text += then < 1 ? "errors under " + relative_text(then) : "even the wrong sign";
+    if (share < 0.9) text += " in " + relative_text(share) + " of the elements";
+    if (now < 1) text += ", where " + relative_text(now) + " fails now";
     if (const Names hidden = hidden_faults(); !hidden.empty())
       text += ", and could then miss " + listed(hidden, "or");
     return text + ".";
@@ -159,7 +176,7 @@ class Loosening {
     const TensorBounds& bounds = loose_bounds();
     std::vector<Index> elements;
     for (std::size_t k = 0; k < widened_.size(); k += widened_.size() / 128 + 1)
-      elements.push_back(widened_[k]);
+      elements.push_back(widened_[k].element);
     const FloatFormat format = format_of(wrong_.values.dtype());
     bool is_caught = false, is_still_caught = false;
     const auto judge = [&](Index i, double faulty) {
@@ -183,15 +200,11 @@ class Loosening {
     return hidden;
   }
 
-  static constexpr Index most_measured = 1 << 16;
-
   const WrongTensor& wrong_;
   const Arithmetic strict_, looser_;
   Solver solver_;
-  // For each element that `measure` found widened:
-  std::vector<Index> widened_;
-  std::vector<double> shares_used_, reaches_, sizes_;
-  std::vector<double> strict_errors_, loose_errors_;  ///< Relative, and so not for zeros.
+  Index sampled_ = 0;
+  std::vector<Widened> widened_;
 };
 
 /// A narrow accumulator leaves values that its type holds. Where the storage type is wider, that is
@@ -215,7 +228,7 @@ std::vector<Arithmetic> narrow_settings(const WrongTensor& wrong) {
     relevant.add(Freedom::stochastic_rounding);
   std::vector<Arithmetic> settings;
   const auto allow = [&](Freedoms freedoms) { settings.emplace_back(strict).freedoms |= freedoms; };
-  for (const Freedom freedom : (relevant - strict.freedoms).list()) {
+  for (const Freedom freedom : (relevant - strict.freedoms - Freedoms::defaults()).list()) {
     allow({freedom});
     // The reason to go through tanh is its fast instruction.
     if (freedom == Freedom::sigmoid_via_tanh) allow({freedom, Freedom::fast_math});
@@ -245,6 +258,19 @@ std::optional<Pattern> narrowest_that_fits(const WrongTensor& wrong,
 }
 
 }  // namespace
+
+std::optional<Pattern> forbidden_default(const WrongTensor& wrong) {
+  const Freedoms forbidden = Freedoms::defaults() - wrong.precision().freedoms;
+  for (const Freedom freedom : (forbidden & wrong.solver.consulted()).list()) {
+    Arithmetic looser = wrong.precision();
+    looser.freedoms.add(freedom);
+    Loosening loosening(wrong, looser);
+    if (loosening.widening_at_worst() && loosening.passes())
+      return Pattern{loosening.pattern_name(),
+                     "the errors lie within those of " + loosening.cause(), loosening.advice()};
+  }
+  return {};
+}
 
 std::optional<Pattern> fitting_setting(const WrongTensor& wrong) {
   std::vector<Arithmetic> evident, last_resort;

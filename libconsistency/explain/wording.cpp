@@ -31,7 +31,7 @@ std::string rough_text(double number) {
 
 std::string relative_text(double error) {
   if (error >= 10) return rough_text(error) + "×";
-  return error >= 1e-3 ? rough_text(100 * error) + "%" : fmt::format("{:.1g}", error);
+  return error >= 1e-4 ? rough_text(100 * error) + "%" : fmt::format("{:.1g}", error);
 }
 
 std::string element_text(const std::string& tensor, const Shape& shape, Index element) {

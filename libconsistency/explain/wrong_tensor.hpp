@@ -45,6 +45,9 @@ struct WrongTensor {
 /// A planted fault that gives the very values that the kernel gave, if there is one.
 std::optional<Pattern> matching_fault(const WrongTensor& wrong);
 
+/// A default freedom that the context forbids, and under which the tensor would pass.
+std::optional<Pattern> forbidden_default(const WrongTensor& wrong);
+
 /// The narrowest looser setting that the errors fit: they pass under it, and lie where it puts
 /// them.
 std::optional<Pattern> fitting_setting(const WrongTensor& wrong);

@@ -31,11 +31,13 @@ double Perturbation::spacing_at(double stretched, FloatFormat format) const {
   return format.ulp(stretched);
 }
 
-double Perturbation::rounded(double value, const FloatFormat& format) {
+double Perturbation::rounded(double value, FloatFormat format) {
   const double size = std::abs(value);
   if (size == 0 || !(size < INFINITY)) return value;
   has_left_range |= is_near_overflow(size, format);
   if (!rounds()) return value;
+  // A double cannot simulate f64's own grid, so it gets a coarser one.
+  format.digits = std::min(format.digits, 48);
   // Where the context does not allow a flush, each element's own bound catches it.
   const bool has_f32s_range = format.max_exponent >= 127;
   if (size < format.smallest_normal()) {
@@ -56,7 +58,8 @@ double Perturbation::truncated(double value, const FloatFormat& format) const {
 
 Perturbed Sum<Perturbed>::total(PartialSums* /*earlier*/) const {
   Perturbation& run = *total_.run_;
-  if (!run.rounds() || count_ < 2 || !std::isfinite(squares_)) return total_;
+  if (count_ < 2) return total_.with(total_.value_, std::max(total_.squared_terms_, only_terms_));
+  if (!run.rounds() || !std::isfinite(squares_)) return total_;
   double value = total_.value_;
   if (truncation_ != nullptr) {
     const double sigma = std::sqrt(truncation_->variance(count_, count_, value, squares_));

@@ -23,7 +23,7 @@ class Perturbation {
   Perturbation(const Arithmetic& promised, int run);
 
   /// These leave alone what `format` holds already.
-  double rounded(double value, const FloatFormat& format);
+  double rounded(double value, FloatFormat format);
   double truncated(double value, const FloatFormat& format) const;
 
   bool rounds() const { return run_ > 0; }
@@ -64,7 +64,7 @@ class Perturbed {
   Perturbed estimated(double value, double /*sigma*/) const { return exactly(value); }
 
   double value() const { return value_; }
-  /// The square of the size that it would have if no sum on its way had cancelled.
+  /// The square of the size that it would have if the last sums on its way had not cancelled.
   double squared_terms() const { return squared_terms_; }
   bool is_exact() const { return holds(run_->arithmetic.accumulate, value_); }
   std::pair<double, double> reach() const { return {value_, value_}; }
@@ -72,7 +72,10 @@ class Perturbed {
 
   friend Perturbed operator-(const Perturbed& a) { return a.with(-a.value_, a.squared_terms_); }
   friend Perturbed operator+(const Perturbed& a, const Perturbed& b) {
-    return a.with(a.value_ + b.value_, a.squared_terms_ + b.squared_terms_).rounded_again();
+    const double terms = a.squared_terms_ == 0 || b.squared_terms_ == 0
+                             ? a.squared_terms_ + b.squared_terms_
+                             : a.square_as_a_term() + b.square_as_a_term();
+    return a.with(a.value_ + b.value_, terms).rounded_again();
   }
   friend Perturbed operator*(const Perturbed& a, const Perturbed& b) {
     return a.with(a.value_ * b.value_, a.squared_terms_ * b.squared_terms_).rounded_again();
@@ -118,6 +121,10 @@ class Perturbed {
     number.squared_terms_ = squared_terms;
     return number;
   }
+  /// A term that is zero by cancelling counts at the size of its own terms.
+  double square_as_a_term() const {
+    return value_ * value_ < 0x1p-80 * squared_terms_ ? squared_terms_ : value_ * value_;
+  }
   Perturbed rounded_in(const FloatFormat& format) const {
     return with(run_->rounded(value_, format), squared_terms_);
   }
@@ -135,7 +142,10 @@ class Sum<Perturbed> {
       : total_(zero), truncation_(truncation) {}
 
   void operator+=(const Perturbed& term) {
-    total_ = total_ + term;
+    total_ =
+        total_.with(total_.value_ + term.value_, total_.squared_terms_ + term.square_as_a_term())
+            .rounded_again();
+    if (count_ == 0) only_terms_ += term.squared_terms_;
     count_ += term.value_ != 0 ? 1 : 0;
     squares_ += term.value_ * term.value_;
   }
@@ -155,6 +165,7 @@ class Sum<Perturbed> {
 
   Perturbed total_;
   const Truncation* truncation_;
+  double only_terms_ = 0;  ///< For a sum of one term, which keeps that term's own.
   double count_ = 0;
   double squares_ = 0;
 };

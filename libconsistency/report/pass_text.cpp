@@ -25,7 +25,8 @@ Margin telling_margin(const Margin& margin, const SweepSummary& total) {
 
 std::string sensitivity_text(const Sensitivity& tensor) {
   if (!tensor.is_decided) return "undecided";
-  return tensor.smallest_error < 1 ? relative_text(tensor.smallest_error) : "is zero";
+  if (tensor.smallest_error == 0) return "any";
+  return tensor.smallest_error < 1 ? relative_text(tensor.smallest_error) : "(near zero)";
 }
 
 }  // namespace
@@ -50,7 +51,9 @@ void print_sensitivities(Page& page, std::span<const CaseReport> cases) {
   Names contexts, tensors;
   Measurements best;
   for (const CaseReport& report : cases) {
-    for (Sensitivity tensor : report.summary.sensitivities) {
+    std::vector<Sensitivity> by_context = report.summary.sensitivities;
+    std::ranges::stable_sort(by_context, {}, &Sensitivity::context);
+    for (Sensitivity& tensor : by_context) {
       const std::string context = context_text(tensor.context) + " " +
                                   std::string(name_of(report.contexts.at(tensor.context).dtype));
       add_once(contexts, context);

@@ -36,7 +36,7 @@ void CaseReport::require_a_decision() {
   const bool is_derived = tolerance == "derived";
   std::map<int, Names> undecided;
   for (const Sensitivity& tensor : summary.sensitivities) {
-    if (!tensor.is_decided && (is_derived || strict))
+    if (!tensor.is_decided && (is_derived || strict) && summary.failed == 0)
       undecided[tensor.context].push_back(tensor.tensor);
   }
   for (const auto& [context, tensors] : undecided) {

@@ -157,18 +157,22 @@ struct Remainder : At<N> {
 
   N gradient(int input, const N& g) const {
     if (input == port::a) return g;
-    if (!is_settled)
-      return -g *
-             this->stored(for_quotient([&](Index quotient) { return this->args.whole(quotient); }));
     if (this->b.value() == 0) return -g * (this->a / this->b);
-    // Kernels find the quotient by dividing and rounding, which is exact only while it is small.
-    const N divided = (this->a - this->args.exactly(rest)) / this->b;
-    const auto [low, high] = divided.reach();
-    const N whole = high - low < 1 ? this->args.exactly(std::rint(divided.value())) : divided;
-    const N slope = -g * this->stored(whole - (wraps ? 1 : 0));
+    const N truncated = truncated_quotient();
+    const N floored =
+        is_settled ? truncated - (wraps ? 1 : 0)
+                   : for_quotient([&](Index quotient) { return this->args.whole(quotient); });
+    const N slope = -g * this->stored(floored);
     if (!wraps || !std::isfinite(slope.value())) return slope;
     // JAX adds the wrap's part to that of the truncated quotient, which is rounded by itself.
-    return slope + error_of(without_error(g) * without_error(whole));
+    return slope + error_of(without_error(g) * without_error(truncated));
+  }
+
+  /// Kernels find it by dividing and rounding, which is exact only while it is small.
+  N truncated_quotient() const {
+    const N divided = (this->a - this->args.exactly(rest)) / this->b;
+    const auto [low, high] = divided.reach();
+    return high - low < 1 ? this->args.exactly(std::rint(divided.value())) : divided;
   }
 };
 

@@ -59,12 +59,13 @@ TEST_CASE_METHOD(Recorded, "a step that other formulas take at the range's edge 
   // The cube of rstd is zero in f32, so the term that should cancel rstd is lost.
   const Tensor rstd = vector_of({0x1p-60});
   const Tensor one = vector_of({1});
-  CHECK(
-      check(
-          spec_for(
-              R"("op": "rms_norm", "head_grad": "ones", "inputs": {"data": {"values": [1152921504606846976]}})",
-              {{"output", &one}, {"data.grad", &rstd}}))
-          .summary.failures.empty());
+  const CaseReport lost = sweep(
+      spec_for(
+          R"("op": "rms_norm", "head_grad": "ones", "inputs": {"data": {"values": [1152921504606846976]}})",
+          {{"output", &one}, {"data.grad", &rstd}}),
+      builtins(), {});
+  CHECK(lost.summary.failures.empty());
+  CHECK(lost.has(Problem::Kind::undecided));
 }
 
 TEST_CASE_METHOD(Recorded, "a recording is judged on its own inputs only") {

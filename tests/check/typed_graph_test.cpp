@@ -148,10 +148,10 @@ class TypedGraph {
     }
   }
 
-  CaseReport judge_results() {
+  CaseReport judge_results(bool may_be_undecided = false) {
     Tensors& recording = spec.contexts.front().recording = Tensors(spec.program.tensors.size());
     for (const auto& [id, values] : results) recording[id] = values;
-    return check(spec, 0, 1, catalogue);
+    return may_be_undecided ? sweep(spec, catalogue, {}) : check(spec, 0, 1, catalogue);
   }
 
   TensorId gradient_of(TensorId input) const {
@@ -221,7 +221,8 @@ TEST_CASE_METHOD(TypedGraph, "a typed graph with computed indices is judged") {
     results.erase(place);
     // The products are all equal, and none is exact in bf16.
     for (Draw& draw : std::span(spec.draws).first(2)) draw.distribution = Constant{1 + 0x1p-7};
-    CHECK(has_warning(judge_results(), Warning::Kind::undecidable, "table.grad"));
+    CHECK(has_warning(judge_results(/*may_be_undecided=*/true), Warning::Kind::undecidable,
+                      "table.grad"));
   }
 }
 

@@ -54,6 +54,23 @@ PassOutput run(const Spec& spec, const Context& context, Seed seed) {
       ->run(sources, Phase::train, seed);
 }
 
+Spec fused(Spec spec, Seed seed, const std::string& changed,
+           const std::function<double(Index, double)>& change) {
+  Context& context = spec.contexts.front();
+  const PassOutput trace = run(spec, context, seed);
+  context.backend = "recorded";
+  context.recording.resize(trace.tensors.size());
+  for (const TensorId id : spec.program.compared(Phase::train)) {
+    const Tensor& computed = *trace.tensors[id];
+    Tensor values(computed.dtype(), computed.shape());
+    for (Index i = 0; i < values.size(); ++i)
+      values.set(
+          i, spec.program.tensors[id].name == changed ? change(i, computed.at(i)) : computed.at(i));
+    context.recording[id] = share(std::move(values));
+  }
+  return spec;
+}
+
 const Tensor& named(const Spec& spec, const PassOutput& trace, const std::string& name) {
   for (std::size_t id = spec.program.tensors.size(); id-- > 0;) {
     if (spec.program.tensors[id].name == name && trace.tensors[id]) return *trace.tensors[id];

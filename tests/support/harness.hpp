@@ -30,6 +30,12 @@ CaseReport check(const Spec& spec, Seed first_seed = 0, std::uint64_t seeds = 1,
 /// One training pass of one context, on that context's rounding of a seed's draws.
 PassOutput run(const Spec& spec, const Context& context, Seed seed = 0);
 
+/// The spec, with its first context replaced by a recording of that context's results on `seed`. It
+/// shows no intermediates, as a fused kernel would not. The tensor named `changed` goes through
+/// `change`.
+Spec fused(Spec spec, Seed seed = 0, const std::string& changed = "",
+           const std::function<double(Index, double)>& change = nullptr);
+
 /// The tensor of this name that is computed last.
 const Tensor& named(const Spec& spec, const PassOutput& trace, const std::string& name);
 

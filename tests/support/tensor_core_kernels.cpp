@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <numeric>
+#include <utility>
 
 #include "libconsistency/run/draws.hpp"
 #include "libconsistency/spec/read.hpp"

@@ -3,6 +3,13 @@
 namespace consistency {
 namespace {
 
+bool is_costly(const Program& program, TensorId id) {
+  const Step& step = program.producer(id);
+  const auto slot = std::ranges::find(step.input_grads, id, &GradientSlot::tensor);
+  return slot != step.input_grads.end() &&
+         program.nodes[step.node].port(slot - step.input_grads.begin()).has_costly_gradient;
+}
+
 /// Finds the freedoms that one solver's tensors needed, by judging their outliers again without.
 class FreedomAudit {
  public:
@@ -12,7 +19,8 @@ class FreedomAudit {
 
   void add(const Tensor& values, Phase phase, TensorId id, const TensorResult& result) {
     const Sharpness& found = result.sharpness;
-    if (untested_.is_empty() || found.by_size.entries().empty()) return;
+    if (untested_.is_empty() || found.by_size.entries().empty() || is_costly(*inputs_.program, id))
+      return;
     ElementSet& elements = elements_.emplace_back(values.size());
     for (const Outliers* outliers : {&found.by_share, &found.by_size}) {
       for (const Outliers::Entry& outlier : outliers->entries()) elements.add(outlier.element);
@@ -21,7 +29,7 @@ class FreedomAudit {
     (is_gradient ? gradients_ : results_).push_back({id, &values, phase, &elements});
   }
 
-  /// Results come first, since a few elements of a gradient can cost a whole forward pass.
+  /// Results come first, since in a graph a few elements of a gradient cost both passes.
   Freedoms run() {
     Freedoms needed;
     for (const std::span<const Observed> observed : {std::span(results_), std::span(gradients_)}) {

@@ -93,7 +93,7 @@ class alignas(64) Screener {
     found_.seen += std::exchange(count_, 0);
   }
 
-  /// What Sharpness::add and add_error do, for the accepted elements of a batch.
+  /// What Sharpness::add does, for the accepted elements of a batch.
   void measure_sharpness(const Batch<double>& shares, const Batch<double>& spreads,
                          const Batch<double>& radii) {
     Batch<double> used, errors;

@@ -25,8 +25,20 @@ double negligible_in(DType dtype) {
                   1024 * format_of(wider(dtype, DType::f32)).smallest_normal());
 }
 
-void Sharpness::add(const Bound& bound) {
+namespace {
+
+/// Two narrow outcomes say much, even where one of them is zero. So the larger one counts.
+std::pair<double, double> size_and_reach(const Bound& bound) {
   const reference::Alternatives<double>& alternatives = bound.estimate.alternatives;
+  const double size = std::abs(bound.estimate.value);
+  if (!alternatives.gap) return {size, bound.reach()};
+  const double larger = std::max(std::abs(alternatives.low), std::abs(alternatives.high));
+  return {std::isfinite(larger) ? larger : size, bound.radius(size)};
+}
+
+}  // namespace
+
+void Sharpness::add(Index element, const Bound& bound, double value) {
   if (bound.is_undecidable()) {
     merge({.significant = 1, .widest_reach = INFINITY});
     return;
@@ -35,21 +47,24 @@ void Sharpness::add(const Bound& bound) {
     requires_non_finite = true;
     return;
   }
-  double size = std::abs(bound.estimate.value);
-  const double reach = alternatives.gap ? bound.radius(size) : bound.reach();
-  // Two narrow outcomes say much, even where one of them is zero.
-  if (alternatives.gap && std::isfinite(alternatives.high - alternatives.low))
-    size = std::max(std::abs(alternatives.low), std::abs(alternatives.high));
+  if (std::isfinite(value)) add_error(element, bound, value);
+  const auto [size, reach] = size_and_reach(bound);
   if (size + reach <= negligible_in(bound.dtype)) return;
   ++significant;
   sharp += size >= sharp_ratio * reach ? 1 : 0;
-  largest_ratio = std::max(largest_ratio, size / reach);
   widest_reach = std::max(widest_reach, reach);
+  if (size / reach <= largest_ratio) return;
+  largest_ratio = size / reach;
+  sharpest = element;
+}
+
+void Sharpness::confirm(const Bound& of_sharpest) {
+  const auto [size, reach] = size_and_reach(of_sharpest);
+  largest_ratio = std::min(largest_ratio, size / reach);
 }
 
 void Sharpness::add_error(Index element, const Bound& bound, double value) {
   const reference::Estimate& truth = bound.estimate;
-  if (bound.is_undecidable() || !std::isfinite(value - truth.value)) return;
   const double spread = reference::sigmas_allowed * truth.sigma;
   const auto beyond_store = [&](double centre, double store) {
     const double residual = centre == truth.value ? truth.residual : 0;

@@ -26,8 +26,8 @@ class Outliers {
 };
 
 /// How tight the bounds of one tensor are against its values, and how much of them a kernel used.
-/// The solver's first two passes gather it. An element's *reach* is how far from the true value a
-/// stored one may lie, with its alternatives.
+/// The solver's passes gather it, each for the elements that it accepts. An element's *reach* is
+/// how far from the true value a stored one may lie, with its alternatives.
 struct Sharpness {
   /// An element is sharp if it is this many times its reach.
   static constexpr double sharp_ratio = 8;
@@ -42,14 +42,21 @@ struct Sharpness {
   /// By that share, and by the error itself, since a freedom may widen just the bounds that need
   /// it.
   Outliers by_share = {}, by_size = {};
+  Index sharpest = 0;  ///< The element with the largest ratio, unless the screen found that.
 
   /// Whether single elements' bounds leave so much room that the tensor must be tested as a whole.
-  bool is_blunt() const { return 8 * sharp < significant; }
+  bool is_blunt() const {
+    return 8 * sharp < significant || (significant > 0 && largest_ratio < sharp_ratio);
+  }
 
-  void add(const Bound& bound);
   /// For an element that the bound accepts.
-  void add_error(Index element, const Bound& bound, double value);
+  void add(Index element, const Bound& bound, double value);
+  /// Scales the ratio down to what the thorough pass gives for the sharpest element.
+  void confirm(const Bound& of_sharpest);
   void merge(const Sharpness& other);
+
+ private:
+  void add_error(Index element, const Bound& bound, double value);
 };
 
 /// Below this, a value of `dtype` is as good as zero: a few subnormal steps, or what a flush loses.

@@ -18,6 +18,11 @@ void count(const Bound& bound, Coverage& coverage) {
   coverage.rejects_zeros = coverage.rejects_zeros || bound.ratio(0) > 1;
 }
 
+/// Whether every element was judged, and not just a selection, and none was wrong.
+bool is_accepted_in_full(const OpenTensor& open) {
+  return open.result->coverage.elements == open.values->size() && !open.result->is_wrong();
+}
+
 bool computes_in_f64(const BoundInputs& inputs) {
   return std::ranges::any_of(inputs.program->nodes, [&](const Node& node) {
     return arithmetic_of(node, inputs.precision).accumulate == DType::f64;
@@ -124,6 +129,7 @@ class Solver::Judging {
     solver_.consulted_ |= screen(solver_.inputs_, solver_.dtypes_, phase_, open_);
     judge_quickly();
     judge_thoroughly();
+    confirm_sharpness();
     solver_.test_blunt_tensors(phase_, std::move(open_));
   }
 
@@ -139,10 +145,9 @@ class Solver::Judging {
           const OpenTensor& open = open_[place];
           if (!open.elements.contains(i)) continue;
           count(bound, open.result->coverage);
-          open.result->sharpness.add(bound);
           if (const double ratio = bound.ratio(open.values->at(i)); ratio <= 1) {
             open.result->comparison.add(i, ratio);
-            open.result->sharpness.add_error(i, bound, open.values->at(i));
+            open.result->sharpness.add(i, bound, open.values->at(i));
             continue;
           }
           suspects[place].add(i);
@@ -166,13 +171,29 @@ class Solver::Judging {
           const double ratio = detail.bound.ratio(open_[place].values->at(i));
           result.comparison.add(i, ratio);
           if (ratio > 1) result.wrong_elements.add(i);
-          if (ratio <= 1) result.sharpness.add_error(i, detail.bound, open_[place].values->at(i));
+          if (ratio <= 1) result.sharpness.add(i, detail.bound, open_[place].values->at(i));
           if (result.comparison.worst == i) worst[place] = detail;
           if (detail.bound.is_undecidable()) ++result.coverage.undecidable;
         }
       };
     });
     for (const auto& [id, elements] : suspects) keep_if_wrong(id, worst);
+  }
+
+  /// In 16-bit arithmetic roundings drift, and the thorough pass can be many times wider than the
+  /// quick one. A pass must not claim the quick one's power.
+  void confirm_sharpness() {
+    if (!is_narrower(solver_.inputs_.precision.accumulate, DType::f32)) return;
+    std::vector<ElementRef> sharpest;
+    std::vector<Sharpness*> owners;
+    for (const OpenTensor& open : open_) {
+      TensorResult& result = *open.result;
+      if (!is_accepted_in_full(open) || result.sharpness.largest_ratio == 0) continue;
+      sharpest.push_back({phase_, open.tensor, result.sharpness.sharpest});
+      owners.push_back(&result.sharpness);
+    }
+    for (std::size_t k = 0; const ElementDetail& detail : solver_.details(sharpest))
+      owners[k++]->confirm(detail.bound);
   }
 
   /// Only a wrong tensor is explained, so only its bounds and its worst element are worth keeping.
@@ -202,9 +223,7 @@ class Solver::Judging {
 
 void Solver::test_blunt_tensors(Phase phase, std::vector<OpenTensor> tensors) const {
   std::erase_if(tensors, [](const OpenTensor& open) {
-    const TensorResult& result = *open.result;
-    const bool is_judged_whole = result.coverage.elements == open.values->size();
-    return result.is_wrong() || !is_judged_whole || !result.sharpness.is_blunt();
+    return !is_accepted_in_full(open) || !open.result->sharpness.is_blunt();
   });
   test_as_wholes(inputs_, dtypes_, phase, tensors);
 }
@@ -234,7 +253,7 @@ std::vector<bool> Solver::find_wrong(std::span<const Observed> observed) {
     return [&, places](Index i, const Bound& bound) {
       for (const std::size_t o : places) {
         quick[o].comparison.add(i, bound.ratio(observed[o].values->at(i)));
-        quick[o].sharpness.add(bound);
+        quick[o].sharpness.add(i, bound, observed[o].values->at(i));
       }
     };
   });

@@ -37,6 +37,10 @@ struct Port {
   /// For coordinates: where the pixel edges lie, so that `--edges` can aim at them.
   Lattice (*pixel_edges)(const Node&) = nullptr;
 
+  /// One element of its gradient takes a whole forward pass, so a few are not much cheaper than
+  /// all.
+  bool has_costly_gradient = false;
+
   bool reads_whole_numbers() const {
     return holds == Holds::indices || holds == Holds::reals_or_mask;
   }

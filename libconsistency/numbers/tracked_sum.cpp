@@ -82,7 +82,8 @@ Real Sum<Tracked<Real, Detailed>>::ordering_variance([[maybe_unused]] PartialSum
     bias = partials.drift();
   }
   const Real unit = tracker.unit_roundoff;
-  return unit * unit * partial_squares / 3 + bias * bias;
+  // The drift is that of the true terms, and a kernel's own may round somewhat differently.
+  return unit * unit * partial_squares / 3 + bias_variance(3 * bias);
 }
 
 template <class Real, bool Detailed>

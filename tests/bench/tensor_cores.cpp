@@ -14,14 +14,11 @@ struct Counts {
   Index elements = 0;
   Index alarms = 0;
   Index needed = 0;
-  double share_used = 0;
 
   void add(const Spec& spec, const CaseReport& report) {
     ++cases;
     elements += element_count(spec.program.tensors[spec.program.outputs.front()].shape);
     needed += report.needed_by(0).has(Freedom::tensor_cores) ? 1 : 0;
-    for (const Sensitivity& tensor : report.summary.sensitivities)
-      share_used = std::max(share_used, tensor.share_used);
     if (status_of({&report, 1}) == Status::pass) return;
     ++alarms;
     fmt::print(stderr, "{}\n{}", spec.source->text(), text_with_problems({&report, 1}));
@@ -52,13 +49,12 @@ bool run(Seed seed) {
   const Catalogue catalogue = ops::builtin_catalogue();
   fmt::print(
       "| operator | cases | elements of the output | false alarms | cases that needed "
-      "`tensor_cores` "
-      "| nearest to its bound |\n|---|--:|--:|--:|--:|--:|\n");
+      "`tensor_cores` |\n|---|--:|--:|--:|--:|\n");
   bool is_quiet = true;
   for (const std::string op : {"matmul", "linear", "conv2d", "attention"}) {
     const Counts counts = measure(op, catalogue, seed);
-    fmt::print("| `{}` | {} | {} | {} | {} | {:.0f}% |\n", op, counts.cases, counts.elements,
-               counts.alarms, counts.needed, 100 * counts.share_used);
+    fmt::print("| `{}` | {} | {} | {} | {} |\n", op, counts.cases, counts.elements, counts.alarms,
+               counts.needed);
     std::fflush(stdout);
     is_quiet &= counts.alarms == 0;
   }

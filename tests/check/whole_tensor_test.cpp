@@ -65,13 +65,13 @@ TEST_CASE("an fp8 result is held to its slope") {
          })).summary.failures.empty());
 }
 
-TEST_CASE("a layer norm that computes in f16 is decided") {
+TEST_CASE("a layer norm that computes in f16 is decided, and claims no more power than it has") {
   const Spec spec = parse(R"({"op": "layer_norm", "inputs": {"data": [2, 1024]},
       "contexts": [{"backend": "cpu", "dtype": "f16", "accumulate": "f16"}]})");
-  CHECK(check(spec).summary.failures.empty());
-  CHECK(!check(fused(spec, 0, "data.grad", [](Index, double g) {
-           return 0.8 * g;
-         })).summary.failures.empty());
+  const double error = sensitivity_of(check(spec), "data.grad").smallest_error;
+  CHECK(error < 0.25);
+  const auto too_small = [=](Index, double g) { return g * (1 - 1.5 * error); };
+  CHECK(!check(fused(spec, 0, "data.grad", too_small)).summary.failures.empty());
 }
 
 TEST_CASE("a tensor that zeros would have passed is undecided, whatever the others are") {

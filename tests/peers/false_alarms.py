@@ -128,6 +128,11 @@ def count_elements(report: Json, written: dict[str, Recording], count: Count) ->
             sizes[key] = max(sizes[key] - warning["affected_elements"], 0)
             count.figures[warning["kind"]] += warning["affected_elements"]
     count.figures["decided"] += sum(sizes.values())
+    for case in report["cases"]:
+        own = [tensor for tensor in case["tensors"] if tensor["context"] == 0]
+        kind = "edges" if int(Path(case["file"]).stem.split("-")[2]) % 2 else "plain"
+        count.figures[f"{kind} tensors"] += len(own)
+        count.figures[f"{kind} undecided"] += sum(not tensor["decided"] for tensor in own)
 
 
 def sort_failures(
@@ -180,6 +185,10 @@ def main() -> int:
     for op in options.ops:
         print(row(op, [counts[op, dtype] for dtype in DTYPES]))
     print(row("all", list(counts.values())), end="\n\n")
+    total = sum((count.figures for count in counts.values()), Counter[str]())
+    for kind in ("plain", "edges"):
+        undecided, tensors = total[f"{kind} undecided"], total[f"{kind} tensors"]
+        print(f"Undecided on {kind} inputs: {undecided:,} of {tensors:,} tensors")
     for fault, specs in sum((c.faults for c in counts.values()), Counter[str]()).most_common():
         print(f"PyTorch's fault in {specs}: {fault}")
     alarms = [alarm for count in counts.values() for alarm in count.alarms]

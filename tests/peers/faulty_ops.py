@@ -54,7 +54,7 @@ class Kernels(Samplers):
             count = terms.shape[-1]
             output = self.total(functional.pad(terms, [count - 1, 0]).unfold(-1, count, 1))
         else:
-            output = terms - self.logsumexp(terms)[..., None]
+            output = self.log_softmax(terms)
         return (output.exp() if op == "softmax" else output).movedim(-1, dim)
 
     def cross_entropy(self, attrs: Json, x: Tensors) -> Tensor:
@@ -134,6 +134,15 @@ class Kernels(Samplers):
                 kept = self.lose_one(torch.ones_like(x["src"]))
                 lossy = rounded(x["src"], x["src"] * kept)
                 return x["data"].scatter_add(attrs["dim"], x["index"], lossy)
+            case "log" if self.fault == "fast intrinsics":
+                data = x["data"]
+                error = 2**-21.41 * (1e4 * data.detach()).sin() * ((data >= 0.5) & (data <= 2))
+                return data.log() + error
+            case "tanh" if self.fault == "fast intrinsics":
+                return x["data"].tanh() * (1 + 2**-11 * (1e4 * x["data"].detach()).sin())
+            case "sigmoid" | "silu" if self.fault == "sigmoid through tanh":
+                sigmoid = 0.5 * (0.5 * x["data"]).tanh() + 0.5
+                return sigmoid * x["data"] if op == "silu" else sigmoid
             case "embedding" | "gather" | "max_pool2d":
                 return self.picked(pytorch_ops.output_of(op, attrs, x))
             case _:

@@ -24,6 +24,13 @@ class Primitives:
         """Over the last axis."""
         if self.fault == "last term dropped":
             return terms[..., :-1].sum(-1)
+        if self.fault == "last tile dropped":
+            return terms[..., : (terms.shape[-1] - 1) // 8 * 8 or None].sum(-1)
+        if self.fault == "partial sums in 16 bits":
+            total = torch.zeros_like(terms[..., 0])
+            for part in terms.chunk(4, -1):
+                total = self.narrowed(total + self.narrowed(part.sum(-1)))
+            return total
         if self.fault != "16-bit accumulator":
             return terms.sum(-1)
         # An f16 accumulator is finer than bf16 can store, so a bf16 kernel gets a bf16 one.
@@ -32,6 +39,9 @@ class Primitives:
         for term in terms.unbind(-1):
             total = rounded(total + term, (total + term).to(accumulator).float())
         return total
+
+    def narrowed(self, x: Tensor) -> Tensor:
+        return rounded(x, x.to(self.storage).float())
 
     def contract(self, a: Tensor, b: Tensor) -> Tensor:
         if self.fault == "TF32 operands":
@@ -68,6 +78,12 @@ class Primitives:
         is_outside = self.fault == "eps outside the root"
         return variance.sqrt() + eps if is_outside else (variance + eps).sqrt()
 
+    def log_softmax(self, terms: Tensor) -> Tensor:
+        if self.fault == "softmax as exp(x - lse) at mean 1000":
+            return terms - self.logsumexp(terms)[..., None]
+        shifted = terms - terms.detach().amax(-1, keepdim=True)
+        return shifted - self.total(shifted.exp()).log()[..., None]
+
     def logsumexp(self, terms: Tensor) -> Tensor:
         shift = terms.detach().amax(-1, keepdim=True)
         return self.total((terms - shift).exp()).log() + shift[..., 0]
@@ -84,6 +100,11 @@ class Primitives:
             stored = torch.where(
                 stored.abs() > result.abs(), stored.nextafter(torch.zeros_like(stored)), stored
             )
+        if self.fault == "stochastic rounding":
+            other = stored.nextafter(torch.where(result > stored, torch.inf, -torch.inf).to(stored))
+            chance = (result - stored) / (other.float() - stored.float())
+            luck = torch.rand(result.shape, generator=torch.Generator().manual_seed(self.seed))
+            stored = torch.where(luck < chance, other, stored)
         if self.fault == "last elements unwritten":
             stored.view(-1)[-3:] = 0
         return stored

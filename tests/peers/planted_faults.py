@@ -33,6 +33,12 @@ NO_FAULT = "none (false alarms)"
 FAULTS = {
     "last term dropped": (SUMMING, NARROW),
     "16-bit accumulator": (SUMMING, NARROW),
+    "last tile dropped": (SUMMING, NARROW),
+    "partial sums in 16 bits": (SUMMING, ["f16", "bf16"]),
+    "stochastic rounding": (EVERY, ["f16", "bf16"]),
+    "fast intrinsics": (["log", "tanh"], ["f32"]),
+    "sigmoid through tanh": (["sigmoid", "silu"], ["f32"]),
+    "softmax as exp(x - lse) at mean 1000": (["softmax", "log_softmax", "cross_entropy"], ["f32"]),
     "TF32 operands": (CONTRACTING, ["f32"]),
     "eps outside the root": (["rmsprop", "rms_norm", *CENTRING[1:]], NARROW),
     "n - 1 variance": (CENTRING, NARROW),
@@ -48,7 +54,7 @@ FAULTS = {
 """The operators and dtypes to which each fault applies."""
 
 TOLERANCES = ["derived", "mxnet", "pytorch"]
-TARGET = 0.95
+TARGET = 0.97
 
 
 def make_problem(op: str, dtype: str, fault: str, seed: int) -> Problem:
@@ -61,6 +67,10 @@ def make_problem(op: str, dtype: str, fault: str, seed: int) -> Problem:
     inputs = dict(problem.inputs)
     if fault == "one-pass variance at mean 100":
         inputs["data"] = inputs["data"] + 100
+    if fault == "softmax as exp(x - lse) at mean 1000":
+        inputs["data"] = inputs["data"] + 1000
+    if fault == "sigmoid through tanh":
+        inputs["data"] = inputs["data"] * 4
     if fault == "eps outside the root" and "data" in inputs:
         inputs["data"] = inputs["data"] / 100
     attrs = {**problem.attrs, **narrowed.get(op, {})}

@@ -14,6 +14,10 @@ namespace consistency::reference {
 /// A correct kernel lands within this many standard deviations.
 inline constexpr double sigmas_allowed = 8;
 
+/// How far under overflow a factor must stay, for its product to be decidable. Kernels may multiply
+/// in another order.
+inline constexpr double factor_headroom = 16;
+
 /// Of a rounding error that is uniform within ±`largest_error`.
 template <class Real>
 constexpr Real rounding_variance(Real largest_error) {

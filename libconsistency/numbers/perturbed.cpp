@@ -10,11 +10,10 @@ bool has_digits_for(double value, const FloatFormat& format) {
 
 bool is_fp8_format(const FloatFormat& format) { return format.digits < 8; }
 
-/// As for a tracked number, kernels may reorder a product that is within 16 times of overflow. In
-/// f16 such values are ordinary.
-bool is_near_overflow(double size, const FloatFormat& format) {
-  const bool is_f16 = format.max_exponent < 127;
-  return size > normal_power(format.max_exponent - (is_f16 ? 0 : 3)) && !is_fp8_format(format);
+bool is_out_of_range(double size, const FloatFormat& format) {
+  // The squares of the terms must fit in a double too.
+  if (format.max_exponent > 127) return size > 0x1p400 || size < 0x1p-400;
+  return size > normal_power(format.max_exponent) && !is_fp8_format(format);
 }
 
 }  // namespace
@@ -24,7 +23,8 @@ Perturbation::Perturbation(const Arithmetic& promised, int run)
       accumulator(format_of(promised.accumulate)),
       run_(run),
       // Multiples of the golden ratio spread evenly, however few are taken.
-      stretch_(1 + std::fmod(run * std::numbers::phi, 1)) {}
+      stretch_(1 + std::fmod(run * std::numbers::phi, 1)),
+      largest_factor_(accumulator.largest() / factor_headroom) {}
 
 double Perturbation::spacing_at(double stretched, FloatFormat format) const {
   if (!is_fp8_format(format)) format.digits -= lost_bits;
@@ -34,7 +34,7 @@ double Perturbation::spacing_at(double stretched, FloatFormat format) const {
 double Perturbation::rounded(double value, FloatFormat format) {
   const double size = std::abs(value);
   if (size == 0 || !(size < INFINITY)) return value;
-  has_left_range |= is_near_overflow(size, format);
+  has_left_range |= is_out_of_range(size, format);
   if (!rounds()) return value;
   // A double cannot simulate f64's own grid, so it gets a coarser one.
   format.digits = std::min(format.digits, 48);

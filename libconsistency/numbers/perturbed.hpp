@@ -26,6 +26,8 @@ class Perturbation {
   double rounded(double value, FloatFormat format);
   double truncated(double value, const FloatFormat& format) const;
 
+  void note_factor(double size) { has_left_range |= size > largest_factor_ && size < INFINITY; }
+
   bool rounds() const { return run_ > 0; }
   /// Which way this run departs from the definition: 1, -1, or 0 for not at all.
   int departure() const { return run_ % 2 == 0 ? 0 : 2 - run_ % 4; }
@@ -40,6 +42,7 @@ class Perturbation {
 
   int run_;
   double stretch_;
+  double largest_factor_;
 };
 
 /// The number of a simulated correct kernel: a value with real rounding errors in it, which takes
@@ -78,6 +81,7 @@ class Perturbed {
     return a.with(a.value_ + b.value_, terms).rounded_again();
   }
   friend Perturbed operator*(const Perturbed& a, const Perturbed& b) {
+    a.run_->note_factor(std::max(std::abs(a.value_), std::abs(b.value_)));
     return a.with(a.value_ * b.value_, a.squared_terms_ * b.squared_terms_).rounded_again();
   }
   friend Perturbed operator/(const Perturbed& a, const Perturbed& b) {
@@ -121,9 +125,9 @@ class Perturbed {
     number.squared_terms_ = squared_terms;
     return number;
   }
-  /// A term that is zero by cancelling counts at the size of its own terms.
+  /// A term that cancelled to nearly zero counts at the size of its own terms.
   double square_as_a_term() const {
-    return value_ * value_ < 0x1p-80 * squared_terms_ ? squared_terms_ : value_ * value_;
+    return value_ * value_ < 0x1p-20 * squared_terms_ ? squared_terms_ : value_ * value_;
   }
   Perturbed rounded_in(const FloatFormat& format) const {
     return with(run_->rounded(value_, format), squared_terms_);

@@ -9,9 +9,6 @@ namespace {
 template <class Real>
 constexpr Real infinity = std::numeric_limits<Real>::infinity();
 
-/// How far under overflow a factor must stay, for its product to be decidable.
-constexpr double headroom = 16;
-
 /// Whether the function can leave the range of its values at `low` and `high`, between them.
 template <class Function, class Real>
 bool is_erratic(Real low, Real high, bool has_alternatives, Real exponent, Real exponent_margin) {
@@ -210,7 +207,7 @@ auto Tracked<Real, Detailed>::combine(const Tracked& a, const Tracked& b) -> Tra
   if constexpr (std::is_same_v<Operator, Multiply>) {
     for (const Tracked* operand : {&a, &b}) {
       const Real size = std::abs(operand->value_);
-      if (size > largest / headroom && std::isfinite(size))
+      if (size > largest / factor_headroom && std::isfinite(size))
         return result.undecidable(operand->raise(Ambiguity::Kind::overflow));
     }
   }
@@ -474,6 +471,11 @@ void Tracked<Real, Detailed>::settle() {
   const Real own = sigma();
   if (!(needed <= own)) return;
   variance_ = (own + needed) * (own + needed);
+  // One branch may move many terms of a sum together.
+  if constexpr (Detailed) {
+    const Real jump = alternatives_.low + alternatives_.high - 2 * value_;
+    detail_.add_drift(static_cast<double>(jump) / sigmas_allowed);
+  }
   alternatives_ = {};
 }
 

@@ -137,6 +137,15 @@ struct Point {  // NOLINT(bugprone-exception-escape): moving a small_vector may 
     return combine(data, plane, &Tap<N>::weight, &Tap<N>::slope);
   }
 
+  /// The size of the largest pixel that it draws on.
+  double largest_pixel(const Reader<N>& data, Index plane) const {
+    double largest = 0;
+    for_each([&](Index place, const Tap<N>& /*row*/, const Tap<N>& /*column*/) {
+      largest = std::max(largest, std::abs(static_cast<double>(data[plane + place].value())));
+    });
+    return largest;
+  }
+
   /// The transpose of `value`.
   void spread(Scatter<N>& plane, const N& amount) const {
     for_each([&](Index place, const Tap<N>& row, const Tap<N>& column) {

@@ -135,12 +135,24 @@ struct Sampler {
     if (s.mode == Mode::nearest) return {args.zero, args.zero};
     std::array sums{args.sum(), args.sum()};
     const Located at = locate(point);
+    long double term_sizes = 0;
     for (Index channel = 0; channel < s.images.channels; ++channel) {
       const N incoming = args.result_grads[0][s.output_index(point, channel)];
       sums[0] += incoming * at.slope_x(data, plane(point, channel));
       sums[1] += incoming * at.slope_y(data, plane(point, channel));
+      // The screen takes no value that is large enough to matter here.
+      if constexpr (N::tracks_error && !std::is_same_v<N, Screen>)
+        term_sizes +=
+            (1 + std::abs(incoming.value())) * at.largest_pixel(data, plane(point, channel));
     }
-    return {sums[0].total() * at.rates[0], sums[1].total() * at.rates[1]};
+    const auto scaled = [&](int axis) {
+      const N gradient = sums[axis].total() * at.rates[axis];
+      // Kernels may scale each pixel's term first, which can overflow where their sum does not.
+      const bool may_overflow = 4 * term_sizes * std::abs(at.rates[axis].value()) >
+                                format_of(args.arithmetic.accumulate).largest();
+      return may_overflow ? assuming_finite(gradient, args.exactly(INFINITY)) : gradient;
+    };
+    return {scaled(0), scaled(1)};
   }
 };
 

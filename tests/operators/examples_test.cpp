@@ -156,6 +156,12 @@ TEST_CASE("values near the ends of each type raise no false alarm") {
   }
 }
 
+TEST_CASE("a sampler may scale each pixel's term before their sum cancels") {
+  require_consistent(
+      R"("op": "grid_sample", "attrs": {"mode": "bicubic", "padding_mode": "border"}, "inputs": {
+          "data": {"shape": [1, 1, 4, 90], "dist": "uniform", "low": 1.9e37, "high": 2e37}, "grid": [1, 3, 3, 2]})");
+}
+
 TEST_CASE("an optimizer's roundings may drift the same way for many steps") {
   for (const std::string centered : {"false", "true"}) {
     require_consistent(

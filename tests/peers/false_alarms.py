@@ -130,7 +130,9 @@ def count_elements(report: Json, written: dict[str, Recording], count: Count) ->
     count.figures["decided"] += sum(sizes.values())
     for case in report["cases"]:
         own = [tensor for tensor in case["tensors"] if tensor["context"] == 0]
-        kind = "edges" if int(Path(case["file"]).stem.split("-")[2]) % 2 else "plain"
+        has_edges = int(Path(case["file"]).stem.split("-")[2]) % 2
+        is_narrow = case["contexts"][0]["accumulate"] in ("f16", "bf16")
+        kind = "edges" if has_edges else "plain, 16-bit arithmetic" if is_narrow else "plain"
         count.figures[f"{kind} tensors"] += len(own)
         count.figures[f"{kind} undecided"] += sum(not tensor["decided"] for tensor in own)
 
@@ -186,9 +188,9 @@ def main() -> int:
         print(row(op, [counts[op, dtype] for dtype in DTYPES]))
     print(row("all", list(counts.values())), end="\n\n")
     total = sum((count.figures for count in counts.values()), Counter[str]())
-    for kind in ("plain", "edges"):
+    for kind in ("plain", "plain, 16-bit arithmetic", "edges"):
         undecided, tensors = total[f"{kind} undecided"], total[f"{kind} tensors"]
-        print(f"Undecided on {kind} inputs: {undecided:,} of {tensors:,} tensors")
+        print(f"Undecided ({kind}): {undecided:,} of {tensors:,} tensors")
     for fault, specs in sum((c.faults for c in counts.values()), Counter[str]()).most_common():
         print(f"PyTorch's fault in {specs}: {fault}")
     alarms = [alarm for count in counts.values() for alarm in count.alarms]

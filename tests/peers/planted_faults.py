@@ -49,11 +49,13 @@ FAULTS = {
     "lost update": (SCATTERING, NARROW),
     "last elements unwritten": (EVERY, NARROW),
     "all zeros": (EVERY, NARROW),
+    "gradient of the wrong sign": ([*EVERY, "graph"], NARROW),
     NO_FAULT: (EVERY, NARROW),
 }
 """The operators and dtypes to which each fault applies."""
 
-TOLERANCES = ["derived", "mxnet", "pytorch"]
+NO_STORES = "derived, forbidding `stored_intermediates`"
+TOLERANCES = ["derived", NO_STORES, "mxnet", "pytorch"]
 TARGET = 0.97
 
 
@@ -80,15 +82,19 @@ def make_problem(op: str, dtype: str, fault: str, seed: int) -> Problem:
 def run_with(fault: str, problem: Problem, dtype: str, seed: int) -> Recording:
     kernels = Kernels(fault, DTYPES[dtype], seed)
     recording = record(problem, kernels.run, torch.float32, seed)
-    return replace(
-        recording, results={name: kernels.store(x) for name, x in recording.results.items()}
-    )
+    is_negated = fault == "gradient of the wrong sign"
+    results = {
+        name: kernels.store(-x if is_negated and name.endswith(".grad") else x)
+        for name, x in recording.results.items()
+    }
+    return replace(recording, results=results)
 
 
 def measure(fault: str, op: str, dtype: str, options: argparse.Namespace) -> Counter[str]:
     """Runs planted, and caught by each tolerance. One that changes no stored value is no fault."""
     torch.set_num_threads(1)
     counts: Counter[str] = Counter()
+    planted: dict[Path, Recording] = {}
     with tempfile.TemporaryDirectory() as folder:
         for seed in range(options.first_seed, options.first_seed + options.seeds):
             problem = make_problem(op, dtype, fault, seed)
@@ -99,14 +105,14 @@ def measure(fault: str, op: str, dtype: str, options: argparse.Namespace) -> Cou
                 not x.allclose(faulty.results[name], 0, 0, equal_nan=True)
                 for name, x in correct.results.items()
             ):
-                write_spec(
-                    Path(folder, f"{seed}.json"),
-                    faulty,
-                    [{"dtype": dtype}, {"backend": "reference", "dtype": "f64"}],
-                )
-                counts["planted"] += 1
-        for tolerance in TOLERANCES if counts else []:
-            report = check(options.tool, folder, "--seed", "0", "--tolerance", tolerance)
+                planted[Path(folder, f"{seed}.json")] = faulty
+        counts["planted"] = len(planted)
+        for tolerance in TOLERANCES if planted else []:
+            own = {"dtype": dtype, "forbid": ["stored_intermediates"] * (tolerance == NO_STORES)}
+            for path, recording in planted.items():
+                write_spec(path, recording, [own, {"backend": "reference", "dtype": "f64"}])
+            name = "derived" if tolerance == NO_STORES else tolerance
+            report = check(options.tool, folder, "--seed", "0", "--tolerance", name)
             counts[tolerance] = sum(case["verdict"] == "fail" for case in report["cases"])
     return counts
 
@@ -135,7 +141,7 @@ def main() -> int:
         counts = dict(zip(cells, (job.result() for job in jobs), strict=True))
     faulty = {cell: count for cell, count in counts.items() if cell[0] != NO_FAULT}
 
-    print(f"| fault | runs | {' | '.join(TOLERANCES)} |\n|---|--:|--:|--:|--:|")
+    print(f"| fault | runs | {' | '.join(TOLERANCES)} |\n|---|--:|--:|--:|--:|--:|")
     for fault in FAULTS:
         if fault == NO_FAULT:
             print(row("**all faults**", list(faulty.values())))

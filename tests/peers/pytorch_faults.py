@@ -19,6 +19,10 @@ def known_fault(recording: Recording, failure: Json) -> str | None:
         return "gelu of infinity is NaN"
     if op == "cast" and problem.storage == torch.float64 and is_midpoint_in_f32(recording, failure):
         return "a cast from f64 rounds twice, through f32"
+    is_ordinary = all(x.double().abs().max() < 100 for x in problem.inputs.values() if x.numel())
+    is_bf16 = recording.compute == torch.bfloat16
+    if op == "conv_transpose2d" and is_bf16 and is_ordinary and math.isnan(given):
+        return "conv_transpose2d in bf16 gives NaN for ordinary inputs"
     if recording.compute.itemsize == 2 and sampled_far_outside(recording):
         return "grid_sample in 16 bits wraps pixel coordinates at 65,536"
     return None

@@ -61,6 +61,7 @@ test-peers: everything $(PEERS)/ready build/mxnet/ready
 	$(PYTHON) -m pytest -q -p no:cacheprovider -n $(JOBS) tests/python
 	$(PYTHON) tests/peers/false_alarms.py $(TOOL) --problems 32 --size 2
 	$(PYTHON) tests/peers/planted_faults.py $(TOOL) --seeds 2
+	$(PYTHON) tests/peers/whole_tensors.py $(TOOL) --seeds 2
 
 fuzz: configure
 	@.ci/install clang-14 libclang-rt-14-dev libomp-14-dev
@@ -97,8 +98,9 @@ bench: everything $(PEERS)/ready
 	@.ci/install time
 	build/tests/quiet 100000 $(filter-out %/rmsprop.json,$(wildcard $(REPORTS)/*.json))
 	build/tests/quiet 1000 $(REPORTS)/rmsprop.json
-	$(PYTHON) tests/peers/false_alarms.py $(TOOL)
-	$(PYTHON) tests/peers/planted_faults.py $(TOOL)
+	$(PYTHON) tests/peers/false_alarms.py $(TOOL) --first-seed 5000
+	$(PYTHON) tests/peers/planted_faults.py $(TOOL) --first-seed 5000
+	$(PYTHON) tests/peers/whole_tensors.py $(TOOL) --first-seed 5000
 	build/tests/tensor_cores 1000
 	build/tests/tightness 1 configs/operators/*.json
 	$(PYTHON) tests/bench/footprint.py $(TOOL)

@@ -46,8 +46,9 @@ bool TensorResult::is_decided() const {
 }
 
 double TensorResult::smallest_error_seen() const {
-  // A slope's limit grows by about half between the runs that acquit and those that convict.
-  return std::min(1 / sharpness.largest_ratio, whole ? 1.5 * whole->limit.slope : INFINITY);
+  // Doubled, since the thorough pass is wider than the one that measured the ratio, and a slope's
+  // limit grows between the runs that acquit and those that convict.
+  return 2 * std::min(1 / sharpness.largest_ratio, whole ? 1.5 * whole->limit.slope : INFINITY);
 }
 
 Solver::Solver(BoundInputs inputs)

@@ -45,8 +45,8 @@ void CaseReport::require_a_decision() {
          fmt::format("{} of {} {} undecided: on every seed, zeros would have passed too. {}",
                      listed_briefly(tensors), context_text(context),
                      tensors.size() == 1 ? "is" : "are",
-                     is_derived ? "Try more seeds, smaller sizes or tamer inputs, or record a "
-                                  "graph's intermediates."
+                     is_derived ? "Try more seeds or tamer inputs, record a graph's intermediates, "
+                                  "or forbid the freedoms that the kernel does not take."
                                 : "Use a tighter tolerance, or larger inputs.")});
   }
   if (summary.decided > 0 || !problems.empty()) return;

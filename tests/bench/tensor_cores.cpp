@@ -1,4 +1,4 @@
-// usage: tensor_cores FIRST_SEED
+// usage: tensor_cores FIRST_SEED [OP...]
 // Judges what the models of the tensor cores compute, under the default bounds.
 #include <fmt/core.h>
 
@@ -45,13 +45,14 @@ Counts measure(const std::string& op, const Catalogue& catalogue, Seed& seed) {
   return counts;
 }
 
-bool run(Seed seed) {
+bool run(Seed seed, Names ops) {
+  if (ops.empty()) ops = {"matmul", "linear", "conv2d", "attention"};
   const Catalogue catalogue = ops::builtin_catalogue();
   fmt::print(
       "| operator | cases | elements of the output | false alarms | cases that needed "
       "`tensor_cores` |\n|---|--:|--:|--:|--:|\n");
   bool is_quiet = true;
-  for (const std::string op : {"matmul", "linear", "conv2d", "attention"}) {
+  for (const std::string& op : ops) {
     const Counts counts = measure(op, catalogue, seed);
     fmt::print("| `{}` | {} | {} | {} | {} |\n", op, counts.cases, counts.elements, counts.alarms,
                counts.needed);
@@ -65,7 +66,10 @@ bool run(Seed seed) {
 }  // namespace consistency::bench
 
 int main(int argc, char** argv) try {
-  return consistency::bench::run(argc > 1 ? std::stoull(argv[1]) : 0) ? 0 : 1;
+  return consistency::bench::run(argc > 1 ? std::stoull(argv[1]) : 0,
+                                 {argv + std::min(argc, 2), argv + argc})
+             ? 0
+             : 1;
 } catch (const std::exception& error) {
   std::fputs(error.what(), stderr);
   return 2;

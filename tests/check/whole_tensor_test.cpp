@@ -69,8 +69,8 @@ TEST_CASE("a layer norm that computes in f16 is decided, and claims no more powe
   const Spec spec = parse(R"({"op": "layer_norm", "inputs": {"data": [2, 1024]},
       "contexts": [{"backend": "cpu", "dtype": "f16", "accumulate": "f16"}]})");
   const double error = sensitivity_of(check(spec), "data.grad").smallest_error;
-  CHECK(error < 0.25);
-  const auto too_small = [=](Index, double g) { return g * (1 - 1.5 * error); };
+  CHECK(error < 0.5);
+  const auto too_small = [=](Index, double g) { return g * (1 - error); };
   CHECK(!check(fused(spec, 0, "data.grad", too_small)).summary.failures.empty());
 }
 
@@ -111,8 +111,8 @@ TEST_CASE("the smallest error that a pass reports is one that fails") {
                   return y * (1 + relative);
                 })).summary.failures.empty();
       };
-      CHECK(fails_by(3 * error));
-      CHECK(!fails_by(error / 3));
+      CHECK(fails_by(error));
+      CHECK(!fails_by(error / 8));
     }
   }
 }

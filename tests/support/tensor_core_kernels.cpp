@@ -114,12 +114,13 @@ std::map<std::string, Lines> flash_attention(const Unit& unit, const FloatFormat
                                   output[row][e] * shrink);
     }
     log_sums[row] = largest + std::log(sum);
-    for (Index e = 0; e < head_width; ++e) {
-      output[row][e] = static_cast<float>(storage.round(double{output[row][e] / sum}));
-      averages[row] += output[row][e] * incoming[row][e];
-    }
+    for (float& x : output[row]) x = static_cast<float>(storage.round(double{x / sum}));
   }
+  if (incoming.empty()) return {{"output", output}};
 
+  for (Index row = 0; row < queries; ++row)
+    averages[row] =
+        std::inner_product(output[row].begin(), output[row].end(), incoming[row].begin(), 0.0F);
   const Lines of_weights = unit.product(incoming, value);
   const Lines weights = lines_of(queries, keys, [&](Index row, Index k) {
     return std::exp(scores[row][k] * scale - log_sums[row]);
@@ -173,7 +174,7 @@ std::string spec_text(const TensorCoreCase& c, DType factors) {
       R"({{"op": "{}", "attrs": {{{}}}, "inputs": {{{}}}, "grad_req": "{}",
            "contexts": [{{"backend": "cpu", "dtype": "{}", "dtypes": {{{}}}, "tf32": {}}}]}})",
       c.op, c.op == "conv2d" ? R"("padding": 1)" : "", inputs,
-      c.op == "attention" ? "write" : "null", name_of(storage), dtypes,
+      c.op == "attention" && c.depth <= 128 ? "write" : "null", name_of(storage), dtypes,
       c.core.operands == Operands::tf32);
 }
 
@@ -206,9 +207,10 @@ Spec TensorCoreCase::recorded(const Catalogue& catalogue, Seed seed) const {
     });
   }
   if (op == "attention") {
-    results = flash_attention(unit, format_of(context.precision.dtype), rows_of(input(0)),
-                              rows_of(input(1)), rows_of(input(2)),
-                              rows_of(*sources[program.head_grads.front()]));
+    results = flash_attention(
+        unit, format_of(context.precision.dtype), rows_of(input(0)), rows_of(input(1)),
+        rows_of(input(2)),
+        program.head_grads.empty() ? Lines() : rows_of(*sources[program.head_grads.front()]));
   }
 
   context.backend = "recorded";

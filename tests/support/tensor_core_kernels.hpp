@@ -18,7 +18,7 @@ struct TensorCoreCase {
   /// Whether there is such a spec: fp8 is only for matmul and linear, and so on.
   bool exists() const;
   /// A spec whose one context is a recording of that kernel, on the inputs of `seed`. Attention
-  /// has its gradients too.
+  /// has its gradients too, up to 128 keys.
   Spec recorded(const Catalogue& catalogue, Seed seed) const;
 };
 

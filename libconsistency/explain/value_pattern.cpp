@@ -62,8 +62,7 @@ class Diagnosis {
   /// A truncating cast is off by less than one step. `bias` looks for larger biases, and runs last.
   std::optional<Pattern> truncation() const {
     const double within_a_step = wrong_.share_of_wrong([&](Index i) {
-      const Bound bound = bounds_.at(i);
-      return std::abs(values_.at(i) - truth(i)) <= 2 * bound.radius(truth(i));
+      return std::abs(values_.at(i) - truth(i)) <= 1.25 * format_of(values_.dtype()).ulp(truth(i));
     });
     if (within_a_step < 0.95 || !leans_towards_zero()) return {};
     return Pattern{

@@ -33,10 +33,11 @@ struct Line {
   }
 
   /// The backward pass of log_softmax, from its result as it was stored.
-  void pass_back(const Terms<N>& g) const {
+  template <class Finish>
+  void pass_back(const Terms<N>& g, Finish finish) const {
     const N total = sum_of(args, lines.length, g);
     set_each(args.input_grads[port::data],
-             [&](Index k) { return g(k) - exp(args.stored(log_probability(k))) * total; });
+             [&](Index k) { return finish(g(k) - exp(args.stored(log_probability(k))) * total); });
   }
 };
 
@@ -85,7 +86,7 @@ struct LogSoftmax {
 
   void backward() {
     for_each_line<N>(args, args.input_grads[port::data], lines, [&](const Line<N>& line) {
-      line.pass_back([&](Index k) { return line.incoming(k); });
+      line.pass_back([&](Index k) { return line.incoming(k); }, std::identity());
     });
   }
 };
@@ -128,15 +129,30 @@ struct CrossEntropy {
     });
   }
 
+  /// Fused kernels store the gradient in their forward pass, and scale it by the incoming one
+  /// later.
+  N stored_then_scaled(const N& gradient, const N& incoming) const {
+    const auto factor = static_cast<double>(incoming.value());
+    if (!is_narrower(args.arithmetic.dtype, args.arithmetic.accumulate) || !std::isnormal(factor) ||
+        std::abs(factor) == 1)
+      return gradient;
+    return gradient + error_of_storing(args, args.exactly(gradient.value() / factor)) *
+                          without_error(incoming);
+  }
+
   void backward() {
     const N count = divisor();
     for_each_line<N>(args, args.input_grads[port::data], p.lines, [&](const Line<N>& line) {
       const N g =
           counts(line.line) ? args.result_grads[0][p.result_of(line.line)] / count : args.zero;
       const N of_others = p.smoothing == 0 ? args.zero : args.stored(-g * spread);
-      line.pass_back([&](Index k) {
-        return k == target.whole(line.line) ? args.stored(-g * (kept + spread)) : of_others;
-      });
+      line.pass_back(
+          [&](Index k) {
+            return k == target.whole(line.line) ? args.stored(-g * (kept + spread)) : of_others;
+          },
+          [&](const N& gradient) {
+            return stored_then_scaled(gradient, args.result_grads[0][p.result_of(line.line)]);
+          });
     });
   }
 };

@@ -130,6 +130,26 @@ TEST_CASE("attention may store its scores") {
       .passes_by_default(Freedom::stored_scores);
 }
 
+TEST_CASE("a loss may store its gradient and then scale it") {
+  const Bug in_forward{
+      "cross_entropy", nullptr, [](const Call& call, const auto& /*real*/) {
+        const std::vector x = floats_of(call.inputs[0]);
+        for (Index i = 0; i < std::ssize(x); ++i) {
+          double sum = 0;
+          for (const float logit : std::span(x).subspan(i / 300 * 300, 300)) sum += std::exp(logit);
+          const double unscaled =
+              std::exp(x[i]) / sum -
+              (get(call.inputs[1], i / 300) == static_cast<double>(i % 300) ? 1 : 0);
+          put(call.input_grads[0].view, i,
+              in_bf16(static_cast<float>(unscaled)) * get(call.result_grads[0], i / 300));
+        }
+      }};
+  Liberty{in_forward,
+          R"("attrs": {"reduction": "none"}, "inputs": {"data": [64, 300], "target": [64]})",
+          "bf16"}
+      .passes_by_default(Freedom::stored_intermediates);
+}
+
 TEST_CASE("a remainder may take the floor of the rounded quotient, while that is small") {
   const Bug floored{"remainder", [](const Call& call, const auto& /*real*/) {
                       const float a = floats_of(call.inputs[0])[0],

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "libconsistency/backend/binding.hpp"
+#include "libconsistency/eval/contraction.hpp"
 
 // Bytes are counted in doubles, which cannot overflow.
 namespace consistency {
@@ -52,16 +53,19 @@ class ContextMemory {
 
   double explanation() const {
     const std::vector<TensorId> compared = program_.compared(Phase::train);
-    double bytes = 0;
+    double bytes = 0, largest = 0;
     for (const Step& step : program_.steps) {
       for (const TensorId id : step.writes) {
         const bool is_intermediate = std::ranges::count(compared, id) == 0;
         bytes += elements_of(program_, id) *
                  ((dtypes_[id] == DType::f64 ? f64_estimate_bytes : estimate_bytes) +
                   (is_intermediate ? detail_bytes : 0));
+        largest = std::max(largest, elements_of(program_, id));
       }
     }
-    return bytes;
+    // A slice of the thorough pass keeps up to two lines of numbers at hand.
+    return bytes +
+           2 * sizeof(reference::Thorough) * std::min<double>(largest, reference::max_held_numbers);
   }
 
  private:

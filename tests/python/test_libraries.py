@@ -7,17 +7,16 @@ import sys
 from pathlib import Path
 
 import pytest
-import torch
 
 ROOT = Path(__file__).parents[2]
 PYTHONS = {"mxnet": ROOT / "build/mxnet/bin/python"}
 
 
 WRONG = {
-    "torch": set() if torch.backends.cpu.get_cpu_capability() == "AVX512" else {"gelu"},
+    "torch": set(),
     "jax": {"layer_norm"},
-    "mxnet": {"avg_pool2d", "conv_transpose2d", "gelu", "interpolate", "log", "log_softmax"},
-    "onednn": {"gelu", "log", "log_softmax"},
+    "mxnet": {"avg_pool2d", "conv_transpose2d", "interpolate", "log", "log_softmax"},
+    "onednn": {"log", "log_softmax"},
 }
 """docs/benchmarks.md shows each of these to be the library's own. Some depend on the processor."""
 

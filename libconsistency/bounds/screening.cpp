@@ -93,38 +93,44 @@ class alignas(64) Screener {
     found_.seen += std::exchange(count_, 0);
   }
 
+  // Doubles that are not negative sort like their bits, and vector code can mask and compare those.
+  static std::int64_t bits_if(Index condition, double value) {
+    return std::bit_cast<std::int64_t>(value) & -condition;
+  }
+  static double largest_of(const Batch<std::int64_t>& bits, Index count) {
+    std::int64_t most = 0;
+    for (Index i = 0; i < count; ++i) most = std::max(most, bits[i]);
+    return std::bit_cast<double>(most);
+  }
+
   /// What Sharpness::add does, for the accepted elements of a batch.
   void measure_sharpness(const Batch<double>& shares, const Batch<double>& spreads,
                          const Batch<double>& radii) {
-    Batch<double> used, errors;
+    Batch<std::int64_t> used, errors, ratios, reaches;
     double largest_error = 0;
-    const Sharpness batch = vectorised([&, count = count_, negligible = negligible_] {
+    const Sharpness batch = vectorised([&, negligible = negligible_] {
+      const Index count = count_;
       Index significant = 0, sharp = 0;
-      std::int64_t ratio = 0, widest = 0, most_used = 0, largest = 0;
       for (Index i = 0; i < count; ++i) {
-        const double size = std::abs(truths_[i]);
-        const Index counts = Index{shares[i] <= 1} & Index{size + radii[i] > negligible};
-        const double beyond_store = std::abs(observed_[i] - truths_[i]) - (radii[i] - spreads[i]);
-        const Index errs = Index{shares[i] <= 1} & Index{beyond_store > 0} & Index{spreads[i] > 0};
-        const std::int64_t used_bits =
-            std::bit_cast<std::int64_t>(beyond_store / spreads[i]) & -errs;
-        used[i] = std::bit_cast<double>(used_bits);
-        const std::int64_t error_bits = std::bit_cast<std::int64_t>(beyond_store) & -errs;
-        errors[i] = std::bit_cast<double>(error_bits);
-        largest = std::max(largest, error_bits);
+        const double size = std::abs(truths_[i]), radius = radii[i], spread = spreads[i];
+        const double error = std::abs(observed_[i] - truths_[i]) - (radius - spread);
+        const Index passes = shares[i] <= 1 ? 1 : 0;
+        const Index counts = passes & static_cast<Index>(size + radius > negligible);
+        const Index errs = passes & static_cast<Index>(std::min(error, spread) > 0);
+        reaches[i] = bits_if(counts, radius);
+        ratios[i] = bits_if(counts, size / radius);
+        errors[i] = bits_if(errs, error);
+        used[i] = bits_if(errs, error / spread);
         significant += counts;
-        sharp += counts & Index{size >= Sharpness::sharp_ratio * radii[i]};
-        ratio = std::max(ratio, std::bit_cast<std::int64_t>(size / radii[i]) & -counts);
-        widest = std::max(widest, std::bit_cast<std::int64_t>(radii[i]) & -counts);
-        most_used = std::max(most_used, used_bits);
+        sharp += counts & static_cast<Index>(size >= Sharpness::sharp_ratio * radius);
       }
-      largest_error = std::bit_cast<double>(largest);
+      largest_error = largest_of(errors, count);
       return Sharpness{significant,
                        sharp,
-                       std::bit_cast<double>(ratio),
-                       std::bit_cast<double>(widest),
+                       largest_of(ratios, count),
+                       largest_of(reaches, count),
                        false,
-                       std::min(std::bit_cast<double>(most_used), 1.0)};
+                       std::min(largest_of(used, count), 1.0)};
     });
     Sharpness& all = found_.sharpness;
     all.merge(batch);
@@ -132,8 +138,9 @@ class alignas(64) Screener {
                                   largest_error < all.by_size.least_error()))
       return;
     for (Index i = 0; i < count_; ++i) {
-      if (used[i] >= all.by_share.least_error()) all.by_share.offer({used[i], elements_[i]});
-      if (errors[i] >= all.by_size.least_error()) all.by_size.offer({errors[i], elements_[i]});
+      if (errors[i] == 0) continue;
+      all.by_share.offer({std::bit_cast<double>(used[i]), elements_[i]});
+      all.by_size.offer({std::bit_cast<double>(errors[i]), elements_[i]});
     }
   }
 

@@ -3,25 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <utility>
 
 #include "libconsistency/report/failure_text.hpp"
 
 namespace consistency {
 namespace {
-
-/// Under derived bounds, a right 16-bit result uses all of the half step that its store is allowed.
-/// So a margin that passes leaves that step out.
-Margin telling_margin(const Margin& margin, const SweepSummary& total) {
-  if (margin.b_context != reference_context || margin.share > 1) return margin;
-  const Sensitivity* most = nullptr;
-  for (const Sensitivity& tensor : total.sensitivities) {
-    if (tensor.tensor == margin.tensor && (most == nullptr || tensor.share_used > most->share_used))
-      most = &tensor;
-  }
-  if (most == nullptr) return margin;
-  return {margin.tensor, most->share_used, most->context, reference_context, most->seed};
-}
 
 std::string sensitivity_text(const Sensitivity& tensor) {
   if (!tensor.is_decided) return "undecided";
@@ -31,6 +17,18 @@ std::string sensitivity_text(const Sensitivity& tensor) {
 
 }  // namespace
 
+Margin margin_to_show(const Margin& margin, const SweepSummary& total, bool is_of_pair) {
+  if (margin.b_context != reference_context || margin.share > 1) return margin;
+  const Sensitivity* most = nullptr;
+  for (const Sensitivity& tensor : total.sensitivities) {
+    const bool belongs =
+        is_of_pair ? tensor.context == margin.a_context : tensor.tensor == margin.tensor;
+    if (belongs && (most == nullptr || tensor.share_used > most->share_used)) most = &tensor;
+  }
+  if (most == nullptr) return margin;
+  return {most->tensor, most->share_used, most->context, reference_context, most->seed};
+}
+
 void print_margins(Page& page, const SweepSummary& total, bool names_seeds) {
   if (total.margins.empty()) return;
   page.line();
@@ -38,7 +36,7 @@ void print_margins(Page& page, const SweepSummary& total, bool names_seeds) {
   std::size_t width = 0;
   for (const Margin& margin : total.margins) width = std::max(width, margin.tensor.size());
   for (const Margin& largest : total.margins) {
-    const Margin margin = telling_margin(largest, total);
+    const Margin margin = margin_to_show(largest, total, /*is_of_pair=*/false);
     page.line(fmt::format("  {:<{}}  {:>8}  {} vs {}{}", margin.tensor, width,
                           share_text(margin.share), context_text(margin.a_context),
                           context_text(margin.b_context),
@@ -46,7 +44,7 @@ void print_margins(Page& page, const SweepSummary& total, bool names_seeds) {
   }
 }
 
-void print_sensitivities(Page& page, std::span<const CaseReport> cases) {
+std::vector<Names> sensitivity_table(std::span<const CaseReport> cases) {
   // By the context's name, since a matrix may put different ones at the same place.
   Names contexts, tensors;
   Measurements best;
@@ -62,7 +60,7 @@ void print_sensitivities(Page& page, std::span<const CaseReport> cases) {
       best.add(tensor);
     }
   }
-  if (tensors.empty()) return;
+  if (tensors.empty()) return {};
 
   std::vector<Names> rows(tensors.size() + 1, Names(contexts.size() + 1, "-"));
   rows[0][0] = "";
@@ -72,20 +70,18 @@ void print_sensitivities(Page& page, std::span<const CaseReport> cases) {
     row[0] = tensor.tensor;
     row[tensor.context + 1] = sensitivity_text(tensor);
   }
-  page.line();
-  page.line("About the smallest relative error that would have failed:");
-  page.table(rows);
+  return rows;
 }
 
-void print_needed_freedoms(Page& page, const SweepSummary& total) {
-  bool is_first = true;
+Names needed_freedom_lines(const SweepSummary& total) {
+  Names lines;
   for (const auto& [context, freedoms] : total.needed) {
     for (const Freedom freedom : freedoms.list()) {
-      if (std::exchange(is_first, false)) page.line();
-      page.line(fmt::format("{} needed {}, which allows {}.", context_text(context),
-                            name_of(freedom), info_of(freedom).text));
+      lines.push_back(fmt::format("{} needed {}, which allows {}.", context_text(context),
+                                  name_of(freedom), info_of(freedom).text));
     }
   }
+  return lines;
 }
 
 }  // namespace consistency

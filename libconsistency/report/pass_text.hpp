@@ -3,15 +3,22 @@
 #include "libconsistency/report/page.hpp"
 #include "libconsistency/report/report.hpp"
 
-// The parts of the text report that say what a pass is worth.
+// The parts of a report that say what a pass is worth.
 namespace consistency {
+
+inline constexpr const char* sensitivity_title =
+    "About the smallest relative error that would have failed";
+
+/// Under derived bounds, a right 16-bit result uses all of the half step that its store is allowed.
+/// So a margin that passes, a tensor's or a pair's, is shown without that step.
+Margin margin_to_show(const Margin& margin, const SweepSummary& total, bool is_of_pair);
 
 /// Each tensor's largest error.
 void print_margins(Page& page, const SweepSummary& total, bool names_seeds);
 
-/// For each tensor and context, the smallest error that would have failed in some case.
-void print_sensitivities(Page& page, std::span<const CaseReport> cases);
+/// A row for each tensor and a column for each context, with the best of the cases. Or no rows.
+std::vector<Names> sensitivity_table(std::span<const CaseReport> cases);
 
-void print_needed_freedoms(Page& page, const SweepSummary& total);
+Names needed_freedom_lines(const SweepSummary& total);
 
 }  // namespace consistency

@@ -36,8 +36,7 @@ class Section {
     print_header();
     print_failures();
     print_margins(page_, total_, /*names_seeds=*/seeds_.run > 1);
-    if (status_of(cases_) != Status::fail) print_sensitivities(page_, cases_);
-    print_needed_freedoms(page_, total_);
+    print_worth();
     print_variations();
     if (seeds_.run > 1 && total_.decided > 0) print_summary(page_, cases_, total_);
     print_warnings();
@@ -162,6 +161,17 @@ class Section {
     if (!has_one_set_of_attributes())
       print_attributes("Attributes: ", findings.front().in->attributes);
     page_.line("Reproduce: " + findings.front().command());
+  }
+
+  void print_worth() {
+    const std::vector<Names> rows = sensitivity_table(cases_);
+    if (!rows.empty() && status_of(cases_) != Status::fail) {
+      page_.line();
+      page_.line(fmt::format("{}:", sensitivity_title));
+      page_.table(rows);
+    }
+    if (!total_.needed.empty()) page_.line();
+    for (const std::string& line : needed_freedom_lines(total_)) page_.line(line);
   }
 
   void print_variations() {

@@ -84,7 +84,8 @@ struct Variance : Row<N> {
 
   N value() const { return Moments<N>(this->args, this->count, this->x).squares / freedom; }
   void gradient(const N& g, const typename Row<N>::Give& give) const {
-    const N mean = this->stored(inexact(sum_of(this->args, this->count, this->x) / this->count));
+    const N mean =
+        stored_mean(this->args, inexact(sum_of(this->args, this->count, this->x) / this->count));
     const N factor = this->stored(2 / freedom * g);
     this->give_each(give, [&](Index k) { return factor * this->stored(this->x(k) - mean); });
   }

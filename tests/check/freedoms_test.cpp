@@ -17,12 +17,13 @@ struct Liberty {
   Bug kernel;
   std::string body;
   std::string dtype = "f32";
+  std::string keys = {};  ///< More for its context.
 
   CaseReport judged(const std::string& settings = "") const {
     const Catalogue catalogue = with_fault(kernel);
     const std::string text = fmt::format(
         R"({{"op": "{}", {}, "contexts": [{{"backend": "faulty", "dtype": "{}", {}}}]}})",
-        kernel.op, body, dtype, settings);
+        kernel.op, body, dtype, keys + settings);
     return check(parse(text, catalogue), 0, 1, catalogue);
   }
 
@@ -101,6 +102,23 @@ TEST_CASE("a pass says that it needed tensor cores, and a dropped term still fai
   const std::string rounding =
       R"({"op": "matmul", "inputs": {"a": [8, 999], "b": [999, 8]}, "contexts": ["cpu:f16"]})";
   CHECK(check(parse(rounding)).needed_by(0).is_empty());
+}
+
+TEST_CASE("an fp8 sum that never moves to f32 fails, by name") {
+  const TensorCore& hopper = *std::ranges::find(tensor_cores, 32, &TensorCore::block);
+  const Bug fast{"matmul", [&](const Call& call, const auto& /*real*/) {
+                   const std::vector a = floats_of(call.inputs[0]), b = floats_of(call.inputs[1]);
+                   const FloatFormat e4m3 = format_of(DType::e4m3);
+                   for (Index row = 0; row < 16; ++row)
+                     put(call.results[0], row,
+                         hopper.multiply_add(std::span(a).subspan(row * 4096, 4096), b, 0,
+                                             {e4m3, e4m3, format_of(DType::f32)}));
+                 }};
+  Liberty{
+      fast,
+      R"("grad_req": "null", "inputs": {"a": {"shape": [16, 4096], "mean": 0.3}, "b": {"shape": [4096], "mean": 0.3}})",
+      "f32", R"("dtypes": {"a": "e4m3", "b": "e4m3"},)"}
+      .passes_only_by_name(R"("fast_fp8_sums")");
 }
 
 TEST_CASE("attention may store its scores") {

@@ -74,6 +74,19 @@ TEST_CASE("a layer norm that computes in f16 is decided, and claims no more powe
   CHECK(!check(fused(spec, 0, "data.grad", too_small)).summary.failures.empty());
 }
 
+TEST_CASE("a stored mean is allowed its half step, and no more") {
+  // At 100, a step of bf16 is 0.5.
+  const Spec spec =
+      parse(R"({"op": "var", "inputs": {"data": {"shape": [65], "mean": 100}}, "head_grad": "ones",
+      "contexts": ["cpu:bf16"]})");
+  const auto fails_with_mean_off_by = [&](double shift) {
+    const auto shifted = [=](Index, double g) { return g - 2 * shift / 64; };
+    return !check(fused(spec, 0, "data.grad", shifted)).summary.failures.empty();
+  };
+  CHECK(!fails_with_mean_off_by(0.24));
+  CHECK(fails_with_mean_off_by(0.4));
+}
+
 TEST_CASE("a tensor that zeros would have passed is undecided, whatever the others are") {
   const CaseReport report = sweep(parse(long_bf16_sums), builtins(), {});
   CHECK(status_of({&report, 1}) == Status::could_not_test);

@@ -6,6 +6,7 @@
 #include "libconsistency/report/html/assets.hpp"
 #include "libconsistency/report/html/figures.hpp"
 #include "libconsistency/report/markup.hpp"
+#include "libconsistency/report/pass_text.hpp"
 #include "libconsistency/report/summary_text.hpp"
 
 namespace consistency {
@@ -138,6 +139,7 @@ class HtmlPage {
                   : fmt::format("{}, {}, {} tolerance", report.file,
                                 range_text(report.first_seed, summary.runs), report.tolerance),
               "faint");
+    for (const std::string& line : report.attributes) paragraph(line, "faint");
     for (const Problem& problem : report.problems) paragraph(problem.message, "error");
     for (const std::string& line : known_failure_lines(report)) paragraph(line, "error");
     for (const Warning& warning : summary.warnings)
@@ -145,6 +147,11 @@ class HtmlPage {
                             summary.runs > 1 ? ", in " + counted(warning.runs, "seed") : ""),
                 "error");
     if (!summary.pairs.empty()) write_pairs(report);
+    for (const std::string& line : needed_freedom_lines(summary)) paragraph(line);
+    if (const auto rows = sensitivity_table({&report, 1}); !rows.empty() && summary.failed == 0) {
+      heading(sensitivity_title);
+      table(rows);
+    }
     if (summary.runs > 1 && summary.decided > 0) {
       heading("The sweep");
       paragraph(rate_text(summary, "seed"));
@@ -169,11 +176,14 @@ class HtmlPage {
         const auto pair =
             std::ranges::find(report.summary.pairs, std::pair(a, b),
                               [](const Margin& m) { return std::pair(m.a_context, m.b_context); });
-        add(pair == report.summary.pairs.end()
-                ? "<td></td>"
-                : fmt::format(R"(<td><strong class="{}">{}</strong> {}</td>)",
-                              pair->share > 1 ? "fail" : "pass", share_text(pair->share),
-                              shown(pair->tensor)));
+        if (pair == report.summary.pairs.end()) {
+          add("<td></td>");
+          continue;
+        }
+        const Margin margin = margin_to_show(*pair, report.summary, /*is_of_pair=*/true);
+        add(fmt::format(R"(<td><strong class="{}">{}</strong> {}</td>)",
+                        margin.share > 1 ? "fail" : "pass", share_text(margin.share),
+                        shown(margin.tensor)));
       }
     }
     add("</tr></table>\n");

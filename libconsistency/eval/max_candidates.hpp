@@ -62,8 +62,7 @@ class MaxCandidates {  // NOLINT(bugprone-exception-escape): Boost's small_vecto
         if (args.on_tie) args.on_tie(first.where, candidate.where);
       }
       if constexpr (is_perturbed<N>) {
-        if (candidate.number.is_exact() && incoming.departure() != 0)
-          own = incoming.departure() > 0 ? incoming : args.zero;
+        if (incoming.departure() != 0) own = incoming.departure() > 0 ? incoming : args.zero;
       }
       give(candidate.where, own);
     }

@@ -51,7 +51,8 @@ class Loosening {
     // Narrow arithmetic errs in every element, and not just where the formula is delicate.
     if (is_blanket() && !uses_its_room(std::span(widened_).first((widened_.size() + 2) / 3)))
       return false;
-    if (adds_noise_everywhere() && (wrong_.has_a_place || is_too_wide() || leans_one_way()))
+    if (adds_noise_everywhere() &&
+        (wrong_.has_a_place || is_rarely_wrong() || is_too_wide() || leans_one_way()))
       return false;
     return passes();
   }
@@ -128,6 +129,11 @@ class Loosening {
   /// Whether a tenth of the elements have errors of a fair part of their new bounds.
   static bool uses_its_room(std::span<const Widened> elements) {
     return quantile(elements, 0.9, &Widened::share_used) >= 0.02;
+  }
+
+  /// Noise that is beyond the bounds at all is so in many elements.
+  bool is_rarely_wrong() const {
+    return 50 * wrong_.result.comparison.failed < wrong_.values.size();
   }
 
   bool is_too_wide() const {

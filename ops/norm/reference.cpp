@@ -42,7 +42,7 @@ struct Reference {
   /// The statistics as the backward pass may see them, rounded to the storage type.
   Statistics saved_statistics(Index set) const {
     const Statistics own = statistics(set);
-    return {stored_mean(args, own.mean), args.zero, args.stored(own.rstd)};
+    return {args.stored(own.mean), args.zero, args.stored(own.rstd)};
   }
 
   N weighted(const N& value, Index i) const {

@@ -76,6 +76,18 @@ struct Mean : Row<N> {
   }
 };
 
+/// A mean that good kernels keep in the storage type. Far from zero its one rounding outweighs all
+/// else, so it gets its true limit of half a step, and not 8σ, which is over two steps.
+template <class N>
+N stored_mean(const NodeArgs<N>& args, const N& mean) {
+  const Arithmetic& arithmetic = args.arithmetic;
+  if (!N::tracks_error || !is_narrower(arithmetic.dtype, arithmetic.accumulate) ||
+      !args.allows(Freedom::stored_intermediates))
+    return args.stored(mean);
+  const double step = format_of(arithmetic.dtype).ulp(static_cast<double>(mean.value()));
+  return mean.off_by(arithmetic.rounds_stochastically_to(arithmetic.dtype) ? step : step / 2);
+}
+
 // Autograd builds the next two gradients from other operators, and so stores each step.
 
 template <class N>

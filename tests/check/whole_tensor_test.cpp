@@ -112,6 +112,21 @@ TEST_CASE("a tensor that is zero, cancels, or sits on a kink is decided") {
   }
 }
 
+TEST_CASE("a tensor that is mostly ties passes whichever element takes the gradient") {
+  for (const std::string value : {"0.3", R"("nan")", R"("-inf")"}) {
+    const Spec spec = parse(
+        R"({"inputs": {"x": {"shape": [1, 1, 2, 2], "dist": "constant", "value": )" + value + R"(}},
+        "head_grad": "ones", "contexts": ["cpu:f32"], "graph": [
+        {"op": "mul", "inputs": {"a": "x", "b": 0.7}, "output": "scaled"},
+        {"op": "max_pool2d", "attrs": {"kernel_size": 2}, "inputs": {"data": "scaled"}, "output": "y"}]})");
+    for (Index taker = 0; taker < 4; ++taker) {
+      const Spec moved =
+          fused(spec, 0, "x.grad", [=](Index i, double) { return i == taker ? 0.7 : 0; });
+      CHECK(check(moved).summary.failures.empty());
+    }
+  }
+}
+
 TEST_CASE("the smallest error that a pass reports is one that fails") {
   for (const std::string& body :
        Names{R"("op": "matmul", "inputs": {"a": [9, 300], "b": [300, 9]})",

@@ -13,6 +13,8 @@ bool is_fp8_format(const FloatFormat& format) { return format.digits < 8; }
 bool is_out_of_range(double size, const FloatFormat& format) {
   // The squares of the terms must fit in a double too.
   if (format.max_exponent > 127) return size > 0x1p400 || size < 0x1p-400;
+  // Other formulas may square it.
+  if (format.max_exponent == 127) return size > 0x1p60;
   return size > normal_power(format.max_exponent) && !is_fp8_format(format);
 }
 

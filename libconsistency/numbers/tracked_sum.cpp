@@ -128,6 +128,9 @@ template <class Real, bool Detailed>
 void Sum<Tracked<Real, Detailed>>::allow_partial_overflow(Number& total) const {
   const double largest = tracker_->largest;
   if (total.alternatives_ || magnitudes() > largest / 2) total.allow_overflow(largest);
+  // The finite terms may then overflow against an infinite one.
+  if (std::isinf(value_) && std::min(positives_, negatives_) > largest)
+    total = total.undecidable(total.raise(Ambiguity::Kind::overflow));
   if (magnitudes() <= largest || !std::isfinite(magnitudes())) return;
   for (const Real sign : {1, -1}) {
     const Number overflowed = total.exactly(sign * std::numeric_limits<Real>::infinity());

@@ -108,7 +108,8 @@ struct CrossEntropy {
     return args.whole(p.reduction == Reduction::mean ? counted : 1);
   }
 
-  N loss(Index index) const {
+  /// Adds what smoothing spreads over to `of_all_classes`.
+  N loss(Index index, Sum<N>& of_all_classes) const {
     if (!counts(index)) return args.zero;
     const Line<N> line{args, p.lines, index};
     const auto surprise = [&](Index k) {
@@ -117,16 +118,27 @@ struct CrossEntropy {
                  : -args.stored(line.log_probability(k));
     };
     const N own = kept * surprise(target.whole(index));
-    return p.smoothing == 0 ? own : own + spread * sum_of(args, p.lines.length, surprise);
+    if (p.smoothing == 0) return own;
+    const N others = sum_of(args, p.lines.length, surprise);
+    of_all_classes += others;
+    return own + spread * others;
+  }
+
+  /// PyTorch adds up every class of every line before it scales them, which can overflow f16.
+  N total_loss(Index first, Index count) const {
+    Sum<N> of_all_classes = args.sum();
+    const N total = sum_of(args, count, [&](Index k) { return loss(first + k, of_all_classes); });
+    return p.smoothing == 0 || !std::isfinite(total.value())
+               ? total
+               : assuming_finite(total, of_all_classes.total());
   }
 
   void forward() {
-    if (p.reduction == Reduction::none) {
-      return args.reduce(args.results[0], p.lines.count(), [&](Index line) { return loss(line); });
-    }
-    args.reduce(args.results[0], 1, [&](Index /*only*/) {
-      return sum_of(args, p.lines.count(), [&](Index line) { return loss(line); }) / divisor();
-    });
+    if (p.reduction == Reduction::none)
+      return args.reduce(args.results[0], p.lines.count(),
+                         [&](Index line) { return total_loss(line, 1); });
+    args.reduce(args.results[0], 1,
+                [&](Index /*only*/) { return total_loss(0, p.lines.count()) / divisor(); });
   }
 
   /// Fused kernels store the gradient in their forward pass, and scale it by the incoming one

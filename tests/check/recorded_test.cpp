@@ -56,6 +56,30 @@ TEST_CASE_METHOD(Recorded, "a step that other formulas take at the range's edge 
                        {{"a.grad", &slopes}}, "", "bf16"))
             .summary.failures.empty());
 
+  // Two finite terms overflow one way before an infinite one comes the other way.
+  const Tensor not_a_number = vector_of({NAN});
+  CHECK(
+      sweep(
+          spec_for(
+              R"("op": "sum", "attrs": {"keepdim": true}, "inputs": {"data": {"values": [-3e38, -3e38, "inf"]}})",
+              {{"output", &not_a_number}}),
+          builtins(), {})
+          .summary.failures.empty());
+
+  // In f16, the surprises of all classes add up past the range before smoothing scales them.
+  const Tensor infinite = [] {
+    Tensor loss(DType::f16, {});
+    loss.set(0, INFINITY);
+    return loss;
+  }();
+  Spec smoothed = spec_for(R"("op": "cross_entropy", "attrs": {"label_smoothing": 0.1}, "inputs": {
+      "data": {"shape": [150, 127], "dist": "constant", "value": 0}, "target": {"shape": [150], "dist": "constant", "value": 0}},
+      "seed": 0, "rng": {"kind": "numpy"})",
+                           {{"output", &infinite}}, "", "f16");
+  CHECK(!sweep(smoothed, builtins(), {}).summary.failures.empty());
+  smoothed.contexts[0].precision.accumulate = DType::f16;
+  CHECK(sweep(smoothed, builtins(), {}).summary.failures.empty());
+
   // The cube of rstd is zero in f32, so the term that should cancel rstd is lost.
   const Tensor rstd = vector_of({0x1p-60});
   const Tensor one = vector_of({1});

@@ -98,7 +98,7 @@ bench: everything $(PEERS)/ready
 	@.ci/install time
 	build/tests/quiet 100000 $(filter-out %/rmsprop.json,$(wildcard $(REPORTS)/*.json))
 	build/tests/quiet 1000 $(REPORTS)/rmsprop.json
-	$(PYTHON) tests/peers/false_alarms.py $(TOOL) --first-seed 8000
+	$(PYTHON) tests/peers/false_alarms.py $(TOOL) --first-seed 9000
 	$(PYTHON) tests/peers/planted_faults.py $(TOOL) --first-seed 5000
 	$(PYTHON) tests/peers/whole_tensors.py $(TOOL) --first-seed 5000
 	build/tests/tensor_cores 1000

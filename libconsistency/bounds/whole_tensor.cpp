@@ -135,7 +135,7 @@ class Candidate {
   WholeError worst_, worst_by_rounding_;
 };
 
-/// False where some value came too near to overflow.
+/// False where some value was too large to simulate.
 bool simulate(const BoundInputs& inputs, const std::vector<DType>& dtypes, Phase phase, int run,
               std::span<Candidate* const> candidates) {
   using Simulation = reference::Evaluation<Perturbed>;

@@ -10,12 +10,18 @@ bool has_digits_for(double value, const FloatFormat& format) {
 
 bool is_fp8_format(const FloatFormat& format) { return format.digits < 8; }
 
-bool is_out_of_range(double size, const FloatFormat& format) {
+/// Other formulas may square a value, or multiply in another order. In f16 such sizes are ordinary.
+double largest_ordinary(const FloatFormat& format) {
+  if (format.max_exponent < 127) return format.largest() / 2;
+  return format.max_exponent == 127 ? 0x1p60 : 0x1p400;
+}
+
+bool is_out_of_range(double value, const FloatFormat& format) {
+  if (is_fp8_format(format)) return false;
   // The squares of the terms must fit in a double too.
-  if (format.max_exponent > 127) return size > 0x1p400 || size < 0x1p-400;
-  // Other formulas may square it.
-  if (format.max_exponent == 127) return size > 0x1p60;
-  return size > normal_power(format.max_exponent) && !is_fp8_format(format);
+  if (format.max_exponent > 127 && std::abs(value) < 0x1p-400) return true;
+  // A mask may be the lowest value of its type. It counts only once it is multiplied.
+  return value > largest_ordinary(format) || -value / 1.125 > format.largest();
 }
 
 }  // namespace
@@ -26,7 +32,15 @@ Perturbation::Perturbation(const Arithmetic& promised, int run)
       run_(run),
       // Multiples of the golden ratio spread evenly, however few are taken.
       stretch_(1 + std::fmod(run * std::numbers::phi, 1)),
-      largest_factor_(accumulator.largest() / factor_headroom) {}
+      largest_factor_(
+          std::min(accumulator.largest() / factor_headroom, largest_ordinary(accumulator))) {}
+
+/// A run computes a score the same way each time, so that it cancels exactly against its own
+/// log-sum-exp. A kernel's two passes may not, and then differ by a rounding at the score's size.
+void Perturbation::note_exponent(double terms) {
+  const double tolerable = is_narrower(arithmetic.accumulate, DType::f32) ? 1 : 0x1p-9;
+  has_left_range |= accumulator.unit_roundoff() * terms > tolerable;
+}
 
 double Perturbation::spacing_at(double stretched, FloatFormat format) const {
   if (!is_fp8_format(format)) format.digits -= lost_bits;
@@ -36,7 +50,7 @@ double Perturbation::spacing_at(double stretched, FloatFormat format) const {
 double Perturbation::rounded(double value, FloatFormat format) {
   const double size = std::abs(value);
   if (size == 0 || !(size < INFINITY)) return value;
-  has_left_range |= is_out_of_range(size, format);
+  has_left_range |= is_out_of_range(value, format);
   if (!rounds()) return value;
   // A double cannot simulate f64's own grid, so it gets a coarser one.
   format.digits = std::min(format.digits, 48);

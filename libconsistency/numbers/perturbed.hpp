@@ -27,6 +27,9 @@ class Perturbation {
   double truncated(double value, const FloatFormat& format) const;
 
   void note_factor(double size) { has_left_range |= size > largest_factor_ && size < INFINITY; }
+  void note_dividend(double size) { has_left_range |= size > 0x1p60 && size < INFINITY; }
+  /// For a power of e that is not negligible, whose exponent came from terms of this size.
+  void note_exponent(double terms);
 
   bool rounds() const { return run_ > 0; }
   /// Which way this run departs from the definition: 1, -1, or 0 for not at all.
@@ -34,7 +37,7 @@ class Perturbation {
 
   const Arithmetic arithmetic;
   const FloatFormat accumulator;
-  /// Some value came so near to overflow that other formulas could give anything.
+  /// Some value was so large that other formulas could give anything.
   bool has_left_range = false;
 
  private:
@@ -85,12 +88,15 @@ class Perturbed {
     return a.with(a.value_ * b.value_, a.squared_terms_ * b.squared_terms_).rounded_again();
   }
   friend Perturbed operator/(const Perturbed& a, const Perturbed& b) {
+    a.run_->note_dividend(std::abs(a.value_));
     return a.with(a.value_ / b.value_, a.squared_terms_ / (b.value_ * b.value_)).rounded_again();
   }
 
   template <class Function>
   Perturbed apply(const Perturbed& b = {}) const {
     const Linearised<double> at = Function::at(value_, b.value_);
+    if (std::is_same_v<Function, Exp> && at.value > 0x1p-30)
+      run_->note_exponent(std::sqrt(squared_terms_));
     // The others pass through zero, which is a kind of cancelling: log(1) has terms of size 1.
     constexpr bool keeps_its_size = std::is_same_v<Function, Exp> ||
                                     std::is_same_v<Function, Root> ||

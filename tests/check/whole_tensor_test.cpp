@@ -112,6 +112,14 @@ TEST_CASE("a tensor that is zero, cancels, or sits on a kink is decided") {
   }
 }
 
+TEST_CASE("scores so large that rounding decides the softmax convict no kernel") {
+  const Spec spec = parse(R"({"op": "attention", "contexts": ["cpu:f32"], "inputs": {
+      "query": {"shape": [1, 1, 4, 8], "std": 1e9}, "key": [1, 1, 6, 8], "value": [1, 1, 6, 8]}})");
+  const CaseReport report =
+      sweep(fused(spec, 0, "value.grad", [](Index, double g) { return 1e6 * g; }), builtins(), {});
+  CHECK(status_of({&report, 1}) == Status::could_not_test);
+}
+
 TEST_CASE("a tensor that is mostly ties passes whichever element takes the gradient") {
   for (const std::string value : {"0.3", R"("nan")", R"("-inf")"}) {
     const Spec spec = parse(

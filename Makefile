@@ -60,7 +60,7 @@ test-peers: everything $(PEERS)/ready build/mxnet/ready
 	@.ci/install time
 	$(PYTHON) -m pytest -q -p no:cacheprovider -n $(JOBS) tests/python
 	$(PYTHON) tests/peers/false_alarms.py $(TOOL) --problems 32 --size 2
-	$(PYTHON) tests/peers/planted_faults.py $(TOOL) --seeds 2
+	$(PYTHON) tests/peers/planted_faults.py $(TOOL) --seeds 2 --target 0.95
 	$(PYTHON) tests/peers/whole_tensors.py $(TOOL) --seeds 2
 
 fuzz: configure

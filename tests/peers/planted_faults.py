@@ -56,7 +56,6 @@ FAULTS = {
 
 NO_STORES = "derived, forbidding `stored_intermediates`"
 TOLERANCES = ["derived", NO_STORES, "mxnet", "pytorch"]
-TARGET = 0.97
 
 
 def make_problem(op: str, dtype: str, fault: str, seed: int) -> Problem:
@@ -128,6 +127,7 @@ def main() -> int:
     parser.add_argument("tool", type=Path)
     parser.add_argument("--seeds", type=int, default=8, help="for each fault, operator and dtype")
     parser.add_argument("--first-seed", type=int, default=0)
+    parser.add_argument("--target", type=float, default=0.97, help="the share to be caught")
     options = parser.parse_args()
 
     cells = [
@@ -153,7 +153,7 @@ def main() -> int:
 
     total = sum(faulty.values(), Counter[str]())
     false_alarms = sum(count["derived"] for cell, count in counts.items() if cell[0] == NO_FAULT)
-    return 0 if total["derived"] >= TARGET * total["planted"] and false_alarms == 0 else 1
+    return 0 if total["derived"] >= options.target * total["planted"] and false_alarms == 0 else 1
 
 
 if __name__ == "__main__":

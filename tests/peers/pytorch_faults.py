@@ -19,10 +19,8 @@ def known_fault(recording: Recording, failure: Json) -> str | None:
         return "gelu of infinity is NaN"
     if op == "cast" and problem.storage == torch.float64 and is_midpoint_in_f32(recording, failure):
         return "a cast from f64 rounds twice, through f32"
-    is_ordinary = all(x.double().abs().max() < 100 for x in problem.inputs.values() if x.numel())
-    is_bf16 = recording.compute == torch.bfloat16
-    if op == "conv_transpose2d" and is_bf16 and is_ordinary and math.isnan(given):
-        return "conv_transpose2d in bf16 gives NaN for ordinary inputs"
+    if op == "conv_transpose2d" and math.isnan(given) and leaks_between_groups(recording):
+        return "conv_transpose2d in bf16 spreads an infinity or a NaN to other groups"
     if recording.compute.itemsize == 2 and sampled_far_outside(recording):
         return "grid_sample in 16 bits wraps pixel coordinates at 65,536"
     return None
@@ -31,6 +29,12 @@ def known_fault(recording: Recording, failure: Json) -> str | None:
 def is_midpoint_in_f32(recording: Recording, failure: Json) -> bool:
     value = recording.problem.inputs["data"][tuple(failure["location"])]
     return bool(value.float().item() == (float(failure["a"]) + float(failure["b"])) / 2)
+
+
+def leaks_between_groups(recording: Recording) -> bool:
+    problem = recording.problem
+    is_grouped = recording.compute == torch.bfloat16 and problem.attrs["groups"] > 1
+    return is_grouped and not problem.inputs["data"].isfinite().all()
 
 
 def sampled_far_outside(recording: Recording) -> bool:

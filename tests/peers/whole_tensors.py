@@ -3,6 +3,7 @@
 import argparse
 import sys
 import tempfile
+import warnings
 from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
@@ -77,6 +78,7 @@ def measure_graph(name: str, dtype: str, seed: int, tool: Path) -> Counter[str]:
 
 def measure_operator(op: str, dtype: str, seed: int, tool: Path) -> Counter[str]:
     torch.set_num_threads(1)
+    warnings.simplefilter("ignore", UserWarning)
     problem = MAKERS[op](Draw(seed, size=2)).stored_as(DTYPES[dtype])
     recording = rounded_results(record(problem, pytorch_ops.run, torch.float32, seed))
     counts: Counter[str] = Counter()

@@ -19,7 +19,7 @@ DTYPES = {
     "e5m2": torch.float8_e5m2,
 }
 
-# By default cuBLAS may add a product's partial sums in 16 bits, which this context does not declare.
+# By default cuBLAS may add partial sums in 16 bits, which this context does not declare.
 torch.backends.cuda.matmul.allow_fp16_reduced_precision_reduction = False
 torch.backends.cuda.matmul.allow_bf16_reduced_precision_reduction = False
 

@@ -78,9 +78,12 @@ class PartReader {
   }
 
   Sensitivity sensitivity(const Json& node) const {
-    return {context(field(node, "context")),    field(node, "tensor").as_text(),
-            field(node, "decided").as_flag(),   size_in(field(node, "smallest_error")),
-            size_in(field(node, "share_used")), field(node, "seed").as_unsigned()};
+    return {static_cast<int>(field(node, "context").as_integer(0, contexts_ - 1)),
+            field(node, "tensor").as_text(),
+            field(node, "decided").as_flag(),
+            size_in(field(node, "smallest_error")),
+            size_in(field(node, "share_used")),
+            field(node, "seed").as_unsigned()};
   }
 
   Failure failure(const Json& node) const {

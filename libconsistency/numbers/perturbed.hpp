@@ -93,7 +93,11 @@ class Perturbed {
   }
 
   template <class Function>
-  Perturbed apply(const Perturbed& b = {}) const {
+  Perturbed apply() const {
+    return apply<Function>(exactly(0));
+  }
+  template <class Function>
+  Perturbed apply(const Perturbed& b) const {
     const Linearised<double> at = Function::at(value_, b.value_);
     if (std::is_same_v<Function, Exp> && at.value > 0x1p-30)
       run_->note_exponent(std::sqrt(squared_terms_));

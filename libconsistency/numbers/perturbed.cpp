@@ -24,6 +24,11 @@ bool is_out_of_range(double value, const FloatFormat& format) {
   return value > largest_ordinary(format) || -value / 1.125 > format.largest();
 }
 
+double spacing_at(double stretched, FloatFormat format) {
+  if (!is_fp8_format(format)) format.digits -= Perturbation::lost_bits;
+  return format.ulp(stretched);
+}
+
 }  // namespace
 
 Perturbation::Perturbation(const Arithmetic& promised, int run)
@@ -40,11 +45,6 @@ Perturbation::Perturbation(const Arithmetic& promised, int run)
 void Perturbation::note_exponent(double terms) {
   const double tolerable = is_narrower(arithmetic.accumulate, DType::f32) ? 1 : 0x1p-9;
   has_left_range |= accumulator.unit_roundoff() * terms > tolerable;
-}
-
-double Perturbation::spacing_at(double stretched, FloatFormat format) const {
-  if (!is_fp8_format(format)) format.digits -= lost_bits;
-  return format.ulp(stretched);
 }
 
 double Perturbation::rounded(double value, FloatFormat format) {

@@ -41,8 +41,6 @@ class Perturbation {
   bool has_left_range = false;
 
  private:
-  double spacing_at(double stretched, FloatFormat format) const;
-
   int run_;
   double stretch_;
   double largest_factor_;

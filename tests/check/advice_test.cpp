@@ -55,7 +55,7 @@ TEST_CASE("missing terms are named, and no setting is offered for them") {
 
 TEST_CASE("missing terms are found inside a formula") {
   const Bug short_sum{"softmax", [](const Call& call, const auto& /*real*/) {
-                        for (Index i = 0; i < 8 * 70; ++i) {
+                        for (Index i = 0; i < call.results[0].size; ++i) {
                           double sum = 0;
                           for (Index k = 0; k < 64; ++k)
                             sum += std::exp(get(call.inputs[0], i / 70 * 70 + k));

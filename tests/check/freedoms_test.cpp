@@ -206,7 +206,7 @@ TEST_CASE("rotary angles may be computed in f32") {
   const Bug in_f32{
       "rope", [](const Call& call, const auto& /*real*/) {
         const std::vector x = floats_of(call.inputs[0]);
-        for (Index i = 0; i < 512 * 4; ++i) {
+        for (Index i = 0; i < std::ssize(x) / 2; ++i) {
           const Index position = i / 4, first = position * 8 + i % 4;
           const float angle =
               static_cast<float>(position) * std::pow(1e4F, static_cast<float>(i % 4) / -4);

@@ -105,6 +105,7 @@ bench: everything $(PEERS)/ready
 	build/tests/tightness 1 configs/operators/*.json
 	$(PYTHON) tests/bench/footprint.py $(TOOL)
 	$(PYTHON) tests/bench/own_kernel.py $(TOOL)
+	$(PYTHON) tests/bench/model_sizes.py $(TOOL)
 	$(PYTHON) tests/bench/speed.py $(TOOL)
 
 gpu-bundle: all

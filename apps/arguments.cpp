@@ -167,7 +167,11 @@ void add_check_options(CLI::App& app, CheckArguments& check) {
   app.add_flag("--fail-fast", check.fail_fast, "Stop at the first failing seed");
   app.add_flag("--strict", check.strict,
                "Exit 3 unless every result and gradient of every context is compared and decided");
-  app.add_flag("--bisect")
+  app.add_option("--sample", check.overrides.sample,
+                 "Judge about N elements of each tensor, chosen by the seed")
+      ->type_name("N")
+      ->check(between(1, 1'000'000'000));
+  app.add_flag("--bisect", check.is_for_bisect)
       ->description("Exit as git bisect run wants: 125 to skip a commit, 128 to stop")
       ->disable_flag_override();
   app.add_flag("--require-gpu", check.require_gpu,

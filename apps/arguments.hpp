@@ -56,6 +56,7 @@ struct CheckArguments : HuntArguments {
   bool fail_fast = false;
   bool strict = false;
   bool require_gpu = false;
+  bool is_for_bisect = false;
 };
 
 struct MergeArguments {

@@ -9,6 +9,7 @@
 #include "apps/outputs.hpp"
 #include "apps/schedule.hpp"
 #include "apps/spec_files.hpp"
+#include "apps/ticker.hpp"
 #include "libconsistency/power/power.hpp"
 #include "libconsistency/replay/save.hpp"
 
@@ -77,7 +78,8 @@ void require_a_pair(const Spec& spec) {
 }
 
 void say_how_to_resume(CaseReport& report, const std::string& options, bool has_later_cases) {
-  std::string& message = report.problems.back().message;
+  std::string& message =
+      std::ranges::find(report.problems, Problem::Kind::interrupted, &Problem::kind)->message;
   if (report.shard) {
     message += " Run this shard again.";
     return;
@@ -114,6 +116,33 @@ void save_failures(const Spec& spec, const std::string& folder, CaseReport& repo
   for (Failure& failure : report.summary.failures) failure.evidence.reset();
 }
 
+Status conclude(const CheckArguments& arguments, std::span<const CaseReport> reports,
+                LiveOutput& live) {
+  live.finish();
+  if (reports.empty()) throw BadInput("--filter: no case matches, so nothing would be checked.");
+  if (std::ranges::all_of(reports, &CaseReport::is_idle))
+    notify(
+        "no seed falls to this shard, so it tested nothing. Its report is still needed for merge.");
+  const Status status = deliver(arguments.outputs, reports);
+  return live.has_lost_output() ? Status::bad_input : status;
+}
+
+/// Shows what a long seed is doing. After an interruption it gives the seeds in flight a moment,
+/// and then reports without them and ends the process.
+Ticker watch(CaseLoop& loop, const CheckArguments& arguments, const std::atomic<bool>& interrupted,
+             LiveOutput& live) {
+  constexpr std::chrono::milliseconds period{50};
+  return {period, [&, ticks_of_grace = 6]() mutable {
+            live.show_activity();
+            if (!interrupted || --ticks_of_grace > 0) return;
+            loop.cut_short();
+            const int code = exit_code_of([&] { return conclude(arguments, loop.reports, live); },
+                                          arguments.is_for_bisect);
+            std::fflush(nullptr);
+            std::_Exit(code);
+          }};
+}
+
 std::vector<CaseReport> run_files(std::span<SpecFile> files, const CheckArguments& arguments,
                                   const Catalogue& catalogue, LiveOutput& live) {
   std::atomic<bool>& interrupted = catch_interruptions();
@@ -129,6 +158,7 @@ std::vector<CaseReport> run_files(std::span<SpecFile> files, const CheckArgument
     if (arguments.suggests_tolerance) require_a_pair(one.spec);
     SweepOptions options = schedule.next(one.spec, loop.reports.size());
     options.interrupted = &interrupted;
+    options.activity = live.activity();
     options.extras = {shows_maps(arguments.outputs), arguments.save.has_value(),
                       arguments.suggests_tolerance};
     options.on_progress = [&, one, seeds = static_cast<double>(options.seed_count),
@@ -151,7 +181,7 @@ std::vector<CaseReport> run_files(std::span<SpecFile> files, const CheckArgument
       say_how_to_resume(report, schedule.resuming_options(options, report.summary.runs),
                         has_later_cases);
     }
-    if (arguments.suggests_tolerance && report.summary.runs > 0)
+    if (arguments.suggests_tolerance && report.summary.runs > 0 && !loop.is_cut_short)
       suggest_tolerance(one.spec, arguments, catalogue, report);
     if (arguments.save) save_failures(one.spec, *arguments.save, report, live);
   };
@@ -160,11 +190,14 @@ std::vector<CaseReport> run_files(std::span<SpecFile> files, const CheckArgument
     live.say_problems(report);
   };
 
-  for (; files_done < files.size() && !loop.is_over; ++files_done) {
-    SpecFile& file = files[files_done];
-    loop.run_file(file.path(), [&] { return read_cases(file, arguments, catalogue); });
+  {
+    const Ticker watcher = watch(loop, arguments, interrupted, live);
+    for (; files_done < files.size() && !loop.is_over; ++files_done) {
+      SpecFile& file = files[files_done];
+      Activity::begin(live.activity(), "reading the spec and its files");
+      loop.run_file(file.path(), [&] { return read_cases(file, arguments, catalogue); });
+    }
   }
-  live.finish();
   return std::move(loop.reports);
 }
 
@@ -179,13 +212,7 @@ Status run(const CheckArguments& arguments, const Catalogue& catalogue) {
   if (arguments.filters.size() > 1) require_each_filter(files, arguments, catalogue);
 
   LiveOutput live(arguments.outputs.is_quiet);
-  const std::vector<CaseReport> reports = run_files(files, arguments, catalogue, live);
-  if (reports.empty()) throw BadInput("--filter: no case matches, so nothing would be checked.");
-  if (std::ranges::all_of(reports, &CaseReport::is_idle))
-    notify(
-        "no seed falls to this shard, so it tested nothing. Its report is still needed for merge.");
-  const Status status = deliver(arguments.outputs, reports);
-  return live.has_lost_output() ? Status::bad_input : status;
+  return conclude(arguments, run_files(files, arguments, catalogue, live), live);
 }
 
 }  // namespace consistency::app

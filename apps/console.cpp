@@ -44,4 +44,19 @@ bool wants_colour() {
   return is_capable_terminal(STDOUT_FILENO) && std::getenv("NO_COLOR") == nullptr;
 }
 
+int exit_code_of(const std::function<Status()>& command, bool is_for_bisect) {
+  Status status = Status::could_not_test;
+  try {
+    status = command();
+  } catch (const BadInput& error) {
+    notify(error.what());
+    status = Status::bad_input;
+  } catch (const std::exception& error) {
+    notify(std::string("could not test: ") + error.what());
+  }
+  // `git bisect run` skips a commit on 125, and stops on 128.
+  if (is_for_bisect && status == Status::could_not_test) return 125;
+  return is_for_bisect && status == Status::bad_input ? 128 : static_cast<int>(status);
+}
+
 }  // namespace consistency::app

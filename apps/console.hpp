@@ -35,4 +35,7 @@ std::atomic<bool>& catch_interruptions();
 /// Turns a closed pipe or a file size limit into a write error, in place of a fatal signal.
 void survive_failed_writes();
 
+/// Runs a command, and says why if it throws.
+int exit_code_of(const std::function<Status()>& command, bool is_for_bisect);
+
 }  // namespace consistency::app

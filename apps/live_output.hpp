@@ -8,7 +8,7 @@
 namespace consistency::app {
 
 /// What a check prints while it runs: the progress bar, notices, problems, and under --quiet the
-/// failing seeds. It takes the bar off the screen before anything else.
+/// failing seeds. It takes the bar off the screen before anything else. Any thread may use it.
 class LiveOutput {
  public:
   explicit LiveOutput(bool lists_failing_seeds) : lists_failing_seeds_(lists_failing_seeds) {}
@@ -20,12 +20,18 @@ class LiveOutput {
   void say_problems(const CaseReport& report);
   /// Says that something which was asked for could not be written.
   void lose_output(const BadInput& error);
-  void finish() { progress_.clear(); }
+  void finish();
+
+  /// Null where nobody would see it.
+  Activity* activity() { return progress_.is_on_terminal() ? &activity_ : nullptr; }
+  void show_activity();
 
   bool has_lost_output() const { return has_lost_output_; }
 
  private:
   bool lists_failing_seeds_;
+  std::recursive_mutex mutex_;
+  Activity activity_;
   Progress progress_;
   ProblemLog problems_;
   std::set<Seed> listed_;  ///< So that a seed which fails in several cases is printed once.

@@ -24,26 +24,6 @@ Status dispatch(const Message& message) {
   return Status::pass;
 }
 
-Status run_command(int argc, char** argv) {
-  try {
-    return std::visit([](const auto& command) { return dispatch(command); },
-                      parse_arguments(argc, argv));
-  } catch (const BadInput& error) {
-    notify(error.what());
-    return Status::bad_input;
-  } catch (const std::exception& error) {
-    notify(std::string("could not test: ") + error.what());
-    return Status::could_not_test;
-  }
-}
-
-/// `git bisect run` skips a commit on 125, and stops on 128.
-int bisect_code(Status status) {
-  return status == Status::could_not_test ? 125
-         : status == Status::bad_input    ? 128
-                                          : static_cast<int>(status);
-}
-
 }  // namespace
 }  // namespace consistency::app
 
@@ -51,6 +31,9 @@ int main(int argc, char** argv) {
   using namespace consistency::app;
   keep_freed_memory();
   survive_failed_writes();
-  const consistency::Status status = run_command(argc, argv);
-  return is_for_bisect(argc, argv) ? bisect_code(status) : static_cast<int>(status);
+  const auto run_command = [&] {
+    return std::visit([](const auto& command) { return dispatch(command); },
+                      parse_arguments(argc, argv));
+  };
+  return exit_code_of(run_command, is_for_bisect(argc, argv));
 }

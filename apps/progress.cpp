@@ -12,6 +12,8 @@
 namespace consistency::app {
 namespace {
 
+constexpr std::chrono::milliseconds redraw_time{200};
+
 std::string time_text(double seconds) {
   const auto whole = static_cast<Index>(std::ceil(seconds));
   if (whole < 3600) return fmt::format("{}:{:02}", whole / 60, whole % 60);
@@ -30,9 +32,8 @@ Progress::Progress() : is_on_terminal_(is_capable_terminal(STDERR_FILENO)) {}
 void Progress::advance(const SweepSummary& more, double done) {
   runs_ += more.runs;
   failed_ += more.failed;
-  const Clock::time_point now = Clock::now();
-  if (!is_on_terminal_ || now - drawn_ < std::chrono::milliseconds(200)) return;
-  drawn_ = now;
+  const Clock::time_point now = advanced_ = Clock::now();
+  if (!is_on_terminal_ || now - drawn_ < redraw_time) return;
 
   const double seconds = std::chrono::duration<double>(now - start_).count();
   const double left = seconds * (1 - done) / done;
@@ -40,7 +41,25 @@ void Progress::advance(const SweepSummary& more, double done) {
       fmt::format("{:3.0f}%  {}, {} failed, {}/s", std::floor(100 * done), counted(runs_, "seed"),
                   failed_, rough_text(static_cast<double>(runs_) / seconds));
   if (left < 1e8) words += ", " + time_text(left) + " left";
+  draw(done, words);
+}
 
+void Progress::linger(const Activity& activity) {
+  const Clock::time_point now = Clock::now();
+  const char* const stage = activity.stage;
+  if (stage == nullptr || now - advanced_ < std::chrono::seconds(1) || now - drawn_ < redraw_time)
+    return;
+  const auto total = static_cast<double>(activity.total);
+  const double done = total > 0 ? std::min(static_cast<double>(activity.done) / total, 1.0) : 0;
+  std::string words = total > 0 ? fmt::format("{:3.0f}%  ", std::floor(100 * done)) : "";
+  words += fmt::format("{}, {}", stage,
+                       time_text(std::chrono::duration<double>(now - advanced_).count()));
+  if (runs_ > 0) words += fmt::format(", after {}, {} failed", counted(runs_, "seed"), failed_);
+  draw(done, words);
+}
+
+void Progress::draw(double done, const std::string& words) {
+  drawn_ = Clock::now();
   // A line that wrapped could not be drawn over.
   const Index room = terminal_width() - 1;
   const Index width = std::min<Index>(room - std::ssize(words) - 1, 30);

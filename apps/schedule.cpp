@@ -36,9 +36,9 @@ std::string digest_of(const Binding& binding) {
 /// A hash of everything that decides the case's results, so that `merge` can reject shards of
 /// different runs.
 std::string digest_of(const CheckArguments& arguments, const Spec& spec, SeedRange seeds) {
-  std::string parts =
-      fmt::format("{} {} {} {} {} {} {}", CONSISTENCY_VERSION, seeds.first, seeds.count,
-                  arguments.repeats, arguments.fail_fast, arguments.strict, spec.source->text());
+  std::string parts = fmt::format("{} {} {} {} {} {} {} {}", CONSISTENCY_VERSION, seeds.first,
+                                  seeds.count, arguments.repeats, arguments.fail_fast,
+                                  arguments.strict, spec.sample, spec.source->text());
   for (const Draw& draw : spec.draws) {
     if (const auto* const given = std::get_if<Given>(&draw.distribution))
       parts += digest_of(*given->tensor);

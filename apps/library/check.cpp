@@ -13,7 +13,8 @@ namespace {
 template <class ReadText>
 CheckResult check(const std::string& file, ReadText read_text, const CheckOptions& options) {
   static const Catalogue catalogue = ops::builtin_catalogue();
-  Overrides overrides{.contexts = options.contexts, .edges = options.edges};
+  Overrides overrides{
+      .contexts = options.contexts, .edges = options.edges, .sample = options.sample};
   if (!options.tolerance.empty()) overrides.tolerance = options.tolerance;
   external::add_resource_folder(options.resources);
 
@@ -27,6 +28,7 @@ CheckResult check(const std::string& file, ReadText read_text, const CheckOption
   loop.run_file(file, [&] {
     if (options.seeds == 0 || options.jobs == 0)
       throw BadInput("seeds and jobs must each be at least 1.");
+    if (options.sample < 0) throw BadInput("sample must be a count of elements, or 0 for all.");
     return read_specs(read_text(), file, catalogue, overrides);
   });
   return {static_cast<int>(status_of(loop.reports)), text_with_problems(loop.reports),

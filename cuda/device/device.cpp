@@ -22,16 +22,15 @@ void require(cudaError_t status, std::string_view action) {
   }
 }
 
-/// Memory that only grows, and is kept until the process ends.
-template <cudaError_t (*Allocate)(void**, std::size_t), cudaError_t (*Free)(void*)>
+/// Device memory that only grows, and is kept until the process ends.
 class Block {
  public:
-  std::byte* reserve(std::size_t bytes, std::string_view where) {
+  std::byte* reserve(std::size_t bytes) {
     if (bytes > capacity_) {
       capacity_ = 0;
-      require(Free(std::exchange(memory_, nullptr)), "freeing memory");
-      require(Allocate(&memory_, bytes),
-              fmt::format("allocating {} bytes {} for each of --jobs", bytes, where));
+      require(cudaFree(std::exchange(memory_, nullptr)), "freeing memory");
+      require(cudaMalloc(&memory_, bytes),
+              fmt::format("allocating {} bytes on the device for each of --jobs", bytes));
       capacity_ = bytes;
     }
     return static_cast<std::byte*>(memory_);
@@ -44,8 +43,7 @@ class Block {
 
 /// One host thread's buffers and stream. Its copies overlap other threads' kernels and checks.
 struct ThreadBuffers {
-  Block<cudaMallocHost, cudaFreeHost> pinned;
-  Block<cudaMalloc, cudaFree> on_device;
+  Block on_device;
   cudaStream_t stream = nullptr;
 
   void copy(void* to, const void* from, std::size_t bytes) {
@@ -56,7 +54,7 @@ struct ThreadBuffers {
   }
 };
 
-/// Borrows buffers for a thread's lifetime. They are reused, since pinning memory is slow.
+/// Borrows buffers for a thread's lifetime. They are reused, since allocating on a device is slow.
 class Lease {
  public:
   ThreadBuffers lane;
@@ -79,15 +77,13 @@ class Lease {
   static inline std::vector<ThreadBuffers> idle;
 };
 
+/// The host's side of a call is ordinary memory. The guards read all of it, and pinned memory can
+/// be far slower to read.
 class CudaDevice final : public Device {
  public:
-  std::span<std::byte> host_memory(std::size_t bytes) override {
-    return {own_lane().pinned.reserve(bytes, "of pinned memory"), bytes};
-  }
-
   void execute(std::span<std::byte> memory, Seed /*schedule*/, const Work& work) override {
     ThreadBuffers& lane = own_lane();
-    std::byte* const on_device = lane.on_device.reserve(memory.size(), "on the device");
+    std::byte* const on_device = lane.on_device.reserve(memory.size());
     lane.copy(on_device, memory.data(), memory.size());
     {
       // One call's kernels at a time, so that a fault is blamed on the right one.

@@ -16,7 +16,7 @@ class Device {
 
   /// Host memory to lay a call out in. It is page-aligned, uninitialised, and valid until this
   /// thread calls this again.
-  virtual std::span<std::byte> host_memory(std::size_t bytes);
+  static std::span<std::byte> host_memory(std::size_t bytes);
 
   /// Calls `work` with the device's copy of `memory`, waits for it, and brings the bytes back.
   virtual void execute(std::span<std::byte> memory, Seed schedule, const Work& work) = 0;

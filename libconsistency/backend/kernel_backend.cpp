@@ -82,10 +82,24 @@ class KernelRunner final : public Runner {
     return true;
   }
 
+  /// Whether a step writes nothing, while its kernel might still loop over a huge axis.
+  bool is_long_and_idle(const Step& step) const {
+    const auto is_empty = [&](TensorId id) {
+      return element_count(program_.tensors[id].shape) == 0;
+    };
+    const auto is_long = [&](TensorId id) {
+      Shape shape = program_.tensors[id].shape;
+      std::erase(shape, 0);
+      return element_count(shape) > 1 << 20;
+    };
+    return std::ranges::all_of(step.writes, is_empty) &&
+           (std::ranges::any_of(step.reads, is_long) || std::ranges::any_of(step.writes, is_long));
+  }
+
   void call(int index, Phase phase, Seed schedule, PassOutput& output) {
     const Step& step = program_.steps[index];
     CallPlan& plan = plans_[index].value();
-    const std::span memory = device_->host_memory(plan.bytes());
+    const std::span memory = Device::host_memory(plan.bytes());
     const auto fill = [&] {
       for (const Operand& operand : plan.operands()) operand.fill(memory.data(), output.tensors);
     };
@@ -94,7 +108,9 @@ class KernelRunner final : public Runner {
       const Call& call = plan.call(on_device, phase);
       step.kind == Step::Kind::forward ? kernel.forward(call) : kernel.backward(call);
     };
-    const auto execute = [&] { device_->execute(memory, schedule, std::cref(launch)); };
+    const auto execute = [&] {
+      if (!is_long_and_idle(step)) device_->execute(memory, schedule, std::cref(launch));
+    };
 
     if (std::ranges::count(plan.operands(), Operand::Duty::add_to, &Operand::duty) > 0) {
       fill();
@@ -107,12 +123,8 @@ class KernelRunner final : public Runner {
     execute();
     for (const Operand& operand : plan.operands()) {
       operand.inspect(memory.data(), index, output);
-      if (operand.stored_to == no_tensor) continue;
-      const bool is_buffer = operand.stored_to >= std::ssize(program_.tensors);
-      Tensor result(operand.dtype,
-                    is_buffer ? operand.shape : program_.tensors[operand.stored_to].shape);
-      convert(operand.view(memory.data()), result.view());
-      output.tensors[operand.stored_to] = share(std::move(result));
+      if (operand.stored_to != no_tensor)
+        output.tensors[operand.stored_to] = operand.result(memory.data(), program_);
     }
   }
 

@@ -135,4 +135,15 @@ void Operand::inspect(std::byte* memory, int step, PassOutput& output) const {
   });
 }
 
+SharedTensor Operand::result(std::byte* memory, const Program& program) const {
+  if (SharedTensor last = last_result.lock(); last && is_converted(view(memory), last->view()))
+    return last;
+  const bool is_buffer = stored_to >= std::ssize(program.tensors);
+  Tensor copy(dtype, is_buffer ? shape : program.tensors[stored_to].shape);
+  convert(view(memory), copy.view());
+  SharedTensor shared = share(std::move(copy));
+  last_result = shared;
+  return shared;
+}
+
 }  // namespace consistency

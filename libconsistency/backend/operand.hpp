@@ -26,6 +26,7 @@ struct Operand {
   TensorId stored_to = no_tensor;
   std::size_t offset = 0;  ///< In bytes, from the start of the call's memory.
   Index size = element_count(shape);
+  mutable std::weak_ptr<const Tensor> last_result = {};
 
   View view(std::byte* memory) const { return {memory + offset, dtype, size}; }
 
@@ -42,6 +43,9 @@ struct Operand {
 
   /// Adds to `output.breaches` whatever the kernel of `step` did here that it should not have.
   void inspect(std::byte* memory, int step, PassOutput& output) const;
+
+  /// What the kernel left here. Two passes that give the same bits share one tensor.
+  SharedTensor result(std::byte* memory, const Program& program) const;
 };
 
 }  // namespace consistency

@@ -1,6 +1,7 @@
 #include "libconsistency/bounds/context_result.hpp"
 
 #include <algorithm>
+#include <deque>
 #include <utility>
 
 namespace consistency {
@@ -15,6 +16,7 @@ void judge_overall(std::span<const ContextRun> runs, std::size_t first,
   const Program& program = *runs[first].inputs.program;
   const auto solver = std::make_shared<Solver>(runs[first].inputs);
   std::vector<Observed> observed;
+  std::deque<ElementSet> samples;
   std::vector<std::pair<TensorResult*, std::size_t>> result_of;
   for (std::size_t o = first; o < runs.size(); ++o) {
     if (!results[o].overall.empty() || !same_inputs(runs[o], runs[first])) continue;
@@ -29,7 +31,9 @@ void judge_overall(std::span<const ContextRun> runs, std::size_t first,
         });
         results[o].overall_solver = solver;
         result_of.emplace_back(&results[o].overall[{phase, id}], twin - observed.begin());
-        if (twin == observed.end()) observed.push_back({id, values, phase});
+        if (twin != observed.end()) continue;
+        samples.push_back(runs[o].sampling.of(program, id, *values));
+        observed.push_back({id, values, phase, &samples.back()});
       }
     }
   }
@@ -50,6 +54,10 @@ void judge_by_node(const ContextRun& run, ContextResult& result) {
     }
   }
   if (!shows_intermediates) return;
+  std::deque<ElementSet> samples;
+  for (Observed& one : observed)
+    one.elements =
+        &samples.emplace_back(run.sampling.of(*run.inputs.program, one.tensor, *one.values));
   result.node_solver = std::make_shared<Solver>(run.inputs_by_node());
   std::vector<TensorResult> found = result.node_solver->judge(observed);
   for (std::size_t c = 0; c < observed.size(); ++c)

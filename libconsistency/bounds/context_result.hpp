@@ -4,6 +4,7 @@
 #include <map>
 
 #include "libconsistency/backend/backend.hpp"
+#include "libconsistency/bounds/sample.hpp"
 #include "libconsistency/bounds/solver.hpp"
 
 namespace consistency {
@@ -14,6 +15,7 @@ struct ContextRun {
   int context;
   BoundInputs inputs;  ///< Its `given` holds the sources alone.
   std::array<PassOutput, 2> passes = {};
+  Sampling sampling = {};
 
   PassOutput& pass(Phase phase) { return passes.at(static_cast<std::size_t>(phase)); }
   const PassOutput& pass(Phase phase) const { return passes.at(static_cast<std::size_t>(phase)); }

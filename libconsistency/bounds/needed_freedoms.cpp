@@ -3,13 +3,6 @@
 namespace consistency {
 namespace {
 
-bool is_costly(const Program& program, TensorId id) {
-  const Step& step = program.producer(id);
-  const auto slot = std::ranges::find(step.input_grads, id, &GradientSlot::tensor);
-  return slot != step.input_grads.end() &&
-         program.nodes[step.node].port(slot - step.input_grads.begin()).has_costly_gradient;
-}
-
 /// Finds the freedoms that one solver's tensors needed, by judging their outliers again without.
 class FreedomAudit {
  public:
@@ -19,7 +12,8 @@ class FreedomAudit {
 
   void add(const Tensor& values, Phase phase, TensorId id, const TensorResult& result) {
     const Sharpness& found = result.sharpness;
-    if (untested_.is_empty() || found.by_size.entries().empty() || is_costly(*inputs_.program, id))
+    if (untested_.is_empty() || found.by_size.entries().empty() ||
+        inputs_.program->is_costly_gradient(id))
       return;
     ElementSet& elements = elements_.emplace_back(values.size());
     for (const Outliers* outliers : {&found.by_share, &found.by_size}) {
@@ -55,8 +49,7 @@ class FreedomAudit {
   bool passes_without(Freedoms forbidden, std::span<const Observed> observed) const {
     BoundInputs stricter = inputs_;
     stricter.precision.freedoms = stricter.precision.freedoms - forbidden;
-    return std::ranges::none_of(Solver(std::move(stricter)).judge(observed),
-                                &TensorResult::is_wrong);
+    return !Solver(std::move(stricter)).rejects_any(observed);
   }
 
   const BoundInputs& inputs_;

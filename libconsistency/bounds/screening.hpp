@@ -7,9 +7,15 @@ namespace consistency {
 Selection selection_of(std::span<const OpenTensor> tensors);
 
 /// The solver's first pass. It accepts the elements that are plainly right, counts them in their
-/// results, and leaves the others open. It changes nothing where the screen does not suit. Gives
-/// the freedoms that it consulted.
-Freedoms screen(const BoundInputs& inputs, const std::vector<DType>& dtypes, Phase phase,
-                std::span<OpenTensor> tensors);
+/// results, and leaves the others open. Gives the freedoms that it consulted, or nothing where no
+/// screen suits, and then it has changed nothing.
+std::optional<Freedoms> screen(const BoundInputs& inputs, const std::vector<DType>& dtypes,
+                               Phase phase, std::span<OpenTensor> tensors);
+
+/// Sets each of a tensor's `elements` in `table` to the screen's estimate. Gives those that it is
+/// unsure of, whose entries mean nothing.
+ElementSet screen_estimates(const BoundInputs& inputs, const std::vector<DType>& dtypes,
+                            Phase phase, TensorId tensor, const ElementSet& elements,
+                            reference::EstimateTable& table);
 
 }  // namespace consistency

@@ -84,7 +84,11 @@ void Sharpness::add_error(Index element, const Bound& bound, double value) {
 void Sharpness::merge(const Sharpness& other) {
   significant += other.significant;
   sharp += other.sharp;
-  largest_ratio = std::max(largest_ratio, other.largest_ratio);
+  if (other.largest_ratio > largest_ratio ||
+      (other.largest_ratio == largest_ratio && other.sharpest < sharpest)) {
+    largest_ratio = other.largest_ratio;
+    sharpest = other.sharpest;
+  }
   widest_reach = std::max(widest_reach, other.widest_reach);
   requires_non_finite |= other.requires_non_finite;
   share_used = std::max(share_used, other.share_used);

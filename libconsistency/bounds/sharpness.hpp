@@ -42,7 +42,7 @@ struct Sharpness {
   /// By that share, and by the error itself, since a freedom may widen just the bounds that need
   /// it.
   Outliers by_share = {}, by_size = {};
-  Index sharpest = 0;  ///< The element with the largest ratio, unless the screen found that.
+  Index sharpest = 0;  ///< The element with the largest ratio.
 
   /// Whether single elements' bounds leave so much room that the tensor must be tested as a whole.
   bool is_blunt() const {

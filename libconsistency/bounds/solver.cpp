@@ -18,9 +18,13 @@ void count(const Bound& bound, Coverage& coverage) {
   coverage.rejects_zeros = coverage.rejects_zeros || bound.ratio(0) > 1;
 }
 
-/// Whether every element was judged, and not just a selection, and none was wrong.
-bool is_accepted_in_full(const OpenTensor& open) {
-  return open.result->coverage.elements == open.values->size() && !open.result->is_wrong();
+/// Whether the thorough pass can be many times wider than the pass that accepts an element. In
+/// 16-bit arithmetic roundings drift, and the screen does not know all that these freedoms allow.
+bool may_overstate_sharpness(const Arithmetic& arithmetic) {
+  constexpr Freedoms partly_known{Freedom::fast_math, Freedom::stochastic_rounding,
+                                  Freedom::narrow_partial_sums};
+  return is_narrower(arithmetic.accumulate, DType::f32) ||
+         !(arithmetic.freedoms & partly_known).is_empty();
 }
 
 bool computes_in_f64(const BoundInputs& inputs) {
@@ -66,6 +70,7 @@ void Solver::run(Phase phase, const Selection& selection, Visit visit, const OnT
   reference::AmbiguityLog log;
   Index left = 0;
   for (const auto& [id, elements] : selection) left += elements.count();
+  Activity::begin(inputs_.activity, "taking a closer look", left);
 
   for (const Step* step : evaluation.steps()) {
     const Node& node = program_.nodes[step->node];
@@ -84,6 +89,7 @@ void Solver::run(Phase phase, const Selection& selection, Visit visit, const OnT
         wrote(id);
         if (!wanted->contains(i)) return;
         --left;
+        Activity::advance(inputs_.activity, 1);
         const Bound bound{number.estimate(), dtypes_[id], addend,
                           tracker.arithmetic.rounds_stochastically_to(dtypes_[id])};
         if constexpr (std::is_same_v<N, reference::Thorough>) {
@@ -115,44 +121,114 @@ void Solver::run_thorough(Phase phase, const Selection& selection, Visit visit) 
 /// Takes the observed tensors of one pass, inference or training, through the three passes.
 class Solver::Judging {
  public:
-  Judging(Solver& solver, Phase phase) : solver_(solver), phase_(phase) {}
-
-  void add(const Observed& observed, TensorResult& result) {
-    const Index size = observed.values->size();
-    result.wrong_elements = ElementSet(size);
-    open_.push_back({observed.tensor, observed.values,
-                     observed.elements != nullptr ? *observed.elements : ElementSet::all(size),
-                     &result});
+  Judging(Solver& solver, Phase phase, std::span<const Observed> observed,
+          std::span<TensorResult> results)
+      : solver_(solver), phase_(phase) {
+    for (std::size_t o = 0; o < observed.size(); ++o) {
+      const auto& [tensor, values, its_phase, elements] = observed[o];
+      if (solver.program_.phase_for_bounds(its_phase) != phase) continue;
+      results[o].wrong_elements = ElementSet(values->size());
+      results[o].judged = elements != nullptr ? *elements : ElementSet::all(values->size());
+      open_.push_back({tensor, values, results[o].judged, &results[o]});
+    }
   }
 
   void run() {
     if (open_.empty()) return;
-    solver_.consulted_ |= screen(solver_.inputs_, solver_.dtypes_, phase_, open_);
+    judge_by_screen();
+    convict_on_samples();
     judge_quickly();
+    convict_on_samples();
     judge_thoroughly();
     confirm_sharpness();
     solver_.test_blunt_tensors(phase_, std::move(open_));
   }
 
+  bool rejects_any() {
+    if (open_.empty()) return false;
+    const auto is_large = [](const OpenTensor& open) { return open.values->size() > 1 << 16; };
+    if (judge_by_screen() && std::ranges::any_of(open_, is_large))
+      return std::ranges::any_of(open_, has_rejected);
+    judge_quickly();
+    judge_thoroughly();
+    return std::ranges::any_of(open_,
+                               [](const OpenTensor& open) { return open.result->is_wrong(); });
+  }
+
  private:
+  static bool has_rejected(const OpenTensor& open) { return !open.rejected.entries().empty(); }
+
+  bool judge_by_screen() {
+    const std::optional<Freedoms> consulted =
+        screen(solver_.inputs_, solver_.dtypes_, phase_, open_);
+    solver_.consulted_ |= consulted.value_or(Freedoms());
+    return consulted.has_value();
+  }
+
+  /// One wrong element settles the verdict. So where many are suspect, the worst and a sample go
+  /// to the thorough pass at once. If it accepts them all, the tensor stays open as it was.
+  void convict_on_samples() {
+    std::vector<std::pair<OpenTensor*, ElementSet>> samples;
+    std::vector<ElementRef> elements;
+    for (OpenTensor& open : open_) {
+      if (!solver_.is_many(open.elements.count()) || !has_rejected(open)) continue;
+      for (const Index i : samples.emplace_back(&open, open.elements.thinned(16, 16)).second)
+        elements.push_back({phase_, open.tensor, i});
+      for (const Outliers::Entry& worst : open.rejected.entries())
+        elements.push_back({phase_, open.tensor, worst.element});
+    }
+    if (samples.empty()) return;
+    solver_.details(elements);
+    for (auto& [open, sample] : samples) convict(*open, std::move(sample));
+  }
+
+  void convict(OpenTensor& open, ElementSet sample) {
+    const auto ratio_at = [&](Index i) {
+      return solver_.details_.at({phase_, open.tensor, i}).bound.ratio(open.values->at(i));
+    };
+    double wrong_share = 0;
+    for (const Index i : sample) wrong_share += ratio_at(i) > 1 ? 1 : 0;
+    wrong_share /= static_cast<double>(sample.count());
+    for (const Outliers::Entry& worst : open.rejected.entries()) sample.add(worst.element);
+
+    TensorResult& result = *open.result;
+    for (const Index i : sample) {
+      if (!(ratio_at(i) > 1)) continue;
+      result.comparison.add(i, ratio_at(i));
+      result.wrong_elements.add(i);
+    }
+    if (!result.is_wrong()) return;
+    result.comparison.failed =
+        std::max<Index>(result.comparison.failed,
+                        std::lround(wrong_share * static_cast<double>(open.elements.count())));
+    result.coverage.elements += open.elements.count();
+    result.suspects = std::exchange(open.elements, ElementSet(open.values->size()));
+  }
+
   void judge_quickly() {
     std::vector<ElementSet> suspects;
-    for (const OpenTensor& open : open_) suspects.emplace_back(open.values->size());
+    for (OpenTensor& open : open_) {
+      suspects.emplace_back(open.values->size());
+      open.rejected = {};
+    }
     // Bounds are kept from a tensor's first suspect on, so a run that passes keeps none.
     std::map<TensorId, KeptBounds*> keeping;
     solver_.run_quick(phase_, selection_of(open_), [&](TensorId id) {
       return [&, id, places = places_of(id), &kept = keeping[id]](Index i, const Bound& bound) {
         for (const std::size_t place : places) {
-          const OpenTensor& open = open_[place];
+          OpenTensor& open = open_[place];
           if (!open.elements.contains(i)) continue;
-          count(bound, open.result->coverage);
-          if (const double ratio = bound.ratio(open.values->at(i)); ratio <= 1) {
+          const double ratio = bound.ratio(open.values->at(i));
+          if (ratio <= 1) {
+            count(bound, open.result->coverage);
             open.result->comparison.add(i, ratio);
             open.result->sharpness.add(i, bound, open.values->at(i));
             continue;
           }
           suspects[place].add(i);
-          if (kept == nullptr) kept = &solver_.kept(phase_, id);
+          open.rejected.offer({ratio, i});
+          if (kept == nullptr && !solver_.is_many(open.values->size()))
+            kept = &solver_.kept(phase_, id);
         }
         if (kept != nullptr) kept->set(i, bound.estimate);
       };
@@ -174,22 +250,21 @@ class Solver::Judging {
           if (ratio > 1) result.wrong_elements.add(i);
           if (ratio <= 1) result.sharpness.add(i, detail.bound, open_[place].values->at(i));
           if (result.comparison.worst == i) worst[place] = detail;
-          if (detail.bound.is_undecidable()) ++result.coverage.undecidable;
+          count(detail.bound, result.coverage);
         }
       };
     });
     for (const auto& [id, elements] : suspects) keep_if_wrong(id, worst);
   }
 
-  /// In 16-bit arithmetic roundings drift, and the thorough pass can be many times wider than the
-  /// quick one. A pass must not claim the quick one's power.
+  /// A pass must not claim the power of bounds that could not have convicted.
   void confirm_sharpness() {
-    if (!is_narrower(solver_.inputs_.precision.accumulate, DType::f32)) return;
+    if (!may_overstate_sharpness(solver_.inputs_.precision)) return;
     std::vector<ElementRef> sharpest;
     std::vector<Sharpness*> owners;
     for (const OpenTensor& open : open_) {
       TensorResult& result = *open.result;
-      if (!is_accepted_in_full(open) || result.sharpness.largest_ratio == 0) continue;
+      if (result.is_wrong() || result.sharpness.largest_ratio == 0) continue;
       sharpest.push_back({phase_, open.tensor, result.sharpness.sharpest});
       owners.push_back(&result.sharpness);
     }
@@ -202,7 +277,8 @@ class Solver::Judging {
     bool is_wrong = false;
     for (const std::size_t place : places_of(id)) {
       const TensorResult& result = *open_[place].result;
-      if (result.is_wrong()) solver_.details_[{phase_, id, result.comparison.worst}] = worst[place];
+      if (result.is_wrong() && !result.suspects)
+        solver_.details_[{phase_, id, result.comparison.worst}] = worst[place];
       is_wrong |= result.is_wrong();
     }
     if (!is_wrong) solver_.kept_.erase({phase_, id});
@@ -224,22 +300,22 @@ class Solver::Judging {
 
 void Solver::test_blunt_tensors(Phase phase, std::vector<OpenTensor> tensors) const {
   std::erase_if(tensors, [](const OpenTensor& open) {
-    return !is_accepted_in_full(open) || !open.result->sharpness.is_blunt();
+    return open.result->is_wrong() || !open.result->sharpness.is_blunt();
   });
   test_as_wholes(inputs_, dtypes_, phase, tensors);
 }
 
 std::vector<TensorResult> Solver::judge(std::span<const Observed> observed) {
   std::vector<TensorResult> results(observed.size());
-  for (const Phase phase : program_.phases()) {
-    Judging judging(*this, phase);
-    for (std::size_t o = 0; o < observed.size(); ++o) {
-      if (program_.phase_for_bounds(observed[o].phase) == phase)
-        judging.add(observed[o], results[o]);
-    }
-    judging.run();
-  }
+  for (const Phase phase : program_.phases()) Judging(*this, phase, observed, results).run();
   return results;
+}
+
+bool Solver::rejects_any(std::span<const Observed> observed) {
+  std::vector<TensorResult> results(observed.size());
+  return std::ranges::any_of(program_.phases(), [&](Phase phase) {
+    return Judging(*this, phase, observed, results).rejects_any();
+  });
 }
 
 std::vector<bool> Solver::find_wrong(std::span<const Observed> observed) {
@@ -326,26 +402,44 @@ std::vector<reference::Estimate> Solver::estimates(std::span<const ElementRef> e
   return found;
 }
 
-const TensorBounds& Solver::bounds(Phase phase, TensorId tensor) {
-  const ElementRef any = in_phase_for_bounds({phase, tensor, 0});
-  prepare_bounds({&any, 1});
-  return kept(any.phase, tensor).bounds;
+bool Solver::is_many(Index count) const {
+  // An element of a contraction is a long sum.
+  const bool contracts = std::ranges::any_of(
+      program_.nodes, [](const Node& node) { return !node.op->factors.empty(); });
+  // A user's own reference costs the same for one element as for all.
+  return !program_.custom && count > (contracts ? 1 << 12 : 1 << 16);
 }
 
-void Solver::prepare_bounds(std::span<const ElementRef> elements) {
-  for (const Phase phase : program_.phases()) {
-    Selection missing;
-    for (const ElementRef& element : elements) {
-      if (program_.phase_for_bounds(element.phase) != phase) continue;
-      const ElementSet& known = kept(phase, element.tensor).known;
-      if (!known.is_all()) missing[element.tensor] = known.complement();
-    }
-    keep_quick_bounds(phase, missing);
+const TensorBounds& Solver::bounds(Phase phase, TensorId tensor, const ElementSet& elements) {
+  prepare_bounds(phase, {{tensor, elements}});
+  return kept(program_.phase_for_bounds(phase), tensor).bounds;
+}
+
+void Solver::prepare_bounds(Phase phase, const Selection& selection) {
+  phase = program_.phase_for_bounds(phase);
+  Selection missing;
+  for (const auto& [id, elements] : selection) {
+    if (ElementSet rest = elements.without(kept(phase, id).known); !rest.is_empty())
+      missing[id] = std::move(rest);
   }
+  keep_quick_bounds(phase, missing);
 }
 
-void Solver::find_ties(const Step& step, const OnTie& on_tie) {
-  keep_quick_bounds(Phase::train, select_all(program_, step.writes), on_tie);
+TensorBounds Solver::rough_bounds(Phase phase, TensorId tensor, const ElementSet& elements) {
+  if (!is_many(elements.count())) return bounds(phase, tensor, elements);
+  phase = program_.phase_for_bounds(phase);
+  TensorBounds rough = empty_bounds(tensor);
+  const ElementSet unsure =
+      screen_estimates(inputs_, dtypes_, phase, tensor, elements, rough.estimates);
+  if (unsure.is_empty()) return rough;
+  run_quick(phase, {{tensor, unsure}}, [&](TensorId /*id*/) {
+    return [&](Index i, const Bound& bound) { rough.estimates.set(i, bound.estimate); };
+  });
+  return rough;
+}
+
+void Solver::find_ties(const Selection& gradients, const OnTie& on_tie) {
+  keep_quick_bounds(Phase::train, gradients, on_tie);
 }
 
 void Solver::keep_quick_bounds(Phase phase, const Selection& selection, const OnTie& on_tie) {
@@ -356,13 +450,16 @@ void Solver::keep_quick_bounds(Phase phase, const Selection& selection, const On
   run_quick(phase, selection, keep, on_tie);
 }
 
+TensorBounds Solver::empty_bounds(TensorId tensor) const {
+  return {{size(tensor), dtypes_[tensor]},
+          dtypes_[tensor],
+          initial_gradient(inputs_, tensor),
+          inputs_.precision.rounds_stochastically_to(dtypes_[tensor])};
+}
+
 auto Solver::kept(Phase phase, TensorId tensor) -> KeptBounds& {
   if (const auto found = kept_.find({phase, tensor}); found != kept_.end()) return found->second;
-  KeptBounds fresh{{{size(tensor), dtypes_[tensor]},
-                    dtypes_[tensor],
-                    initial_gradient(inputs_, tensor),
-                    inputs_.precision.rounds_stochastically_to(dtypes_[tensor])},
-                   ElementSet(size(tensor))};
+  KeptBounds fresh{empty_bounds(tensor), ElementSet(size(tensor))};
   return kept_.emplace(std::pair(phase, tensor), std::move(fresh)).first->second;
 }
 

@@ -52,7 +52,11 @@ struct WholeTest {
 struct TensorResult {
   Comparison comparison;
   Coverage coverage;
+  ElementSet judged{};
   ElementSet wrong_elements{};
+  /// Set where too many elements look wrong to confirm each. `wrong_elements` is then a sample of
+  /// them, and the count of failures an estimate.
+  std::optional<ElementSet> suspects = {};
   std::optional<BrokenTie> broken_tie = {};
   Sharpness sharpness = {};
   std::optional<WholeTest> whole = {};  ///< Only where the elements' bounds are blunt.
@@ -71,6 +75,7 @@ struct OpenTensor {
   const Tensor* values;
   ElementSet elements;  ///< Those that no pass has accepted yet.
   TensorResult* result;
+  Outliers rejected = {};  ///< Those that lie farthest outside the last pass's bounds.
 };
 
 /// One element of one tensor, in one pass.
@@ -90,7 +95,7 @@ struct ElementDetail {
   std::optional<reference::Ambiguity> ambiguity = {};  ///< The one that moves it most.
 };
 
-/// The quick bounds of a whole tensor.
+/// The quick bounds of some elements of a tensor.
 struct TensorBounds {
   reference::EstimateTable estimates;
   DType dtype;
@@ -108,7 +113,7 @@ struct TensorBounds {
 /// about. It runs the references in up to three passes, each dearer and wider than the last: the
 /// screen, the quick pass and the thorough pass. Each takes the elements that the one before could
 /// not accept, and only the third reports a failure. A tensor whose bounds are too wide to say much
-/// is then tested as a whole.
+/// is then tested as a whole. One with very many suspects is convicted on the worst and a sample.
 ///
 /// It keeps what it found for a tensor that is wrong, so an explanation derives only what is new.
 class Solver {
@@ -119,6 +124,9 @@ class Solver {
 
   /// A result for each tensor. They share the passes, which in a graph are most of the cost.
   std::vector<TensorResult> judge(std::span<const Observed> observed);
+  /// Whether some element is wrong, for a few of each tensor. In large tensors even those few are
+  /// dear, so there it takes the screen's word.
+  bool rejects_any(std::span<const Observed> observed);
   /// The freedoms that have had a bearing on what it derived so far, allowed or not.
   Freedoms consulted() const { return consulted_; }
   /// Only whether each is wrong, which is much cheaper where most are. For the training pass.
@@ -132,16 +140,21 @@ class Solver {
   void for_each_detail(Phase phase, const Selection& selection,
                        const std::function<void(const ElementRef&, const ElementDetail&)>& visit);
 
-  /// Valid until `forget`.
-  const TensorBounds& bounds(Phase phase, TensorId tensor);
-  /// Makes `bounds` ready for the tensors of these elements, in one pass for them all.
-  void prepare_bounds(std::span<const ElementRef> elements);
+  /// Whether so many elements of a tensor are too many for the tracked passes to explain each.
+  bool is_many(Index count) const;
+  /// Holds at least these elements. Valid until `forget`.
+  const TensorBounds& bounds(Phase phase, TensorId tensor, const ElementSet& elements);
+  /// Makes `bounds` ready for these elements, in one pass for them all.
+  void prepare_bounds(Phase phase, const Selection& selection);
+  /// Like `bounds`, but for any number of elements: if they are many, most are the screen's, which
+  /// are a little narrower.
+  TensorBounds rough_bounds(Phase phase, TensorId tensor, const ElementSet& elements);
   /// Frees the bounds that it has kept.
   void forget() { kept_.clear(); }
 
-  /// Derives a backward step's bounds, and tells `on_tie` of each pair of its node's input elements
-  /// that tie for a maximum.
-  void find_ties(const Step& step, const OnTie& on_tie);
+  /// Derives the bounds of some gradients, and tells `on_tie` of each pair of their node's input
+  /// elements that tie for a maximum.
+  void find_ties(const Selection& gradients, const OnTie& on_tie);
 
  private:
   class Judging;
@@ -168,6 +181,7 @@ class Solver {
   template <class N, class Visit>
   void run(Phase phase, const Selection& selection, Visit visit, const OnTie& on_tie);
 
+  TensorBounds empty_bounds(TensorId tensor) const;
   KeptBounds& kept(Phase phase, TensorId tensor);
   void keep_quick_bounds(Phase phase, const Selection& selection, const OnTie& on_tie = {});
   Selection select(Phase phase, std::span<const ElementRef> elements) const;

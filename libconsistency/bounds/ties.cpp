@@ -30,7 +30,8 @@ class TieSets {
 class TieJudge {
  public:
   TieJudge(const ContextRun& run, const Step& step, ContextResult& result)
-      : solver_(run.inputs_by_node()),
+      : sampling_(run.sampling),
+        solver_(run.inputs_by_node()),
         given_(solver_.inputs().given),
         step_(step),
         result_(result) {}
@@ -39,8 +40,21 @@ class TieJudge {
     // The total is known only where the gradient that came in is.
     if (!given_[step_.result_grads.front()]) return;
     TieSets ties;
-    solver_.find_ties(step_, [&](InputElement one, InputElement other) { ties.join(one, other); });
-    for (const auto& [root, members] : ties.sets()) judge_set(members);
+    Selection needed;
+    for (const TensorId id : step_.writes)
+      needed[id] = sampling_.grid(solver_.inputs().program->tensors[id].shape);
+    solver_.find_ties(needed, [&](InputElement one, InputElement other) { ties.join(one, other); });
+    const auto sets = ties.sets();
+    for (const auto& [root, members] : sets) {
+      for (const auto& [port, element] : members) {
+        const TensorId id = step_.input_grads[port].tensor;
+        if (id != no_tensor) needed[id].add(element);
+      }
+    }
+    solver_.prepare_bounds(Phase::train, needed);
+    for (const auto& [id, elements] : needed)
+      bounds_[id] = &solver_.bounds(Phase::train, id, elements);
+    for (const auto& [root, members] : sets) judge_set(members);
   }
 
  private:
@@ -53,7 +67,7 @@ class TieJudge {
       if (slot.tensor == no_tensor || !given_[slot.tensor]) return;
       const double value = given_[slot.tensor]->at(element);
       const double initial = slot.initial == no_tensor ? 0 : given_[slot.initial]->at(element);
-      Bound bound = solver_.bounds(Phase::train, slot.tensor).at(element);
+      Bound bound = bounds_.at(slot.tensor)->at(element);
       bound.addend = initial == 0 ? 0 : value - initial;
       if (bound.is_undecidable()) return;
       total += value - initial;
@@ -78,10 +92,12 @@ class TieJudge {
     }
   }
 
+  Sampling sampling_;
   Solver solver_;
   const Tensors& given_;
   const Step& step_;
   ContextResult& result_;
+  std::map<TensorId, const TensorBounds*> bounds_;
 };
 
 }  // namespace

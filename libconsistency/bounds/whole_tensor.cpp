@@ -34,11 +34,17 @@ struct ErrorSums {
 class Candidate {
  public:
   Candidate(const OpenTensor& open, DType dtype)
-      : open_(open), dtype_(dtype), truth_(open.values->size()) {}
+      : open_(open), dtype_(dtype), truth_(open.result->judged.count()) {
+    if (open.result->judged.is_all()) return;
+    for (const Index element : open.result->judged) sample_.push_back(element);
+  }
 
   const OpenTensor& tensor() const { return open_; }
 
-  void take(int run, Index i, const Perturbed& number) {
+  void take(int run, Index element, const Perturbed& number) {
+    if (!open_.result->judged.contains(element)) return;
+    const Index i =
+        sample_.empty() ? element : std::ranges::lower_bound(sample_, element) - sample_.begin();
     const double stored = format_of(dtype_).round(number.value());
     if (run > 0) return of_run_.add(stored, truth_[i]);
     truth_[i] = std::isfinite(stored) ? number.value() : stored;
@@ -48,7 +54,7 @@ class Candidate {
       term_squares_ += number.squared_terms();
       largest_terms_ = std::max(largest_terms_, std::sqrt(number.squared_terms()));
     }
-    observed_.add(open_.values->at(i), truth_[i]);
+    observed_.add(open_.values->at(element), truth_[i]);
   }
 
   void end_run(bool has_departed) {
@@ -85,10 +91,11 @@ class Candidate {
     for (Index i = 0; i < std::ssize(truth_); ++i) {
       if (!std::isfinite(truth_[i])) continue;
       const double allowed = typical * whole.error.size / std::max(whole.share(), 1.001);
-      const double ratio =
-          error_ratio(open_.values->at(i), truth_[i], std::isfinite(allowed) ? allowed : typical);
-      errors.add(i, ratio);
-      if (ratio > 1) result.wrong_elements.add(i);
+      const Index element = sample_.empty() ? i : sample_[i];
+      const double ratio = error_ratio(open_.values->at(element), truth_[i],
+                                       std::isfinite(allowed) ? allowed : typical);
+      errors.add(element, ratio);
+      if (ratio > 1) result.wrong_elements.add(element);
     }
     result.comparison = {whole.share(), errors.worst, errors.failed};
   }
@@ -127,7 +134,8 @@ class Candidate {
 
   const OpenTensor& open_;
   DType dtype_;
-  std::vector<double> truth_;
+  std::vector<Index> sample_;  ///< Empty where every element is judged.
+  std::vector<double> truth_;  ///< Of each that is judged.
   long double truth_squares_ = 0;
   long double term_squares_ = 0;
   double largest_terms_ = 0;
@@ -141,7 +149,7 @@ bool simulate(const BoundInputs& inputs, const std::vector<DType>& dtypes, Phase
   using Simulation = reference::Evaluation<Perturbed>;
   Selection selection;
   for (const Candidate* candidate : candidates)
-    selection[candidate->tensor().tensor] = ElementSet::all(candidate->tensor().values->size());
+    selection[candidate->tensor().tensor].add(candidate->tensor().result->judged);
   const auto sinks = [&](TensorId id) -> Simulation::Sink {
     return [&, id](Index i, const Perturbed& number, double /*addend*/) {
       for (Candidate* candidate : candidates) {
@@ -150,6 +158,7 @@ bool simulate(const BoundInputs& inputs, const std::vector<DType>& dtypes, Phase
     };
   };
 
+  Activity::begin(inputs.activity, "testing whole tensors");
   Simulation evaluation(inputs, dtypes, selection, phase);
   for (const Step* step : evaluation.steps()) {
     Perturbation perturbation(arithmetic_of(inputs.program->nodes[step->node], inputs.precision),

@@ -40,7 +40,7 @@ ErrorMap ErrorMap::coarsened(Index most_cells) const {
 }
 
 ErrorMap ErrorMap::of(const Shape& shape, const std::function<Cell(Index)>& element) {
-  ErrorMap map(shape, 1 << 14);
+  ErrorMap map(shape, usual_cells);
   for (Index i = 0, size = element_count(shape); i < size; ++i) map.add(element(i));
   return map;
 }

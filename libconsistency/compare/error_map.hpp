@@ -27,6 +27,7 @@ struct ErrorMap {
   void add(const Cell& cell);
   ErrorMap coarsened(Index most_cells) const;
 
+  static constexpr Index usual_cells = 1 << 14;
   static ErrorMap of(const Shape& shape, const std::function<Cell(Index)>& element);
 };
 

@@ -6,6 +6,8 @@
 #include <cstdlib>
 #include <type_traits>
 
+#include "libconsistency/core/vectorised.hpp"
+
 namespace consistency {
 namespace {
 
@@ -22,30 +24,65 @@ const bool kernels_chosen = [] {
   return true;
 }();
 
+/// Null leaves the choice to BLIS.
+cntx_t* widest_kernels() {
+#ifdef BLIS_CONFIG_SKX
+  bli_init();
+  if (chosen_isa == Isa::avx512) return bli_gks_lookup_nat_cntx(BLIS_ARCH_SKX);
+#endif
+  return nullptr;
+}
+
+template <class A>
+void call_blis(Index rows, Index columns, Index depth, Matrix<const A> left, Matrix<const A> right,
+               Matrix<A> result, A kept, cntx_t* kernels, rntm_t* options) {
+  const auto call = [&](auto blis_gemm) {
+    A one = 1;
+    blis_gemm(BLIS_NO_TRANSPOSE, BLIS_NO_TRANSPOSE, rows, columns, depth, &one,
+              const_cast<A*>(left.data), left.row_stride, left.column_stride,
+              const_cast<A*>(right.data), right.row_stride, right.column_stride, &kept, result.data,
+              result.row_stride, result.column_stride, kernels, options);
+  };
+  if constexpr (std::is_same_v<A, float>) {
+    call(bli_sgemm_ex);
+  } else {
+    call(bli_dgemm_ex);
+  }
+}
+
 }  // namespace
 
 template <class A>
 void blas_gemm(Index rows, Index columns, Index depth, Matrix<const A> left, Matrix<const A> right,
                Matrix<A> result) {
   if (rows == 0 || columns == 0 || depth == 0) return;
-  const auto call = [&](auto blis_gemm) {
-    A one = 1;
-    blis_gemm(BLIS_NO_TRANSPOSE, BLIS_NO_TRANSPOSE, rows, columns, depth, &one,
-              const_cast<A*>(left.data), left.row_stride, left.column_stride,
-              const_cast<A*>(right.data), right.row_stride, right.column_stride, &one, result.data,
-              result.row_stride, result.column_stride);
-  };
-  if constexpr (std::is_same_v<A, float>) {
-    call(bli_sgemm);
-  } else {
-    call(bli_dgemm);
+  call_blis<A>(rows, columns, depth, left, right, result, 1, nullptr, nullptr);
+}
+
+// Each of BLIS's main kernels adds its terms in order. The order changes only where BLIS splits the
+// depth, or picks a kernel for small matrices, so it gets to do neither.
+template <class A>
+void widest_gemm(Index rows, Index columns, Index depth, Matrix<const A> left,
+                 Matrix<const A> right, Matrix<A> result, bool adds) {
+  constexpr Index unsplit_depth = 256;
+  static cntx_t* const kernels = widest_kernels();
+  rntm_t options;
+  bli_rntm_init(&options);
+  bli_rntm_disable_l3_sup(&options);
+  for (Index k = 0; k < depth; k += unsplit_depth) {
+    call_blis<A>(rows, columns, std::min(unsplit_depth, depth - k), left.from(0, k),
+                 right.from(k, 0), result, adds || k > 0 ? 1 : 0, kernels, &options);
   }
 }
 
-template void blas_gemm(Index, Index, Index, Matrix<const float>, Matrix<const float>,
-                        Matrix<float>);
-template void blas_gemm(Index, Index, Index, Matrix<const double>, Matrix<const double>,
-                        Matrix<double>);
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a type
+#define INSTANTIATE(A)                                                                       \
+  template void blas_gemm(Index, Index, Index, Matrix<const A>, Matrix<const A>, Matrix<A>); \
+  template void widest_gemm(Index, Index, Index, Matrix<const A>, Matrix<const A>, Matrix<A>, bool);
+// NOLINTEND(bugprone-macro-parentheses)
+INSTANTIATE(float)
+INSTANTIATE(double)
+#undef INSTANTIATE
 
 std::string blas_description() {
   bli_init();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "libconsistency/core/activity.hpp"
 #include "libconsistency/graph/precision.hpp"
 
 namespace consistency {
@@ -21,6 +22,7 @@ struct BoundInputs {
   bool rounds_inputs = false;
   /// The given intermediates may be rounded copies of what the next node really read.
   bool intermediates_are_copies = false;
+  Activity* activity = nullptr;  ///< Is told how far each pass has come.
 };
 
 }  // namespace consistency

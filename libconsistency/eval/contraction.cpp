@@ -14,29 +14,40 @@ class TermByTerm {
   explicit TermByTerm(const Contraction<N>& contraction)
       : c_(contraction), held_(std::min(c_.depth, max_held_numbers)) {}
 
-  void run(Index first_row, Index rows) {
-    std::array<bool, ContractionSize::max_slice_rows> is_row_loaded{};
-    for (Index column = 0; column < c_.columns; ++column) {
+  void run(Index first_row, Index end_row) {
+    rows_.clear();
+    for (Index row = first_row; row < end_row; ++row) {
+      if (c_.wants_any(row, 0, c_.columns)) load_row(row);
+    }
+    for (Index column = 0; column < c_.columns && !rows_.empty(); ++column) {
       bool is_column_loaded = false;
-      for (Index row = 0; row < rows; ++row) {
-        if (c_.is_wanted && !c_.is_wanted(first_row + row, column)) continue;
-        if (!std::exchange(is_row_loaded[row], true)) load_row(first_row, row);
+      for (Index r = 0; r < std::ssize(rows_); ++r) {
+        const auto [row, start] = rows_[r];
+        const Index element = start + column * c_.column_stride;
+        if (!c_.wants(element)) continue;
         if (!std::exchange(is_column_loaded, true)) load_column(column);
 
         Sum<N> sum = c_.empty_sum;
-        add_products(left_row(row), right_column_, sum);
-        if (held_ < c_.depth) add_the_rest(first_row + row, column, sum);
-        c_.emit(first_row + row, column, sum);
+        add_products(left_row(r), right_column_, sum);
+        in_pieces(row, column, held_, c_.depth,
+                  [&](const auto& left, const auto& right) { add_products(left, right, sum); });
+        if (c_.stored_parts) allow_stored_parts(*c_.stored_parts, row, column, sum);
+        c_.emit(element, row, column, sum);
       }
     }
   }
 
  private:
-  std::span<N> left_row(Index row) { return std::span(left_rows_).subspan(row * held_, held_); }
+  struct Row {
+    Index number, start;
+  };
 
-  void load_row(Index first_row, Index row) {
-    left_rows_.resize(std::min(c_.rows, c_.rows_per_slice()) * held_);
-    c_.left.fill(first_row + row, 0, left_row(row));
+  std::span<N> left_row(Index r) { return std::span(left_rows_).subspan(r * held_, held_); }
+
+  void load_row(Index row) {
+    rows_.push_back({row, c_.row_start(row)});
+    left_rows_.resize(std::max(left_rows_.size(), rows_.size() * held_));
+    c_.left.fill(row, 0, left_row(std::ssize(rows_) - 1));
   }
 
   void load_column(Index column) {
@@ -45,26 +56,40 @@ class TermByTerm {
   }
 
   static void add_products(std::span<const N> left, std::span<const N> right, Sum<N>& sum) {
-    std::size_t k = 0;
-    if constexpr (std::is_same_v<N, Screen>) {
-      if (left.size() >= 64) k = add_products_in_lanes(left, right, sum);
+    if constexpr (is_screen<N>) {
+      sum.add_products(left, right);
+    } else {
+      for (std::size_t k = 0; k < left.size(); ++k) sum.add_product(left[k], right[k]);
     }
-    for (; k < left.size(); ++k) sum.add_product(left[k], right[k]);
   }
 
-  void add_the_rest(Index row, Index column, Sum<N>& sum) const {
+  /// Calls `take(left, right)` with the factors of the terms from `first` up to `end`.
+  template <class Take>
+  void in_pieces(Index row, Index column, Index first, Index end, Take take) const {
     constexpr Index length = 1024;
-    for (Index first = held_; first < c_.depth; first += length) {
-      std::vector<N> left(std::min(length, c_.depth - first));
+    for (; first < end; first += length) {
+      std::vector<N> left(std::min(length, end - first));
       std::vector<N> right(left.size());
       c_.left.fill(row, first, left);
       c_.right.fill(column, first, right);
-      add_products(left, right, sum);
+      take(left, right);
+    }
+  }
+
+  void allow_stored_parts(const StoredParts& parts, Index row, Index column, Sum<N>& sum) const {
+    for (Index first = 0; first < c_.depth; first += parts.depth) {
+      Sum<N> part = c_.empty_part;
+      in_pieces(row, column, first, first + parts.depth, [&](const auto& left, const auto& right) {
+        for (std::size_t k = 0; k < left.size(); ++k) part += left[k] * right[k];
+      });
+      const N exact = without_error(part.total());
+      if (std::isfinite(exact.value())) sum += exact.stored_in(parts.dtype) - exact;
     }
   }
 
   const Contraction<N>& c_;
   Index held_;
+  std::vector<Row> rows_;
   std::vector<N> left_rows_, right_column_;
 };
 
@@ -72,12 +97,12 @@ class TermByTerm {
 
 template <class N>
 void Contraction<N>::run(SliceTurns& turns) const {
-  if constexpr (std::is_same_v<N, Screen>) {
-    if (!is_wanted && is_worth_a_blas(*this)) return run_through_blas(*this, turns);
+  if constexpr (is_screen<N>) {
+    if (is_worth_a_blas(*this)) return run_through_blas(*this, turns);
   }
   TermByTerm<N> worker(*this);
   for (Index first = 0; first < rows; first += rows_per_slice()) {
-    if (turns.take()) worker.run(first, std::min(rows_per_slice(), rows - first));
+    if (turns.take()) worker.run(first, std::min(first + rows_per_slice(), rows));
   }
 }
 

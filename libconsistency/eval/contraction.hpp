@@ -3,6 +3,7 @@
 #include <functional>
 #include <span>
 
+#include "libconsistency/eval/element_set.hpp"
 #include "libconsistency/numbers/number.hpp"
 
 namespace consistency::reference {
@@ -64,10 +65,17 @@ class Factor {
   std::function<void(Index, Index, std::span<N>)> fill_;
 };
 
+/// Stretches of a contraction's depth, each of whose sums a kernel may store before it adds them.
+struct StoredParts {
+  Index depth;
+  DType dtype;
+};
+
 struct ContractionSize {
   static constexpr Index max_slice_rows = 16;
 
   Index rows, columns, depth;
+  std::optional<StoredParts> stored_parts = {};
 
   Index rows_per_slice() const {
     return std::clamp<Index>(max_held_numbers / std::max<Index>(depth, 1), 1, max_slice_rows);
@@ -81,8 +89,18 @@ struct Contraction : ContractionSize {
   const Factor<N>& left;
   const Factor<N>& right;
   const Sum<N> empty_sum;
-  std::function<void(Index row, Index column, Sum<N>&)> emit;
-  std::function<bool(Index row, Index column)> is_wanted = nullptr;  ///< Null for all.
+  const Sum<N> empty_part;
+  /// Where a row's first sum goes in the result. The others follow, `column_stride` apart.
+  std::function<Index(Index row)> row_start;
+  Index column_stride;
+  const ElementSet* wanted;  ///< Null for all.
+  std::function<void(Index element, Index row, Index column, Sum<N>&)> emit;
+
+  bool wants(Index element) const { return wanted == nullptr || wanted->contains(element); }
+  bool wants_any(Index row, Index first_column, Index end_column) const {
+    return wanted == nullptr || wanted->contains_any(row_start(row) + first_column * column_stride,
+                                                     end_column - first_column, column_stride);
+  }
 
   void run(SliceTurns& turns) const;
 };

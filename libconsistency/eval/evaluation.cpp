@@ -5,6 +5,20 @@
 #include "libconsistency/core/parallel.hpp"
 
 namespace consistency::reference {
+namespace {
+
+template <class Half>
+const float* values_of_codes() {
+  static const std::vector<float> values = [] {
+    std::vector<float> table(1 << 16);
+    for (std::uint16_t code = 0; float& value : table)
+      value = static_cast<float>(std::bit_cast<Half>(code++));
+    return table;
+  }();
+  return values.data();
+}
+
+}  // namespace
 
 template <class N>
 Evaluation<N>::Evaluation(const BoundInputs& inputs, const std::vector<DType>& dtypes,
@@ -90,6 +104,8 @@ bool Evaluation<N>::run_share(const Step& step, const N& zero, const Sinks& sink
   NodeArgs<N> args{program_, node, arithmetic_of(node, inputs_.precision), phase_, zero, turns};
   args.on_tie = on_tie;
   allow_tensor_cores(step, args);
+  args.sum_rules = SumRules::of(args.arithmetic, {});
+  args.product_rules = SumRules::of(args.arithmetic, args.truncation);
 
   const auto writer = [&](TensorId id) -> Writer<N> {
     if (id == no_tensor) return {};
@@ -112,7 +128,8 @@ bool Evaluation<N>::run_share(const Step& step, const N& zero, const Sinks& sink
   if (indices == Indices::out_of_range) {
     for (const TensorId id : step.writes)
       args.fill(writer(id), size(id), [&](Index /*i*/) { return zero.estimated(NAN, INFINITY); });
-  } else {
+  } else if (std::ranges::any_of(step.writes, [this](TensorId id) { return size(id) > 0; })) {
+    // Otherwise it could still loop over a huge axis of an empty tensor.
     call_reference(step, args, writer);
   }
   const std::scoped_lock lock(consulted_mutex_);
@@ -185,8 +202,13 @@ Reader<N> Evaluation<N>::reader(TensorId id, const NodeArgs<N>& args) const {
   Reader<N> reader{given, columns_[id].get(),
                    error == ReadError::literal ? args.arithmetic.dtype : dtypes_[id], error,
                    &args.zero};
-  if (given != nullptr && given->dtype() == DType::f32 && error == ReadError::none)
-    reader.plain = given->view().as<float>();
+  if (!is_screen<N> || given == nullptr || error != ReadError::none) return reader;
+  if (given->dtype() == DType::f32) reader.plain = given->view().as<float>();
+  if (given->dtype() == DType::f16 || given->dtype() == DType::bf16) {
+    reader.codes = given->view().as<std::uint16_t>();
+    reader.code_values =
+        given->dtype() == DType::f16 ? values_of_codes<F16>() : values_of_codes<BF16>();
+  }
   return reader;
 }
 

@@ -27,14 +27,21 @@ struct Reader {
   DType dtype = DType::f64;  ///< In which the context holds it.
   ReadError error = ReadError::none;
   const N* zero = nullptr;
-  const float* plain = nullptr;  ///< The given elements, where they are f32 and gain no error.
+  /// For the screen: the given elements where they gain no error, as f32, or else as 16-bit codes
+  /// with the value of each code.
+  const float* plain = nullptr;
+  const std::uint16_t* codes = nullptr;
+  const float* code_values = nullptr;
 
   explicit operator bool() const { return given != nullptr || computed != nullptr; }
 
   N operator[](Index i) const {
-    if constexpr (std::is_same_v<N, Screen>) {
-      if (plain != nullptr && std::abs(plain[i]) <= Screen::largest_input) [[likely]]
-        return Screen::exactly(plain[i]);
+    if constexpr (is_screen<N>) {
+      const float value = plain != nullptr   ? plain[i]
+                          : codes != nullptr ? code_values[codes[i]]
+                                             : INFINITY;
+      if (std::abs(value) <= N::largest_input) [[likely]]
+        return {value, 0};
     }
     return read(i);
   }
@@ -110,7 +117,8 @@ struct NodeArgs {
   std::vector<Writer<N>> results = {};
   std::vector<Writer<N>> input_grads = {};
   OnTie on_tie = {};
-  std::optional<Truncation> truncation = {};  ///< Where its products may go through tensor cores.
+  std::optional<Truncation> truncation = {};    ///< Where its products may go through tensor cores.
+  SumRules sum_rules = {}, product_rules = {};  ///< For the screen.
   mutable Freedoms consulted = {};
 
   /// Ask only where the answer would change a number. The solver then knows which freedoms to try
@@ -124,20 +132,33 @@ struct NodeArgs {
   /// A real attribute or literal, which a kernel holds rounded.
   N constant(long double value) const { return zero.constant(value); }
   N exactly(long double value) const { return zero.exactly(value); }
-  Sum<N> sum() const { return Sum<N>(zero); }
-  Sum<N> sum_of_products() const { return Sum<N>(zero, truncation ? &*truncation : nullptr); }
+  Sum<N> sum() const {
+    if constexpr (is_screen<N>) {
+      return Sum<N>(sum_rules);
+    } else {
+      return Sum<N>(zero);
+    }
+  }
+  Sum<N> sum_of_products() const {
+    if constexpr (is_screen<N>) {
+      return Sum<N>(product_rules);
+    } else {
+      return Sum<N>(zero, truncation ? &*truncation : nullptr);
+    }
+  }
+  bool stores_intermediates() const {
+    return arithmetic.dtype != arithmetic.accumulate && allows(Freedom::stored_intermediates);
+  }
   /// A value that good kernels keep in the storage type.
   N stored(const N& value) const {
-    return arithmetic.dtype != arithmetic.accumulate && allows(Freedom::stored_intermediates)
-               ? value.stored_in(arithmetic.dtype)
-               : value;
+    return stores_intermediates() ? value.stored_in(arithmetic.dtype) : value;
   }
 
   /// For where an unsure screen would cost far more than a tracked number, as a tap on every pixel
   /// does. If this is the screen, it ends, and the reference may go on with any values.
   bool ends_screen() const {
-    if constexpr (std::is_same_v<N, Screen>) turns.abandon();
-    return std::is_same_v<N, Screen>;
+    if constexpr (is_screen<N>) turns.abandon();
+    return is_screen<N>;
   }
 
   /// Calls `body(slice)` for each slice that `is_wanted(slice)`: one that writes an element which
@@ -184,19 +205,23 @@ struct NodeArgs {
 
   /// Sets element `place(row, column)` of `target` to the sum over k of
   /// `left(row, k) * right(column, k)`, and of the terms that `add_more(row, column, sum)` adds.
+  /// Along a row, the places must be evenly spaced.
   template <class Place, class AddMore>
   void contract(const Writer<N>& target, const ContractionSize& size, const Factor<N>& left,
                 const Factor<N>& right, Place place, AddMore add_more) {
-    if (!target.wants_some()) return;
-    Contraction<N> contraction{size, left, right, sum_of_products(),
-                               [&](Index row, Index column, Sum<N>& sum) {
-                                 add_more(row, column, sum);
-                                 target.set(place(row, column), sum);
-                               }};
-    if (target.wanted != nullptr)
-      contraction.is_wanted = [&](Index row, Index column) {
-        return target.wants(place(row, column));
-      };
+    if (!target.wants_some() || size.rows == 0 || size.columns == 0) return;
+    const Contraction<N> contraction{size,
+                                     left,
+                                     right,
+                                     sum_of_products(),
+                                     sum(),
+                                     [&](Index row) { return place(row, 0); },
+                                     size.columns > 1 ? place(0, 1) - place(0, 0) : 1,
+                                     target.wanted,
+                                     [&](Index element, Index row, Index column, Sum<N>& products) {
+                                       add_more(row, column, products);
+                                       target.set(element, products);
+                                     }};
     contraction.run(turns);
   }
   template <class Place>

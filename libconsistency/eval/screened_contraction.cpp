@@ -1,165 +1,106 @@
 #include "libconsistency/eval/screened_contraction.hpp"
 
-#include "libconsistency/core/blas.hpp"
-#include "libconsistency/core/vectorised.hpp"
+#include "libconsistency/eval/product_sums.hpp"
 
 namespace consistency::reference {
 namespace {
 
-constexpr Index panel_depth = 512;
-constexpr Index panel_columns = 512;
+constexpr Index panel_depth = 256;
+constexpr Index longest_side = 512;
 
-/// Some lines of a factor, over a stretch of the depth.
-struct Panel {
-  Index lines = 0;
-  Index depth = 0;
-  std::vector<double> values, squares, variances;
-  std::vector<double> nonzeros;  ///< For each line.
-  bool has_zeros = false;
-  bool has_errors = false;
+Index pieces_of(Index length, Index longest) { return (length + longest - 1) / longest; }
 
-  void load(const Factor<Screen>& factor, Index first_line, Index count, Index first,
-            Index length) {
-    lines = count;
-    depth = length;
-    has_zeros = has_errors = false;
-    for (auto* matrix : {&values, &squares, &variances}) matrix->resize(lines * depth);
-    nonzeros.resize(lines);
-    std::array<Screen, panel_depth> terms;
-    for (Index line = 0; line < lines; ++line) {
-      factor.fill(first_line + line, first, std::span(terms).first(depth));
-      vectorised([&] { take(line, terms.data()); });
-    }
-  }
-
-  std::vector<double> indicators() const {
-    std::vector<double> ones(values.size());
-    std::ranges::transform(values, ones.begin(), [](double value) { return value != 0 ? 1 : 0; });
-    return ones;
-  }
-
- private:
-  void take(Index line, const Screen* __restrict terms) {
-    Index nonzero = 0;
-    Index inexact = 0;
-    for (Index k = 0, at = line * depth; k < depth; ++k, ++at) {
-      values[at] = terms[k].value();
-      squares[at] = terms[k].value() * terms[k].value();
-      variances[at] = terms[k].variance();
-      nonzero += static_cast<Index>(terms[k].value() != 0);
-      inexact += static_cast<Index>(terms[k].variance() != 0);
-    }
-    nonzeros[line] = static_cast<double>(nonzero);
-    has_zeros |= nonzero < depth;
-    has_errors |= inexact > 0;
-  }
-};
-
-/// The sums of a band of rows.
-class Band {
+/// Computes tiles of one contraction. It leaves out the rows and columns that have nothing wanted.
+template <class N>
+class Tiles {
  public:
-  explicit Band(const Contraction<Screen>& contraction) : c_(contraction) {}
+  explicit Tiles(const Contraction<N>& contraction)
+      : c_(contraction), sums_(c_.empty_sum.rules()) {}
 
-  void compute(Index first_row, Index rows) {
-    for (auto* matrix : {&counts_, &values_, &squares_, &variances_})
-      matrix->assign(rows * c_.columns, 0);
-    for (Index k = 0; k < c_.depth; k += panel_depth) {
-      const Index depth = std::min(panel_depth, c_.depth - k);
-      left_.load(c_.left, first_row, rows, k, depth);
-      for (Index column = 0; column < c_.columns; column += panel_columns) {
-        const bool is_loaded = right_.lines == c_.columns && right_.depth == c_.depth;
-        if (!is_loaded)
-          right_.load(c_.right, column, std::min(panel_columns, c_.columns - column), k, depth);
-        add_panels(column);
+  void run(Index first_row, Index end_row, Index first_column, Index end_column) {
+    choose_lines(first_row, end_row, first_column, end_column);
+    if (rows_.empty()) return;
+    sums_.reset(std::ssize(rows_), std::ssize(columns_));
+    const Index part_depth = c_.stored_parts ? c_.stored_parts->depth : c_.depth;
+    for (Index part = 0; part < c_.depth; part += part_depth) {
+      for (Index k = 0; k < part_depth; k += panel_depth) {
+        const Index depth = std::min(panel_depth, part_depth - k);
+        load(left_, c_.left, rows_, part + k, depth);
+        load(right_, c_.right, columns_, part + k, depth);
+        sums_.add(rows_of(left_), rows_of(right_));
       }
+      if (c_.stored_parts) sums_.store_part(c_.stored_parts->dtype);
     }
-  }
-
-  Sum<Screen>::Totals totals_at(Index row, Index column) const {
-    const Index i = row * c_.columns + column;
-    return {counts_[i], values_[i], squares_[i], variances_[i]};
+    for (Index r = 0; r < std::ssize(rows_); ++r) {
+      const Index row = rows_[r], start = c_.row_start(row);
+      sums_.for_row(r, [&](Index k, Sum<N>& sum) {
+        const Index element = start + columns_[k] * c_.column_stride;
+        if (c_.wants(element)) c_.emit(element, row, columns_[k], sum);
+      });
+    }
   }
 
  private:
-  void add_panels(Index first_column) {
-    const auto add = [&](const std::vector<double>& left, const std::vector<double>& right,
-                         std::vector<double>& sums) {
-      blas_gemm<double>(left_.lines, right_.lines, left_.depth, {left.data(), left_.depth},
-                        {right.data(), 1, right_.depth}, {&sums[first_column], c_.columns});
-    };
-    add(left_.values, right_.values, values_);
-    add(left_.squares, right_.squares, squares_);
-    if (left_.has_errors) add(left_.variances, right_.squares, variances_);
-    if (right_.has_errors) add(left_.squares, right_.variances, variances_);
-    if (left_.has_zeros && right_.has_zeros)
-      return add(left_.indicators(), right_.indicators(), counts_);
-
-    const auto depth = static_cast<double>(left_.depth);
-    for (Index row = 0; row < left_.lines; ++row) {
-      double* const counts = &counts_[row * c_.columns + first_column];
-      for (Index column = 0; column < right_.lines; ++column)
-        counts[column] += left_.nonzeros[row] + right_.nonzeros[column] - depth;
+  void choose_lines(Index first_row, Index end_row, Index first_column, Index end_column) {
+    rows_.clear();
+    std::vector<Index> starts;
+    for (Index row = first_row; row < end_row; ++row) {
+      if (!c_.wants_any(row, first_column, end_column)) continue;
+      rows_.push_back(row);
+      starts.push_back(c_.row_start(row));
+    }
+    columns_.clear();
+    for (Index column = first_column; column < end_column; ++column) {
+      if (std::ranges::any_of(
+              starts, [&](Index start) { return c_.wants(start + column * c_.column_stride); }))
+        columns_.push_back(column);
     }
   }
 
-  const Contraction<Screen>& c_;
-  Panel left_, right_;
-  std::vector<double> counts_, values_, squares_, variances_;
+  void load(Panel<N>& panel, const Factor<N>& factor, const std::vector<Index>& lines, Index first,
+            Index depth) {
+    const std::span terms = std::span(terms_).first(depth);
+    panel.reset(std::ssize(lines), depth);
+    for (Index row = 0; const Index line : lines) {
+      factor.fill(line, first, terms);
+      panel.set_row(row++, terms);
+    }
+  }
+
+  const Contraction<N>& c_;
+  std::vector<Index> rows_, columns_;
+  std::array<N, panel_depth> terms_;
+  Panel<N> left_, right_;
+  ProductSums<N> sums_;
 };
 
 }  // namespace
 
-std::size_t add_products_in_lanes(std::span<const Screen> left, std::span<const Screen> right,
-                                  Sum<Screen>& sum) {
-  constexpr std::size_t lanes = 8;
-
-  std::array<double, lanes> counts{}, values{}, squares{}, variances{};
-  const std::size_t taken = left.size() / lanes * lanes;
-  vectorised([&, x = left.data(), y = right.data()] {
-    for (std::size_t k = 0; k < taken; k += lanes) {
-#pragma omp simd
-      for (std::size_t lane = 0; lane < lanes; ++lane) {
-        const double a = x[k + lane].value(), b = y[k + lane].value();
-        counts[lane] += a * b != 0 ? 1 : 0;
-        values[lane] += a * b;
-        squares[lane] += (a * b) * (a * b);
-        variances[lane] += b * b * x[k + lane].variance() + a * a * y[k + lane].variance();
-      }
-    }
-  });
-  for (std::size_t lane = 0; lane < lanes; ++lane)
-    sum += {counts[lane], values[lane], squares[lane], variances[lane]};
-  return taken;
+bool is_worth_a_blas(const ContractionSize& size) {
+  return size.depth >= 16 && std::min(size.rows, size.columns) >= 4 &&
+         size.rows * size.columns > (1 << 13) / size.depth;
 }
 
-bool is_worth_a_blas(const Contraction<Screen>& contraction) {
-  constexpr Index largest_band = 1 << 22;  // Of 32 bytes each. A band is at least one slice.
-  return contraction.rows_per_slice() * contraction.columns <= largest_band &&
-         contraction.depth >= 16 && std::min(contraction.rows, contraction.columns) >= 4 &&
-         contraction.rows * contraction.columns > (1 << 13) / contraction.depth;
-}
+template <class N>
+void run_through_blas(const Contraction<N>& contraction, SliceTurns& turns) {
+  // Each tile loads its own lines, so tiles are as large as the cache likes, while still being
+  // enough for a few threads. They do not depend on the threads, so neither does any result.
+  const Index rows = contraction.rows, columns = contraction.columns;
+  const Index across = pieces_of(columns, longest_side);
+  const Index down =
+      std::max(pieces_of(rows, longest_side), std::min(pieces_of(4, across), rows / 256));
 
-void run_through_blas(const Contraction<Screen>& contraction, SliceTurns& turns) {
-  // The right factor is loaded again for each band, so bands are as tall as memory allows, while
-  // still being enough for a few threads.
-  const Index slice_rows = contraction.rows_per_slice();
-  const Index wanted =
-      std::min({(contraction.rows + 3) / 4 + 15, Index{256}, (1 << 20) / contraction.columns});
-  const Index band_rows = std::max<Index>(wanted / slice_rows, 1) * slice_rows;
-
-  Band band(contraction);
-  for (Index first = 0; first < contraction.rows; first += band_rows) {
-    const Index rows = std::min(band_rows, contraction.rows - first);
-    if (!turns.take()) continue;
-    band.compute(first, rows);
-    for (Index row = 0; row < rows; ++row) {
-      for (Index column = 0; column < contraction.columns; ++column) {
-        Sum<Screen> sum = contraction.empty_sum;
-        sum += band.totals_at(row, column);
-        contraction.emit(first + row, column, sum);
-      }
+  Tiles<N> tiles(contraction);
+  for (Index i = 0; i < down; ++i) {
+    for (Index j = 0; j < across; ++j) {
+      if (!turns.take()) continue;
+      tiles.run(rows * i / down, rows * (i + 1) / down, columns * j / across,
+                columns * (j + 1) / across);
     }
   }
 }
+
+template void run_through_blas(const Contraction<Screen>&, SliceTurns&);
+template void run_through_blas(const Contraction<ScreenWide>&, SliceTurns&);
 
 }  // namespace consistency::reference

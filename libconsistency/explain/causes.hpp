@@ -20,15 +20,16 @@ struct Disagreement {
   const ContextRun& b;
   const ElementRef& at;
   const Allowance& allowance;
-  const ElementDetail& detail;  ///< This and `bounds` use the lower precision of the two sides.
-  const TensorBounds& bounds;
+  const ElementDetail& detail;  ///< This and `solver` use the lower precision of the two sides.
+  Solver& solver;
 };
 
 /// Adds the cause, its evidence, and what tolerance would hold.
 void describe_noise(const Disagreement& disagreement, Explanation& explanation);
 
 /// Where in a tensor the wrong elements lie, if chance is unlikely to have put them there.
-std::optional<Pattern> place_pattern(const ElementSet& wrong, const Shape& shape);
+std::optional<Pattern> place_pattern(const ElementSet& wrong, const ElementSet& judged,
+                                     const Shape& shape);
 
 /// The simplest fault that would account for a wrong tensor's values, if one does.
 std::optional<Pattern> value_pattern(const WrongTensor& wrong);

@@ -60,9 +60,11 @@ std::vector<Pattern> whole_patterns(const WholeTest& whole) {
 }
 
 std::string count_evidence(const TensorResult& judged, const TensorInfo& tensor) {
-  return fmt::format("{} of {} of {} {} beyond what rounding allows", judged.comparison.failed,
-                     counted(element_count(tensor.shape), "element"), tensor.name,
-                     judged.comparison.failed == 1 ? "is" : "are");
+  return fmt::format(
+      "{}{} of {} of {} {} beyond what rounding allows", judged.suspects ? "an estimated " : "",
+      judged.comparison.failed,
+      counted(judged.judged.count(), judged.judged.is_all() ? "element" : "sampled element"),
+      tensor.name, judged.comparison.failed == 1 ? "is" : "are");
 }
 
 std::string worst_evidence(Solver& solver, const Observed& observed, Index worst) {
@@ -85,11 +87,17 @@ std::vector<Pattern> element_patterns(Solver& solver, const Observed& observed,
                                       const TensorResult& judged) {
   std::vector<Pattern> patterns;
   const std::optional<Pattern> place =
-      place_pattern(judged.wrong_elements, observed.values->shape());
+      place_pattern(judged.suspects ? *judged.suspects : judged.wrong_elements, judged.judged,
+                    observed.values->shape());
   if (place) patterns.push_back(*place);
-  if (const std::optional<Pattern> kind =
-          value_pattern({solver, observed, judged, place && place->name != "one_element"}))
-    patterns.push_back(*kind);
+  const WrongTensor wrong{solver, observed, judged, place && place->name != "one_element"};
+  const std::optional<Pattern> kind = value_pattern(wrong);
+  if (kind) patterns.push_back(*kind);
+  if (!judged.judged.is_all() && !patterns.empty()) {
+    patterns.front().text.insert(0, "in the sample, ");
+  } else if (kind && !wrong.examined.typical.is_all()) {
+    patterns.back().text.insert(0, "going by a sample, ");
+  }
   return patterns;
 }
 
@@ -130,6 +138,7 @@ void describe_defect(const JudgedRun& wrong, const ElementRef& at, Explanation& 
 
   std::string evidence;
   std::vector<Pattern> patterns;
+  Activity::begin(run.inputs.activity, "explaining");
   if (judged.whole && judged.is_wrong_as_a_whole()) {
     evidence = whole_evidence(*judged.whole, tensor);
     patterns = whole_patterns(*judged.whole);

@@ -107,10 +107,13 @@ std::vector<Explanation> explain_pair(const JudgedRun& a, const JudgedRun& b,
   const auto of_b =
       alike ? std::vector<reference::Estimate>() : Solver(b.run.inputs).estimates(elements);
 
-  std::vector<ElementRef> noise;
-  std::ranges::copy_if(elements, std::back_inserter(noise),
-                       [&](const ElementRef& at) { return find_wrong_side(a, b, at) == nullptr; });
-  joint.prepare_bounds(noise);
+  std::map<Phase, Selection> noise;
+  for (const ElementRef& at : elements) {
+    const Index size = a.run.tensor(at.phase, at.tensor)->size();
+    if (find_wrong_side(a, b, at) == nullptr && !joint.is_many(size))
+      noise[at.phase][at.tensor] = ElementSet::all(size);
+  }
+  for (const auto& [phase, tensors] : noise) joint.prepare_bounds(phase, tensors);
 
   std::vector<Explanation> explanations;
   for (std::size_t e = 0; e < elements.size(); ++e) {
@@ -121,9 +124,7 @@ std::vector<Explanation> explain_pair(const JudgedRun& a, const JudgedRun& b,
     if (const JudgedRun* const wrong = find_wrong_side(a, b, at)) {
       describe_defect(*wrong, at, explanation);
     } else {
-      describe_noise(
-          {a.run, b.run, at, allowances[e], details[e], joint.bounds(at.phase, at.tensor)},
-          explanation);
+      describe_noise({a.run, b.run, at, allowances[e], details[e], joint}, explanation);
     }
   }
   return explanations;

@@ -57,7 +57,11 @@ class Loosening {
     return passes();
   }
 
-  bool passes() { return !solver_.judge({&wrong_.observed, 1}).front().is_wrong(); }
+  bool passes() {
+    Observed observed = wrong_.observed;
+    observed.elements = &wrong_.result.judged;
+    return !solver_.judge({&observed, 1}).front().is_wrong();
+  }
 
   /// The setting, as a noun phrase.
   std::string cause() const {
@@ -98,16 +102,16 @@ class Loosening {
   bool is_blanket() const { return looser_.accumulate != strict_.accumulate; }
   Freedoms added() const { return looser_.freedoms - strict_.freedoms; }
   const TensorBounds& loose_bounds() {
-    return solver_.bounds(wrong_.observed.phase, wrong_.observed.tensor);
+    return solver_.bounds(wrong_.observed.phase, wrong_.observed.tensor, wrong_.examined.all);
   }
 
   /// Finds the elements whose bounds it widens, among a sample, and sorts them by how much.
   void measure() {
     if (sampled_ > 0) return;
     const TensorBounds& bounds = loose_bounds();
-    const Index stride = wrong_.values.size() >> 16 | 1;
-    for (Index i = 0; i < wrong_.values.size(); ++i) {
-      if (i % stride != 0 && i != wrong_.result.comparison.worst) continue;
+    ElementSet elements = wrong_.examined.typical;
+    elements.add(wrong_.result.comparison.worst);
+    for (const Index i : elements) {
       ++sampled_;
       const Bound strict = wrong_.bounds.at(i), loose = bounds.at(i);
       const double truth = strict.estimate.value;
@@ -133,7 +137,7 @@ class Loosening {
 
   /// Noise that is beyond the bounds at all is so in many elements.
   bool is_rarely_wrong() const {
-    return 50 * wrong_.result.comparison.failed < wrong_.values.size();
+    return 50 * wrong_.result.comparison.failed < wrong_.result.judged.count();
   }
 
   bool is_too_wide() const {

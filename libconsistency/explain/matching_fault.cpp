@@ -2,49 +2,12 @@
 
 #include <numeric>
 
-#include "libconsistency/eval/evaluation.hpp"
 #include "libconsistency/explain/wrong_tensor.hpp"
 
 namespace consistency {
 
 using reference::ArithmeticFault;
 using reference::TermRange;
-
-std::vector<Index> WrongTensor::sample(Index most) const {
-  const Comparison& comparison = result.comparison;
-  const Index stride = (comparison.failed + most - 2) / (most - 1);
-  std::vector<Index> elements{comparison.worst};
-  for (Index i = 0, seen = 0; i < values.size(); ++i) {
-    if (result.wrong_elements.contains(i) && seen++ % stride == 0 && i != comparison.worst)
-      elements.push_back(i);
-  }
-  return elements;
-}
-
-void WrongTensor::run_with(ArithmeticFault fault, std::span<const Index> elements,
-                           const std::function<void(Index, double)>& take) const {
-  using Evaluation = reference::Evaluation<reference::Faulty>;
-  const BoundInputs& inputs = solver.inputs();
-  const std::vector<DType> dtypes = storage_dtypes(*inputs.program, inputs.precision);
-  Selection selection{{observed.tensor, ElementSet(values.size())}};
-  ElementSet& wanted = selection.begin()->second;
-  for (const Index element : elements) wanted.add(element);
-
-  const auto sinks = [&](TensorId id) -> Evaluation::Sink {
-    if (id != observed.tensor) return nullptr;
-    return [&](Index i, const reference::Faulty& number, double /*addend*/) {
-      if (wanted.contains(i)) take(i, static_cast<double>(number.value()));
-    };
-  };
-  Evaluation evaluation(inputs, dtypes, selection,
-                        inputs.program->phase_for_bounds(observed.phase));
-  try {
-    for (const Step* step : evaluation.steps())
-      evaluation.run(*step, reference::Faulty({&fault}), sinks);
-  } catch (const BadInput&) {
-    // The fault put a computed index out of range, so it gives no values to compare.
-  }
-}
 
 namespace {
 
@@ -206,7 +169,10 @@ class FaultSearch {
 
 std::optional<Pattern> matching_fault(const WrongTensor& wrong) {
   // A user's own reference has no sums to plant a fault in.
-  if (wrong.solver.inputs().program->custom) return {};
+  const Program& program = *wrong.solver.inputs().program;
+  if (program.custom) return {};
+  // Each try would run most of a large backward pass, term by term.
+  if (program.is_costly_gradient(wrong.observed.tensor) && wrong.values.size() > 1 << 15) return {};
   return FaultSearch(wrong).run();
 }
 

@@ -210,10 +210,12 @@ class NoiseExplainer {
         d_.allowance.rtol >= step ? d_.allowance.rtol : rounded_up_to_two_digits(step);
     const bool both_err = d_.a.inputs.precision.accumulate == d_.b.inputs.precision.accumulate &&
                           d_.a.inputs.precision.dtype == d_.b.inputs.precision.dtype;
+    const TensorBounds bounds =
+        d_.solver.rough_bounds(d_.at.phase, d_.at.tensor, ElementSet::all(a_values_.size()));
     double atol = 0;
     long double squares = 0;
     for (Index i = 0; i < a_values_.size(); ++i) {
-      const Bound bound = d_.bounds.at(i);
+      const Bound bound = bounds.at(i);
       const double b = format_.round(b_values_.at(i));
       const double spread =
           reference::sigmas_allowed * bound.estimate.sigma * (both_err ? std::sqrt(2) : 1);

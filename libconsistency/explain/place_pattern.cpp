@@ -16,16 +16,17 @@ struct Extent {
   bool on_border = true;  ///< All of them are on the border of the last two axes.
 
   Extent(const ElementSet& wrong, const Shape& shape) : least(shape), most(shape.size(), -1) {
-    for (Index i = 0, size = element_count(shape); i < size; ++i) {
-      if (!wrong.contains(i)) continue;
+    // It walks on from one element to the next, since millions may be wrong.
+    Shape place(shape.size());
+    for (Index last = 0; const Index i : wrong) {
       if (count++ == 0) first = i;
+      place.back() += i - std::exchange(last, i);
+      if (place.back() >= shape.back()) place = unravel(i, shape);
       bool at_edge = false;
-      Index rest = i;
-      for (std::size_t axis = shape.size(); axis-- > 0; rest /= shape[axis]) {
-        const Index place = rest % shape[axis];
-        least[axis] = std::min(least[axis], place);
-        most[axis] = std::max(most[axis], place);
-        at_edge |= axis + 2 >= shape.size() && (place == 0 || place + 1 == shape[axis]);
+      for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+        least[axis] = std::min(least[axis], place[axis]);
+        most[axis] = std::max(most[axis], place[axis]);
+        at_edge |= axis + 2 >= shape.size() && (place[axis] == 0 || place[axis] + 1 == shape[axis]);
       }
       on_border &= at_edge;
     }
@@ -46,16 +47,19 @@ std::string only_last(Index count, std::string_view noun) {
 
 }  // namespace
 
-std::optional<Pattern> place_pattern(const ElementSet& wrong, const Shape& shape) {
+std::optional<Pattern> place_pattern(const ElementSet& wrong, const ElementSet& judged,
+                                     const Shape& shape) {
+  if (wrong.is_empty() || wrong.count() >= judged.count()) return {};
   const Index size = element_count(shape);
   const Extent extent(wrong, shape);
-  if (extent.count == 0 || extent.count == size) return {};
   const std::size_t rank = shape.size();
 
   // Pick the smallest region that holds every wrong element, since it says the most.
   std::optional<Pattern> best;
   double smallest = 0.75;
   const auto consider = [&](double region, const char* name, const std::string& text) {
+    // A sample is densest at the edges, so a few wrong elements there say little.
+    if (!judged.is_all() && extent.count < 8) return;
     if (region >= smallest || !extent.is_telling(region)) return;
     smallest = region;
     best = {name, text};

@@ -74,7 +74,7 @@ class Diagnosis {
     // Least squares, with each element weighted by how tightly it is bound.
     long double cross = 0;
     long double square = 0;
-    for (Index i = 0; i < values_.size(); ++i) {
+    for (const Index i : wrong_.examined.all) {
       const Bound bound = bounds_.at(i);
       if (bound.estimate.alternatives || !std::isfinite(truth(i)) || truth(i) == 0) continue;
       const long double radius = bound.radius(truth(i));
@@ -113,7 +113,7 @@ class Diagnosis {
   template <class Undo>
   bool is_mended_by(Undo undo) const {
     Index wrong_at_first = 0;
-    for (Index i = 0; i < values_.size(); ++i) {
+    for (const Index i : wrong_.examined.all) {
       const Bound bound = bounds_.at(i);
       if (bound.ratio(undo(i)) > 2.5) return false;
       wrong_at_first += bound.ratio(values_.at(i)) > 2.5 ? 1 : 0;

@@ -12,6 +12,16 @@ struct Pattern {
   std::string advice = {};  ///< Sentences: the setting that would allow it, and what that costs.
 };
 
+/// The elements of a wrong tensor that its explanation looks at: all that were judged, or where
+/// those are many, a sample.
+struct Examined {
+  ElementSet typical;
+  ElementSet wrong;  ///< With the worst.
+  ElementSet all;    ///< Both, and the tensor's first few, which a report shows.
+
+  Examined(const Solver& solver, const TensorResult& result);
+};
+
 /// A tensor that failed, with all that the search for its pattern works from.
 struct WrongTensor {
   Solver& solver;
@@ -20,7 +30,8 @@ struct WrongTensor {
   /// The wrong elements lie in one region, which rounding would not do.
   bool has_a_place;
   const Tensor& values = *observed.values;
-  const TensorBounds& bounds = solver.bounds(observed.phase, observed.tensor);
+  const Examined examined{solver, result};
+  const TensorBounds& bounds = solver.bounds(observed.phase, observed.tensor, examined.all);
 
   const Precision& precision() const { return solver.inputs().precision; }
 
@@ -28,9 +39,8 @@ struct WrongTensor {
   template <class Test>
   double share_of_wrong(Test test) const {
     Index count = 0;
-    for (Index i = 0; i < values.size(); ++i)
-      count += result.wrong_elements.contains(i) && test(i) ? 1 : 0;
-    return static_cast<double>(count) / static_cast<double>(result.comparison.failed);
+    for (const Index i : examined.wrong) count += test(i) ? 1 : 0;
+    return static_cast<double>(count) / static_cast<double>(examined.wrong.count());
   }
 
   /// Up to `most` of the wrong elements, spread evenly. The worst comes first.

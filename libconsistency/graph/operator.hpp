@@ -82,6 +82,7 @@ struct Operator {
   /// An estimate of its kernels' workspace, in elements. Set it where that can be far larger than
   /// the tensors.
   double (*scratch_elements)(const Node&) = nullptr;
+  bool works_in_pieces = false;  ///< Its kernels hold no wider copy of a whole tensor.
   /// Its names in other libraries.
   std::vector<const Alias*> aliases = {};
 };

@@ -43,6 +43,13 @@ const Step& Program::producer(TensorId id) const {
       steps, [id](const Step& step) { return std::ranges::count(step.writes, id) > 0; });
 }
 
+bool Program::is_costly_gradient(TensorId id) const {
+  const Step& step = producer(id);
+  const auto slot = std::ranges::find(step.input_grads, id, &GradientSlot::tensor);
+  return slot != step.input_grads.end() &&
+         nodes[step.node].port(slot - step.input_grads.begin()).has_costly_gradient;
+}
+
 std::set<TensorId> Program::leading_to(TensorId id) const {
   std::set<TensorId> found{id};
   for (auto step = steps.rbegin(); step != steps.rend(); ++step) {

@@ -92,6 +92,8 @@ struct Program {
   std::span<const Step> steps_of(Phase phase) const;
   /// The step that writes a computed tensor.
   const Step& producer(TensorId id) const;
+  /// Whether one element of this gradient needs much of its node's backward pass.
+  bool is_costly_gradient(TensorId id) const;
   /// `id` and every tensor that it is computed from.
   std::set<TensorId> leading_to(TensorId id) const;
 };

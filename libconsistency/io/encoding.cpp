@@ -12,13 +12,13 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little);
 
-/// Where the file holds the element whose row-major offset is `i`.
-Index stored_offset(Index i, const Encoding& encoding) {
+/// The row-major offset of the file's element number `i`.
+Index offset_of(Index i, const Encoding& encoding) {
   if (!encoding.column_major) return i;
   Index offset = 0;
-  for (auto size = encoding.shape.rbegin(); size != encoding.shape.rend(); ++size) {
-    offset = offset * *size + i % *size;
-    i /= *size;
+  for (const Index size : encoding.shape) {
+    offset = offset * size + i % size;
+    i /= size;
   }
   return offset;
 }
@@ -27,6 +27,26 @@ double integer_value(std::uint64_t bits, const Encoding& encoding) {
   if (!encoding.is_signed) return static_cast<double>(bits);
   const std::size_t unused = 64 - 8 * encoding.element_bytes;
   return static_cast<double>(static_cast<std::int64_t>(bits << unused) >> unused);
+}
+
+void decode_piece(std::string_view bytes, Index first, const Encoding& encoding, Tensor& tensor) {
+  const std::size_t width = encoding.element_bytes;
+  const bool holds_floats = encoding.dtype && is_float(*encoding.dtype);
+  auto* const elements = tensor.view().as<std::byte>();
+  if (holds_floats && !encoding.big_endian && !encoding.column_major) {
+    std::memcpy(elements + first * width, bytes.data(), bytes.size());
+    return;
+  }
+  for (Index stored = first; !bytes.empty(); ++stored, bytes.remove_prefix(width)) {
+    std::uint64_t bits = little_endian(bytes.substr(0, width));
+    if (encoding.big_endian) bits = __builtin_bswap64(bits) >> (64 - 8 * width);
+    const Index i = offset_of(stored, encoding);
+    if (holds_floats) {
+      std::memcpy(elements + i * width, &bits, width);
+    } else {
+      tensor.set(i, integer_value(bits, encoding));
+    }
+  }
 }
 
 }  // namespace
@@ -39,19 +59,18 @@ void check_length(std::uint64_t length, const Encoding& encoding, const std::str
                              shape_text(encoding.shape), needed, length));
 }
 
-SharedTensor decode(std::string_view bytes, const Encoding& encoding, const std::string& source) {
-  check_length(bytes.size(), encoding, source);
-  const std::size_t width = encoding.element_bytes;
+SharedTensor decode(const NextBytes& next, const Encoding& encoding, const std::string& source) {
+  constexpr Index piece = 1 << 17;
   Tensor tensor(encoding.dtype.value_or(DType::f64), encoding.shape);
-  for (Index i = 0; i < tensor.size(); ++i) {
-    std::uint64_t bits = little_endian(bytes.substr(stored_offset(i, encoding) * width, width));
-    if (encoding.big_endian) bits = __builtin_bswap64(bits) >> (64 - 8 * width);
-    if (encoding.dtype && is_float(*encoding.dtype)) {
-      std::memcpy(tensor.view().as<std::byte>() + i * width, &bits, width);
-    } else {
-      tensor.set(i, integer_value(bits, encoding));
-    }
+  for (Index first = 0; first < tensor.size(); first += piece) {
+    const std::uint64_t length = std::min(piece, tensor.size() - first) * encoding.element_bytes;
+    const std::string bytes = next(length);
+    if (bytes.size() < length)
+      check_length(first * encoding.element_bytes + bytes.size(), encoding, source);
+    decode_piece(bytes, first, encoding, tensor);
   }
+  // Asking for one more byte reaches the end of the stream, where libzip verifies the checksum.
+  check_length(tensor.size() * encoding.element_bytes + next(1).size(), encoding, source);
   return share(std::move(tensor));
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string_view>
 
@@ -17,10 +18,13 @@ struct Encoding {
   bool column_major = false;
 };
 
+/// Gives the next `count` bytes of a stream, or fewer at its end.
+using NextBytes = std::function<std::string(std::uint64_t count)>;
+
 /// Throws BadInput, naming `source`, unless `length` bytes are exactly what the encoding needs.
 void check_length(std::uint64_t length, const Encoding& encoding, const std::string& source);
 
-/// Converts a file's bytes to a tensor, after calling `check_length`.
-SharedTensor decode(std::string_view bytes, const Encoding& encoding, const std::string& source);
+/// Reads a tensor from all of a stream, a piece at a time. Throws as `check_length` does.
+SharedTensor decode(const NextBytes& next, const Encoding& encoding, const std::string& source);
 
 }  // namespace consistency::io

@@ -92,12 +92,8 @@ class NpyFiles final : public TensorFile {
  private:
   Entry locate(const std::string& name) override {
     const std::filesystem::path& path = paths_.at(name);
-    const auto next = [path, offset = std::make_shared<std::uint64_t>()](std::uint64_t count) {
-      std::string bytes = read_file(path, *offset, count);
-      *offset += bytes.size();
-      return bytes;
-    };
-    return locate_npy(next, size_of_file(path), path.string());
+    const std::uint64_t size = size_of_file(path);
+    return locate_npy(bytes_of_file(path, 0, UINT64_MAX), size, path.string());
   }
 
   std::map<std::string, std::filesystem::path> paths_;
@@ -123,9 +119,7 @@ TensorFile::Entry locate_npy(const NextBytes& next, std::uint64_t size, const st
   if (length > max_npy_header_bytes)
     reject(source, fmt::format("claims a header of {} bytes, and the limit is 64 KiB", length));
   const Encoding encoding = Header(take(length), source).encoding();
-  const std::uint64_t stored = size - position;
-  // Asking for one extra byte reaches the end of the stream, where libzip verifies the checksum.
-  return {source, encoding, stored, [next, stored] { return next(stored + 1); }};
+  return {source, encoding, size - position, next};
 }
 
 std::unique_ptr<TensorFile> open_npy(const std::filesystem::path& path) {

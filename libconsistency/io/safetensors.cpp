@@ -68,7 +68,7 @@ class SafetensorsFile final : public TensorFile {
     const std::uint64_t start = std::min(size_, data_start_ + begin);
     const std::uint64_t stored = std::min(size_, data_start_ + end) - start;
     return {fmt::format("{} in {}", name, path_.string()), encoding_of(entry), stored,
-            [this, start, stored] { return read_file(path_, start, stored); }};
+            bytes_of_file(path_, start, start + stored)};
   }
 
   std::filesystem::path path_;

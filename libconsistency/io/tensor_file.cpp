@@ -7,6 +7,15 @@
 
 namespace consistency {
 
+io::NextBytes io::bytes_of_file(const std::filesystem::path& path, std::uint64_t first,
+                                std::uint64_t end) {
+  return [path, end, offset = std::make_shared<std::uint64_t>(first)](std::uint64_t count) {
+    std::string bytes = read_file(path, *offset, std::min(count, end - *offset));
+    *offset += bytes.size();
+    return bytes;
+  };
+}
+
 std::unique_ptr<TensorFile> TensorFile::open(const std::filesystem::path& path) {
   std::error_code ignored;
   if (std::filesystem::is_directory(path, ignored)) return io::open_npy_folder(path);
@@ -24,7 +33,6 @@ SharedTensor TensorFile::read(const std::string& name, std::uint64_t memory) {
   const io::Encoding& encoding = entry.encoding;
   io::check_length(entry.stored_bytes, encoding, entry.source);
   const std::uint64_t needed =
-      entry.stored_bytes +
       element_count(encoding.shape) * size_of(encoding.dtype.value_or(DType::f64));
   if (needed > memory) {
     io::reject(entry.source,
@@ -33,7 +41,7 @@ SharedTensor TensorFile::read(const std::string& name, std::uint64_t memory) {
                            shape_text(encoding.shape), memory_text(static_cast<double>(needed)),
                            memory_text(static_cast<double>(memory))));
   }
-  return io::decode(entry.read_data(), encoding, entry.source);
+  return io::decode(entry.next, encoding, entry.source);
 }
 
 }  // namespace consistency

@@ -19,7 +19,7 @@ class TensorFile {
     std::string source;  ///< For errors.
     io::Encoding encoding;
     std::uint64_t stored_bytes;  ///< The data's length, as the file states it.
-    std::function<std::string()> read_data;
+    io::NextBytes next;
   };
 
   /// A .safetensors, .npz or .npy file, or a folder of .npy files.

@@ -51,9 +51,8 @@ struct Choice {
 template <class N>
 Choice<N> is_less(const N& a, const N& b, const BranchSite& site) {
   Choice<N> choice{a.value() < b.value()};
-  if constexpr (std::is_same_v<N, Screen>) {
-    if (const double half = (a.value() - b.value()) / 2;
-        !a.may_move_by(half) && !b.may_move_by(half))
+  if constexpr (is_screen<N>) {
+    if (const auto half = (a.value() - b.value()) / 2; !a.may_move_by(half) && !b.may_move_by(half))
       return choice;
   }
   if constexpr (N::tracks_error) {
@@ -110,8 +109,8 @@ Choice<N> whole_number(const N& x, Rounding rounding, Index least, Index most,
                                       : truncated + Index{truncated < value};
   };
   Choice<N> choice{round(x.value())};
-  if constexpr (std::is_same_v<N, Screen>) {
-    const double past = x.value() - static_cast<double>(choice.taken);
+  if constexpr (is_screen<N>) {
+    const auto past = x.value() - static_cast<double>(choice.taken);
     if (rounding == Rounding::down && past > 0 && past < 1 &&
         !x.may_move_by(std::min(past, 1 - past)))
       return choice;

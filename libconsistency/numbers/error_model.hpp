@@ -21,7 +21,7 @@ inline constexpr double factor_headroom = 16;
 /// Of a rounding error that is uniform within ±`largest_error`.
 template <class Real>
 constexpr Real rounding_variance(Real largest_error) {
-  return largest_error * largest_error / 3;
+  return largest_error * largest_error * (Real{1} / 3);
 }
 
 /// Of the error of storing a value in a type that has this spacing there.
@@ -124,7 +124,8 @@ struct Divide : Operation {
     return {a / b, 1 / b, -a / b / b};
   }
   /// `at(a, b).linear_variance`, rearranged to need one division.
-  static double linear_variance(double quotient, double b, double of_a, double of_b) {
+  template <class Real>
+  static Real linear_variance(Real quotient, Real b, Real of_a, Real of_b) {
     return (of_a + quotient * quotient * of_b) / (b * b);
   }
   /// Kernels multiply by a reciprocal, which is exact only for a power of two.

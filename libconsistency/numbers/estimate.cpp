@@ -1,15 +1,22 @@
 #include "libconsistency/numbers/estimate.hpp"
 
 #include <bit>
+#include <utility>
 
 namespace consistency::reference {
 
 EstimateTable::EstimateTable(Index size, DType dtype)
-    : values_(size),
-      fine_(dtype == DType::f64 ? size : 0),
-      short_sigmas_(dtype == DType::f64 ? 0 : size) {}
+    : size_(size), is_fine_(dtype == DType::f64) {}
+
+void EstimateTable::spread_out() {
+  values_.resize(size_);
+  fine_.resize(is_fine_ ? size_ : 0);
+  short_sigmas_.resize(is_fine_ ? 0 : size_);
+  for (const auto& [i, estimate] : std::exchange(few_, {})) set(i, estimate);
+}
 
 Estimate EstimateTable::at(Index i) const {
+  if (values_.empty()) return few_.at(i);
   Estimate estimate{values_[i]};
   if (fine_.empty()) {
     estimate.sigma = std::bit_cast<double>(std::uint64_t{short_sigmas_[i]} << 32);
@@ -23,6 +30,13 @@ Estimate EstimateTable::at(Index i) const {
 }
 
 void EstimateTable::set(Index i, const Estimate& estimate) {
+  if (values_.empty()) {
+    if (std::ssize(few_) < (size_ - 4096) / 16) {
+      few_[i] = estimate;
+      return;
+    }
+    spread_out();
+  }
   values_[i] = estimate.value;
   if (fine_.empty()) {
     short_sigmas_[i] = static_cast<std::uint32_t>(

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <unordered_map>
 #include <vector>
 
 #include "libconsistency/core/dtype.hpp"
+#include "libconsistency/core/shape.hpp"
 #include "libconsistency/numbers/ambiguity.hpp"
 
 namespace consistency::reference {
@@ -15,12 +17,12 @@ struct Estimate {
   Alternatives<double> alternatives = {};
 };
 
-/// An estimate for each element of a tensor, in 12 bytes each unless the tensor is f64.
+/// An estimate for each element of a tensor, in 12 bytes each unless the tensor is f64. While it
+/// has few of a large tensor's elements, it holds only those.
 class EstimateTable {
  public:
   EstimateTable(Index size, DType dtype);
 
-  Index size() const { return std::ssize(values_); }
   Estimate at(Index i) const;
   void set(Index i, const Estimate& estimate);
 
@@ -29,7 +31,12 @@ class EstimateTable {
     double residual, sigma;
   };
 
-  std::vector<double> values_;
+  void spread_out();
+
+  Index size_;
+  bool is_fine_;
+  std::unordered_map<Index, Estimate> few_;
+  std::vector<double> values_;               ///< Empty while `few_` serves.
   std::vector<Fine> fine_;                   ///< For f64.
   std::vector<std::uint32_t> short_sigmas_;  ///< Otherwise: a double's high half, rounded up.
   std::vector<std::uint32_t>

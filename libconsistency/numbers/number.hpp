@@ -4,7 +4,7 @@
 
 #include "libconsistency/numbers/faulty.hpp"
 #include "libconsistency/numbers/perturbed.hpp"
-#include "libconsistency/numbers/screen.hpp"
+#include "libconsistency/numbers/screen_sum.hpp"
 #include "libconsistency/numbers/tracked_column.hpp"
 #include "libconsistency/numbers/tracked_sum.hpp"
 
@@ -23,7 +23,7 @@ concept Number = requires {
 
 /// Every reference is compiled for each of these.
 #define CONSISTENCY_FOR_EACH_NUMBER(X) \
-  X(Precise) X(Faulty) X(Perturbed) X(Screen) X(Quick) X(QuickWide) X(Thorough)
+  X(Precise) X(Faulty) X(Perturbed) X(Screen) X(ScreenWide) X(Quick) X(QuickWide) X(Thorough)
 
 /// A whole number, in the arithmetic of `like`.
 template <Number N>

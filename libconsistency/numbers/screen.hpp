@@ -3,197 +3,190 @@
 #include <utility>
 #include <vector>
 
-#include "libconsistency/graph/arithmetic.hpp"
 #include "libconsistency/numbers/ambiguity.hpp"
 #include "libconsistency/numbers/error_model.hpp"
 #include "libconsistency/numbers/sum.hpp"
-#include "libconsistency/numbers/truncation.hpp"
 
 namespace consistency::reference {
 
-/// The number of the solver's first and cheapest pass, for kernels that compute in f32: a value,
-/// and a variance that is never above a tracked number's. It follows only the ordinary case. Near a
-/// branch or the ends of the range it becomes *unsure*, as does whatever is computed from it, and
-/// the next pass takes those elements.
-class Screen {
+/// The exponential of at most 700, to 13 digits. Unlike the library's, it can be vector code.
+inline double screen_exp(double x) {
+  constexpr double shifter =
+      0x1.8p52;  // Adding it leaves the nearest whole number in the low bits.
+  const double shifted = x * std::numbers::log2e + shifter;
+  const double r = x - (shifted - shifter) * std::numbers::ln2;
+  const double r2 = r * r, r4 = r2 * r2;
+  const double low = (1 + r) + r2 * (1. / 2 + r * (1. / 6));
+  const double middle = (1. / 24 + r * (1. / 120)) + r2 * (1. / 720 + r * (1. / 5040));
+  const double high = (1. / 40320 + r * (1. / 362880)) + r2 * (1. / 3628800 + r * (1. / 39916800));
+  const auto scale = std::bit_cast<double>((std::bit_cast<std::uint64_t>(shifted) + 1023) << 52);
+  const double power = (low + r4 * (middle + r4 * high)) * scale;
+  return x < -700 ? 0 : power;
+}
+inline long double screen_exp(long double x) { return std::exp(x); }
+
+/// The number of the solver's first and cheapest pass: a value, and a variance that is never above
+/// a tracked number's. It follows only the ordinary case. Near a branch or the ends of the range it
+/// becomes *unsure*, as does whatever is computed from it, and the next pass takes those elements.
+///
+/// It stands for a kernel that computes in `Held`, and keeps the value in the next wider type.
+template <class Held>
+class Screened {
  public:
+  using Real = std::conditional_t<std::is_same_v<Held, float>, double, long double>;
+
   static constexpr bool tracks_error = true;
   /// The variance of rounding 1. It grows with the square of the value.
-  static constexpr double rounding = rounding_variance(0x1p-24);
+  static constexpr double rounding =
+      rounding_variance<double>(std::numeric_limits<Held>::epsilon() / 2);
   /// Beyond this, an input might lead to overflow.
   static constexpr float largest_input = 0x1p30F;
 
-  static bool suits(const Arithmetic& arithmetic) {
-    constexpr Freedoms unknown_here{Freedom::fast_math, Freedom::stochastic_rounding,
-                                    Freedom::narrow_partial_sums};
-    return arithmetic.accumulate == DType::f32 && !arithmetic.tf32 &&
-           !arithmetic.flush_subnormals && (arithmetic.freedoms & unknown_here).is_empty();
-  }
-
   /// Zero.
-  Screen() = default;
-  Screen(double value, double variance) : value_(value), variance_(variance) {}
+  Screened() = default;
+  Screened(Real value, Real variance) : value_(value), variance_(static_cast<double>(variance)) {}
 
-  static Screen exactly(double value) { return {value, 0}; }
-  static Screen whole(Index value) { return exactly(static_cast<double>(value)); }
-  static Screen constant(double value) {
-    return rounded(value, 0).unless(!(std::abs(value) <= largest_input));
-  }
+  static Screened exactly(std::floating_point auto value) { return {static_cast<Real>(value), 0}; }
+  static Screened whole(Index value) { return {static_cast<Real>(value), 0}; }
+  static Screened constant(long double value) { return entered(static_cast<Real>(value)); }
   /// Minus infinity is a masked score, and nothing to be unsure of.
-  static Screen given(double value) {
-    return value == -INFINITY ? exactly(value) : constant(value);
+  static Screened given(double value) {
+    return value == -INFINITY ? Screened(value, 0) : entered(value);
   }
-  static Screen estimated(double value, double /*sigma*/) { return exactly(value).unless(true); }
+  static Screened estimated(double value, double /*sigma*/) { return {value, INFINITY}; }
 
-  double value() const { return value_; }
+  Real value() const { return value_; }
   /// Infinite or NaN where it is unsure.
   double variance() const { return variance_; }
   bool is_exact() const { return variance_ == 0; }
 
-  friend Screen operator-(Screen a) { return {-a.value_, a.variance_}; }
-  [[gnu::always_inline]] friend Screen operator+(Screen a, Screen b) { return a.combine<Add>(b); }
-  [[gnu::always_inline]] friend Screen operator*(Screen a, Screen b) {
-    return a.combine<Multiply>(b);
+  friend Screened operator-(Screened a) { return {-a.value_, a.variance_}; }
+  [[gnu::always_inline]] friend Screened operator+(Screened a, Screened b) {
+    return a.template combine<Add>(b);
   }
-  [[gnu::always_inline]] friend Screen operator/(Screen a, Screen b) {
-    const double quotient = a.value_ / b.value_;
-    return rounded(quotient, Divide::linear_variance(quotient, b.value_, a.variance_, b.variance_))
+  [[gnu::always_inline]] friend Screened operator*(Screened a, Screened b) {
+    return a.template combine<Multiply>(b);
+  }
+  [[gnu::always_inline]] friend Screened operator/(Screened a, Screened b) {
+    const Real quotient = a.value_ / b.value_;
+    return rounded(quotient,
+                   Divide::linear_variance<Real>(quotient, b.value_, a.variance_, b.variance_))
         .unless(b.is_near_zero() || !(std::abs(quotient) <= largest_result));
   }
 
   template <class Function>
-  [[gnu::always_inline]] Screen apply(Screen b = Screen(0, 0)) const {
+  [[gnu::always_inline]] Screened apply(Screened b = Screened(0, 0)) const {
     constexpr double own = Function::roundings * rounding;
     if constexpr (std::is_same_v<Function, Exp>) {
       // Its slope is its value, which the two variances therefore share as a factor.
-      if (value_ == -INFINITY) return {};
-      const double power = std::exp(value_);
-      return Screen(power, power * power * (variance_ + own)).unless(!(power <= largest_input));
+      const Real power = screen_exp(value_);
+      const Real variance = value_ == -INFINITY ? 0 : power * power * (variance_ + own);
+      constexpr double largest_exponent = 30 * std::numbers::ln2;
+      return Screened(power, variance).unless(!(value_ <= largest_exponent));
     } else {
-      const Linearised<double> at = Function::at(value_, b.value_);
-      return Screen(at.value, at.variance(variance_, b.variance_) + own * at.value * at.value)
+      const Linearised<Real> at = Function::at(value_, b.value_);
+      return Screened(at.value, at.variance(variance_, b.variance_) + own * at.value * at.value)
           .unless(!(std::abs(at.value) <= largest_result) ||
                   (Function::is_singular_at_zero && is_near_zero()) ||
                   (Function::is_periodic && may_move_by(1)));
     }
   }
-  Screen squared() const { return *this * *this; }
-  Screen spaced_towards(Screen last, Index count, Index i) const {
+  Screened squared() const { return *this * *this; }
+  Screened spaced_towards(Screened last, Index count, Index i) const {
     const Spaced at(value_, last.value_, count, i);
     return {at.value,
-            Spaced<double>::variance(variance_, last.variance_, rounding * at.extent * at.extent)};
+            Spaced<Real>::variance(variance_, last.variance_, rounding * at.extent * at.extent)};
   }
 
-  Screen rounded_again() const { return {value_, variance_ + rounding * value_ * value_}; }
-  Screen off_by(double limit) const { return {value_, variance_ + bias_variance(limit)}; }
-  Screen stored_in(DType dtype) const {
-    return is_narrower(dtype, DType::f32) ? narrowed(dtype) : *this;
+  Screened rounded_again() const { return {value_, variance_ + rounding * value_ * value_}; }
+  Screened off_by(double limit) const { return {value_, variance_ + bias_variance(limit)}; }
+  Screened stored_in(DType dtype) const {
+    return is_narrower(dtype, dtype_of<Held>) ? narrowed(dtype) : *this;
   }
-  Screen before_store(DType dtype) const {
-    return {value_, variance_ + store_variance(format_of(dtype).ulp(value_))};
+  Screened before_store(DType dtype) const { return before_store(format_of(dtype)); }
+  Screened unless_infinite(Screened step) const { return unless(!(step.variance_ < INFINITY)); }
+
+  // The same for a format that is narrower than `Held`, in a form that can be vector code.
+  Screened stored_in(const FloatFormat& format) const {
+    const Real shifter = Real{1.5} / std::numeric_limits<Real>::epsilon() * spacing_in(format);
+    const bool is_held = is_exact() && value_ + shifter - shifter == value_;
+    // A masked score stays as it is, in a format that has infinities.
+    const double masked = format.has_infinity ? -INFINITY : 0;
+    return (is_held ? *this : before_store(format))
+        .unless(!(std::abs(value_) < format.largest() / 2) && value_ != masked);
   }
-  Screen unless_infinite(Screen step) const { return unless(!(step.variance_ < INFINITY)); }
+  Screened before_store(const FloatFormat& format) const {
+    return {value_, variance_ + store_variance(spacing_in(format))};
+  }
 
   // For choice.hpp:
 
-  std::pair<double, double> reach() const {
+  std::pair<Real, Real> reach() const {
     if (!(variance_ < INFINITY)) return {-INFINITY, INFINITY};
     const double margin = sigmas_allowed * std::sqrt(variance_);
     return {value_ - margin, value_ + margin};
   }
   /// Whether `reach` is that wide, without taking a root.
-  bool may_move_by(double distance) const {
+  bool may_move_by(Real distance) const {
     return !(sigmas_allowed * sigmas_allowed * variance_ < distance * distance);
   }
-  static AmbiguityId ambiguity_at(double /*threshold*/, const BranchSite& /*site*/) { return 1; }
-  static Screen either(Screen taken, Screen other, AmbiguityId /*ambiguity*/) {
+  static AmbiguityId ambiguity_at(Real /*threshold*/, const BranchSite& /*site*/) { return 1; }
+  static Screened either(Screened taken, Screened other, AmbiguityId /*ambiguity*/) {
     return taken.unless(taken.value_ != other.value_ || !(other.variance_ < INFINITY));
   }
-  static Screen between(Screen taken, Screen other, AmbiguityId ambiguity) {
+  static Screened between(Screened taken, Screened other, AmbiguityId ambiguity) {
     return either(taken, other, ambiguity);
   }
-  Screen undecidable(AmbiguityId /*ambiguity*/) const { return unless(true); }
+  Screened undecidable(AmbiguityId /*ambiguity*/) const { return unless(true); }
 
  private:
   static constexpr double largest_result = double{largest_input} * largest_input;
 
-  [[gnu::always_inline]] static Screen rounded(double value, double variance) {
-    if (variance == 0 && static_cast<float>(value) == value) return exactly(value);
+  static Screened entered(Real value) {
+    return rounded(value, 0).unless(!(std::abs(value) <= largest_input));
+  }
+  [[gnu::always_inline]] static Screened rounded(Real value, Real variance) {
+    if (variance == 0 && static_cast<Held>(value) == value) return {value, 0};
     return {value, variance + rounding * value * value};
   }
   template <class Operator>
-  [[gnu::always_inline]] Screen combine(Screen b) const {
-    const Linearised<double> at = Operator::at(value_, b.value_);
-    const double variance = at.linear_variance(variance_, b.variance_);
+  [[gnu::always_inline]] Screened combine(Screened b) const {
+    const Linearised<Real> at = Operator::at(value_, b.value_);
+    const Real variance = at.linear_variance(variance_, b.variance_);
     return Operator::is_neutral(value_) || Operator::is_neutral(b.value_)
-               ? Screen(at.value, variance)
+               ? Screened(at.value, variance)
                : rounded(at.value, variance);
   }
-  Screen unless(bool is_unsure) const { return is_unsure ? Screen(value_, INFINITY) : *this; }
+  Screened unless(bool is_unsure) const { return is_unsure ? Screened(value_, INFINITY) : *this; }
   bool is_near_zero() const { return may_move_by(value_ / 2); }
-
-  [[gnu::noinline]] Screen narrowed(DType dtype) const {
-    const FloatFormat format = format_of(dtype);
-    if (is_exact() && format.round(value_) == value_) return *this;
-    return before_store(dtype).unless(!(std::abs(value_) < format.largest() / 2));
+  double spacing_in(const FloatFormat& format) const {
+    return format.ulp(static_cast<double>(value_));
   }
+  [[gnu::noinline]] Screened narrowed(DType dtype) const { return stored_in(format_of(dtype)); }
 
-  double value_ = 0;
+  Real value_ = 0;
   double variance_ = 0;
 };
 
-template <>
-class Sum<Screen> {
+/// For kernels that compute in f32, and in f64.
+using Screen = Screened<float>;
+using ScreenWide = Screened<double>;
+
+template <class N>
+inline constexpr bool is_screen = std::is_same_v<N, Screen> || std::is_same_v<N, ScreenWide>;
+
+template <class Held>
+class Column<Screened<Held>> {
  public:
-  /// All that a screened sum needs of its terms.
-  struct Totals {
-    double count = 0;  ///< Of the terms that are not zero.
-    double value = 0;
-    double squares = 0;
-    double variance = 0;
-  };
+  using Number = Screened<Held>;
 
-  explicit Sum(Screen /*zero*/, const Truncation* truncation = nullptr) : truncation_(truncation) {}
-
-  void operator+=(const Totals& more) {
-    totals_.count += more.count;
-    totals_.value += more.value;
-    totals_.squares += more.squares;
-    totals_.variance += more.variance;
-  }
-  void operator+=(Screen term) {
-    *this += Totals{term.value() != 0 ? 1. : 0., term.value(), term.value() * term.value(),
-                    term.variance()};
-  }
-  [[gnu::always_inline]] void add_product(Screen a, Screen b) { *this += a * b; }
-  void update_atomically(Screen term) { *this += term; }
-  void allow_atomic_flush() {}
-
-  double magnitude() const { return std::sqrt(totals_.squares); }
-  Screen total(PartialSums* /*earlier*/ = nullptr) const {
-    const auto& [count, value, squares, variance] = totals_;
-    if (!(count > 1)) return {value, variance};
-    const double truncated =
-        truncation_ != nullptr ? truncation_->variance(count, count, value, squares) : 0;
-    return {value, variance + truncated +
-                       Screen::rounding * expected_partial_squares(count, value, squares)};
-  }
-
- private:
-  const Truncation* truncation_;
-  Totals totals_;
-};
-
-template <>
-class Column<Screen> {
- public:
   Column(Index size, DType dtype) : dtype_(dtype), numbers_(size) {}
-  Screen at(Index i, Screen /*zero*/) const { return numbers_[i]; }
-  void set(Index i, Screen number, double /*addend*/) { numbers_[i] = number.stored_in(dtype_); }
+  Number at(Index i, Number /*zero*/) const { return numbers_[i]; }
+  void set(Index i, Number number, double /*addend*/) { numbers_[i] = number.stored_in(dtype_); }
 
  private:
   DType dtype_;
-  std::vector<Screen> numbers_;
+  std::vector<Number> numbers_;
 };
 
 }  // namespace consistency::reference

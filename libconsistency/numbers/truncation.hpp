@@ -26,10 +26,10 @@ struct Truncation {
   /// The size of a partial sum of `count` terms, on average over their orders.
   template <class Real>
   Real typical_partial(Real count, Real total, Real squares) const {
-    const Real runs = std::max<Real>(count / run, 1);
+    const Real share = count > run ? run / count : 1;
     // One run's total is its share of the whole, and a random part.
-    const Real run_total_squared = (total * total + squares * (runs - 1)) / (runs * runs);
-    return std::sqrt(run_total_squared / 3 + squares / runs / 2);
+    const Real run_total_squared = share * (share * total * total + (1 - share) * squares);
+    return std::sqrt(run_total_squared * (Real{1} / 3) + squares * share / 2);
   }
 
   /// `count` terms are not zero, of `length` in all.
@@ -38,7 +38,7 @@ struct Truncation {
     if (!(squares > 0)) return 0;
     const Real partial = typical_partial(count, total, squares);
     const Real surplus_of_one_sign = std::abs(total) * std::sqrt(count / squares);
-    const Real blocks = std::min<Real>(count, length / block);
+    const Real blocks = std::min<Real>(count, length * (1 / block));
     const Real bias = partial * (term_step * surplus_of_one_sign + block_step * blocks);
     return count * rounding_variance(term_step * partial) + bias_variance(bias);
   }

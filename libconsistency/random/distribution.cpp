@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "libconsistency/core/parallel.hpp"
+
 namespace consistency {
 namespace {
 
@@ -71,6 +73,22 @@ SharedTensor draw(const Distribution& distribution, const Shape& shape, RandomSt
         }
       },
       distribution);
+}
+
+SharedTensor draw_as(DType dtype, const Distribution& distribution, const Shape& shape,
+                     CounterStream& stream) {
+  const Index piece = light_grain * ThreadTeam::size();  // Even, since values come in pairs.
+  const bool depends_on_place = std::holds_alternative<Arange>(distribution) ||
+                                std::holds_alternative<Boxes>(distribution) ||
+                                std::holds_alternative<Given>(distribution);
+  if (depends_on_place || dtype == DType::f64 || element_count(shape) <= piece)
+    return stored_as(draw(distribution, shape, stream), dtype);
+  Tensor tensor(dtype, shape);
+  for (Index first = 0; first < tensor.size(); first += piece) {
+    const Index end = std::min(first + piece, tensor.size());
+    convert(draw(distribution, {end - first}, stream)->view(), tensor.view().part(first, end));
+  }
+  return share(std::move(tensor));
 }
 
 }  // namespace consistency

@@ -3,7 +3,7 @@
 #include <variant>
 
 #include "libconsistency/core/tensor.hpp"
-#include "libconsistency/random/stream.hpp"
+#include "libconsistency/random/counter_stream.hpp"
 
 namespace consistency {
 
@@ -56,5 +56,9 @@ bool is_random(const Distribution& distribution);
 
 /// One draw, in f64 unless the values were given in another type.
 SharedTensor draw(const Distribution& distribution, const Shape& shape, RandomStream& stream);
+
+/// The same values rounded to `dtype`, without ever holding them all in f64.
+SharedTensor draw_as(DType dtype, const Distribution& distribution, const Shape& shape,
+                     CounterStream& stream);
 
 }  // namespace consistency

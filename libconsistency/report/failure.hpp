@@ -48,7 +48,8 @@ struct Failure {
   double bound = 0;                         ///< Otherwise, the derived bound at that element.
 
   Index failed = 0;
-  Index elements = 0;
+  Index elements = 0;        ///< Those that were judged.
+  bool is_estimate = false;  ///< `failed` comes from a sample.
   Excerpt a_excerpt = {};
   Excerpt b_excerpt = {};
   Explanation explanation = {};

@@ -61,11 +61,11 @@ void print_comparison(Page& page, const Finding& finding, bool in_full) {
           ? fmt::format(" At the worst, a={} and b={}.", value_text(failure.a, failure.dtype),
                         value_text(failure.b, failure.dtype))
           : "";
-  page.line(fmt::format("  a is {} and b is {}. {} of {} of {} {}.{}",
-                        side_text(*finding.in, failure.a_context),
-                        side_text(*finding.in, failure.b_context), failure.failed,
-                        counted(failure.elements, "element"), failure.tensor,
-                        failure.failed == 1 ? "fails" : "fail", values));
+  page.line(fmt::format(
+      "  a is {} and b is {}. {}{} of {} of {} {}.{}", side_text(*finding.in, failure.a_context),
+      side_text(*finding.in, failure.b_context), failure.is_estimate ? "An estimated " : "",
+      failure.failed, counted(failure.elements, "element"), failure.tensor,
+      failure.failed == 1 ? "fails" : "fail", values));
 }
 
 }  // namespace

@@ -78,12 +78,15 @@ class PartReader {
   }
 
   Sensitivity sensitivity(const Json& node) const {
+    const bool has_counts = node.find("elements") != nullptr;
     return {static_cast<int>(field(node, "context").as_integer(0, contexts_ - 1)),
             field(node, "tensor").as_text(),
             field(node, "decided").as_flag(),
             size_in(field(node, "smallest_error")),
             size_in(field(node, "share_used")),
-            field(node, "seed").as_unsigned()};
+            field(node, "seed").as_unsigned(),
+            has_counts ? field(node, "judged").as_integer(0) : 0,
+            has_counts ? field(node, "elements").as_integer(0) : 0};
   }
 
   Failure failure(const Json& node) const {
@@ -104,6 +107,8 @@ class PartReader {
         .explanation = explanation(node),
         .sizes = text_or_none(node, "sizes"),
         .attributes = texts_or_none(node, "attributes")};
+    if (const Json* const flag = node.find("failed_elements_estimated"))
+      failure.is_estimate = flag->as_flag();
     if (!failure.guard.empty()) return failure;
 
     failure.dtype = dtype_in(field(node, "dtype"));
@@ -230,6 +235,7 @@ CaseReport case_in(const Json& node) {
                     .repeats = static_cast<int>(field(node, "repeats").as_integer(1, INT_MAX)),
                     .resume = text_or_none(node, "resume")};
   if (const Json* const strict = node.find("strict")) report.strict = strict->as_flag();
+  if (const Json* const sample = node.find("sample")) report.sample = sample->as_integer(1);
   report.summary = summary_in(node, PartReader(report));
   if (const Json* const first = field(node, "seeds").find("first"))
     report.first_seed = first->as_unsigned();

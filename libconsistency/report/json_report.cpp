@@ -55,6 +55,7 @@ JsonValue failure_node(const Finding& finding, std::ptrdiff_t case_index) {
                  {"b", json_number(failure.b)},
                  {"failed_elements", failure.failed},
                  {"elements", failure.elements}};
+  if (failure.is_estimate) node["failed_elements_estimated"] = true;
   if (!failure.guard.empty()) {
     node["guard"] = failure.guard;
   } else {
@@ -105,12 +106,17 @@ JsonValue margin_node(const Margin& margin) {
 }
 
 JsonValue sensitivity_node(const Sensitivity& sensitivity) {
-  return {{"context", sensitivity.context},
-          {"tensor", sensitivity.tensor},
-          {"decided", sensitivity.is_decided},
-          {"smallest_error", json_number(sensitivity.smallest_error)},
-          {"share_used", json_number(sensitivity.share_used)},
-          {"seed", sensitivity.seed}};
+  JsonValue node{{"context", sensitivity.context},
+                 {"tensor", sensitivity.tensor},
+                 {"decided", sensitivity.is_decided},
+                 {"smallest_error", json_number(sensitivity.smallest_error)},
+                 {"share_used", json_number(sensitivity.share_used)},
+                 {"seed", sensitivity.seed}};
+  if (sensitivity.elements > 0) {
+    node["judged"] = sensitivity.judged;
+    node["elements"] = sensitivity.elements;
+  }
+  return node;
 }
 
 JsonValue group_node(const FailureGroup& group) {
@@ -157,6 +163,7 @@ JsonValue case_node(const CaseReport& report) {
   node["edges"] = report.edges;
   node["attributes"] = report.attributes;
   node["strict"] = report.strict;
+  if (report.sample > 0) node["sample"] = report.sample;
   node["repeats"] = report.repeats;
   node["contexts"] = json_list(report.contexts, context_node);
   for (int context = 0; context < std::ssize(report.contexts); ++context)

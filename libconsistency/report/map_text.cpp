@@ -28,7 +28,7 @@ void print_map(Page& page, const Failure& failure) {
 
   const Index rows = std::min(height, most_rows);
   const Index columns = std::min(width, most_columns);
-  std::vector<double> worst(rows * columns);
+  std::vector<double> worst(rows * columns, -1);
   for (Index i = 0; i < height * width; ++i) {
     double& shown = worst[i / width * rows / height * columns + i % width * columns / width];
     shown = std::max(shown, map.cells[slice * height * width + i].error);
@@ -39,7 +39,7 @@ void print_map(Page& page, const Failure& failure) {
   for (Index row = 0; row < rows; ++row) {
     std::string line = "    ";
     for (const double error : std::span(worst).subspan(row * columns, columns))
-      line += error > 10 ? "█" : error > 1 ? "▒" : "·";
+      line += error > 10 ? "█" : error > 1 ? "▒" : error >= 0 ? "·" : " ";
     page.line(line);
   }
 }

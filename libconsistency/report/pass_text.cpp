@@ -73,6 +73,19 @@ std::vector<Names> sensitivity_table(std::span<const CaseReport> cases) {
   return rows;
 }
 
+std::vector<Names> sample_table(const SweepSummary& total) {
+  std::vector<Names> rows{{"", "judged", "of", ""}};
+  Names tensors;
+  for (const Sensitivity& tensor : total.sensitivities) {
+    if (tensor.judged == tensor.elements || contains(tensors, tensor.tensor)) continue;
+    tensors.push_back(tensor.tensor);
+    rows.push_back(
+        {tensor.tensor, std::to_string(tensor.judged), std::to_string(tensor.elements),
+         share_text(static_cast<double>(tensor.judged) / static_cast<double>(tensor.elements))});
+  }
+  return tensors.empty() ? std::vector<Names>() : rows;
+}
+
 Names needed_freedom_lines(const SweepSummary& total) {
   Names lines;
   for (const auto& [context, freedoms] : total.needed) {

@@ -8,6 +8,7 @@ namespace consistency {
 
 inline constexpr const char* sensitivity_title =
     "About the smallest relative error that would have failed";
+inline constexpr const char* sample_title = "Only a sample was judged, with every NaN and infinity";
 
 /// Under derived bounds, a right 16-bit result uses all of the half step that its store is allowed.
 /// So a margin that passes, a tensor's or a pair's, is shown without that step.
@@ -18,6 +19,9 @@ void print_margins(Page& page, const SweepSummary& total, bool names_seeds);
 
 /// A row for each tensor and a column for each context, with the best of the cases. Or no rows.
 std::vector<Names> sensitivity_table(std::span<const CaseReport> cases);
+
+/// A row for each tensor that was not judged whole. Or no rows.
+std::vector<Names> sample_table(const SweepSummary& total);
 
 Names needed_freedom_lines(const SweepSummary& total);
 

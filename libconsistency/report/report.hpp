@@ -57,6 +57,7 @@ struct CaseReport {
   std::string tolerance = {};
   bool edges = false;
   bool strict = false;
+  Index sample = 0;       ///< As `--sample`, or zero.
   Names attributes = {};  ///< Empty where each seed draws its sizes. Its failures then have them.
   std::vector<ContextReport> contexts = {};
   Seed first_seed = 0;  ///< The seeds that ran follow on from this one.

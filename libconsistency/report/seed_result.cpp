@@ -53,6 +53,8 @@ void Measurements::add(const Sensitivity& sensitivity) {
   if (earlier == nullptr) return;
   earlier->is_decided |= sensitivity.is_decided;
   earlier->smallest_error = std::min(earlier->smallest_error, sensitivity.smallest_error);
+  earlier->judged = std::max(earlier->judged, sensitivity.judged);
+  earlier->elements = std::max(earlier->elements, sensitivity.elements);
   if (sensitivity.share_used <= earlier->share_used) return;
   earlier->share_used = sensitivity.share_used;
   earlier->seed = sensitivity.seed;

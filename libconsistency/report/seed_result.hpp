@@ -26,6 +26,9 @@ struct Sensitivity {
   /// allowed beyond that, and its seed.
   double share_used = 0;
   Seed seed = 0;
+  /// Under derived bounds: the most elements that a seed judged, and the most that it had.
+  Index judged = 0;
+  Index elements = 0;
 };
 
 /// A reason why passing says less than it seems to.

@@ -164,6 +164,11 @@ class Section {
   }
 
   void print_worth() {
+    if (const std::vector<Names> rows = sample_table(total_); !rows.empty()) {
+      page_.line();
+      page_.line(fmt::format("{}:", sample_title));
+      page_.table(rows);
+    }
     const std::vector<Names> rows = sensitivity_table(cases_);
     if (!rows.empty() && status_of(cases_) != Status::fail) {
       page_.line();
@@ -237,6 +242,7 @@ class Section {
     page_.line();
     if (const std::string gaps = gradient_gaps(cases_); status == Status::pass && !gaps.empty())
       detail += ", " + gaps;
+    if (status == Status::pass && !sample_table(total_).empty()) detail += ", on a sample";
     page_.line(fmt::format("{}: {}", status_word(status), detail), style_of(status));
     if (!seeds_.failing.empty() && seeds_.run > 1) {
       const std::span shown =

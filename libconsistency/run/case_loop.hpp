@@ -15,11 +15,11 @@ struct Case {
 
 /// Runs the cases of spec files in order, and gathers their reports. The command line and the
 /// public C++ API each make one, and customise it through the callbacks.
-struct CaseLoop {
-  const Catalogue& catalogue;
-  /// These two go into the command that reproduces a failure.
-  std::string program;
-  const Overrides& overrides;
+class CaseLoop {
+ public:
+  /// `program` and `overrides` go into the command that reproduces a failure.
+  CaseLoop(const Catalogue& catalogue, std::string program, const Overrides& overrides)
+      : catalogue_(catalogue), program_(std::move(program)), overrides_(overrides) {}
 
   /// The options for a case, or nothing to skip it. May throw BadInput.
   std::function<std::optional<SweepOptions>(const Case&)> options_for = nullptr;
@@ -30,9 +30,30 @@ struct CaseLoop {
 
   std::vector<CaseReport> reports = {};
   bool is_over = false;  ///< After an interruption, or a failure under `fail_fast`.
+  bool is_cut_short = false;
 
   /// What cannot be read or run becomes a report with a problem, and is not thrown.
   void run_file(const std::string& file, const std::function<std::vector<Spec>()>& read);
+  /// As Sweep::cut_short. It adds the report of the case or the file in hand.
+  void cut_short();
+
+ private:
+  struct Running {
+    const Case& one;
+    const SweepOptions& options;
+    Sweep& sweep;
+  };
+
+  void run_case(const Case& one, std::unique_lock<std::mutex>& lock);
+  void finish_case(const Running& running, CaseReport report);
+  void add(CaseReport report);
+
+  const Catalogue& catalogue_;
+  std::string program_;
+  const Overrides& overrides_;
+  std::mutex mutex_;  ///< Held except while a file is read or a case runs.
+  std::string file_;
+  const Running* running_ = nullptr;
 };
 
 /// Sets the report's file and case number, and the shell command that runs that case alone.

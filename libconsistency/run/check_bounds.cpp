@@ -1,24 +1,29 @@
 #include <algorithm>
 
+#include "libconsistency/explain/wrong_tensor.hpp"
 #include "libconsistency/run/checks.hpp"
 
 namespace consistency {
 namespace {
 
-/// `bounds` come from the solver's quick pass, but the thorough pass decided which elements are
-/// wrong. So each error is clamped to the side of 1 that agrees with that decision.
+/// `bounds` come from the solver's cheaper passes, but the thorough pass decided which elements are
+/// wrong. So each error is clamped to the side of 1 that agrees with that decision, if there is
+/// one.
 std::shared_ptr<const ErrorMap> map_of(const Tensor& values, const TensorResult& judged,
                                        const TensorBounds& bounds) {
   const Comparison& comparison = judged.comparison;
-  return std::make_shared<ErrorMap>(ErrorMap::of(values.shape(), [&](Index i) {
+  const auto map = std::make_shared<ErrorMap>(values.shape(), ErrorMap::usual_cells);
+  for (const Index i : judged.judged) {
     const Bound bound = bounds.at(i);
-    const double quick = bound.ratio(values.at(i));
+    const bool is_wrong = judged.wrong_elements.contains(i);
+    const bool may_be_wrong = is_wrong || (judged.suspects && judged.suspects->contains(i));
     const double error = i == comparison.worst ? comparison.error
-                         : judged.wrong_elements.contains(i)
-                             ? std::clamp(quick, std::nextafter(1.0, 2), comparison.error)
-                             : std::min(quick, 1.0);
-    return ErrorMap::Cell{error, values.at(i), bound.estimate.value, i};
-  }));
+                                               : std::clamp(bound.ratio(values.at(i)),
+                                                            is_wrong ? std::nextafter(1.0, 2) : 0,
+                                                            may_be_wrong ? comparison.error : 1);
+    map->add({error, values.at(i), bound.estimate.value, i});
+  }
+  return map;
 }
 
 void report_defect(const JudgedRun& wrong, Phase phase, TensorId id, ReportExtras extras,
@@ -30,11 +35,13 @@ void report_defect(const JudgedRun& wrong, Phase phase, TensorId id, ReportExtra
   Solver& solver = by_node ? *judged.node_solver : *judged.overall_solver;
   const ElementRef worst{phase, id, of_tensor.comparison.worst};
   const ElementDetail detail = solver.detail(worst);
-  const TensorBounds& bounds = solver.bounds(phase, id);
+  const TensorBounds& bounds = solver.bounds(phase, id, Examined(solver, of_tensor).all);
   const Tensor& values = *run.tensor(phase, id);
   const FloatFormat format = format_of(values.dtype());
 
   Failure failure = start_failure(run, phase, id, of_tensor.comparison);
+  failure.elements = of_tensor.judged.count();
+  failure.is_estimate = of_tensor.suspects.has_value();
   result.add(Margin{failure.tensor, failure.error, run.context, reference_context, result.seed});
   const bool is_elements_own = !of_tensor.broken_tie && !of_tensor.is_wrong_as_a_whole();
   const double nearest =
@@ -45,7 +52,8 @@ void report_defect(const JudgedRun& wrong, Phase phase, TensorId id, ReportExtra
   failure.b_excerpt =
       Excerpt::of(values.shape(), [&](Index i) { return format.round(bounds.truth(i)); });
   failure.explanation = explain_defect(wrong, worst, detail);
-  if (extras.maps) failure.map = map_of(values, of_tensor, bounds);
+  if (extras.maps)
+    failure.map = map_of(values, of_tensor, solver.rough_bounds(phase, id, of_tensor.judged));
   result.add(std::move(failure));
 }
 
@@ -58,7 +66,8 @@ bool weigh(const ContextRun& run, TensorId id, const TensorResult& judged, bool 
   const double of_whole = judged.whole ? std::min(judged.whole->share(), 1.0) : 0;
   result.add(Sensitivity{run.context, program.tensors[id].name, is_decided,
                          judged.smallest_error_seen(),
-                         std::max(judged.sharpness.share_used, of_whole), result.seed});
+                         std::max(judged.sharpness.share_used, of_whole), result.seed,
+                         judged.judged.count(), judged.judged.tensor_size()});
   if (is_wrong) return true;
   Coverage coverage = judged.coverage;
   coverage.rejects_zeros |= judged.smallest_error_seen() < 1;

@@ -78,29 +78,48 @@ void attach_evidence(std::span<const ContextRun> runs, const Tensors& unrounded,
 }  // namespace
 
 Checker::Checker(const Spec& spec, const Catalogue& catalogue, const std::vector<int>& contexts,
-                 int repeats, ReportExtras extras)
+                 int repeats, ReportExtras extras, Activity* activity)
     : spec_(spec),
       catalogue_(catalogue),
       repeats_(repeats),
       extras_(extras),
+      activity_(activity),
       runners_(spec.contexts.size()) {
   if (spec.tolerance.is_derived()) groups_ = plan_single_runs(spec, contexts);
   if (!spec.tolerance.is_derived() || extras.tolerance_stats)
     std::ranges::move(plan_paired_runs(spec, contexts), std::back_inserter(groups_));
+  Activity::begin(activity, "preparing the kernels");
   for (const int index : contexts) {
     const Context& context = spec.contexts[index];
     runners_[index] = catalogue.find_backend(context.backend)->prepare(spec.program, context);
   }
 }
 
+bool Checker::draws_for_each_group() const {
+  const auto has_one_format = [](const RunGroup& group) {
+    return std::ranges::all_of(group.planned_runs, [&](const auto& planned) {
+      return planned.formats == group.planned_runs.front().formats;
+    });
+  };
+  // Drawing again for each group takes longer, which only a sampled run thinks worth the memory.
+  return !spec_.edges && (groups_.size() == 1 || spec_.sample > 0) &&
+         std::ranges::all_of(groups_, has_one_format);
+}
+
 SeedResult Checker::check(Seed seed) {
   SeedResult result;
   result.seed = seed;
   result.margins.reserve(spec_.program.outputs.size() + spec_.program.input_grads.size());
-  Tensors drawn = draw_sources(spec_, seed);
+  Tensors drawn;
   for (const RunGroup& group : groups_) {
+    Activity::begin(activity_, "drawing the inputs");
+    if (draws_for_each_group()) {
+      drawn = draw_sources_for(spec_, group.planned_runs.front().formats, seed);
+    } else if (&group == &groups_.front()) {
+      drawn = draw_sources(spec_, seed);
+    }
     Tensors values = group.values(spec_, drawn, seed);
-    if (&group == &groups_.back()) drawn.clear();
+    if (&group == &groups_.back() || draws_for_each_group()) drawn.clear();
     // Stop after a crash. The device is unusable, and the errors that follow would hide the crash.
     if (!check_group(group, std::move(values), result)) break;
   }
@@ -117,6 +136,10 @@ SeedResult Checker::check(Seed seed) {
 bool Checker::check_group(const RunGroup& group, Tensors values, SeedResult& result) {
   std::vector<ContextRun> runs = group.start(spec_, catalogue_, values);
   if (!extras_.evidence) values.clear();
+  for (ContextRun& run : runs) {
+    run.inputs.activity = activity_;
+    run.sampling = {spec_.sample, result.seed};
+  }
   const bool only_measures = spec_.tolerance.is_derived() && !group.pairs.empty();
 
   std::vector<ContextRun> first_runs;
@@ -140,6 +163,7 @@ bool Checker::check_group(const RunGroup& group, Tensors values, SeedResult& res
 }
 
 bool Checker::execute_all(std::vector<ContextRun>& runs, int repeat, SeedResult& result) {
+  Activity::begin(activity_, "running the kernels");
   for (ContextRun& run : runs) {
     const std::optional<Failure> crashed =
         execute(run, schedule_of(result.seed, run.context, repeat));
@@ -168,6 +192,7 @@ std::optional<Failure> Checker::execute(ContextRun& run, Seed schedule) {
 }
 
 bool Checker::compare(const RunGroup& group, JudgedRuns& runs, SeedResult& result) const {
+  Activity::begin(activity_, "comparing");
   boost::container::small_vector<bool, 8> is_decided(runs.runs().size(), false);
   for (std::size_t r = 0; group.pairs.empty() && r < is_decided.size(); ++r)
     is_decided[r] = check_against_bounds(runs[r], extras_, result);

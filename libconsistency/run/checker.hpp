@@ -13,12 +13,14 @@ class Checker {
   /// `contexts` are the indices of the spec's contexts that can run. Each runs `repeats` times on a
   /// seed's inputs.
   Checker(const Spec& spec, const Catalogue& catalogue, const std::vector<int>& contexts,
-          int repeats, ReportExtras extras = {});
+          int repeats, ReportExtras extras = {}, Activity* activity = nullptr);
 
   /// Throws BadInput or CannotTest. A kernel's crash is a failure.
   SeedResult check(Seed seed);
 
  private:
+  /// Whether each group draws its own rounded inputs, and none is held in f64.
+  bool draws_for_each_group() const;
   /// Gives the crash, if there is one.
   std::optional<Failure> execute(ContextRun& run, Seed schedule);
   /// These two return false where a kernel crashed unexpectedly.
@@ -31,6 +33,7 @@ class Checker {
   const Catalogue& catalogue_;
   int repeats_;
   ReportExtras extras_;
+  Activity* activity_;
   std::vector<RunGroup> groups_;
   std::vector<std::unique_ptr<Runner>> runners_;  ///< By context.
 };

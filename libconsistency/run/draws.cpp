@@ -51,6 +51,22 @@ Tensors draw_sources(const Spec& spec, Seed seed) {
   return drawn;
 }
 
+Tensors draw_sources_for(const Spec& spec, const SourceFormats& formats, Seed seed) {
+  if (spec.generator.numpy) return draw_sources(spec, seed);
+  Tensors drawn(spec.program.tensors.size());
+  for (std::size_t i = 0; i < spec.draws.size(); ++i) {
+    const auto& [format, dtype] = formats[i];
+    const TensorInfo& tensor = spec.program.tensors[spec.draws[i].tensor];
+    CounterStream own(seed, tensor.name);
+    // An index must be checked before it is rounded, and no value may be rounded twice.
+    drawn[spec.draws[i].tensor] =
+        dtype != DType::i64 && format == format_of(dtype)
+            ? draw_as(dtype, spec.draws[i].distribution, tensor.shape, own)
+            : draw(spec.draws[i].distribution, tensor.shape, own);
+  }
+  return drawn;
+}
+
 SourceFormats source_formats(const Spec& spec, const Precision& precision) {
   const std::vector<DType> dtypes = storage_dtypes(spec.program, precision);
   SourceFormats formats;
@@ -82,6 +98,7 @@ Tensors with_edges(const Spec& spec, Tensors drawn, const SourceFormats& formats
 
 Tensors own_sources(const Spec& spec, const Precision& precision, Seed seed) {
   const SourceFormats formats = source_formats(spec, precision);
+  if (!spec.edges) return round_sources(spec, draw_sources_for(spec, formats, seed), formats);
   return round_sources(spec, with_edges(spec, draw_sources(spec, seed), formats, seed), formats);
 }
 

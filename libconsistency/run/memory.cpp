@@ -15,6 +15,8 @@ namespace {
 constexpr double estimate_bytes = 12, f64_estimate_bytes = 24;
 /// Further bytes for each element of an intermediate tensor that the reference computed.
 constexpr double detail_bytes = 32;
+/// For each element of a sample: its estimate, and its part of the sets that list it.
+constexpr double sampled_bytes = 512;
 
 double elements_of(const Program& program, TensorId id) {
   return static_cast<double>(element_count(program.tensors[id].shape));
@@ -23,15 +25,20 @@ double elements_of(const Program& program, TensorId id) {
 /// Estimates the bytes that one context needs for one seed.
 class ContextMemory {
  public:
-  ContextMemory(const Program& program, const Context& context)
-      : program_(program), context_(context), dtypes_(storage_dtypes(program, context.precision)) {}
+  ContextMemory(const Spec& spec, const Context& context)
+      : program_(spec.program),
+        context_(context),
+        dtypes_(storage_dtypes(program_, context.precision)),
+        sample_(static_cast<double>(spec.sample)) {}
 
   double sources() const { return stored(program_.sources()); }
 
-  /// The results of each pass, which are kept until they are compared.
+  /// The results of each pass, which are kept until they are compared. Passes that agree share
+  /// theirs, and a sampled run counts on that.
   double results() const {
     double bytes = 0;
     for (const Phase phase : program_.phases()) {
+      if (sample_ > 0 && program_.phase_for_bounds(phase) != phase) continue;
       for (const Step& step : program_.steps_of(phase)) bytes += stored(step.writes);
     }
     return bytes;
@@ -39,14 +46,17 @@ class ContextMemory {
 
   /// The block of memory that a kernel is called on, and its workspace.
   double largest_call() const {
+    if (!context_.recording.empty()) return 0;
     if (context_.binding) return sources() + results() + buffers();
     double bytes = 0;
     for (const Step& step : program_.steps) {
       const Node& node = program_.nodes[step.node];
       const double scratch =
           node.op->scratch_elements == nullptr ? 0 : node.op->scratch_elements(node);
-      bytes = std::max(bytes, stored(step.reads) + stored(step.writes) + widened(step.reads) +
-                                  widened(step.writes) + scratch * computing_bytes());
+      const double copies =
+          node.op->works_in_pieces ? 0 : widened(step.reads) + widened(step.writes);
+      bytes = std::max(
+          bytes, stored(step.reads) + stored(step.writes) + copies + scratch * computing_bytes());
     }
     return bytes;
   }
@@ -57,9 +67,10 @@ class ContextMemory {
     for (const Step& step : program_.steps) {
       for (const TensorId id : step.writes) {
         const bool is_intermediate = std::ranges::count(compared, id) == 0;
-        bytes += elements_of(program_, id) *
-                 ((dtypes_[id] == DType::f64 ? f64_estimate_bytes : estimate_bytes) +
-                  (is_intermediate ? detail_bytes : 0));
+        const double whole = elements_of(program_, id) *
+                             (dtypes_[id] == DType::f64 ? f64_estimate_bytes : estimate_bytes);
+        bytes += (sample_ > 0 ? std::min(whole, sample_ * sampled_bytes) : whole) +
+                 (is_intermediate ? elements_of(program_, id) * detail_bytes : 0);
         largest = std::max(largest, elements_of(program_, id));
       }
     }
@@ -100,14 +111,19 @@ class ContextMemory {
   const Program& program_;
   const Context& context_;
   std::vector<DType> dtypes_;
+  double sample_;
 };
 
 }  // namespace
 
 std::uint64_t estimated_bytes(const Spec& spec) {
   double drawn = 0;
-  for (const TensorId id : spec.program.sources())
-    drawn += elements_of(spec.program, id) * sizeof(double);
+  const bool rounds_as_it_draws = spec.sample > 0 && !spec.edges && !spec.generator.numpy;
+  for (const Draw& draw : spec.draws) {
+    const bool is_drawn_whole =
+        !rounds_as_it_draws || std::holds_alternative<Arange>(draw.distribution);
+    if (is_drawn_whole) drawn += elements_of(spec.program, draw.tensor) * sizeof(double);
+  }
 
   // Under the derived tolerance, only contexts with the same inputs are held at the same time.
   struct Held {
@@ -117,7 +133,7 @@ std::uint64_t estimated_bytes(const Spec& spec) {
   double call = 0;
   double explanation = 0;
   for (const Context& context : spec.contexts) {
-    const ContextMemory memory(spec.program, context);
+    const ContextMemory memory(spec, context);
     const bool is_derived = spec.tolerance.is_derived();
     Held& held =
         groups[is_derived ? storage_dtypes(spec.program, context.precision) : std::vector<DType>()];

@@ -4,6 +4,10 @@
 
 namespace consistency {
 
+Problem interruption_after(std::uint64_t seeds) {
+  return {Problem::Kind::interrupted, fmt::format("interrupted after {}.", counted(seeds, "seed"))};
+}
+
 std::optional<SeedQueue::Batch> SeedQueue::take(std::uint64_t count) {
   std::unique_lock lock(mutex_);
   // Limit the backlog, or one slow seed would let the results of all the others pile up behind it.
@@ -34,11 +38,8 @@ void SeedQueue::finish(Batch batch) {
 }
 
 void SeedQueue::close() {
-  if (!is_stopped_ && is_interrupted() && report_.summary.runs < options_.seed_count) {
-    report_.problems.push_back(
-        {Problem::Kind::interrupted,
-         fmt::format("interrupted after {}.", counted(report_.summary.runs, "seed"))});
-  }
+  if (!is_stopped_ && is_interrupted() && report_.summary.runs < options_.seed_count)
+    report_.problems.push_back(interruption_after(report_.summary.runs));
 
   // A crash on one seed can disable the device for an earlier seed that is still running. That
   // stops the merging, so the crash is added here.

@@ -23,8 +23,12 @@ void check_seeds(const Spec& spec, const SweepOptions& options) {
 class Sweeper {
  public:
   Sweeper(const Spec& spec, const Catalogue& catalogue, const std::vector<int>& contexts,
-          const SweepOptions& options)
-      : spec_(spec), catalogue_(catalogue), contexts_(contexts), options_(options) {}
+          const SweepOptions& options, Activity* activity)
+      : spec_(spec),
+        catalogue_(catalogue),
+        contexts_(contexts),
+        options_(options),
+        activity_(activity) {}
 
   /// Runs batches until the queue is empty. Their size adapts, to be large enough that locking the
   /// queue costs little, and small enough to interrupt promptly.
@@ -50,10 +54,11 @@ class Sweeper {
     if (spec_.draws_sizes()) {
       const Spec resized = spec_.resized(seed);
       require_memory(resized, spec_.memory_limit);
-      return Checker(resized, catalogue_, contexts_, options_.repeats, options_.extras).check(seed);
+      return Checker(resized, catalogue_, contexts_, options_.repeats, options_.extras, activity_)
+          .check(seed);
     }
     if (!checker_)
-      checker_.emplace(spec_, catalogue_, contexts_, options_.repeats, options_.extras);
+      checker_.emplace(spec_, catalogue_, contexts_, options_.repeats, options_.extras, activity_);
     return checker_->check(seed);
   }
 
@@ -61,6 +66,7 @@ class Sweeper {
   const Catalogue& catalogue_;
   const std::vector<int>& contexts_;
   const SweepOptions& options_;
+  Activity* activity_;
   std::optional<Checker> checker_;
 };
 
@@ -91,32 +97,9 @@ void require_everything(CaseReport& report) {
   }
 }
 
-/// Runs as many seeds at once as the jobs and the memory allow. Spare cores go to the loops within
-/// each seed, if its tensors are large enough.
-void run_seeds(const Spec& spec, const Catalogue& catalogue, const std::vector<int>& contexts,
-               const SweepOptions& options, CaseReport& report) {
-  const std::uint64_t that_fit = std::max<std::uint64_t>(
-      spec.memory_limit / std::max<std::uint64_t>(estimated_bytes(spec), 1), 1);
-  // A helper thread within a seed builds its own tables, so it is budgeted as a whole seed too.
-  const auto threads = static_cast<unsigned>(std::min<std::uint64_t>(options.jobs, that_fit));
-  const auto at_once = static_cast<unsigned>(std::min<std::uint64_t>(threads, options.seed_count));
-  const bool is_large = std::ranges::any_of(spec.program.tensors, [](const TensorInfo& tensor) {
-    return element_count(tensor.shape) > 2 * light_grain;
-  });
-
-  SeedQueue queue(options, report);
-  const auto work = [&] {
-    const ThreadTeam team(is_large ? threads / at_once : 1);
-    Sweeper(spec, catalogue, contexts, options).drain(queue);
-  };
-  {
-    std::vector<std::jthread> helpers;
-    while (helpers.size() + 1 < at_once) helpers.emplace_back(work);
-    work();
-  }
-  queue.close();
+void conclude(const Spec& spec, CaseReport& report) {
   for (const auto& [context, id] : report.summary.missing)
-    report.contexts[context].missing.push_back(spec.program.tensors[id].name);
+    add_once(report.contexts[context].missing, spec.program.tensors[id].name);
   report_owed(spec, report);
   if (report.strict && report.problems.empty()) require_everything(report);
   report.require_a_decision();
@@ -130,6 +113,7 @@ CaseReport empty_report(const Spec& spec, const SweepOptions& options) {
                     .tolerance = spec.tolerance.name,
                     .edges = spec.edges,
                     .strict = options.strict,
+                    .sample = spec.sample,
                     .first_seed = options.first_seed,
                     .repeats = options.repeats};
   if (!spec.draws_sizes()) report.attributes = attributes_in_effect(spec.program);
@@ -154,21 +138,71 @@ std::optional<Problem> problem_in(const std::function<void()>& action) {
   }
 }
 
-CaseReport sweep(const Spec& spec, const Catalogue& catalogue, const SweepOptions& options) {
-  CaseReport report = empty_report(spec, options);
-  if (options.seed_count == 0) return report;
+Sweep::Sweep(const Spec& spec, const Catalogue& catalogue, const SweepOptions& options)
+    : spec_(spec), catalogue_(catalogue), options_(options), report_(empty_report(spec, options)) {}
+
+/// Runs as many seeds at once as the jobs and the memory allow. Spare cores go to the loops within
+/// each seed, if its tensors are large enough.
+void Sweep::run_seeds(const std::vector<int>& contexts) {
+  const std::uint64_t of_a_seed = std::max<std::uint64_t>(estimated_bytes(spec_), 1);
+  const std::uint64_t at_once = std::clamp<std::uint64_t>(
+      std::min(spec_.memory_limit / of_a_seed, options_.seed_count), 1, options_.jobs);
+  // A helper thread within a seed has its own tables and tiles.
+  const std::uint64_t of_a_helper = std::min<std::uint64_t>(of_a_seed, 256 << 20);
+  const std::uint64_t spare = std::max(spec_.memory_limit / at_once, of_a_seed) - of_a_seed;
+  const auto team_size =
+      static_cast<unsigned>(std::min(options_.jobs / at_once, 1 + spare / of_a_helper));
+  const bool is_large = std::ranges::any_of(spec_.program.tensors, [](const TensorInfo& tensor) {
+    return element_count(tensor.shape) > 2 * light_grain;
+  });
+
+  SeedQueue queue(options_, report_, mutex_);
+  const auto work = [&](Activity* activity) {
+    const ThreadTeam team(is_large ? team_size : 1);
+    Sweeper(spec_, catalogue_, contexts, options_, activity).drain(queue);
+  };
+  {
+    std::vector<std::jthread> helpers;
+    while (helpers.size() + 1 < at_once) helpers.emplace_back(work, nullptr);
+    work(options_.activity);
+  }
+  const std::scoped_lock lock(mutex_);
+  queue.close();
+  conclude(spec_, report_);
+}
+
+CaseReport Sweep::run() {
   const std::optional<Problem> problem = problem_in([&] {
-    require_memory(spec, spec.memory_limit);
-    check_seeds(spec, options);
-    const std::vector<int> contexts = survey_contexts(spec, catalogue, report);
+    if (options_.seed_count == 0) return;
+    require_memory(spec_, spec_.memory_limit);
+    check_seeds(spec_, options_);
+    // On a copy, since this may compile a kernel, and `cut_short` must not wait for that.
+    Activity::begin(options_.activity, "preparing the kernels");
+    CaseReport surveyed = report_;
+    const std::vector<int> contexts = survey_contexts(spec_, catalogue_, surveyed);
+    const bool has_problems = !surveyed.problems.empty();
+    {
+      const std::scoped_lock lock(mutex_);
+      report_ = std::move(surveyed);
+    }
     if (contexts.size() >=
-        (spec.tolerance.is_derived() && !options.extras.tolerance_stats ? 1 : 2)) {
-      run_seeds(spec, catalogue, contexts, options, report);
-    } else if (report.problems.empty()) {
+        (spec_.tolerance.is_derived() && !options_.extras.tolerance_stats ? 1 : 2)) {
+      run_seeds(contexts);
+    } else if (!has_problems) {
       throw CannotTest("too few contexts can run here to compare anything.");
     }
   });
-  if (problem) report.problems.push_back(*problem);
+  const std::scoped_lock lock(mutex_);
+  if (problem) report_.problems.push_back(*problem);
+  return report_;
+}
+
+CaseReport Sweep::cut_short() {
+  mutex_.lock();
+  CaseReport report = report_;
+  if (report.has(Problem::Kind::interrupted)) return report;
+  report.problems.push_back(interruption_after(report.summary.runs));
+  conclude(spec_, report);
   return report;
 }
 

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <chrono>
+#include <mutex>
 
 #include "libconsistency/backend/catalogue.hpp"
 #include "libconsistency/io/memory_limit.hpp"  // For usable_memory.
@@ -28,11 +29,34 @@ struct SweepOptions {
   bool strict = false;
   /// Sees the summary of the next few seeds, in the order of the seeds, on one thread at a time.
   std::function<void(const SweepSummary&)> on_progress = nullptr;
+  Activity* activity = nullptr;  ///< Follows the seeds of one thread.
 };
 
 /// Runs one case over its seeds. What could not be done is in the report's problems, not thrown.
 /// The report does not depend on the number of jobs, except after a fault that disables the device.
-CaseReport sweep(const Spec& spec, const Catalogue& catalogue, const SweepOptions& options);
+class Sweep {
+ public:
+  /// The arguments must outlive it.
+  Sweep(const Spec& spec, const Catalogue& catalogue, const SweepOptions& options);
+
+  CaseReport run();
+  /// For another thread, which is about to end the process: the report of the seeds that have
+  /// finished. A kernel cannot be stopped, so `run` is left waiting for good.
+  CaseReport cut_short();
+
+ private:
+  void run_seeds(const std::vector<int>& contexts);
+
+  const Spec& spec_;
+  const Catalogue& catalogue_;
+  const SweepOptions& options_;
+  std::mutex mutex_;  ///< For the report.
+  CaseReport report_;
+};
+
+inline CaseReport sweep(const Spec& spec, const Catalogue& catalogue, const SweepOptions& options) {
+  return Sweep(spec, catalogue, options).run();
+}
 
 /// Runs `action`, and turns BadInput, CannotTest or running out of memory into a Problem.
 std::optional<Problem> problem_in(const std::function<void()>& action);

@@ -169,6 +169,7 @@ class CaseReader {
       label =
           fmt::format("spec {} ({}){}{}", *position, spec.name, label.empty() ? "" : ", ", label);
     spec.matrix_cell = std::move(label);
+    if (spec.tolerance.is_derived()) spec.sample = overrides_.sample;
     expectations_.keep_those_of(spec);
     count_against_limits(spec);
   }

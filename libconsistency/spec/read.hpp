@@ -16,6 +16,7 @@ struct Overrides {
   std::map<std::string, std::string> keys = {};
   /// In bytes, in place of what the machine has available.
   std::optional<std::uint64_t> max_memory = {};
+  Index sample = 0;  ///< How many elements of each tensor to judge. Zero for all.
 };
 
 /// Every case of the spec, or the list of specs, in `text`, which was read from `file`. Tensor

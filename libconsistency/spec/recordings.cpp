@@ -157,7 +157,8 @@ class RecordingReader {
     const TensorInfo& tensor = program_.tensors[source.tensor];
     CounterStream unused(0, "");
     const SharedTensor stated =
-        stored_as(draw(source.distribution, tensor.shape, unused), recorded.dtype());
+        draw_as(recorded.dtype(), source.distribution, tensor.shape, unused);
+    if (identical(recorded, *stated)) return;
     const Comparison comparison = compare(recorded, *stated, {});
     if (comparison.failed == 0) return;
     path_.fail(fmt::format(

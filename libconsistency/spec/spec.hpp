@@ -75,6 +75,7 @@ struct Spec {
   /// where the spec names that recording.
   std::optional<Place> seed_fixed_by;
   std::uint64_t memory_limit = UINT64_MAX;  ///< In bytes.
+  Index sample = 0;  ///< As in Overrides. Always zero under a fixed tolerance.
 
   /// If true, `program` has the largest sizes, and each seed runs on `resized(seed)`.
   bool draws_sizes() const { return plan != nullptr; }

@@ -1,13 +1,11 @@
-#include "ops/attention/op.hpp"
-#include "ops/common/formulas.hpp"
+#include "ops/attention/tiled.hpp"
 
 namespace consistency::ops::attention {
 namespace {
 
 using namespace reference;
 
-/// Follows flash attention: the probabilities and the scores' gradients are rounded to the storage
-/// type before each product, and the backward pass starts from the stored output.
+/// Attention term by term, a row or a column at a time.
 template <class N>
 struct Reference {
   NodeArgs<N>& args;
@@ -16,18 +14,8 @@ struct Reference {
   const Reader<N>& key = args.inputs[port::key];
   const Reader<N>& value = args.inputs[port::value];
   const Reader<N>& mask = args.inputs[port::mask];
-  const N scale = args.constant(g.scale);
-  const bool is_scale_exact = Divide::is_exact(1, g.scale, 1 / g.scale);
-  const bool stores_scores = is_narrower(args.arithmetic.dtype, args.arithmetic.accumulate) &&
-                             args.allows(Freedom::stored_intermediates) &&
-                             args.allows(Freedom::stored_scores);
-
-  /// What the backward pass needs of a row.
-  struct Summary {
-    N log_sum;
-    N average;  ///< The weighted average of the probabilities' gradients.
-  };
-  std::vector<std::optional<Summary>> summaries = {};
+  const Formula<N> formula{args, args.zero, g.scale};
+  std::vector<std::optional<Summary<N>>> summaries = {};
 
   Sum<N> dot(const Reader<N>& left, Index left_row, const Reader<N>& right, Index right_row,
              Index width) const {
@@ -37,91 +25,120 @@ struct Reference {
     return sum;
   }
 
-  /// A value that plain attention stores, and flash attention does not. It may lose digits that
-  /// way, but an overflow is still a bug.
-  N stored_score(const N& number) const {
-    return stores_scores && std::isfinite(number.value())
-               ? number.before_store(args.arithmetic.dtype)
-               : number;
-  }
-
-  N scaled_product(Index row, Index k) const {
-    const Sum<N> products = dot(query, row, key, g.first_column(row) + k, g.width);
-    if (!stores_scores) return products.total() * scale;
-    const N scaled = stored_score(products.total()) * scale;
-    // The query and the key may each be scaled and stored first, which rounds every product twice.
-    const N size = args.exactly(std::numbers::sqrt2 * products.magnitude() * g.scale);
-    const N of_factors = std::isfinite(size.value()) ? stored_score(size) - size : args.zero;
-    return (is_scale_exact ? scaled : stored_score(scaled)) + of_factors;
-  }
-
   N score(Index row, Index k) const {
-    const N similarity = scaled_product(row, k);
+    const N similarity = formula.similarity(dot(query, row, key, g.first_column(row) + k, g.width));
     const bool is_boolean = mask.dtype == DType::boolean;
     if (g.is_future(row, k) ||
         (mask && is_boolean && mask.whole(g.in_mask(row * g.keys + k)) == 0)) {
       // Some kernels add the mask to the score, and some skip the score.
       return 0 * similarity + args.exactly(-INFINITY);
     }
-    return mask && !is_boolean ? stored_score(similarity + mask[g.in_mask(row * g.keys + k)])
-                               : similarity;
+    return mask && !is_boolean
+               ? formula.stored_score(similarity + mask[g.in_mask(row * g.keys + k)])
+               : similarity;
   }
 
-  /// Calls `emit(e, sum)` for the sum over k of `weights[k]` times row `first + k` of `rows`.
-  void combine(std::span<const N> weights, const Reader<N>& rows, Index first, Index width,
-               const std::function<void(Index, Sum<N>&)>& emit) const {
-    for (Index e = 0; e < width; ++e) {
-      Sum<N> sum = args.sum_of_products();
-      for (Index k = 0; k < std::ssize(weights); ++k)
-        sum.add_product(weights[k], rows[(first + k) * width + e]);
-      emit(e, sum);
-    }
+  /// The sum over k of `weights[k]` times element e of row `first + k` of `rows`.
+  Sum<N> combine(std::span<const N> weights, const Reader<N>& rows, Index first, Index width,
+                 Index e) const {
+    Sum<N> sum = args.sum_of_products();
+    for (Index k = 0; k < std::ssize(weights); ++k)
+      sum.add_product(weights[k], rows[(first + k) * width + e]);
+    return sum;
   }
 
-  /// Returns the logarithm of the row's sum, which is infinite where nothing may be attended to.
-  N attend(Index row, const std::function<void(Index, Sum<N>&)>& emit) const {
+  /// A row's probabilities, as stored.
+  struct Weighted {
+    std::vector<N> weights;
+    N log_sum;
+  };
+
+  Weighted weigh(Index row) const {
     std::vector<N> weights;
     for (Index k = 0; k < g.keys; ++k) weights.push_back(score(row, k));
     const bool is_empty =
         std::ranges::all_of(weights, [](const N& s) { return s.value() == -INFINITY; });
-    N log_sum = is_empty
-                    ? args.exactly(INFINITY)
-                    : Exponentials<N>(args, g.keys, [&](Index k) { return weights[k]; }).log_sum();
-    for (N& weight : weights) weight = args.stored(exp(weight - log_sum));
-    combine(weights, value, g.first_column(row), g.value_width, emit);
-    return log_sum;
+    const N log_sum =
+        is_empty ? args.exactly(INFINITY)
+                 : Exponentials<N>(args, g.keys, [&](Index k) { return weights[k]; }).log_sum();
+    for (N& weight : weights) weight = formula.stored(exp(weight - log_sum));
+    return {std::move(weights), log_sum};
   }
 
-  static bool wants_line(const Writer<N>& target, Index line, Index width) {
-    return target.wants_any(line * width, width);
+  Sum<N> output(const Weighted& weighted, Index row, Index e) const {
+    return combine(weighted.weights, value, g.first_column(row), g.value_width, e);
   }
 
   void forward() {
-    const auto is_wanted = [&](Index row) {
-      return wants_line(args.results[0], row, g.value_width);
-    };
+    if constexpr (is_screen<N>) {
+      if (Tile<N>::suits(g)) return TiledReference<N>(args, g).forward();
+    }
+    const Writer<N>& target = args.results[0];
+    const auto is_wanted = [&](Index row) { return wants_line(target, row, g.value_width); };
     args.slices(g.rows(), is_wanted, [&](Index row) {
-      attend(row, [&](Index e, Sum<N>& sum) { args.results[0].set(row * g.value_width + e, sum); });
+      const Weighted weighted = weigh(row);
+      for (Index e = 0; e < g.value_width; ++e) {
+        if (!target.wants(row * g.value_width + e)) continue;
+        Sum<N> sum = output(weighted, row, e);
+        target.set(row * g.value_width + e, sum);
+      }
     });
   }
 
-  const Summary& summary(Index row) {
+  /// The backward pass starts from the stored output.
+  const Summary<N>& summary(Index row) {
     summaries.resize(g.rows());
-    std::optional<Summary>& known = summaries[row];
+    std::optional<Summary<N>>& known = summaries[row];
     if (known) return *known;
-    Sum<N> average = args.sum();
-    const N log_sum = attend(row, [&](Index e, Sum<N>& sum) {
-      average += args.result_grads[0][row * g.value_width + e] * args.stored(sum.total());
+    const Weighted weighted = weigh(row);
+    const N average = sum_of(args, g.value_width, [&](Index e) {
+      return args.result_grads[0][row * g.value_width + e] *
+             formula.stored(output(weighted, row, e).total());
     });
-    return known.emplace(Summary{log_sum, average.total()});
+    return known.emplace(Summary<N>{weighted.log_sum, average});
+  }
+
+  /// One key's gradient needs the summary of every row of its head, which in a large head would
+  /// take tracked numbers minutes. So they borrow the screen's, where it is sure. It does not know
+  /// which errors lean the same way, so each may.
+  template <class Screened>
+  void borrow_summaries(Index key_head) {
+    summaries.resize(g.rows());
+    const auto borrowed = [&](const Screened& number) {
+      const double sigma = std::sqrt(number.variance());
+      return args.zero.estimated(static_cast<double>(number.value()), sigma)
+          .off_by(sigmas_allowed * sigma);
+    };
+    Tile<Screened> tile(args, g);
+    const Index end = (key_head + 1) * g.group_rows();
+    for (Index first = key_head * g.group_rows(); first < end; first += tile.most_rows(g)) {
+      std::vector<Index> rows(std::min(tile.most_rows(g), end - first));
+      std::iota(rows.begin(), rows.end(), first);
+      tile.attend(rows);
+      for (Index row = first; const auto& [log_sum, average] : tile.summarise()) {
+        if (std::isfinite(log_sum.value() + log_sum.variance() + average.value() +
+                          average.variance()))
+          summaries[row] = {borrowed(log_sum), borrowed(average)};
+        ++row;
+      }
+    }
+  }
+
+  void prepare_summaries([[maybe_unused]] Index key_head) {
+    if constexpr (N::tracks_error && !is_screen<N>) {
+      if (!Tile<Screen>::suits(g) || g.group_rows() * g.keys <= 1 << 15) return;
+      if (args.arithmetic.accumulate == DType::f32) borrow_summaries<Screen>(key_head);
+      if (args.arithmetic.accumulate == DType::f64) borrow_summaries<ScreenWide>(key_head);
+    }
   }
 
   N probability(Index row, Index k) { return exp(score(row, k) - summary(row).log_sum); }
 
   N score_gradient(Index row, Index k) {
-    const N of_probability = stored_score(
-        dot(args.result_grads[0], row, value, g.first_column(row) + k, g.value_width).total());
-    return args.stored(stored_score(probability(row, k)) * (of_probability - summary(row).average));
+    const Sum<N> products =
+        dot(args.result_grads[0], row, value, g.first_column(row) + k, g.value_width);
+    const N own = probability(row, k);
+    return formula.score_gradient(own, products, summary(row).average);
   }
 
   /// Row `line` of a gradient: the sum over i of `weight(i)` times row `first + i` of `rows`.
@@ -130,30 +147,43 @@ struct Reference {
     const Index width = input == port::value ? g.value_width : g.width;
     std::vector<N> weights;
     for (Index i = 0; i < count; ++i)
-      weights.push_back(weight(i) * (input == port::value ? args.whole(1) : scale));
-    // Where query heads share a key head, each one's part may be stored before they are summed.
-    std::vector<N> storing(width, args.zero);
-    for (Index head = 0; N::tracks_error && input != port::query && g.group > 1 && head < g.group;
-         ++head) {
-      const auto own = weights.begin() + head * g.queries;
-      combine({own, own + g.queries}, rows, first + head * g.queries, width,
-              [&](Index e, Sum<N>& sum) {
-                storing[e] = storing[e] + error_of_storing(args, sum.total());
-              });
-    }
-    combine(weights, rows, first, width, [&](Index e, Sum<N>& sum) {
+      weights.push_back(weight(i) * (input == port::value ? args.whole(1) : formula.scale()));
+    for (Index e = 0; e < width; ++e) {
+      if (!args.input_grads[input].wants(line * width + e)) continue;
+      // Where query heads share a key head, each one's part may be stored before they are summed.
+      N storing = args.zero;
+      for (Index head = 0; N::tracks_error && input != port::query && g.group > 1 && head < g.group;
+           ++head) {
+        const std::span own = std::span(weights).subspan(head * g.queries, g.queries);
+        const N part = combine(own, rows, first + head * g.queries, width, e).total();
+        storing = storing + error_of_storing(args, part);
+      }
+      Sum<N> sum = combine(weights, rows, first, width, e);
       // The gradient may be stored and then scaled.
       if (input != port::value && args.arithmetic.dtype != args.arithmetic.accumulate)
         sum += error_of_storing(args, sum.total());
-      sum += storing[e];
+      sum += storing;
       args.input_grads[input].set(line * width + e, sum);
-    });
+    }
   }
 
   void backward() {
+    if constexpr (is_screen<N>) {
+      if (Tile<N>::suits(g)) return TiledReference<N>(args, g).backward();
+    }
     const auto wants_query = [&](Index row) {
       return wants_line(args.input_grads[port::query], row, g.width);
     };
+    args.slices(g.rows(), wants_query, [&](Index row) {
+      set_row(
+          port::query, row, g.keys, [&](Index k) { return score_gradient(row, k); }, key,
+          g.first_column(row));
+    });
+    key_gradients();
+    if (args.input_grads[port::mask]) mask_gradient();
+  }
+
+  void key_gradients() {
     const auto wants_key = [&](Index column) {
       return wants_line(args.input_grads[port::key], column, g.width);
     };
@@ -163,15 +193,11 @@ struct Reference {
     const auto wants_column = [&](Index column) {
       return wants_key(column) || wants_value(column);
     };
-
-    args.slices(g.rows(), wants_query, [&](Index row) {
-      set_row(
-          port::query, row, g.keys, [&](Index k) { return score_gradient(row, k); }, key,
-          g.first_column(row));
-    });
+    Index prepared = -1;
     args.slices(g.columns(), wants_column, [&](Index column) {
-      const Index first = column / g.keys * g.group_rows();
-      const Index k = column % g.keys;
+      const Index key_head = column / g.keys, k = column % g.keys;
+      const Index first = key_head * g.group_rows();
+      if (std::exchange(prepared, key_head) != key_head) prepare_summaries(key_head);
       if (wants_key(column))
         set_row(
             port::key, column, g.group_rows(),
@@ -179,11 +205,10 @@ struct Reference {
       if (wants_value(column)) {
         set_row(
             port::value, column, g.group_rows(),
-            [&](Index i) { return args.stored(probability(first + i, k)); }, args.result_grads[0],
-            first);
+            [&](Index i) { return formula.stored(probability(first + i, k)); },
+            args.result_grads[0], first);
       }
     });
-    if (args.input_grads[port::mask]) mask_gradient();
   }
 
   void mask_gradient() {

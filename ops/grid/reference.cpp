@@ -141,7 +141,7 @@ struct Sampler {
       sums[0] += incoming * at.slope_x(data, plane(point, channel));
       sums[1] += incoming * at.slope_y(data, plane(point, channel));
       // The screen takes no value that is large enough to matter here.
-      if constexpr (N::tracks_error && !std::is_same_v<N, Screen>)
+      if constexpr (N::tracks_error && !is_screen<N>)
         term_sizes +=
             (1 + std::abs(incoming.value())) * at.largest_pixel(data, plane(point, channel));
     }

@@ -53,23 +53,17 @@ struct Reference {
   void gradient(const Writer<N>& target, const Factor& factor, Index depth, const Matrices& left,
                 const Matrices& right) {
     const Split& uses = factor.batches.uses;
+    ContractionSize size{factor.rows, factor.columns, uses.terms() * depth};
+    if (N::tracks_error && target && uses.terms() > 1 && args.stores_intermediates())
+      size.stored_parts = {depth, args.arithmetic.dtype};
     for (Index matrix = 0; target && matrix < uses.results(); ++matrix) {
       const auto batch = [&](Index use) { return uses.kept(matrix) + uses.reduced(use); };
-      args.contract(
-          target, {factor.rows, factor.columns, uses.terms() * depth},
-          {depth, [&](Index row, Index use) { return left.row(batch(use), row); }},
-          {depth, [&](Index column, Index use) { return right.row(batch(use), column); }},
-          [&](Index row, Index column) {
-            return matrix * factor.size() + factor.place(row, column);
-          },
-          [&](Index row, Index column, Sum<N>& sum) {
-            for (Index use = 0; N::tracks_error && uses.terms() > 1 && use < uses.terms(); ++use) {
-              const auto x = left.row(batch(use), row);
-              const auto y = right.row(batch(use), column);
-              sum +=
-                  error_of_storing(args, sum_of(args, depth, [&](Index k) { return x(k) * y(k); }));
-            }
-          });
+      args.contract(target, size,
+                    {depth, [&](Index row, Index use) { return left.row(batch(use), row); }},
+                    {depth, [&](Index column, Index use) { return right.row(batch(use), column); }},
+                    [&](Index row, Index column) {
+                      return matrix * factor.size() + factor.place(row, column);
+                    });
     }
   }
 };

@@ -19,18 +19,24 @@ struct Elementwise {
     explicit Of(const Node& node) : function_{Settings(node)} {}
 
     void forward(const Call& call) const override {
-      const In<A> data(call.inputs[0]);
-      Out<A> output(call.results[0]);
-      for (Index i = 0; i < call.inputs[0].size; ++i) output[i] = function_.value(data[i]);
+      in_parallel(call.inputs[0].size, light_grain, [&](Index first, Index end) {
+        const In<A> data(call.inputs[0].part(first, end));
+        Out<A> output(call.results[0].part(first, end), Out<A>::unset);
+        for (Index i = 0; i < end - first; ++i) output[i] = function_.value(data[i]);
+      });
     }
 
     void backward(const Call& call) const override {
-      const In<A> data(call.inputs[0]);
-      const In<A> output(call.results[0]);
-      const In<A> incoming(call.result_grads[0]);
-      Out<A> data_grad(call.input_grads[0]);
-      for (Index i = 0; i < call.inputs[0].size; ++i)
-        data_grad[i] += function_.gradient(data[i], output[i], incoming[i]);
+      in_parallel(call.inputs[0].size, light_grain, [&](Index first, Index end) {
+        const In<A> data(call.inputs[0].part(first, end));
+        const In<A> output(call.results[0].part(first, end));
+        const In<A> incoming(call.result_grads[0].part(first, end));
+        Gradient piece = call.input_grads[0];
+        piece.view = piece.view.part(first, end);
+        Out<A> data_grad(piece);
+        for (Index i = 0; i < end - first; ++i)
+          data_grad[i] += function_.gradient(data[i], output[i], incoming[i]);
+      });
     }
 
    private:

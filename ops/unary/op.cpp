@@ -15,7 +15,8 @@ void add_to(Operators& operators) {
         .summary = std::move(summary),
         .inputs = {{.name = "data", .layout = "any shape", .natural_distribution = natural}},
         .result_shapes = [](const Node& node) { return PortShapes{node.shape(0)}; },
-        .example_inputs = R"({"data": [3, 67]})"});
+        .example_inputs = R"({"data": [3, 67]})",
+        .works_in_pieces = true});
   };
   add("relu", "max(x, 0). NaN passes through.");
   add("gelu", "x times the normal distribution's integral up to x.").attributes = {

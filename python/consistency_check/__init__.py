@@ -40,6 +40,7 @@ def assert_consistent(
     backward: Callable[..., object] | None = None,
     edges: bool = False,
     strict: bool = False,
+    sample: int | None = None,
     context: Mapping[str, Any] | None = None,
     spec: Mapping[str, Any] | None = None,
 ) -> dict[str, Any]:
@@ -49,7 +50,7 @@ def assert_consistent(
     is a failure like any other. `shapes` gives the inputs by name or in the operator's order, and
     `seeds` is one seed or a range. `framework` is that of the arrays, by default the one that `fn`
     comes from or uses. `context` and `spec` add any other keys of a context and of a spec.
-    `strict` is the command's `--strict`.
+    `strict` and `sample` are the command's `--strict` and `--sample`.
 
     Returns the JSON report. Raises AssertionError with the text report on a failure, ValueError
     for bad arguments, and CouldNotTest where nothing could be compared.
@@ -82,7 +83,7 @@ def assert_consistent(
         (folder / "checked.py").write_text(_LOADER)
         (folder / "checked.pickle").write_bytes(cloudpickle.dumps((fn, backward)))
         (folder / "spec.json").write_text(json.dumps(whole | dict(spec or {})))
-        report = _run(folder / "spec.json", seeds, strict=strict, is_temporary=True)
+        report = _run(folder / "spec.json", seeds, strict=strict, sample=sample, is_temporary=True)
 
     expects_gradients = own["framework"] != "numpy" or backward or "grad_req" in (spec or {})
     missing = report["cases"][0]["contexts"][0].get("missing", [])
@@ -95,14 +96,14 @@ def assert_consistent(
 
 
 def assert_spec_consistent(
-    path: str | os.PathLike[str], *, seeds: int | range | None = None, strict: bool = False
+    path: str | os.PathLike[str], *, seeds: int | range | None = None, strict: bool = False, sample: int | None = None
 ) -> dict[str, Any]:
     """Runs a spec file, such as that of a CUDA kernel. Returns and raises as `assert_consistent`.
 
     Without `seeds` it takes the spec's, or a fresh one.
     """
     __tracebackhide__ = True
-    return _run(Path(path).absolute(), seeds, strict=strict, is_temporary=False)
+    return _run(Path(path).absolute(), seeds, strict=strict, sample=sample, is_temporary=False)
 
 
 def _seed_options(seeds: object) -> list[str]:
@@ -116,10 +117,12 @@ def _seed_options(seeds: object) -> list[str]:
 
 
 def _run(
-    spec: Path, seeds: int | range | None, *, strict: bool, is_temporary: bool
+    spec: Path, seeds: int | range | None, *, strict: bool, sample: int | None, is_temporary: bool
 ) -> dict[str, Any]:
     __tracebackhide__ = True
     options = [*_seed_options(seeds), "--jobs=1", *(["--strict"] if strict else [])]
+    if sample is not None:
+        options.append(f"--sample={sample}")
     # A function that is pickled by name must be found where this process found it.
     search_path = os.pathsep.join(map(os.path.abspath, sys.path))
     with tempfile.TemporaryDirectory() as folder:

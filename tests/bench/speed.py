@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import resource
 import statistics
 import subprocess
 import sys
@@ -18,6 +19,8 @@ SPECS = Path(__file__).parents[2] / "configs" / "speed"
 DERIVED = ["--context", "cpu:f32", "--tolerance", "derived"]
 NEVER_FAILS = ["--tolerance", '{"rtol": 1e9, "atol": 1e9}']
 ROUNDS = 3
+# Of time and memory, at ten times the work. Larger tensors fall out of the caches.
+MOST_GROWTH = 12
 # The least multiples of PyTorch's rate: under the fixed tolerance, and under derived.
 TARGETS = {
     "deform_conv2d": (30, 3),
@@ -87,6 +90,21 @@ def one_seed(command: Command, jobs: int) -> float:
     return statistics.median(once() for _ in range(ROUNDS))
 
 
+def cpu_seconds(command: Command) -> float:
+    """Of one seed on one thread. Unlike the time on the clock, a busy host hardly adds to it."""
+
+    def used() -> float:
+        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return usage.ru_utime + usage.ru_stime
+
+    def once() -> float:
+        before = used()
+        subprocess.run([*command, "--seed=0", "--jobs=1", "--quiet"], check=True)
+        return used() - before
+
+    return statistics.median(once() for _ in range(ROUNDS))
+
+
 def compare_cores(tool: Path, folder: Path, seconds: float) -> bool:
     print("\n| two cores ÷ one | fixed | `derived` |\n|---|--:|--:|")
     ratios = []
@@ -131,10 +149,10 @@ def compare_sizes(tool: Path, folder: Path) -> bool:
                 spec = write_spec(folder, op, {name: [scale * shape[0], *shape[1:]]})
                 command: Command = [tool, spec, *extra]
                 memory = peak_bytes([*command, "--seed=0", "--jobs=1"], 0)
-                costs.append((one_seed(command, 1), memory))
+                costs.append((cpu_seconds(command), memory))
             growths += [large / small for small, large in zip(*costs, strict=True)]
-        holds &= max(growths) <= 10
-        cells = [f"{growth:.1f}×{'' if growth <= 10 else ' (MISSES 10)'}" for growth in growths]
+        holds &= max(growths) <= MOST_GROWTH
+        cells = [f"{g:.1f}×{'' if g <= MOST_GROWTH else f' (MISSES {MOST_GROWTH})'}" for g in growths]
         print(f"| {op} | {' | '.join(cells)} |", flush=True)
     return holds
 

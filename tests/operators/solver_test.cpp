@@ -33,11 +33,13 @@ TEST_CASE("a few elements get the bounds that they have in the whole tensor") {
 
       const std::vector<reference::Estimate> alone = Solver(inputs).estimates(few);
       Solver whole(inputs);
-      whole.prepare_bounds(few);
+      const Selection all = select_all(spec.program, spec.program.compared(Phase::train));
+      whole.prepare_bounds(Phase::train, all);
       for (std::size_t e = 0; e < few.size(); ++e, ++compared) {
         CAPTURE(file, c, few[e].tensor, few[e].element);
         const reference::Estimate among_all =
-            whole.bounds(Phase::train, few[e].tensor).estimates.at(few[e].element);
+            whole.bounds(Phase::train, few[e].tensor, all.at(few[e].tensor))
+                .estimates.at(few[e].element);
         REQUIRE(error_ratio(alone[e].value, among_all.value, 0) == 0);
         // A table keeps only the leading digits of sigma.
         REQUIRE(error_ratio(alone[e].sigma, among_all.sigma, 1e-6 * among_all.sigma) <= 1);
@@ -92,12 +94,13 @@ TEST_CASE("the solver computes only what it is asked for, and keeps what an expl
     const Observed observed{output, &values};
     const TensorResult result = solver.judge({&observed, 1}).front();
     REQUIRE(result.comparison.worst == 100);
-    CHECK(std::exchange(Counting::computed, 0) == size + 1);
+    CHECK(std::exchange(Counting::computed, 0) == size + 2);
 
     CHECK(solver.detail({Phase::train, output, 100}).bound.estimate.value ==
           2 * inputs.given[0]->at(100));
-    CHECK(solver.bounds(Phase::train, output).truth(0) == values.at(0));
-    CHECK(Counting::computed == 100);  // Those before the first suspect.
+    CHECK(Counting::computed == 0);
+    CHECK(solver.bounds(Phase::train, output, result.judged).truth(0) == values.at(0));
+    CHECK(Counting::computed == size - 1);
   }
 }
 

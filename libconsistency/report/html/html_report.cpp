@@ -148,6 +148,10 @@ class HtmlPage {
                 "error");
     if (!summary.pairs.empty()) write_pairs(report);
     for (const std::string& line : needed_freedom_lines(summary)) paragraph(line);
+    if (const auto rows = sample_table(summary); !rows.empty()) {
+      heading(sample_title);
+      table(rows);
+    }
     if (const auto rows = sensitivity_table({&report, 1}); !rows.empty() && summary.failed == 0) {
       heading(sensitivity_title);
       table(rows);

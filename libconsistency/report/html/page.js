@@ -3,6 +3,7 @@
 // Blues within the bound, and yellow to dark red beyond it, so that the jump at 1 cannot be missed.
 function colourOf(error) {
   const mix = (from, to, t) => from.map((x, i) => Math.round(x + (to[i] - x) * t));
+  if (error < 0) return [200, 200, 200]; // Not in the sample.
   if (error <= 1) return mix([247, 250, 253], [76, 141, 201], Math.max(0, 1 + Math.log10(error) / 3));
   const t = Math.min(1, Math.log10(error) / 3);
   return t < 0.5 ? mix([255, 196, 0], [230, 60, 30], 2 * t) : mix([230, 60, 30], [110, 0, 30], 2 * t - 1);
@@ -47,6 +48,10 @@ function showMap(figure) {
   const firstCell = () => pickers.reduce((at, s, axis) => at * leading[axis] + Number(s.value), 0) * height * width;
 
   function describe([error, a, b, element]) {
+    if (error < 0) {
+      readout.value = "not in the sample";
+      return;
+    }
     const place = unravel(element, shape).join(", ");
     const number = (x, count) => Number(x.toPrecision(count));
     readout.value = `(${place})  a = ${number(a, digits)}  b = ${number(b, digits)}  error / bound = ${number(error, 3)}`;

@@ -25,7 +25,8 @@ struct CheckOptions {
   unsigned jobs = 1;
   /// The folder lib/consistency-check, which `source`, `plugin` and `python` contexts need.
   std::filesystem::path resources = CONSISTENCY_RESOURCES;
-  bool strict = false;  ///< As --strict.
+  bool strict = false;      ///< As --strict.
+  std::int64_t sample = 0;  ///< As --sample. Zero judges every element.
 };
 
 struct CheckResult {

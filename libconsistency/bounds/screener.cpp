@@ -1,6 +1,7 @@
 #include "libconsistency/bounds/screener.hpp"
 
 #include <bit>
+#include <utility>
 
 #include "libconsistency/core/vectorised.hpp"
 #include "libconsistency/numbers/error_model.hpp"
@@ -58,7 +59,8 @@ Index Screener::measure(Standing& standing) {
     const T* const values = open_.values->view().as<T>();
     for (Index i = 0; i < count_; ++i) observed[i] = static_cast<double>(values[elements_[i]]);
   });
-  return vectorised([&, format = format_, steps = store_steps_, count = count_] {
+  return vectorised([&, format = format_, steps = store_steps_] {
+    const Index count = count_;
     const double ceiling = format.largest() / 2;
     Index passed = 0, zeros = 0, clear_of_zero = 0;
     std::int64_t most = 0;
@@ -91,7 +93,8 @@ Index Screener::measure(Standing& standing) {
 void Screener::measure_sharpness(const Standing& standing) {
   Batch<std::int64_t> used, errors, ratios, reaches;
   double largest_error = 0;
-  Sharpness batch = vectorised([&, negligible = negligible_, count = count_] {
+  Sharpness batch = vectorised([&, negligible = negligible_] {
+    const Index count = count_;
     Index significant = 0, sharp = 0;
     for (Index i = 0; i < count; ++i) {
       const double size = std::abs(truths_[i]);

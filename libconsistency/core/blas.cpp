@@ -3,6 +3,7 @@
 #include <blis.h>
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <type_traits>
 
@@ -56,6 +57,9 @@ template <class A>
 void blas_gemm(Index rows, Index columns, Index depth, Matrix<const A> left, Matrix<const A> right,
                Matrix<A> result) {
   if (rows == 0 || columns == 0 || depth == 0) return;
+  // At these sizes BLIS uses its main kernels anyway, so the widest give the same bits.
+  if (std::min({rows, columns, depth}) >= 256)
+    return widest_gemm(rows, columns, depth, left, right, result, /*adds=*/true);
   call_blis<A>(rows, columns, depth, left, right, result, 1, nullptr, nullptr);
 }
 

@@ -27,7 +27,7 @@ template <class A>
 void blas_gemm(Index rows, Index columns, Index depth, Matrix<const A> left, Matrix<const A> right,
                Matrix<A> result);
 
-/// The same for the judge, on the processor's widest kernels. They add in one order, so the bits
+/// The same on the processor's widest kernels. They add in one order, so the bits
 /// are still the same on AVX2 and AVX-512. It overwrites `result` unless `adds`.
 template <class A>
 void widest_gemm(Index rows, Index columns, Index depth, Matrix<const A> left,

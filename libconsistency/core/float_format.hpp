@@ -18,6 +18,11 @@ inline double power_of_two(int exponent) {
   return exponent < -1022 ? std::ldexp(1.0, exponent) : normal_power(exponent);
 }
 
+/// The largest power of two that is not above the size of `value`.
+inline double binade_of(double value) {
+  return std::bit_cast<double>(std::bit_cast<std::uint64_t>(value) & 0x7ff0000000000000);
+}
+
 /// The set of values that a binary floating-point type can hold.
 struct FloatFormat {
   int digits;                ///< Significant bits, the hidden one included.
@@ -36,9 +41,8 @@ struct FloatFormat {
 
   /// The spacing of values at `value`.
   double ulp(double value) const {
-    const auto binade =
-        std::bit_cast<double>(std::bit_cast<std::uint64_t>(value) & 0x7ff0000000000000);
-    return std::min(std::max(binade, normal_power(min_exponent)), normal_power(max_exponent)) *
+    return std::min(std::max(binade_of(value), normal_power(min_exponent)),
+                    normal_power(max_exponent)) *
            normal_power(1 - digits);
   }
   long double ulp(long double value) const {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+
 // Vector code that is chosen at run time. The compiler writes each variant from the same loops, and
 // never reorders or fuses their arithmetic, so all give the same bits.
 namespace consistency {
@@ -30,6 +32,18 @@ auto vectorised(const Body& body) {
   if (chosen_isa == Isa::avx2) return run_on_avx2(body);
 #endif
   return body();
+}
+
+/// Calls `body(i)` for each i below `count`, in vector code even if it has many choices in it. No
+/// call may depend on another.
+template <class Body>
+void for_each_lane(std::int64_t count, const Body& body) {
+  vectorised([&] {
+    const Body own = body;  // So that no store can change it.
+    const std::int64_t end = count;
+#pragma omp simd
+    for (std::int64_t i = 0; i < end; ++i) own(i);
+  });
 }
 
 }  // namespace consistency

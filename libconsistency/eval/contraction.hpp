@@ -95,6 +95,8 @@ struct Contraction : ContractionSize {
   Index column_stride;
   const ElementSet* wanted;  ///< Null for all.
   std::function<void(Index element, Index row, Index column, Sum<N>&)> emit;
+  /// If set, it does the same as `emit`, given just the total.
+  const std::function<void(Index element, const N&, double addend)>* emit_total;
 
   bool wants(Index element) const { return wanted == nullptr || wanted->contains(element); }
   bool wants_any(Index row, Index first_column, Index end_column) const {

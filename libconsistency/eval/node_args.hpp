@@ -98,6 +98,11 @@ struct Scatter {
   bool covers(Index place) const { return place >= first && place - first < std::ssize(sums); }
 };
 
+/// For a contraction that has only its products.
+struct NothingMore {
+  void operator()(Index /*row*/, Index /*column*/, auto& /*sum*/) const {}
+};
+
 /// What a reference gets for one step: the node, its tensors by port, and the means to make numbers
 /// in the node's arithmetic. An Evaluation makes one for each step and thread.
 ///
@@ -206,29 +211,25 @@ struct NodeArgs {
   /// Sets element `place(row, column)` of `target` to the sum over k of
   /// `left(row, k) * right(column, k)`, and of the terms that `add_more(row, column, sum)` adds.
   /// Along a row, the places must be evenly spaced.
-  template <class Place, class AddMore>
+  template <class Place, class AddMore = NothingMore>
   void contract(const Writer<N>& target, const ContractionSize& size, const Factor<N>& left,
-                const Factor<N>& right, Place place, AddMore add_more) {
+                const Factor<N>& right, Place place, AddMore add_more = {}) {
     if (!target.wants_some() || size.rows == 0 || size.columns == 0) return;
-    const Contraction<N> contraction{size,
-                                     left,
-                                     right,
-                                     sum_of_products(),
-                                     sum(),
-                                     [&](Index row) { return place(row, 0); },
-                                     size.columns > 1 ? place(0, 1) - place(0, 0) : 1,
-                                     target.wanted,
-                                     [&](Index element, Index row, Index column, Sum<N>& products) {
-                                       add_more(row, column, products);
-                                       target.set(element, products);
-                                     }};
+    const Contraction<N> contraction{
+        size,
+        left,
+        right,
+        sum_of_products(),
+        sum(),
+        [&](Index row) { return place(row, 0); },
+        size.columns > 1 ? place(0, 1) - place(0, 0) : 1,
+        target.wanted,
+        [&](Index element, Index row, Index column, Sum<N>& products) {
+          add_more(row, column, products);
+          target.set(element, products);
+        },
+        std::is_same_v<AddMore, NothingMore> && !target.initial ? &target.emit : nullptr};
     contraction.run(turns);
-  }
-  template <class Place>
-  void contract(const Writer<N>& target, const ContractionSize& size, const Factor<N>& left,
-                const Factor<N>& right, Place place) {
-    contract(target, size, left, right, place,
-             [](Index /*row*/, Index /*column*/, Sum<N>& /*sum*/) {});
   }
 
   /// Fills `target` plane by plane with the terms that `body(plane, scatter)` adds to it.

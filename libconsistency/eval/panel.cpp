@@ -80,7 +80,8 @@ const Sizes& Panel<N>::made(Sizes& sizes, double largest, Size size) {
   if (std::exchange(sizes.is_ready, true)) return sizes;
   constexpr double least_entry = 0x1p-60;
   sizes.largest = largest;
-  sizes.scale = power_of_two(std::ilogb(std::clamp(largest, 0x1p-400, 0x1p400)) - 47);
+  // In coarse steps, so that a tensor's panels mostly have the same.
+  sizes.scale = power_of_two((std::ilogb(std::clamp(largest, 0x1p-400, 0x1p400)) | 15) - 47);
   sizes.entries.resize(values_.size());
   const Index lost = vectorised(
       [size, to = sizes.entries.data(), count = std::ssize(values_), factor = 1 / sizes.scale] {

@@ -37,7 +37,53 @@ bool errs_by_tf32_alone(FactorLines<N> lines) {
          8 * total(lines.facts().unrounded) < total(lines.facts().nonzeros);
 }
 
+template <class N>
+void add_products(FactorLines<N> left, const Sizes& of_left, FactorLines<N> right,
+                  const Sizes& of_right, SizeSums& sums) {
+  sums.add(left.of(of_left.entries), right.of(of_right.entries), left.depth(),
+           of_left.scale * of_right.scale);
+}
+
 }  // namespace
+
+void SizeSums::reset(Index rows, Index columns) {
+  rows_ = rows;
+  columns_ = columns;
+  settled_.clear();
+  pending_depth_ = 0;
+}
+
+void SizeSums::add(Matrix<const float> left, Matrix<const float> right, Index depth, double scale) {
+  constexpr Index deepest_in_f32 = 1 << 14;
+  if (pending_depth_ > 0 && (scale != pending_scale_ || pending_depth_ > deepest_in_f32)) settle();
+  pending_.resize(rows_ * columns_);
+  widest_gemm<float>(rows_, columns_, depth, left, right.transposed(), {pending_.data(), columns_},
+                     pending_depth_ > 0);
+  pending_scale_ = scale;
+  pending_depth_ += depth;
+}
+
+void SizeSums::settle() {
+  settled_.resize(rows_ * columns_);
+  for_each_lane(std::ssize(settled_),
+                [to = settled_.data(), from = pending_.data(), scale = pending_scale_](Index i) {
+                  to[i] += scale * from[i];
+                });
+  pending_depth_ = 0;
+}
+
+double& SizeSums::at(Index i) {
+  settled_.resize(rows_ * columns_);
+  return settled_[i];
+}
+
+void SizeSums::add_row_to(std::span<double> sums, Index row, double factor) const {
+  const auto add_scaled = [&](const auto* from, double scale) {
+    for_each_lane(columns_, [=, to = sums.data()](Index i) { to[i] += scale * from[i]; });
+  };
+  if (!settled_.empty()) add_scaled(&settled_[row * columns_], factor);
+  if (pending_depth_ > 0) add_scaled(&pending_[row * columns_], factor * pending_scale_);
+}
 
 template <class N>
 void ProductSums<N>::Side::reset(Index lines) {
@@ -61,11 +107,10 @@ void ProductSums<N>::reset(Index rows, Index columns) {
   depth_ = 0;
   lost_squares_ = 0;
   values_.resize(rows * columns);
-  product_.resize(rows * columns);
   stored_values_.clear();
-  for (std::vector<double>* sums : {&squares_, &variances_, &counts_}) sums->clear();
-  for (std::vector<double>* row : {&row_counts_, &row_biases_, &row_zeros_})
-    row->assign(columns, 0);
+  for (SizeSums* sums : {&squares_, &variances_, &tf32_spreads_, &counts_})
+    sums->reset(rows, columns);
+  row_biases_.assign(columns, 0);
   left_.reset(rows);
   right_.reset(columns);
 }
@@ -103,10 +148,8 @@ void ProductSums<N>::add_values(FactorLines<N> left, FactorLines<N> right) {
 
 template <class N>
 void ProductSums<N>::add_counts(FactorLines<N> left, FactorLines<N> right) {
-  if (left.panel.has_zeros() && right.panel.has_zeros()) {
-    return add_product_to(counts_,
-                          multiply(left, left.panel.indicators(), right, right.panel.indicators()));
-  }
+  if (left.panel.has_zeros() && right.panel.has_zeros())
+    return add_products(left, left.panel.indicators(), right, right.panel.indicators(), counts_);
   const auto [lines, side] =
       right.panel.has_zeros() ? std::pair(right, &right_) : std::pair(left, &left_);
   for (Index line = 0; line < lines.count(); ++line) {
@@ -118,85 +161,90 @@ void ProductSums<N>::add_counts(FactorLines<N> left, FactorLines<N> right) {
 template <class N>
 void ProductSums<N>::add_errors(FactorLines<N> left, FactorLines<N> right) {
   if (rules_.tf32 && errs_by_tf32_alone(left) && errs_by_tf32_alone(right)) {
-    // One product serves for three. The two factors' variances add up to at least twice their
-    // geometric mean, and a spacing is at most 2^-10 of its value.
-    const double scale =
-        multiply(left, left.panel.tf32_spreads(), right, right.panel.tf32_spreads());
-    add_product_to(variances_, scale * 2 * store_variance(1.0));
-    add_product_to(squares_, scale * 0x1p20);
+    add_products(left, left.panel.tf32_spreads(), right, right.panel.tf32_spreads(), tf32_spreads_);
     lost_squares_ = INFINITY;
     return;
   }
   const Sizes& a = left.panel.squares();
   const Sizes& b = right.panel.squares();
-  add_product_to(squares_, multiply(left, a, right, b));
+  add_products(left, a, right, b, squares_);
   lost_squares_ +=
       static_cast<double>(left.depth()) * (a.largest_lost * b.largest + a.largest * b.largest_lost);
   if (rules_.tf32 || left.panel.has_errors())
-    add_product_to(variances_, multiply(left, left.panel.variances(rules_.tf32), right, b));
+    add_products(left, left.panel.variances(rules_.tf32), right, b, variances_);
   if (rules_.tf32 || right.panel.has_errors())
-    add_product_to(variances_, multiply(left, a, right, right.panel.variances(rules_.tf32)));
-}
-
-template <class N>
-double ProductSums<N>::multiply(FactorLines<N> left, const Sizes& of_left, FactorLines<N> right,
-                                const Sizes& of_right) {
-  widest_gemm<float>(rows_, columns_, left.depth(), left.of(of_left.entries),
-                     right.of(of_right.entries).transposed(), {product_.data(), columns_}, false);
-  return of_left.scale * of_right.scale;
-}
-
-template <class N>
-void ProductSums<N>::add_product_to(std::vector<double>& sums, double scale) {
-  sums.resize(product_.size());
-  vectorised([scale, to = sums.data(), from = product_.data(), count = sums.size()] {
-    for (std::size_t i = 0; i < count; ++i) to[i] += scale * from[i];
-  });
+    add_products(left, a, right, right.panel.variances(rules_.tf32), variances_);
 }
 
 template <class N>
 void ProductSums<N>::store_part(DType dtype) {
   stored_values_.resize(values_.size());
-  variances_.resize(values_.size());
-  for (std::size_t i = 0; i < values_.size(); ++i) {
+  for (Index i = 0; i < std::ssize(values_); ++i) {
     const Real part = values_[i] - std::exchange(stored_values_[i], values_[i]);
-    variances_[i] += N(part, 0).stored_in(dtype).variance();
+    variances_.at(i) += N(part, 0).stored_in(dtype).variance();
   }
 }
 
 template <class N>
-auto ProductSums<N>::totals_of(Index row) -> RowTotals {
-  const Index first = row * columns_;
-  if constexpr (std::is_same_v<N, ScreenWide>) {
-    // Where the terms are all far below their lines' largest values, the rest carried the sum, and
-    // it has no more digits than the kernel's.
-    variances_.resize(values_.size());
-    for (Index column = 0; column < columns_; ++column) {
-      const double reach = left_.largest[row] * right_.largest[column] * 0x1p-14;
-      const bool is_zero = squares_[first + column] == 0 && values_[first + column] == 0;
-      if (!is_zero && squares_[first + column] < reach * reach * static_cast<double>(depth_))
-        variances_[first + column] = INFINITY;
-    }
-  }
-  const auto row_of = [&](const std::vector<double>& sums) {
-    return sums.empty() ? row_zeros_.data() : sums.data() + first;
+std::span<const double> ProductSums<N>::total_row(Index row, std::span<N> numbers) {
+  const auto set_each = [&](auto total_of) {
+    for_each_lane(columns_,
+                  [total_of, rules = rules_, totals = totals_of(row), to = numbers.data()](
+                      Index i) { to[i] = total_of(Sum<N>(rules, totals.at(i))); });
   };
-  vectorised([&, count = columns_, of_row = left_.counts[row], own = row_of(counts_)] {
-    for (Index i = 0; i < count; ++i) row_counts_[i] = of_row + right_.counts[i] + own[i];
-    if (!rules_.tf32) return;
-    // Each side that TF32 rounds may bias every term, but for the few whose factor it holds.
-    const double rounded = left_.rounded[row], unrounded = rounded * left_.unrounded[row];
-    const double largest = left_.largest[row];
-    for (Index i = 0; i < count; ++i) {
-      const double spared =
-          (unrounded + right_.rounded[i] * right_.unrounded[i]) * largest * right_.largest[i];
-      const double biased =
-          (rounded + right_.rounded[i]) * std::abs(static_cast<double>(values_[first + i]));
-      row_biases_[i] = tf32_format.unit_roundoff() * std::max(biased - spared, 0.0);
-    }
+  if (rules_.has_rare_ones()) {
+    set_each([](const Sum<N>& sum) { return sum.template total_with<true, true>(); });
+  } else if (rules_.truncation.term_step > 0) {
+    set_each([](const Sum<N>& sum) { return sum.template total_with<true, false>(); });
+  } else {
+    set_each([](const Sum<N>& sum) { return sum.template total_with<false, false>(); });
+  }
+  return row_squares_;
+}
+
+/// Each side that TF32 rounds may bias every term, but for the few whose factor it holds.
+template <class N>
+void ProductSums<N>::set_tf32_biases(Index row) {
+  const double rounded = left_.rounded[row], unrounded = rounded * left_.unrounded[row];
+  for_each_lane(columns_, [=, this, largest = left_.largest[row],
+                           values = &values_[row * columns_]](Index i) {
+    const double spared =
+        (unrounded + right_.rounded[i] * right_.unrounded[i]) * largest * right_.largest[i];
+    const double biased = (rounded + right_.rounded[i]) * std::abs(static_cast<double>(values[i]));
+    row_biases_[i] = tf32_format.unit_roundoff() * std::max(biased - spared, 0.0);
   });
-  return {row_counts_.data(), values_.data() + first, row_of(squares_),
-          row_of(variances_), row_biases_.data(),     0x1p20 * lost_squares_};
+}
+
+template <class N>
+auto ProductSums<N>::totals_of(Index row) -> RowTotals {
+  const Real* const values = &values_[row * columns_];
+  row_counts_.resize(columns_);
+  for_each_lane(columns_,
+                [to = row_counts_.data(), of_row = left_.counts[row],
+                 of_columns = right_.counts.data()](Index i) { to[i] = of_row + of_columns[i]; });
+  counts_.add_row_to(row_counts_, row);
+  row_squares_.assign(columns_, 0);
+  squares_.add_row_to(row_squares_, row);
+  row_variances_.assign(columns_, 0);
+  variances_.add_row_to(row_variances_, row);
+  if (rules_.tf32) {
+    // One product serves for three. The two factors' variances add up to at least twice their
+    // geometric mean, and a spacing is at most 2^-10 of its value.
+    tf32_spreads_.add_row_to(row_variances_, row, 2 * store_variance(1.0));
+    tf32_spreads_.add_row_to(row_squares_, row, 0x1p20);
+    set_tf32_biases(row);
+  }
+  // Where the terms are all far below their lines' largest values, the rest carried a wide sum, and
+  // it has no more digits than the kernel's.
+  for (Index i = 0; std::is_same_v<N, ScreenWide> && i < columns_; ++i) {
+    const double least = left_.largest[row] * right_.largest[i] * 0x1p-14;
+    const bool is_zero = row_squares_[i] == 0 && values[i] == 0;
+    if (!is_zero && row_squares_[i] < least * least * static_cast<double>(depth_))
+      row_variances_[i] = INFINITY;
+  }
+  return {row_counts_.data(),  values,
+          row_squares_.data(), row_variances_.data(),
+          row_biases_.data(),  0x1p20 * lost_squares_};
 }
 
 template class ProductSums<Screen>;

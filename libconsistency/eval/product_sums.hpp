@@ -31,6 +31,27 @@ FactorLines<N> columns_of(Panel<N>& panel) {
   return {panel, true};
 }
 
+/// A matrix of sums of products of Sizes. They add up in f32 while their scale stays the same.
+class SizeSums {
+ public:
+  void reset(Index rows, Index columns);
+  /// `left` and `right` have a row for each line, and `scale` is that of their products.
+  void add(Matrix<const float> left, Matrix<const float> right, Index depth, double scale);
+  double& at(Index i);
+  /// Adds one row to `sums`, times `factor`.
+  void add_row_to(std::span<double> sums, Index row, double factor = 1) const;
+
+ private:
+  void settle();
+
+  Index rows_ = 0;
+  Index columns_ = 0;
+  std::vector<double> settled_;  ///< Empty while it is all zero.
+  std::vector<float> pending_;
+  double pending_scale_ = 0;
+  Index pending_depth_ = 0;
+};
+
 /// A matrix of the screen's sums of products, which a BLAS computes. Such a sum keeps only the
 /// count, total, squares and variances of its terms, and each of those is itself a matrix product.
 /// The total is computed with far less error than the kernel's. The products' own roundings are
@@ -48,18 +69,17 @@ class ProductSums {
   /// Allows for a kernel that keeps what was added since the last call in `dtype`.
   void store_part(DType dtype);
 
-  /// Calls `take(column, sum)` along a row, in a loop that can be vector code.
+  /// Calls `take(column, sum)` along a row.
   template <class Take>
   void for_row(Index row, Take take) {
-    const SumRules rules = rules_;
     const RowTotals totals = totals_of(row);
-    const Index count = columns_;
-#pragma GCC ivdep
-    for (Index column = 0; column < count; ++column) {
-      Sum<N> sum(rules, totals.at(column));
+    for (Index column = 0; column < columns_; ++column) {
+      Sum<N> sum(rules_, totals.at(column));
       take(column, sum);
     }
   }
+  /// Sets `numbers` to a row's totals, in vector code. Gives the summed squares of their terms.
+  std::span<const double> total_row(Index row, std::span<N> numbers);
 
  private:
   struct RowTotals {
@@ -88,22 +108,18 @@ class ProductSums {
   void add_values(FactorLines<N> left, FactorLines<N> right);
   void add_counts(FactorLines<N> left, FactorLines<N> right);
   void add_errors(FactorLines<N> left, FactorLines<N> right);
-  /// Leaves the product in `product_`, and gives its scale.
-  double multiply(FactorLines<N> left, const Sizes& of_left, FactorLines<N> right,
-                  const Sizes& of_right);
-  void add_product_to(std::vector<double>& sums, double scale);
+  void set_tf32_biases(Index row);
 
   SumRules rules_;
   Index rows_ = 0;
   Index columns_ = 0;
   Index depth_ = 0;
   std::vector<Real> values_, stored_values_;
-  /// Each is empty while it is all zero. A count is the sum of its row's, its column's and its own.
-  std::vector<double> squares_, variances_, counts_;
-  double lost_squares_ = 0;  ///< The most that any of `squares_` may lack.
+  SizeSums squares_, variances_, tf32_spreads_;
+  SizeSums counts_;          ///< A count is the sum of its row's, its column's and this.
+  double lost_squares_ = 0;  ///< The most that any sum's squares may lack.
   Side left_, right_;
-  std::vector<float> product_;
-  std::vector<double> row_counts_, row_biases_, row_zeros_;
+  std::vector<double> row_counts_, row_squares_, row_variances_, row_biases_;
 };
 
 }  // namespace consistency::reference

@@ -6,7 +6,7 @@ namespace consistency::reference {
 namespace {
 
 constexpr Index panel_depth = 256;
-constexpr Index longest_side = 512;
+constexpr Index longest_side = 1024;
 
 Index pieces_of(Index length, Index longest) { return (length + longest - 1) / longest; }
 
@@ -31,16 +31,25 @@ class Tiles {
       }
       if (c_.stored_parts) sums_.store_part(c_.stored_parts->dtype);
     }
-    for (Index r = 0; r < std::ssize(rows_); ++r) {
-      const Index row = rows_[r], start = c_.row_start(row);
-      sums_.for_row(r, [&](Index k, Sum<N>& sum) {
-        const Index element = start + columns_[k] * c_.column_stride;
-        if (c_.wants(element)) c_.emit(element, row, columns_[k], sum);
-      });
-    }
+    for (Index r = 0; r < std::ssize(rows_); ++r) write_row(r);
   }
 
  private:
+  void write_row(Index r) {
+    const Index row = rows_[r], start = c_.row_start(row);
+    const auto element_of = [&](Index k) { return start + columns_[k] * c_.column_stride; };
+    if (c_.emit_total == nullptr) {
+      return sums_.for_row(r, [&](Index k, Sum<N>& sum) {
+        if (c_.wants(element_of(k))) c_.emit(element_of(k), row, columns_[k], sum);
+      });
+    }
+    totals_.resize(columns_.size());
+    sums_.total_row(r, totals_);
+    for (Index k = 0; k < std::ssize(columns_); ++k) {
+      if (c_.wants(element_of(k))) (*c_.emit_total)(element_of(k), totals_[k], 0);
+    }
+  }
+
   void choose_lines(Index first_row, Index end_row, Index first_column, Index end_column) {
     rows_.clear();
     std::vector<Index> starts;
@@ -70,6 +79,7 @@ class Tiles {
   const Contraction<N>& c_;
   std::vector<Index> rows_, columns_;
   std::array<N, panel_depth> terms_;
+  std::vector<N> totals_;
   Panel<N> left_, right_;
   ProductSums<N> sums_;
 };

@@ -38,6 +38,14 @@ constexpr Real bias_variance(Real limit) {
   return sigma * sigma;
 }
 
+/// For a bias that is as large as the roundings that come with it. Either may then be near its
+/// limit while the other is too, so their reaches add.
+template <class Real>
+Real variance_with_bias(Real variance, Real limit) {
+  const Real sigma = std::sqrt(variance) + std::abs(limit) * Real{1.125} / sigmas_allowed;
+  return sigma * sigma;
+}
+
 /// Each addition of a sum rounds its partial sum. This is the sum of their squares, on average over
 /// the orders of `count` terms with this `total` and this sum of `squares`.
 template <class Real>

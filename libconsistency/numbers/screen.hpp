@@ -25,6 +25,30 @@ inline double screen_exp(double x) {
 }
 inline long double screen_exp(long double x) { return std::exp(x); }
 
+/// A store to a narrow format, with its constants worked out, so that it can be vector code. By
+/// default it changes nothing.
+class Store {
+ public:
+  Store() = default;
+  explicit Store(const FloatFormat& format)
+      : step_(2 * format.unit_roundoff()),
+        least_normal_(format.smallest_normal()),
+        ceiling_(format.largest() / 2),
+        mask_(format.has_infinity ? -INFINITY : 0) {}
+
+  double spacing_at(double value) const {
+    return step_ * std::min(std::max(binade_of(value), least_normal_), ceiling_);
+  }
+  /// Whether it is far from overflow, or is a masked score that stays as it is.
+  bool is_safe(double value) const { return std::abs(value) < ceiling_ || value == mask_; }
+
+ private:
+  double step_ = 0;
+  double least_normal_ = 0;
+  double ceiling_ = 0x1p1000;
+  double mask_ = -INFINITY;
+};
+
 /// The number of the solver's first and cheapest pass: a value, and a variance that is never above
 /// a tracked number's. It follows only the ordinary case. Near a branch or the ends of the range it
 /// becomes *unsure*, as does whatever is computed from it, and the next pass takes those elements.
@@ -103,20 +127,19 @@ class Screened {
   Screened stored_in(DType dtype) const {
     return is_narrower(dtype, dtype_of<Held>) ? narrowed(dtype) : *this;
   }
-  Screened before_store(DType dtype) const { return before_store(format_of(dtype)); }
+  Screened before_store(DType dtype) const { return before_store(Store(format_of(dtype))); }
   Screened unless_infinite(Screened step) const { return unless(!(step.variance_ < INFINITY)); }
 
-  // The same for a format that is narrower than `Held`, in a form that can be vector code.
-  Screened stored_in(const FloatFormat& format) const {
-    const Real shifter = Real{1.5} / std::numeric_limits<Real>::epsilon() * spacing_in(format);
-    const bool is_held = is_exact() && value_ + shifter - shifter == value_;
-    // A masked score stays as it is, in a format that has infinities.
-    const double masked = format.has_infinity ? -INFINITY : 0;
-    return (is_held ? *this : before_store(format))
-        .unless(!(std::abs(value_) < format.largest() / 2) && value_ != masked);
+  Screened stored_in(const Store& store) const {
+    const auto value = static_cast<double>(value_);
+    const double spacing = store.spacing_at(value);
+    const Real shifter = Real{1.5} / std::numeric_limits<Real>::epsilon() * spacing;
+    const Real on_grid = is_exact() ? value_ + shifter - shifter : NAN;
+    const double variance = on_grid == value_ ? 0 : variance_ + store_variance(spacing);
+    return {value_, store.is_safe(value) ? variance : INFINITY};
   }
-  Screened before_store(const FloatFormat& format) const {
-    return {value_, variance_ + store_variance(spacing_in(format))};
+  Screened before_store(const Store& store) const {
+    return {value_, variance_ + store_variance(store.spacing_at(static_cast<double>(value_)))};
   }
 
   // For choice.hpp:
@@ -159,10 +182,9 @@ class Screened {
   }
   Screened unless(bool is_unsure) const { return is_unsure ? Screened(value_, INFINITY) : *this; }
   bool is_near_zero() const { return may_move_by(value_ / 2); }
-  double spacing_in(const FloatFormat& format) const {
-    return format.ulp(static_cast<double>(value_));
+  [[gnu::noinline]] Screened narrowed(DType dtype) const {
+    return stored_in(Store(format_of(dtype)));
   }
-  [[gnu::noinline]] Screened narrowed(DType dtype) const { return stored_in(format_of(dtype)); }
 
   Real value_ = 0;
   double variance_ = 0;

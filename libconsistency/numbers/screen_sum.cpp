@@ -6,7 +6,8 @@ namespace consistency::reference {
 
 template <class Held>
 void Sum<Screened<Held>>::add_tf32_product(Number a, Number b) {
-  const Number left = a.stored_in(tf32_format), right = b.stored_in(tf32_format);
+  const Store tf32(tf32_format);
+  const Number left = a.stored_in(tf32), right = b.stored_in(tf32);
   const Number term = left * right;
   *this += term;
   const int truncated = int{left.variance() > a.variance()} + int{right.variance() > b.variance()};

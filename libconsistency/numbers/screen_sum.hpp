@@ -12,6 +12,8 @@ struct SumRules {
   bool tf32 = false;
   double part_rounding = 0;  ///< Under narrow_partial_sums, the variance of rounding a part of 1.
 
+  bool has_rare_ones() const { return tf32 || part_rounding > 0; }
+
   static SumRules of(const Arithmetic& arithmetic, const std::optional<Truncation>& truncation) {
     const bool has_narrow_parts =
         size_of(arithmetic.dtype) == 2 && arithmetic.freedoms.has(Freedom::narrow_partial_sums);
@@ -64,15 +66,23 @@ class Sum<Screened<Held>> {
   const SumRules& rules() const { return *rules_; }
   double magnitude() const { return std::sqrt(totals_.squares); }
   Number total(PartialSums* /*earlier*/ = nullptr) const {
+    if (rules_->has_rare_ones()) return total_with<true, true>();
+    return rules_->truncation.term_step > 0 ? total_with<true, false>()
+                                            : total_with<false, false>();
+  }
+  /// Without a choice of rules in it, for vector code. A rule that is off adds nothing.
+  template <bool Truncates, bool HasRareRules>
+  Number total_with() const {
     const double count = totals_.count, squares = totals_.squares;
     const auto value = static_cast<double>(totals_.value);
     double added = Number::rounding * expected_partial_squares(count, value, squares);
-    if (rules_->truncation.term_step > 0)
+    if constexpr (Truncates)
       added += rules_->truncation.variance(count - totals_.untruncated, count, value, squares);
-    if (rules_->part_rounding > 0)
+    if constexpr (HasRareRules)
       added += rules_->part_rounding * narrow_partial_squares(count, value, squares);
+    const double variance = totals_.variance + (count > 1 ? added : 0);
     return {totals_.value,
-            std::max(totals_.variance + (count > 1 ? added : 0), bias_variance(totals_.tf32_bias))};
+            HasRareRules ? variance_with_bias(variance, totals_.tf32_bias) : variance};
   }
 
  private:

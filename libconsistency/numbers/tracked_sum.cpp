@@ -153,7 +153,7 @@ auto Sum<Tracked<Real, Detailed>>::total(PartialSums* earlier) const -> Number {
       if (truncation_ != nullptr) allow_truncation(total);
       allow_narrow_partial_sums(total);
     }
-    total.variance_ = std::max(total.variance_, bias_variance(tf32_bias_));
+    if (tf32_bias_ != 0) total.variance_ = variance_with_bias(total.variance_, tf32_bias_);
     if (tracker_->arithmetic.flush_subnormals && count_ > 1) {
       const Real lost = static_cast<Real>(count_) * tracker_->least_unflushed / sigmas_allowed;
       total.variance_ += lost * lost;

@@ -14,51 +14,64 @@ class Formula {
   /// `args` may be for another number type.
   template <class Args>
   Formula(const Args& args, const N& zero, double scale)
-      : zero_(zero),
-        scale_(zero.constant(scale)),
-        true_scale_(scale),
-        is_scale_exact_(reference::Divide::is_exact(1, scale, 1 / scale)),
-        stores_(args.stores_intermediates()),
-        stores_scores_(stores_ && is_narrower(args.arithmetic.dtype, args.arithmetic.accumulate) &&
-                       args.allows(Freedom::stored_scores)) {
+      : zero_(zero), scale_(zero.constant(scale)), true_scale_(scale) {
+    if (!args.stores_intermediates()) return;
     if constexpr (reference::is_screen<N>) {
-      storage_ = format_of(args.arithmetic.dtype);
+      of_weights_ = Storage(format_of(args.arithmetic.dtype));
     } else {
-      storage_ = args.arithmetic.dtype;
+      of_weights_ = args.arithmetic.dtype;
     }
+    if (!is_narrower(args.arithmetic.dtype, args.arithmetic.accumulate) ||
+        !args.allows(Freedom::stored_scores))
+      return;
+    of_scores_ = of_weights_;
+    if (!reference::Divide::is_exact(1, scale, 1 / scale)) of_scaled_scores_ = of_weights_;
   }
 
   const N& scale() const { return scale_; }
-  N stored(const N& number) const { return stores_ ? number.stored_in(storage_) : number; }
-
-  /// A value that plain attention stores, and flash attention does not. It may lose digits that
-  /// way, but an overflow is still a bug.
-  N stored_score(const N& number) const {
-    return stores_scores_ && std::isfinite(number.value()) ? number.before_store(storage_) : number;
+  N stored(const N& number) const {
+    if constexpr (reference::is_screen<N>) {
+      return number.stored_in(of_weights_);
+    } else {
+      return of_weights_ ? number.stored_in(*of_weights_) : number;
+    }
   }
+  N stored_score(const N& number) const { return before(of_scores_, number); }
 
-  /// From the products of a query and a key.
-  N similarity(const reference::Sum<N>& products) const {
-    const N scaled = stored_score(products.total()) * scale_;
-    if (!stores_scores_) return scaled;
+  /// From the total of the products of a query and a key, and the root of their summed squares.
+  N similarity(const N& total, double magnitude) const {
+    const N scaled = stored_score(total) * scale_;
+    if constexpr (!reference::is_screen<N>) {
+      if (!of_scores_) return scaled;
+    }
     // The query and the key may each be scaled and stored first, which rounds every product twice.
-    const N size = zero_.exactly(std::numbers::sqrt2 * products.magnitude() * true_scale_);
-    const N of_factors = std::isfinite(size.value()) ? stored_score(size) - size : zero_;
-    return (is_scale_exact_ ? scaled : stored_score(scaled)) + of_factors;
+    const N size = zero_.exactly(std::numbers::sqrt2 * magnitude * true_scale_);
+    const bool has_size = reference::is_screen<N> || std::isfinite(size.value());
+    return before(of_scaled_scores_, scaled) + (has_size ? stored_score(size) - size : zero_);
   }
 
-  /// `products` are those of the output's gradient and a value. `average` is the weighted average
-  /// of their totals along the row.
-  N score_gradient(const N& probability, const reference::Sum<N>& products,
-                   const N& average) const {
-    return stored(stored_score(probability) * (stored_score(products.total()) - average));
+  /// `own` is the probability's gradient, and `average` the weighted average of the row's.
+  N score_gradient(const N& probability, const N& own, const N& average) const {
+    return stored(stored_score(probability) * (stored_score(own) - average));
   }
 
  private:
+  using Storage =
+      std::conditional_t<reference::is_screen<N>, reference::Store, std::optional<DType>>;
+
+  /// A value that plain attention stores, and flash attention does not. It may lose digits that
+  /// way, but an overflow is still a bug.
+  static N before(const Storage& storage, const N& number) {
+    if constexpr (reference::is_screen<N>) {
+      return number.before_store(storage);
+    } else {
+      return storage && std::isfinite(number.value()) ? number.before_store(*storage) : number;
+    }
+  }
+
   N zero_, scale_;
   double true_scale_;
-  bool is_scale_exact_, stores_, stores_scores_;
-  std::conditional_t<reference::is_screen<N>, FloatFormat, DType> storage_;
+  Storage of_weights_, of_scores_, of_scaled_scores_;
 };
 
 /// What the backward pass needs of a row.

@@ -26,7 +26,8 @@ struct Reference {
   }
 
   N score(Index row, Index k) const {
-    const N similarity = formula.similarity(dot(query, row, key, g.first_column(row) + k, g.width));
+    const Sum<N> products = dot(query, row, key, g.first_column(row) + k, g.width);
+    const N similarity = formula.similarity(products.total(), products.magnitude());
     const bool is_boolean = mask.dtype == DType::boolean;
     if (g.is_future(row, k) ||
         (mask && is_boolean && mask.whole(g.in_mask(row * g.keys + k)) == 0)) {
@@ -135,10 +136,9 @@ struct Reference {
   N probability(Index row, Index k) { return exp(score(row, k) - summary(row).log_sum); }
 
   N score_gradient(Index row, Index k) {
-    const Sum<N> products =
-        dot(args.result_grads[0], row, value, g.first_column(row) + k, g.value_width);
-    const N own = probability(row, k);
-    return formula.score_gradient(own, products, summary(row).average);
+    const N own =
+        dot(args.result_grads[0], row, value, g.first_column(row) + k, g.value_width).total();
+    return formula.score_gradient(probability(row, k), own, summary(row).average);
   }
 
   /// Row `line` of a gradient: the sum over i of `weight(i)` times row `first + i` of `rows`.

@@ -73,12 +73,15 @@ class Tile {
   /// The backward pass starts from the stored output.
   const std::vector<Summary<N>>& summarise() {
     load(incomings_, *incoming_, rows_, g_.value_width);
+    std::vector<N> outputs(g_.value_width);
     for (Index r = 0; r < count(); ++r) {
       incoming_->fill(rows_[r], 0, line_);
+      outputs_.total_row(r, outputs);
+      for_each_lane(g_.value_width,
+                    [formula = formula_, line = line_.data(), output = outputs.data()](Index e) {
+                      line[e] = line[e] * formula.stored(output[e]);
+                    });
       reference::Sum<N> average(sum_rules_);
-      outputs_.for_row(r, [this](Index e, const reference::Sum<N>& output) {
-        line_[e] = line_[e] * formula_.stored(output.total());
-      });
       average.add_each(line_);
       summaries_[r].average = average.total();
     }
@@ -96,12 +99,12 @@ class Tile {
     gradients_.reset(count(), width);
     line_.resize(width);
     for (Index r = 0; r < count(); ++r) {
-      vectorised([&, formula = formula_, average = summaries_[r].average, to = line_.data(),
-                  probabilities = &probabilities_[r * g_.keys]] {
-        products_.for_row(r, [=](Index k, const reference::Sum<N>& products) {
-          to[k] = formula.score_gradient(probabilities[k], products, average);
-        });
-      });
+      products_.total_row(r, line_);
+      for_each_lane(width,
+                    [formula = formula_, average = summaries_[r].average, line = line_.data(),
+                     probabilities = &probabilities_[r * g_.keys]](Index k) {
+                      line[k] = formula.score_gradient(probabilities[k], line[k], average);
+                    });
       if (visit) visit(rows_[r], line_);
       transform(line_.data(), line_, [scale = formula_.scale()](N x) { return x * scale; });
       gradients_.set_row(r, line_);
@@ -135,10 +138,7 @@ class Tile {
 
   template <class Function>
   static void transform(const N* from, std::span<N> into, Function function) {
-    vectorised([from, function, to = into.data(), count = into.size()] {
-#pragma GCC ivdep
-      for (std::size_t k = 0; k < count; ++k) to[k] = function(from[k]);
-    });
+    for_each_lane(std::ssize(into), [=, to = into.data()](Index k) { to[k] = function(from[k]); });
   }
 
   Index count() const { return std::ssize(rows_); }
@@ -154,10 +154,9 @@ class Tile {
 
   void weigh_row(Index r) {
     const std::span scores = std::span(probabilities_).subspan(r * g_.keys, g_.keys);
-    vectorised([&, formula = formula_, to = scores.data()] {
-      products_.for_row(r, [=](Index k, const reference::Sum<N>& products) {
-        to[k] = formula.similarity(products);
-      });
+    const double* const squares = products_.total_row(r, scores).data();
+    for_each_lane(g_.keys, [squares, formula = formula_, line = scores.data()](Index k) {
+      line[k] = formula.similarity(line[k], std::sqrt(squares[k]));
     });
     mask_row(rows_[r], scores);
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "libconsistency/core/vectorised.hpp"
 #include "libconsistency/eval/definitions.hpp"
 #include "ops/common/axes.hpp"
 
@@ -49,6 +50,15 @@ class Remembered {
 
   N operator()(Index i) const { return i < std::ssize(kept_) ? kept_[i] : term_(i); }
 
+  /// For the screen: replaces each term by `function(term)`, in vector code.
+  template <class Function>
+  void transform(Function function) {
+    for_each_lane(std::ssize(kept_),
+                  [function, x = kept_.data()](Index i) { x[i] = function(x[i]); });
+    term_ = [function, term = std::move(term_)](Index i) { return function(term(i)); };
+  }
+  std::span<const N> kept() const { return kept_; }
+
  private:
   Terms<N> term_;
   std::vector<N> kept_;
@@ -66,6 +76,20 @@ struct Exponentials {
       : shift(args.exactly(largest(count, term))),
         powers(count, [term, by = shift](Index i) { return exp(term(i) - by); }),
         sum(sum_of(args, count, powers)) {}
+
+  /// The screen reads each term once, and does the rest in vector code.
+  template <class Term>
+  requires is_screen<N> Exponentials(const NodeArgs<N>& args, Index count, const Term& term)
+      : powers(count, term) {
+    const Index kept = std::ssize(powers.kept());
+    shift = N::exactly(std::max(largest_of(powers.kept()).value(),
+                                largest(count - kept, [&](Index i) { return term(kept + i); })));
+    powers.transform([by = shift](N x) { return exp(x - by); });
+    Sum<N> total = args.sum();
+    total.add_each(powers.kept());
+    for (Index i = kept; i < count; ++i) total += powers(i);
+    sum = total.total();
+  }
 
   N log_sum() const { return shift + log(sum); }
 

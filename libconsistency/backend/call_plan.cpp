@@ -67,7 +67,6 @@ class CallPlanner {
   bool is_forward() const { return step_.kind == Step::Kind::forward; }
 
   std::size_t place(Operand operand) {
-    operand.offset = plan_.bytes() + Operand::guard_bytes;
     plan_.operands_.push_back(std::move(operand));
     return plan_.operands_.size() - 1;
   }
@@ -145,16 +144,26 @@ class CallPlanner {
 };
 
 CallPlan::CallPlan(const Program& program, const Step& step, const Contract& contract,
-                   const std::vector<DType>& dtypes, TensorId first_saved) {
+                   const std::vector<DType>& dtypes, TensorId first_saved, bool is_on_host) {
   CallPlanner planner(*this, program, step, contract, dtypes);
   planner.add_tensors();
   planner.add_buffers(first_saved);
+  for (Operand& operand : operands_) {
+    operand.is_apart = is_on_host && operand.stored_to != no_tensor && operand.size > 1 << 14;
+    operand.offset = (operand.is_apart ? 0 : bytes_) + Operand::guard_bytes;
+    if (!operand.is_apart) bytes_ = operand.end();
+    has_some_apart_ |= operand.is_apart;
+  }
 }
 
-const Call& CallPlan::call(std::byte* memory, Phase phase) {
+const Call& CallPlan::call(std::byte* memory, std::span<const std::optional<OwnBlock>> blocks,
+                           Phase phase) {
   call_.phase = phase;
-  if (std::exchange(placed_at_, memory) == memory) return call_;
-  const auto view = [&](const Slot& slot) { return slot ? operands_[*slot].view(memory) : View{}; };
+  if (std::exchange(placed_at_, memory) == memory && !has_some_apart_) return call_;
+  const auto view = [&](const Slot& slot) {
+    if (!slot) return View{};
+    return operands_[*slot].view(block_of(*slot, blocks, memory));
+  };
   const auto views = [&](const std::vector<Slot>& slots) {
     std::vector<View> all(slots.size());
     std::ranges::transform(slots, all.begin(), view);

@@ -11,15 +11,18 @@ namespace consistency {
 class CallPlan {
  public:
   /// Saved buffers pass from the forward call to the backward call as extra tensors. This node's
-  /// have the ids from `first_saved` on.
+  /// have the ids from `first_saved` on. On the host, large results lie apart, so that they are
+  /// checked and kept where the kernel wrote them.
   CallPlan(const Program& program, const Step& step, const Contract& contract,
-           const std::vector<DType>& dtypes, TensorId first_saved);
+           const std::vector<DType>& dtypes, TensorId first_saved, bool is_on_host);
 
   const std::vector<Operand>& operands() const { return operands_; }
-  std::size_t bytes() const { return operands_.empty() ? 0 : operands_.back().end(); }
+  std::size_t bytes() const { return bytes_; }
 
-  /// What the kernel sees when the block is at `memory`.
-  const Call& call(std::byte* memory, Phase phase);
+  /// What the kernel sees when the block is at `memory`. `blocks` has that of each operand
+  /// that lies apart.
+  const Call& call(std::byte* memory, std::span<const std::optional<OwnBlock>> blocks, Phase phase);
+  bool has_some_apart() const { return has_some_apart_; }
 
  private:
   friend class CallPlanner;
@@ -30,9 +33,19 @@ class CallPlan {
   std::vector<Operand> operands_;
   std::vector<Slot> inputs_, results_, result_grads_, input_grads_, buffers_;
   std::vector<GradReq> requests_;
+  std::size_t bytes_ = 0;
+  bool has_some_apart_ = false;
 
   std::optional<std::byte*> placed_at_;  ///< The block that `call_` points into.
   Call call_;
 };
+
+/// The memory that operand number `o` lies in.
+inline std::byte* block_of(std::size_t o, std::span<const std::optional<OwnBlock>> blocks,
+                           std::byte* shared) {
+  if (blocks.empty()) return shared;
+  const std::optional<OwnBlock>& own = blocks[o];
+  return own ? own->memory() : shared;
+}
 
 }  // namespace consistency

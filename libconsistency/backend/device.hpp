@@ -18,12 +18,16 @@ class Device {
   /// thread calls this again.
   static std::span<std::byte> host_memory(std::size_t bytes);
 
+  /// Whether its kernels can reach any of the host's memory.
+  virtual bool is_host() const { return false; }
+
   /// Calls `work` with the device's copy of `memory`, waits for it, and brings the bytes back.
   virtual void execute(std::span<std::byte> memory, Seed schedule, const Work& work) = 0;
 };
 
 class HostDevice final : public Device {
  public:
+  bool is_host() const override { return true; }
   void execute(std::span<std::byte> memory, Seed /*schedule*/, const Work& work) override {
     work(memory.data());
   }

@@ -33,7 +33,8 @@ class KernelRunner final : public Runner {
     for (const Step& step : program.steps) {
       std::optional<CallPlan>& plan = plans_.emplace_back();
       if (step.kind == Step::Kind::join) continue;
-      plan.emplace(program, step, kernels_[step.node]->contract(), dtypes_, first_saved[step.node]);
+      plan.emplace(program, step, kernels_[step.node]->contract(), dtypes_, first_saved[step.node],
+                   device_->is_host());
     }
   }
 
@@ -100,31 +101,44 @@ class KernelRunner final : public Runner {
     const Step& step = program_.steps[index];
     CallPlan& plan = plans_[index].value();
     const std::span memory = Device::host_memory(plan.bytes());
-    const auto fill = [&] {
-      for (const Operand& operand : plan.operands()) operand.fill(memory.data(), output.tensors);
+    const std::vector<Operand>& operands = plan.operands();
+    std::vector<std::optional<OwnBlock>> blocks(plan.has_some_apart() ? operands.size() : 0);
+    for (std::size_t o = 0; o < blocks.size(); ++o) {
+      if (operands[o].is_apart) blocks[o].emplace(operands[o]);
+    }
+    const auto for_each_operand = [&](const auto& act) {
+      for (std::size_t o = 0; o < operands.size(); ++o)
+        act(operands[o], block_of(o, blocks, memory.data()));
+    };
+    const auto fill = [&](const Operand& operand, std::byte* at) {
+      operand.fill(at, output.tensors);
     };
     const auto launch = [&](std::byte* on_device) {
       const Kernel& kernel = *kernels_[step.node];
-      const Call& call = plan.call(on_device, phase);
+      const Call& call = plan.call(on_device, blocks, phase);
       step.kind == Step::Kind::forward ? kernel.forward(call) : kernel.backward(call);
     };
     const auto execute = [&] {
       if (!is_long_and_idle(step)) device_->execute(memory, schedule, std::cref(launch));
     };
 
-    if (std::ranges::count(plan.operands(), Operand::Duty::add_to, &Operand::duty) > 0) {
-      fill();
-      for (const Operand& operand : plan.operands()) operand.start_probe(memory.data());
+    if (std::ranges::count(operands, Operand::Duty::add_to, &Operand::duty) > 0) {
+      for_each_operand(fill);
+      for_each_operand(std::mem_fn(&Operand::start_probe));
       execute();
-      for (const Operand& operand : plan.operands())
-        operand.inspect_probe(memory.data(), index, output);
+      for_each_operand(
+          [&](const Operand& operand, std::byte* at) { operand.inspect_probe(at, index, output); });
     }
-    fill();
+    for_each_operand(fill);
     execute();
-    for (const Operand& operand : plan.operands()) {
-      operand.inspect(memory.data(), index, output);
-      if (operand.stored_to != no_tensor)
-        output.tensors[operand.stored_to] = operand.result(memory.data(), program_);
+    for_each_operand(
+        [&](const Operand& operand, std::byte* at) { operand.inspect(at, index, output); });
+    for (std::size_t o = 0; o < operands.size(); ++o) {
+      const Operand& operand = operands[o];
+      if (operand.stored_to == no_tensor) continue;
+      output.tensors[operand.stored_to] = operand.is_apart
+                                              ? blocks[o].value().release(operand, program_)
+                                              : operand.result(memory.data(), program_);
     }
   }
 

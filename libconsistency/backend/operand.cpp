@@ -138,12 +138,24 @@ void Operand::inspect(std::byte* memory, int step, PassOutput& output) const {
 SharedTensor Operand::result(std::byte* memory, const Program& program) const {
   if (SharedTensor last = last_result.lock(); last && is_converted(view(memory), last->view()))
     return last;
-  const bool is_buffer = stored_to >= std::ssize(program.tensors);
-  Tensor copy(dtype, is_buffer ? shape : program.tensors[stored_to].shape);
+  Tensor copy(dtype, stored_shape(program));
   convert(view(memory), copy.view());
   SharedTensor shared = share(std::move(copy));
   last_result = shared;
   return shared;
+}
+
+OwnBlock::OwnBlock(const Operand& operand) {
+  std::size_t room = operand.end() + Operand::guard_bytes;
+  bytes_ = std::make_unique_for_overwrite<std::byte[]>(room);
+  advise_huge_pages({bytes_.get(), room});
+  void* start = bytes_.get();
+  memory_ = static_cast<std::byte*>(std::align(Operand::guard_bytes, operand.end(), start, room));
+}
+
+SharedTensor OwnBlock::release(const Operand& operand, const Program& program) {
+  return share(
+      {operand.dtype, operand.stored_shape(program), std::move(bytes_), memory_ + operand.offset});
 }
 
 }  // namespace consistency

@@ -26,9 +26,16 @@ struct Operand {
   TensorId stored_to = no_tensor;
   std::size_t offset = 0;  ///< In bytes, from the start of the call's memory.
   Index size = element_count(shape);
+  /// It has a block of its own, which becomes its tensor. `offset` is then from the start of that.
+  bool is_apart = false;
   mutable std::weak_ptr<const Tensor> last_result = {};
 
   View view(std::byte* memory) const { return {memory + offset, dtype, size}; }
+
+  const Shape& stored_shape(const Program& program) const {
+    const bool is_buffer = stored_to >= std::ssize(program.tensors);
+    return is_buffer ? shape : program.tensors[stored_to].shape;
+  }
 
   /// The offset just past its trailing guard zone.
   std::size_t end() const;
@@ -46,6 +53,20 @@ struct Operand {
 
   /// What the kernel left here. Two passes that give the same bits share one tensor.
   SharedTensor result(std::byte* memory, const Program& program) const;
+};
+
+/// The block of an operand that lies apart.
+class OwnBlock {
+ public:
+  explicit OwnBlock(const Operand& operand);
+
+  std::byte* memory() const { return memory_; }
+  /// As Operand::result, without a copy.
+  SharedTensor release(const Operand& operand, const Program& program);
+
+ private:
+  std::unique_ptr<std::byte[]> bytes_;
+  std::byte* memory_;
 };
 
 }  // namespace consistency

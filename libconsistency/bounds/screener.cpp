@@ -9,6 +9,15 @@
 namespace consistency {
 namespace {
 
+/// Subnormal doubles are slow to compute with, and the step at an f64 zero is one. So the screen
+/// keeps its steps normal, and is unsure of values small enough for that to matter.
+constexpr double least_size = 0x1p-800;
+
+FloatFormat without_subnormal_steps(FloatFormat format) {
+  format.min_exponent = std::max(format.min_exponent, -900);
+  return format;
+}
+
 // Doubles that are not negative sort like their bits, and vector code can mask and compare those.
 std::int64_t bits_if(Index condition, double value) {
   return std::bit_cast<std::int64_t>(value) & -condition;
@@ -33,7 +42,7 @@ void ScreenFindings::merge(const ScreenFindings& other) {
 
 Screener::Screener(const OpenTensor& open, DType dtype, double store_steps, Activity* activity)
     : open_(open),
-      format_(format_of(dtype)),
+      format_(without_subnormal_steps(format_of(dtype))),
       store_steps_(store_steps),
       negligible_(negligible_in(dtype)),
       activity_(activity),
@@ -70,7 +79,8 @@ Index Screener::measure(Standing& standing) {
       const double spread = reference::sigmas_allowed * std::sqrt(variances_[i]);
       const double radius = radius_in(format, size, spread, addends_[i], steps);
       const double distance = std::abs(observed[i] - truths_[i] - residuals_[i]);
-      const double ratio = distance / radius;
+      const double ratio =
+          size + spread + distance < least_size ? (distance == 0 ? 0 : NAN) : distance / radius;
       const double share =
           size + spread < ceiling ? (std::isnan(distance) ? INFINITY : ratio) : NAN;
       standing.distances[i] = distance;

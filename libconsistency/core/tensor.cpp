@@ -9,9 +9,17 @@ Tensor::Tensor(DType dtype, Shape shape)
     : dtype_(dtype),
       shape_(std::move(shape)),
       size_(element_count(shape_)),
-      bytes_(new std::byte[static_cast<std::size_t>(size_) * size_of(dtype)]) {
-  advise_huge_pages({bytes_.get(), view().bytes()});
+      block_(new std::byte[static_cast<std::size_t>(size_) * size_of(dtype)]),
+      elements_(block_.get()) {
+  advise_huge_pages({elements_, view().bytes()});
 }
+
+Tensor::Tensor(DType dtype, Shape shape, std::unique_ptr<std::byte[]> block, std::byte* elements)
+    : dtype_(dtype),
+      shape_(std::move(shape)),
+      size_(element_count(shape_)),
+      block_(std::move(block)),
+      elements_(elements) {}
 
 Tensor::Tensor(DType dtype, Shape shape, std::span<const double> values)
     : Tensor(dtype, std::move(shape)) {

@@ -15,11 +15,13 @@ class Tensor {
   /// The elements are left unset.
   Tensor(DType dtype, Shape shape);
   Tensor(DType dtype, Shape shape, std::span<const double> values);
+  /// Takes over a block that has the elements somewhere in it.
+  Tensor(DType dtype, Shape shape, std::unique_ptr<std::byte[]> block, std::byte* elements);
 
   DType dtype() const { return dtype_; }
   const Shape& shape() const { return shape_; }
   Index size() const { return size_; }
-  View view() const { return {bytes_.get(), dtype_, size_}; }
+  View view() const { return {elements_, dtype_, size_}; }
 
   double at(Index i) const {
     if (dtype_ == DType::f32) return view().as<float>()[i];
@@ -36,7 +38,8 @@ class Tensor {
   DType dtype_;
   Shape shape_;
   Index size_;
-  std::unique_ptr<std::byte[]> bytes_;
+  std::unique_ptr<std::byte[]> block_;
+  std::byte* elements_;
 };
 
 /// Asks for huge pages for a large block, as NumPy does. Call it before touching the block.

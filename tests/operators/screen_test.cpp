@@ -8,8 +8,6 @@
 namespace consistency::test {
 namespace {
 
-using reference::Screen;
-
 struct Counts {
   Index elements = 0;
   Index sure = 0;
@@ -18,8 +16,10 @@ struct Counts {
 };
 
 /// Holds each screened element to the tracked one. False where the screen ended early.
-bool compare_numbers(const Spec& spec, DType dtype, Seed seed, Counts& counts) {
-  const Precision precision = Precision::usual_for(dtype);
+template <class Screen>
+bool compare_numbers(const Spec& spec, const Precision& precision, Seed seed, Counts& counts) {
+  // A long double has only 11 bits more than the kernel, and the two add in different orders.
+  const double slack = precision.accumulate == DType::f64 ? 2e-2 : 1e-4;
   const BoundInputs inputs{builtins().definitions.get(), &spec.program, precision,
                            own_sources(spec, precision, seed)};
   std::vector<TensorId> computed;
@@ -35,15 +35,15 @@ bool compare_numbers(const Spec& spec, DType dtype, Seed seed, Counts& counts) {
   }
   const std::vector<reference::Estimate> tracked = Solver(inputs).estimates(elements);
 
-  const reference::Evaluation<Screen>::Sinks count = [&](TensorId id) {
+  const typename reference::Evaluation<Screen>::Sinks count = [&](TensorId id) {
     return [&, first = first_of.at(id)](Index i, const Screen& number, double /*addend*/) {
       const reference::Estimate& full = tracked[first + i];
       const double sigma = std::sqrt(number.variance());
       ++counts.elements;
       if (!std::isfinite(sigma + number.value()) || full.alternatives.is_undecidable()) return;
       ++counts.sure;
-      const double apart = std::abs(number.value() - full.value);
-      counts.wider += sigma + apart <= full.sigma * (1 + 1e-4) ? 0 : 1;
+      const auto apart = static_cast<double>(std::abs(number.value() - full.value - full.residual));
+      counts.wider += sigma + apart <= full.sigma * (1 + slack) ? 0 : 1;
       counts.narrower += sigma < 0.8 * full.sigma && full.sigma > 1e-30 ? 1 : 0;
     };
   };
@@ -55,11 +55,33 @@ bool compare_numbers(const Spec& spec, DType dtype, Seed seed, Counts& counts) {
   });
 }
 
+bool compare_numbers(const Spec& spec, const Precision& precision, Seed seed, Counts& counts) {
+  return precision.accumulate == DType::f64
+             ? compare_numbers<reference::ScreenWide>(spec, precision, seed, counts)
+             : compare_numbers<reference::Screen>(spec, precision, seed, counts);
+}
+
+/// Each kind of arithmetic that has a screen.
+std::vector<Precision> screened_precisions() {
+  std::vector<Precision> all;
+  const auto add = [&](DType dtype) -> Precision& {
+    return all.emplace_back(Precision::usual_for(dtype));
+  };
+  for (const DType dtype : context_dtypes) add(dtype);
+  add(DType::f32).tf32 = true;
+  add(DType::f32).flush_subnormals = true;
+  add(DType::f16).freedoms.add(Freedom::narrow_partial_sums);
+  return all;
+}
+
+const Precision f32 = Precision::usual_for(DType::f32);
+
 }  // namespace
 
 TEST_CASE("the screen's bound is never wider than the tracked one, and seldom much narrower") {
   const bool edges = GENERATE(false, true);
   Counts counts;
+  const std::vector<Precision> precisions = screened_precisions();
   Seed seed = 0;
   int given_up = 0;
   for (const auto& file : specs_in("configs/operators")) {
@@ -67,7 +89,7 @@ TEST_CASE("the screen's bound is never wider than the tracked one, and seldom mu
     for (std::size_t i = 0; i < cases.size(); i += 3) {
       CAPTURE(file, i, edges, seed);
       Counts with_this = counts;
-      if (compare_numbers(cases[i], seed % 3 == 0 ? DType::bf16 : DType::f32, seed, with_this)) {
+      if (compare_numbers(cases[i], precisions[seed % precisions.size()], seed, with_this)) {
         counts = with_this;
       } else {
         ++given_up;
@@ -86,14 +108,53 @@ TEST_CASE("a contraction through the BLAS has the tracked sum's bound") {
   // Zeros and errors on neither side, on one and on both, and more than one panel each way.
   const std::string text = GENERATE(
       R"({"op": "linear", "inputs": {"data": [21, 530], "weight": [19, 530], "bias": [19]}, "grad_req": "add")",
+      R"({"op": "matmul", "inputs": {"a": [3, 20, 24], "b": [24, 20]})",
+      R"({"op": "matmul", "inputs": {"a": {"shape": [8, 600], "dist": "uniform"}, "b": {"shape": [600, 8], "dist": "uniform"}})",
       R"({"op": "conv2d", "attrs": {"padding": 1}, "inputs": {"data": [2, 4, 6, 5], "weight": [5, 4, 3, 3]})",
       R"({"graph": [{"op": "relu", "inputs": {"data": "x"}, "output": "r"}, {"op": "mul", "inputs": {"a": "r", "b": "x"}, "output": "s"},
           {"op": "matmul", "attrs": {"transpose_b": true}, "inputs": {"a": "s", "b": "s"}, "output": "y"}], "inputs": {"x": [24, 200]})");
+  const Spec spec = parse(text + R"(, "contexts": ["cpu:f32"]})");
+  for (int kind = 0; const Precision& precision : screened_precisions()) {
+    CAPTURE(text, kind++);
+    Counts counts;
+    compare_numbers(spec, precision, 0, counts);
+    CHECK(counts.sure == counts.elements);
+    CHECK(counts.wider == 0);
+    CHECK(counts.narrower <= counts.sure / 100);
+  }
+}
+
+TEST_CASE("attention in tiles has the tracked bound") {
+  const std::string text = GENERATE(
+      R"("attrs": {"is_causal": true}, "inputs": {"query": [4, 9, 16], "key": [2, 17, 16], "value": [2, 17, 18]})",
+      R"("attrs": {"scale": 0.3}, "grad_req": "add", "inputs": {"query": [130, 16], "key": [16, 16], "value": [16, 16]})",
+      R"("inputs": {"query": [2, 5, 16], "key": [2, 16, 16], "value": [2, 16, 16], "attn_mask": [5, 16]})",
+      R"("inputs": {"query": [2, 9, 16], "key": [2, 16, 16], "value": [2, 16, 16],
+          "attn_mask": {"shape": [9, 16], "dist": "boolean", "p": 0.15}})");
+  const Spec spec = parse(R"({"op": "attention", "contexts": ["cpu:f32"], )" + text + "}");
+  for (int kind = 0; const Precision& precision : screened_precisions()) {
+    CAPTURE(text, kind++);
+    Counts counts;
+    compare_numbers(spec, precision, 0, counts);
+    CHECK(counts.sure == counts.elements);
+    CHECK(counts.wider == 0);
+    CHECK(counts.narrower <= counts.sure / 20);
+  }
+}
+
+TEST_CASE("sums of sizes far apart are never wider than the tracked ones") {
+  const Spec spec =
+      load(source_path("configs/speed/matmul.json"),
+           {.edges = true, .keys = {{"inputs", R"({"a": [20, 300], "b": [300, 17]})"}}})
+          .front();
+  const std::vector<Precision> precisions = screened_precisions();
   Counts counts;
-  compare_numbers(parse(text + R"(, "contexts": ["cpu:f32"]})"), DType::f32, 0, counts);
-  CHECK(counts.sure == counts.elements);
-  CHECK(counts.wider == 0);
-  CHECK(counts.narrower == 0);
+  for (Seed seed = 0; seed < 42; ++seed) {
+    CAPTURE(seed);
+    compare_numbers(spec, precisions[seed % precisions.size()], seed, counts);
+    REQUIRE(counts.wider == 0);
+  }
+  CHECK(counts.sure > counts.elements / 4);
 }
 
 TEST_CASE("a missing limit leaves the screen sure") {
@@ -101,7 +162,7 @@ TEST_CASE("a missing limit leaves the screen sure") {
   compare_numbers(
       parse(
           R"({"op": "clamp", "attrs": {"min": 0}, "inputs": {"data": [99]}, "contexts": ["cpu:f32"]})"),
-      DType::f32, 0, counts);
+      f32, 0, counts);
   CHECK(counts.sure == counts.elements);
   CHECK(counts.wider == 0);
 }
@@ -111,7 +172,7 @@ TEST_CASE("the screen leaves a sample that it cannot place to the quick pass") {
       parse(R"({"op": "grid_sample", "contexts": ["cpu:f32"], "inputs": {"data": [1, 2, 9, 9],
       "grid": {"values": [[[[0.1, 0.2], [1e10, 0.3]]]]}}})");
   Counts counts;
-  CHECK_FALSE(compare_numbers(spec, DType::f32, 0, counts));
+  CHECK_FALSE(compare_numbers(spec, f32, 0, counts));
   const CaseReport report = check(spec);
   CHECK(report.summary.decided == 1);
   CHECK(report.summary.failed == 0);

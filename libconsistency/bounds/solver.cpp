@@ -171,8 +171,10 @@ class Solver::Judging {
     std::vector<std::pair<OpenTensor*, ElementSet>> samples;
     std::vector<ElementRef> elements;
     for (OpenTensor& open : open_) {
-      if (!solver_.is_many(open.elements.count()) || !has_rejected(open)) continue;
-      for (const Index i : samples.emplace_back(&open, open.elements.thinned(16, 16)).second)
+      if (!has_rejected(open)) continue;
+      const Effort effort = solver_.effort(open.tensor);
+      if (!effort.is_many(open.elements.count())) continue;
+      for (const Index i : samples.emplace_back(&open, effort.few_of(open.elements)).second)
         elements.push_back({phase_, open.tensor, i});
       for (const Outliers::Entry& worst : open.rejected.entries())
         elements.push_back({phase_, open.tensor, worst.element});
@@ -214,7 +216,9 @@ class Solver::Judging {
     // Bounds are kept from a tensor's first suspect on, so a run that passes keeps none.
     std::map<TensorId, KeptBounds*> keeping;
     solver_.run_quick(phase_, selection_of(open_), [&](TensorId id) {
-      return [&, id, places = places_of(id), &kept = keeping[id]](Index i, const Bound& bound) {
+      return [&, id, places = places_of(id), &kept = keeping[id],
+              is_worth_keeping = !solver_.effort(id).is_many(solver_.size(id))](
+                 Index i, const Bound& bound) {
         for (const std::size_t place : places) {
           OpenTensor& open = open_[place];
           if (!open.elements.contains(i)) continue;
@@ -227,8 +231,7 @@ class Solver::Judging {
           }
           suspects[place].add(i);
           open.rejected.offer({ratio, i});
-          if (kept == nullptr && !solver_.is_many(open.values->size()))
-            kept = &solver_.kept(phase_, id);
+          if (kept == nullptr && is_worth_keeping) kept = &solver_.kept(phase_, id);
         }
         if (kept != nullptr) kept->set(i, bound.estimate);
       };
@@ -299,9 +302,20 @@ class Solver::Judging {
 };
 
 void Solver::test_blunt_tensors(Phase phase, std::vector<OpenTensor> tensors) const {
-  std::erase_if(tensors, [](const OpenTensor& open) {
-    return open.result->is_wrong() || !open.result->sharpness.is_blunt();
+  std::erase_if(tensors, [&](const OpenTensor& open) {
+    const Sharpness& sharpness = open.result->sharpness;
+    if (open.result->is_wrong() || !sharpness.is_blunt()) return true;
+    // It would take minutes, and among so many elements some are sharp.
+    return effort(open.tensor).is_dear() && sharpness.largest_ratio >= Sharpness::sharp_ratio;
   });
+  for (OpenTensor& open : tensors) {
+    // A sample saves nothing where the tensors that lead to it must be simulated too.
+    const bool reads_given =
+        std::ranges::all_of(program_.producer(open.tensor).reads,
+                            [&](TensorId id) { return inputs_.given[id] != nullptr; });
+    open.elements =
+        reads_given ? effort(open.tensor).typical_of(open.result->judged) : open.result->judged;
+  }
   test_as_wholes(inputs_, dtypes_, phase, tensors);
 }
 
@@ -402,14 +416,6 @@ std::vector<reference::Estimate> Solver::estimates(std::span<const ElementRef> e
   return found;
 }
 
-bool Solver::is_many(Index count) const {
-  // An element of a contraction is a long sum.
-  const bool contracts = std::ranges::any_of(
-      program_.nodes, [](const Node& node) { return !node.op->factors.empty(); });
-  // A user's own reference costs the same for one element as for all.
-  return !program_.custom && count > (contracts ? 1 << 12 : 1 << 16);
-}
-
 const TensorBounds& Solver::bounds(Phase phase, TensorId tensor, const ElementSet& elements) {
   prepare_bounds(phase, {{tensor, elements}});
   return kept(program_.phase_for_bounds(phase), tensor).bounds;
@@ -426,7 +432,7 @@ void Solver::prepare_bounds(Phase phase, const Selection& selection) {
 }
 
 TensorBounds Solver::rough_bounds(Phase phase, TensorId tensor, const ElementSet& elements) {
-  if (!is_many(elements.count())) return bounds(phase, tensor, elements);
+  if (!effort(tensor).is_many(elements.count())) return bounds(phase, tensor, elements);
   phase = program_.phase_for_bounds(phase);
   TensorBounds rough = empty_bounds(tensor);
   const ElementSet unsure =

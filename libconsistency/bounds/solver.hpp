@@ -3,6 +3,7 @@
 #include <optional>
 #include <span>
 
+#include "libconsistency/bounds/effort.hpp"
 #include "libconsistency/bounds/sharpness.hpp"
 #include "libconsistency/compare/comparison.hpp"
 #include "libconsistency/eval/bound_inputs.hpp"
@@ -140,8 +141,7 @@ class Solver {
   void for_each_detail(Phase phase, const Selection& selection,
                        const std::function<void(const ElementRef&, const ElementDetail&)>& visit);
 
-  /// Whether so many elements of a tensor are too many for the tracked passes to explain each.
-  bool is_many(Index count) const;
+  Effort effort(TensorId tensor) const { return {program_, tensor}; }
   /// Holds at least these elements. Valid until `forget`.
   const TensorBounds& bounds(Phase phase, TensorId tensor, const ElementSet& elements);
   /// Makes `bounds` ready for these elements, in one pass for them all.

@@ -34,15 +34,15 @@ struct ErrorSums {
 class Candidate {
  public:
   Candidate(const OpenTensor& open, DType dtype)
-      : open_(open), dtype_(dtype), truth_(open.result->judged.count()) {
-    if (open.result->judged.is_all()) return;
-    for (const Index element : open.result->judged) sample_.push_back(element);
+      : open_(open), dtype_(dtype), truth_(open.elements.count()) {
+    if (open.elements.is_all()) return;
+    for (const Index element : open.elements) sample_.push_back(element);
   }
 
   const OpenTensor& tensor() const { return open_; }
 
   void take(int run, Index element, const Perturbed& number) {
-    if (!open_.result->judged.contains(element)) return;
+    if (!open_.elements.contains(element)) return;
     const Index i =
         sample_.empty() ? element : std::ranges::lower_bound(sample_, element) - sample_.begin();
     const double stored = format_of(dtype_).round(number.value());
@@ -98,6 +98,9 @@ class Candidate {
       if (ratio > 1) result.wrong_elements.add(element);
     }
     result.comparison = {whole.share(), errors.worst, errors.failed};
+    if (open_.elements.count() == result.judged.count()) return;
+    result.comparison.failed = errors.failed * result.judged.count() / open_.elements.count();
+    result.suspects = result.judged;
   }
 
  private:
@@ -134,8 +137,8 @@ class Candidate {
 
   const OpenTensor& open_;
   DType dtype_;
-  std::vector<Index> sample_;  ///< Empty where every element is judged.
-  std::vector<double> truth_;  ///< Of each that is judged.
+  std::vector<Index> sample_;  ///< Empty where every element is tested.
+  std::vector<double> truth_;  ///< Of each that is tested.
   long double truth_squares_ = 0;
   long double term_squares_ = 0;
   double largest_terms_ = 0;
@@ -149,7 +152,7 @@ bool simulate(const BoundInputs& inputs, const std::vector<DType>& dtypes, Phase
   using Simulation = reference::Evaluation<Perturbed>;
   Selection selection;
   for (const Candidate* candidate : candidates)
-    selection[candidate->tensor().tensor].add(candidate->tensor().result->judged);
+    selection[candidate->tensor().tensor].add(candidate->tensor().elements);
   const auto sinks = [&](TensorId id) -> Simulation::Sink {
     return [&, id](Index i, const Perturbed& number, double /*addend*/) {
       for (Candidate* candidate : candidates) {

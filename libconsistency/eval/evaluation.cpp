@@ -129,8 +129,11 @@ bool Evaluation<N>::run_share(const Step& step, const N& zero, const Sinks& sink
     for (const TensorId id : step.writes)
       args.fill(writer(id), size(id), [&](Index /*i*/) { return zero.estimated(NAN, INFINITY); });
   } else if (std::ranges::any_of(step.writes, [this](TensorId id) { return size(id) > 0; })) {
-    // Otherwise it could still loop over a huge axis of an empty tensor.
     call_reference(step, args, writer);
+  } else {
+    // The reference could still loop over a huge axis of an empty tensor. Its sinks are made
+    // anyway.
+    for (const TensorId id : step.writes) writer(id);
   }
   const std::scoped_lock lock(consulted_mutex_);
   consulted_ |= args.consulted;

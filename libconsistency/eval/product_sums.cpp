@@ -239,7 +239,8 @@ auto ProductSums<N>::totals_of(Index row) -> RowTotals {
   for (Index i = 0; std::is_same_v<N, ScreenWide> && i < columns_; ++i) {
     const double least = left_.largest[row] * right_.largest[i] * 0x1p-14;
     const bool is_zero = row_squares_[i] == 0 && values[i] == 0;
-    if (!is_zero && row_squares_[i] < least * least * static_cast<double>(depth_))
+    const double sizes = row_squares_[i] + row_variances_[i] / N::rounding;
+    if (!is_zero && sizes < least * least * static_cast<double>(depth_))
       row_variances_[i] = INFINITY;
   }
   return {row_counts_.data(),  values,

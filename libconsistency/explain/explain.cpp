@@ -110,7 +110,7 @@ std::vector<Explanation> explain_pair(const JudgedRun& a, const JudgedRun& b,
   std::map<Phase, Selection> noise;
   for (const ElementRef& at : elements) {
     const Index size = a.run.tensor(at.phase, at.tensor)->size();
-    if (find_wrong_side(a, b, at) == nullptr && !joint.is_many(size))
+    if (find_wrong_side(a, b, at) == nullptr && !joint.effort(at.tensor).is_many(size))
       noise[at.phase][at.tensor] = ElementSet::all(size);
   }
   for (const auto& [phase, tensors] : noise) joint.prepare_bounds(phase, tensors);

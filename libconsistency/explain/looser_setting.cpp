@@ -59,7 +59,7 @@ class Loosening {
 
   bool passes() {
     Observed observed = wrong_.observed;
-    observed.elements = &wrong_.result.judged;
+    observed.elements = &wrong_.examined.all;
     return !solver_.judge({&observed, 1}).front().is_wrong();
   }
 
@@ -221,6 +221,7 @@ class Loosening {
 /// evidence, and without it the accumulator is not blamed.
 std::vector<Arithmetic> narrower_accumulators(const WrongTensor& wrong) {
   std::vector<Arithmetic> settings;
+  if (wrong.needs_a_large_pass()) return settings;
   for (const DType type : {DType::bf16, DType::f16, DType::f32}) {
     Arithmetic looser = wrong.precision();
     if (is_narrower(type, std::exchange(looser.accumulate, type)) &&

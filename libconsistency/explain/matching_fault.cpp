@@ -169,10 +169,7 @@ class FaultSearch {
 
 std::optional<Pattern> matching_fault(const WrongTensor& wrong) {
   // A user's own reference has no sums to plant a fault in.
-  const Program& program = *wrong.solver.inputs().program;
-  if (program.custom) return {};
-  // Each try would run most of a large backward pass, term by term.
-  if (program.is_costly_gradient(wrong.observed.tensor) && wrong.values.size() > 1 << 15) return {};
+  if (wrong.solver.inputs().program->custom || wrong.needs_a_large_pass()) return {};
   return FaultSearch(wrong).run();
 }
 

@@ -4,12 +4,8 @@
 
 namespace consistency {
 
-Examined::Examined(const Solver& solver, const TensorResult& result)
-    : typical(result.judged), wrong(result.wrong_elements) {
-  if (solver.is_many(typical.count())) {
-    typical = typical.thinned(24, 48);
-    wrong = wrong.thinned(20, 16);
-  }
+Examined::Examined(const Effort& effort, const TensorResult& result)
+    : typical(effort.typical_of(result.judged)), wrong(effort.few_of(result.wrong_elements)) {
   wrong.add(result.comparison.worst);
   all = typical;
   all.add(wrong);

@@ -19,7 +19,7 @@ struct Examined {
   ElementSet wrong;  ///< With the worst.
   ElementSet all;    ///< Both, and the tensor's first few, which a report shows.
 
-  Examined(const Solver& solver, const TensorResult& result);
+  Examined(const Effort& effort, const TensorResult& result);
 };
 
 /// A tensor that failed, with all that the search for its pattern works from.
@@ -30,10 +30,16 @@ struct WrongTensor {
   /// The wrong elements lie in one region, which rounding would not do.
   bool has_a_place;
   const Tensor& values = *observed.values;
-  const Examined examined{solver, result};
+  const Examined examined{solver.effort(observed.tensor), result};
   const TensorBounds& bounds = solver.bounds(observed.phase, observed.tensor, examined.all);
 
   const Precision& precision() const { return solver.inputs().precision; }
+
+  /// Whether one element needs most of a large backward pass, which only a screen can afford.
+  bool needs_a_large_pass() const {
+    return solver.effort(observed.tensor).is_dear() &&
+           solver.inputs().program->is_costly_gradient(observed.tensor);
+  }
 
   /// The share of the wrong elements for which `test(element)` holds.
   template <class Test>

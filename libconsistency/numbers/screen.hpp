@@ -124,6 +124,7 @@ class Screened {
 
   Screened rounded_again() const { return {value_, variance_ + rounding * value_ * value_}; }
   Screened off_by(double limit) const { return {value_, variance_ + bias_variance(limit)}; }
+  Screened widened_by(double variance) const { return {value_, variance_ + variance}; }
   Screened stored_in(DType dtype) const {
     return is_narrower(dtype, dtype_of<Held>) ? narrowed(dtype) : *this;
   }

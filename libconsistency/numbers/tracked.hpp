@@ -51,6 +51,7 @@ class Tracked {
 
   Real value() const { return value_; }
   bool is_exact() const { return variance_ == 0 && !alternatives_; }
+  Real variance() const { return variance_; }
   Real sigma() const;
   Estimate estimate() const;
   ErrorOrigin origin() const {
@@ -81,6 +82,12 @@ class Tracked {
   Tracked rounded_again() const;
   /// With an error of up to `limit` more, which may lean one way in every element.
   Tracked off_by(double limit) const;
+  /// For an error that its samples show already, and that its variance left out.
+  Tracked widened_by(double variance) const {
+    Tracked wider = *this;
+    if (std::isfinite(variance)) wider.variance_ += variance;
+    return wider;
+  }
   Tracked stored_in(DType dtype) const;
   /// Any value that a store to `dtype` would have rounded to this one.
   Tracked before_store(DType dtype) const;

@@ -35,7 +35,7 @@ void report_defect(const JudgedRun& wrong, Phase phase, TensorId id, ReportExtra
   Solver& solver = by_node ? *judged.node_solver : *judged.overall_solver;
   const ElementRef worst{phase, id, of_tensor.comparison.worst};
   const ElementDetail detail = solver.detail(worst);
-  const TensorBounds& bounds = solver.bounds(phase, id, Examined(solver, of_tensor).all);
+  const TensorBounds& bounds = solver.bounds(phase, id, Examined(solver.effort(id), of_tensor).all);
   const Tensor& values = *run.tensor(phase, id);
   const FloatFormat format = format_of(values.dtype());
 

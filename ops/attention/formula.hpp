@@ -55,6 +55,13 @@ class Formula {
     return stored(stored_score(probability) * (stored_score(own) - average));
   }
 
+  /// Zero, with what a query's gradient gains because all its terms share the error of `average`.
+  /// That matters where the keys have a mean. `total` and `squares` are of probability times key.
+  N shared_error(const N& average, double total, double squares) const {
+    const double cross_terms = std::max(total * total - squares, 0.0) * true_scale_ * true_scale_;
+    return zero_.widened_by(static_cast<double>(average.variance()) * cross_terms);
+  }
+
  private:
   using Storage =
       std::conditional_t<reference::is_screen<N>, reference::Store, std::optional<DType>>;

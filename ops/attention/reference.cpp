@@ -135,15 +135,17 @@ struct Reference {
 
   N probability(Index row, Index k) { return exp(score(row, k) - summary(row).log_sum); }
 
-  N score_gradient(Index row, Index k) {
+  N score_gradient(Index row, Index k) { return score_gradient(row, k, probability(row, k)); }
+  N score_gradient(Index row, Index k, const N& its_probability) {
     const N own =
         dot(args.result_grads[0], row, value, g.first_column(row) + k, g.value_width).total();
-    return formula.score_gradient(probability(row, k), own, summary(row).average);
+    return formula.score_gradient(its_probability, own, summary(row).average);
   }
 
-  /// Row `line` of a gradient: the sum over i of `weight(i)` times row `first + i` of `rows`.
+  /// Row `line` of a gradient: the sum over i of `weight(i)` times row `first + i` of `rows`, and
+  /// `more(e)` for its element e.
   void set_row(int input, Index line, Index count, const Terms<N>& weight, const Reader<N>& rows,
-               Index first) {
+               Index first, const Terms<N>& more = nullptr) {
     const Index width = input == port::value ? g.value_width : g.width;
     std::vector<N> weights;
     for (Index i = 0; i < count; ++i)
@@ -163,6 +165,7 @@ struct Reference {
       if (input != port::value && args.arithmetic.dtype != args.arithmetic.accumulate)
         sum += error_of_storing(args, sum.total());
       sum += storing;
+      if (more) sum += more(e);
       args.input_grads[input].set(line * width + e, sum);
     }
   }
@@ -174,13 +177,33 @@ struct Reference {
     const auto wants_query = [&](Index row) {
       return wants_line(args.input_grads[port::query], row, g.width);
     };
-    args.slices(g.rows(), wants_query, [&](Index row) {
-      set_row(
-          port::query, row, g.keys, [&](Index k) { return score_gradient(row, k); }, key,
-          g.first_column(row));
-    });
+    args.slices(g.rows(), wants_query, [&](Index row) { query_gradient(row); });
     key_gradients();
     if (args.input_grads[port::mask]) mask_gradient();
+  }
+
+  void query_gradient(Index row) {
+    const Index first = g.first_column(row);
+    std::vector<double> probabilities;
+    const auto weight = [&](Index k) {
+      const N own = probability(row, k);
+      probabilities.push_back(static_cast<double>(own.value()));
+      return score_gradient(row, k, own);
+    };
+    Terms<N> shared_error = nullptr;
+    if constexpr (N::tracks_error) {
+      shared_error = [&](Index e) {
+        double total = 0, squares = 0;
+        for (Index k = 0; k < g.keys; ++k) {
+          const double term =
+              probabilities[k] * static_cast<double>(key[(first + k) * g.width + e].value());
+          total += term;
+          squares += term * term;
+        }
+        return formula.shared_error(summary(row).average, total, squares);
+      };
+    }
+    set_row(port::query, row, g.keys, weight, key, first, shared_error);
   }
 
   void key_gradients() {

@@ -55,6 +55,7 @@ class Tile {
       std::iota(columns.begin(), columns.end(), first);
       load(keys_, key_, columns, g_.width);
       load(values_, value_, columns, g_.value_width);
+      keys_have_a_mean_ = has_a_mean(keys_);
     }
     rows_ = rows;
     load(queries_, query_, rows, g_.width);
@@ -116,6 +117,23 @@ class Tile {
   void add_to_keys(ProductSums& sums) { sums.add(columns_of(gradients_), columns_of(queries_)); }
   void add_to_values(ProductSums& sums) { sums.add(columns_of(weights_), columns_of(incomings_)); }
 
+  /// Formula::shared_error for each element of the queries' gradients. Empty where it is slight.
+  std::vector<N> shared_errors() {
+    std::vector<N> errors;
+    if (!keys_have_a_mean_) return errors;
+    outputs_.reset(count(), g_.width);
+    outputs_.add(rows_of(weights_), columns_of(keys_));
+    line_.resize(g_.width);
+    for (Index r = 0; r < count(); ++r) {
+      const std::span<const double> squares = outputs_.total_row(r, line_);
+      for (Index e = 0; e < g_.width; ++e) {
+        errors.push_back(formula_.shared_error(summaries_[r].average,
+                                               static_cast<double>(line_[e].value()), squares[e]));
+      }
+    }
+    return errors;
+  }
+
  private:
   using Factor = reference::Factor<N>;
 
@@ -141,6 +159,21 @@ class Tile {
     for_each_lane(std::ssize(into), [=, to = into.data()](Index k) { to[k] = function(from[k]); });
   }
 
+  /// Whether some column's mean is a fair part of its size.
+  static bool has_a_mean(const Panel& panel) {
+    std::vector<double> totals(panel.columns()), squares(panel.columns());
+    for (auto value = panel.values().begin(); value != panel.values().end();) {
+      for (Index e = 0; e < panel.columns(); ++e, ++value) {
+        totals[e] += *value;
+        squares[e] += *value * *value;
+      }
+    }
+    for (Index e = 0; e < panel.columns(); ++e) {
+      if (32 * totals[e] * totals[e] > squares[e] * static_cast<double>(panel.rows())) return true;
+    }
+    return false;
+  }
+
   Index count() const { return std::ssize(rows_); }
 
   void load(Panel& panel, const Factor& factor, std::span<const Index> lines, Index width) {
@@ -153,16 +186,18 @@ class Tile {
   }
 
   void weigh_row(Index r) {
-    const std::span scores = std::span(probabilities_).subspan(r * g_.keys, g_.keys);
-    const double* const squares = products_.total_row(r, scores).data();
-    for_each_lane(g_.keys, [squares, formula = formula_, line = scores.data()](Index k) {
+    const std::span all = std::span(probabilities_).subspan(r * g_.keys, g_.keys);
+    const double* const squares = products_.total_row(r, all).data();
+    const Index visible = g_.is_causal ? std::min(rows_[r] % g_.queries + 1, g_.keys) : g_.keys;
+    const std::span scores = all.first(visible);
+    for_each_lane(visible, [squares, formula = formula_, line = scores.data()](Index k) {
       line[k] = formula.similarity(line[k], std::sqrt(squares[k]));
     });
-    mask_row(rows_[r], scores);
+    if (mask_) mask_row(rows_[r], scores);
 
-    line_.resize(g_.keys);
     N log_sum(INFINITY, 0);
     if (const N shift = reference::largest_of<N>(scores); shift.value() != -INFINITY) {
+      line_.resize(visible);
       transform(scores.data(), line_, [shift](N score) { return exp(score - shift); });
       reference::Sum<N> sum(sum_rules_);
       sum.add_each(line_);
@@ -170,12 +205,14 @@ class Tile {
     }
     summaries_[r].log_sum = log_sum;
     transform(scores.data(), scores, [log_sum](N score) { return exp(score - log_sum); });
-    transform(scores.data(), line_, [formula = formula_](N p) { return formula.stored(p); });
+    std::ranges::fill(all.subspan(visible), N());
+    line_.resize(g_.keys);
+    transform(all.data(), line_, [formula = formula_](N p) { return formula.stored(p); });
     weights_.set_row(r, line_);
   }
 
   void mask_row(Index row, std::span<N> scores) const {
-    for (Index k = 0; mask_ && k < g_.keys; ++k) {
+    for (Index k = 0; k < std::ssize(scores); ++k) {
       const N entry = mask_(row, k);
       if (!is_mask_boolean_) {
         scores[k] = formula_.stored_score(scores[k] + entry);
@@ -183,8 +220,6 @@ class Tile {
         scores[k] = entry;
       }
     }
-    if (g_.is_causal && row % g_.queries < g_.keys)
-      std::ranges::fill(scores.subspan(row % g_.queries + 1), N(-INFINITY, 0));
   }
 
   void keep_only(std::span<const Index> keys) {
@@ -210,6 +245,7 @@ class Tile {
   bool is_mask_boolean_ = false;
 
   Index first_column_ = -1;
+  bool keys_have_a_mean_ = false;
   Panel keys_, values_, some_values_;
   std::span<const Index> rows_;
   Panel queries_, incomings_;

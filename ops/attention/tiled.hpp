@@ -71,11 +71,12 @@ class TiledReference {
   }
 
   void write(const reference::Writer<N>& target, ProductSums& sums, std::span<const Index> lines,
-             Index width, bool is_scaled_later = false) const {
+             Index width, bool is_scaled_later = false, std::span<const N> more = {}) const {
     for (Index r = 0; r < std::ssize(lines); ++r) {
       sums.for_row(r, [&](Index e, Sum& sum) {
         if (!target.wants(lines[r] * width + e)) return;
         if (is_scaled_later) sum += error_of_storing(args_, sum.total());
+        if (!more.empty()) sum += more[r * width + e];
         target.set(lines[r] * width + e, sum);
       });
     }
@@ -92,7 +93,8 @@ class TiledReference {
     if (!args_.input_grads[port::query].wants_some()) return;
     of_queries_.reset(std::ssize(rows), g_.width);
     tile_.add_to_queries(of_queries_);
-    write(args_.input_grads[port::query], of_queries_, rows, g_.width, /*is_scaled_later=*/true);
+    write(args_.input_grads[port::query], of_queries_, rows, g_.width, /*is_scaled_later=*/true,
+          tile_.shared_errors());
   }
 
   /// With all the keys, it gives the queries' gradients too.

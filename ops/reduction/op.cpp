@@ -54,7 +54,8 @@ void add_to(Operators& operators) {
         .example_attributes = R"({"dim": -1})",
         .example_inputs = R"({"data": [5, 1031]})",
         .scratch_elements = [](const Node& node) {
-          return static_cast<double>(split_of(node).terms());
+          const Split split = split_of(node);
+          return static_cast<double>(split.results() > 0 ? split.terms() : 0);
         }});
   };
   add("sum", "The sum along some axes.");

@@ -89,6 +89,23 @@ TEST_CASE("a wrong key gradient of a large head is convicted, and the right ones
   CHECK(failure.location == Shape{77, 2});
 }
 
+TEST_CASE("the quick bound of a query's gradient knows that keys with a mean share an error") {
+  const Spec spec = parse(R"({"op": "attention", "contexts": ["cpu:bf16"],
+      "inputs": {"query": [8, 16], "key": {"shape": [200, 16], "mean": 4}, "value": {"shape": [200, 16], "mean": 4}}})");
+  const Precision& precision = spec.contexts[0].precision;
+  Solver solver(
+      {builtins().definitions.get(), &spec.program, precision, own_sources(spec, precision, 0)});
+  std::vector<ElementRef> elements;
+  for (Index row = 0; row < 8; ++row)
+    elements.push_back({Phase::train, spec.program.input_grads.front(), 16 * row});
+  // The thorough pass follows that error by its samples.
+  double quick = 0, thorough = 0;
+  for (const reference::Estimate& estimate : solver.estimates(elements)) quick += estimate.sigma;
+  for (const ElementDetail& detail : solver.details(elements))
+    thorough += detail.bound.estimate.sigma;
+  CHECK(quick > thorough / 2);
+}
+
 TEST_CASE_METHOD(Command, "a large case's report is the same for any jobs and instruction set") {
   write("product.json", R"({"op": "matmul", "inputs": {"a": [520, 300], "b": [300, 260]},
       "contexts": ["cpu:f64", "cpu:bf16", {"backend": "cpu", "dtype": "f32", "tf32": true}]})");

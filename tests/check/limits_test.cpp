@@ -166,7 +166,7 @@ TEST_CASE("a zip bomb is refused before it is inflated") {
     read_specs(relu(input), scratch.path("spec.json"), builtins(), {.max_memory = mebibyte});
   };
   CHECK_THROWS_WITH(read(R"({"file": "data.npz"})"),
-                    Catch::Contains("takes 16.0 MiB of memory to read"));
+                    Catch::Contains("takes 8.0 MiB of memory to read"));
   CHECK_THROWS_WITH(read(R"({"file": "data.npz", "shape": [2]})"),
                     Catch::Contains("but it must be [2]"));
 }

@@ -126,7 +126,7 @@ TEST_CASE_METHOD(Command, "a report says how much was sampled, and its command s
   const std::string sweep = "big.json --seeds 0..4 --sample 500";
   for (const char* shard : {"0", "1"})
     tool(sweep + " --shard " + shard + "/2 --report s" + shard + ".json");
-  CHECK(tool("merge s0.json s1.json").out == tool(sweep).out);
+  CHECK(tool("merge s0.json s1.json").out == tool(sweep + " --format json").out);
   CHECK(tool("big.json --sample 0").exit_code == 2);
 }
 

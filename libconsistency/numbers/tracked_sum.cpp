@@ -19,6 +19,11 @@ void Sum<Tracked<Real, Detailed>>::add_alternatives(const Number& term) {
   const Shift shift{offset(term.alternatives_.low), offset(term.alternatives_.high),
                     term.alternatives_.ambiguity, term.alternatives_.gap};
 
+  if (std::isfinite(shift.up - shift.down)) {
+    more_positives_ += std::max<Real>(term.alternatives_.high, 0) - std::max<Real>(term.value_, 0);
+    more_negatives_ += std::min<Real>(term.value_, 0) - std::min<Real>(term.alternatives_.low, 0);
+  }
+
   // Terms that one ambiguity moves together may cancel. They come close together, so a short look
   // back finds them.
   constexpr std::ptrdiff_t look_back = 8;
@@ -131,12 +136,13 @@ void Sum<Tracked<Real, Detailed>>::allow_partial_overflow(Number& total) const {
   // The finite terms may then overflow against an infinite one.
   if (std::isinf(value_) && std::min(positives_, negatives_) > largest)
     total = total.undecidable(total.raise(Ambiguity::Kind::overflow));
-  if (magnitudes() <= largest || !std::isfinite(magnitudes())) return;
+  const Real upward = positives_ + more_positives_, downward = negatives_ + more_negatives_;
+  if (upward + downward <= largest || !std::isfinite(magnitudes())) return;
   for (const Real sign : {1, -1}) {
     const Number overflowed = total.exactly(sign * std::numeric_limits<Real>::infinity());
     const bool is_allowed =
         overflowed.value_ == total.lowest() || overflowed.value_ == total.highest();
-    if (is_allowed || (sign > 0 ? positives_ : negatives_) <= largest) continue;
+    if (is_allowed || (sign > 0 ? upward : downward) <= largest) continue;
     total = Number::either(total, overflowed, total.raise(Ambiguity::Kind::overflow));
   }
 }

@@ -81,7 +81,9 @@ class Sum<Tracked<Real, Detailed>> {
   Real value_ = 0;
   Real squares_ = 0;
   Real positives_ = 0;
-  Real negatives_ = 0;  ///< Their magnitudes.
+  Real negatives_ = 0;       ///< Their magnitudes.
+  Real more_positives_ = 0;  ///< What each may gain, as the terms' branches go the other way.
+  Real more_negatives_ = 0;
   Real variance_ = 0;
   Real tf32_bias_ = 0;
   std::vector<Shift> shifts_;

@@ -9,6 +9,7 @@
 #include "cuda/device/device.hpp"
 #include "libconsistency/external/backends.hpp"
 #include "libconsistency/external/resources.hpp"
+#include "ops/attention/op.hpp"
 
 namespace consistency::ops {
 namespace {
@@ -129,6 +130,15 @@ class LibraryBackend final : public external::WorkerBackend {
     };
     precision.tf32 = is_on_device && precision.dtype == DType::f32 &&
                      std::ranges::any_of(program.nodes, may_use_tf32);
+    // On a CPU, PyTorch adds each block of queries onto the keys' and values' stored gradients.
+    const auto has_many_blocks = [&](const Node& node) {
+      if (node.op->name != "attention") return false;
+      const attention::Geometry geometry(node);
+      return geometry.group_rows() > 256;
+    };
+    if (name() == "torch" && !is_on_device && size_of(precision.dtype) == 2 &&
+        std::ranges::any_of(program.nodes, has_many_blocks))
+      precision.freedoms.add(Freedom::narrow_partial_sums);
     return precision;
   }
 

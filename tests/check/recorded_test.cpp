@@ -80,6 +80,18 @@ TEST_CASE_METHOD(Recorded, "a step that other formulas take at the range's edge 
   smoothed.contexts[0].precision.accumulate = DType::f16;
   CHECK(sweep(smoothed, builtins(), {}).summary.failures.empty());
 
+  // In f16 the second point may land on the third pixel. Past it, two channels' slopes overflow
+  // together.
+  const Tensor overflowed(DType::f16, {1, 2, 1, 2}, std::vector<double>{0, 0, 0, INFINITY});
+  Spec tipped =
+      spec_for(R"("op": "deform_conv2d", "attrs": {"stride": 2}, "head_grad": "ones", "inputs": {
+      "data": {"values": [[[[0, 0, 0, 200]], [[0, 0, 0, 200]], [[0, 0, 0, -200]]]]},
+      "weight": {"values": [[[[200]], [[200]], [[200]]]]}, "offset": {"values": [[[[0, 0]], [[0, -0.0002]]]]}},
+      "grad_req": {"data": "null", "weight": "null"})",
+               {{"offset.grad", &overflowed}}, "", "f16");
+  tipped.contexts[0].precision.accumulate = DType::f16;
+  CHECK(sweep(tipped, builtins(), {}).summary.failures.empty());
+
   // The cube of rstd is zero in f32, so the term that should cancel rstd is lost.
   const Tensor rstd = vector_of({0x1p-60});
   const Tensor one = vector_of({1});

@@ -96,7 +96,11 @@ def assert_consistent(
 
 
 def assert_spec_consistent(
-    path: str | os.PathLike[str], *, seeds: int | range | None = None, strict: bool = False, sample: int | None = None
+    path: str | os.PathLike[str],
+    *,
+    seeds: int | range | None = None,
+    strict: bool = False,
+    sample: int | None = None,
 ) -> dict[str, Any]:
     """Runs a spec file, such as that of a CUDA kernel. Returns and raises as `assert_consistent`.
 

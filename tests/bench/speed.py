@@ -152,7 +152,9 @@ def compare_sizes(tool: Path, folder: Path) -> bool:
                 costs.append((cpu_seconds(command), memory))
             growths += [large / small for small, large in zip(*costs, strict=True)]
         holds &= max(growths) <= MOST_GROWTH
-        cells = [f"{g:.1f}×{'' if g <= MOST_GROWTH else f' (MISSES {MOST_GROWTH})'}" for g in growths]
+        cells = [
+            f"{g:.1f}×{'' if g <= MOST_GROWTH else f' (MISSES {MOST_GROWTH})'}" for g in growths
+        ]
         print(f"| {op} | {' | '.join(cells)} |", flush=True)
     return holds
 

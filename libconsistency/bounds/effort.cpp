@@ -7,9 +7,9 @@ Effort::Effort(const Program& program, TensorId tensor) : cost_(Cost::little) {
   const auto contracts = [](const Node& one) { return !one.op->factors.empty(); };
   if (std::ranges::any_of(program.nodes, contracts)) cost_ = Cost::long_sum;
   for (std::size_t input = 0; input < node.inputs.size(); ++input) {
-    if (node.port(input).has_costly_gradient &&
-        element_count(program.tensors[node.inputs[input]].shape) >= 1 << 13)
-      cost_ = Cost::matrix;
+    if (!node.port(input).has_costly_gradient) continue;
+    const Shape& shape = program.tensors[node.inputs[input]].shape;
+    if (shape.end()[-2] * shape.back() > 1 << 12) cost_ = Cost::matrix;
   }
   if (program.custom) cost_ = Cost::everything;
 }

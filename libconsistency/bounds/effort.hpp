@@ -12,7 +12,10 @@ class Effort {
 
   /// Whether one element alone takes a good part of a second, as in a large attention head.
   bool is_dear() const { return cost_ == Cost::matrix; }
+  /// Too many to explain one by one.
   bool is_many(Index count) const;
+  /// So many that even the checks of a pass take short cuts.
+  bool is_large(Index count) const { return is_dear() || count > 1 << 16; }
 
   /// Each gives all of `elements`, or where they are many, a sample: to confirm in the thorough
   /// pass, and to stand for the tensor in the quick pass or in simulated kernels.

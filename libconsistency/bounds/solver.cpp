@@ -146,7 +146,9 @@ class Solver::Judging {
 
   bool rejects_any() {
     if (open_.empty()) return false;
-    const auto is_large = [](const OpenTensor& open) { return open.values->size() > 1 << 16; };
+    const auto is_large = [&](const OpenTensor& open) {
+      return solver_.effort(open.tensor).is_large(open.values->size());
+    };
     if (judge_by_screen() && std::ranges::any_of(open_, is_large))
       return std::ranges::any_of(open_, has_rejected);
     judge_quickly();
@@ -313,8 +315,10 @@ void Solver::test_blunt_tensors(Phase phase, std::vector<OpenTensor> tensors) co
     const bool reads_given =
         std::ranges::all_of(program_.producer(open.tensor).reads,
                             [&](TensorId id) { return inputs_.given[id] != nullptr; });
-    open.elements =
-        reads_given ? effort(open.tensor).typical_of(open.result->judged) : open.result->judged;
+    const ElementSet& judged = open.result->judged;
+    open.elements = reads_given && effort(open.tensor).is_large(judged.count())
+                        ? effort(open.tensor).typical_of(judged)
+                        : judged;
   }
   test_as_wholes(inputs_, dtypes_, phase, tensors);
 }

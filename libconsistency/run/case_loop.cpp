@@ -42,6 +42,7 @@ void CaseLoop::run_case(const Case& one, std::unique_lock<std::mutex>& lock) {
 void CaseLoop::cut_short() {
   mutex_.lock();
   is_cut_short = true;
+  if (is_over) return;
   std::optional<Problem> problem{
       {Problem::Kind::interrupted, "interrupted while its files were read."}};
   if (running_ != nullptr)

@@ -131,7 +131,7 @@ def compare(tool: Path, name: str, folder: Path) -> bool:
         for _ in range(1 if case.is_sampled else 5)
     ]
     peer, own = (statistics.median(times) for times in zip(*rounds, strict=True))
-    holds = own <= case.target * peer
+    holds: bool = own <= case.target * peer
     verdict = f"{own / peer:.2g}× ({'' if holds else 'MISSES '}{case.target:g})"
     print(f"| {name} | {peer:.2f} | {own:.2f} | {verdict} |", flush=True)
     return holds

@@ -2,7 +2,7 @@
 
 namespace consistency {
 
-Effort::Effort(const Program& program, TensorId tensor) : cost_(Cost::little) {
+Effort::Effort(const Program& program, TensorId tensor) {
   const Node& node = program.nodes[program.producer(tensor).node];
   const auto contracts = [](const Node& one) { return !one.op->factors.empty(); };
   if (std::ranges::any_of(program.nodes, contracts)) cost_ = Cost::long_sum;

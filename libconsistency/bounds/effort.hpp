@@ -26,7 +26,7 @@ class Effort {
   /// What one element needs. A user's own reference costs the same for one as for all.
   enum class Cost { everything, little, long_sum, matrix };
 
-  Cost cost_;
+  Cost cost_ = Cost::little;
 };
 
 }  // namespace consistency

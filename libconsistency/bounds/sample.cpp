@@ -14,7 +14,7 @@ namespace {
 class AxisSample {
  public:
   AxisSample(Index length, Index wanted, CounterStream& stream)
-      : length_(length), stream_(stream), positions_{0, length - 1} {
+      : stream_(stream), positions_{0, length - 1} {
     // Kernels go wrong where a tile ends, and most of all in the last tile, which may be partial.
     const Index edges = std::max<Index>(wanted / 2, 4);
     for (const bool is_last : {true, false}) {
@@ -43,7 +43,6 @@ class AxisSample {
     return static_cast<Index>(drawn);
   }
 
-  Index length_;
   CounterStream& stream_;
   std::set<Index> positions_;
 };

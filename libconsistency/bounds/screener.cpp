@@ -73,7 +73,6 @@ Index Screener::measure(Standing& standing) {
     const double ceiling = format.largest() / 2;
     Index passed = 0, zeros = 0, clear_of_zero = 0;
     std::int64_t most = 0;
-#pragma GCC ivdep
     for (Index i = 0; i < count; ++i) {
       const double size = std::abs(truths_[i]);
       const double spread = reference::sigmas_allowed * std::sqrt(variances_[i]);

@@ -8,7 +8,7 @@ namespace {
 /// The bits of a size, or zero where it is not finite. They sort as sizes do, and vector code can
 /// take their maximum.
 std::int64_t finite_bits(double value) {
-  const std::int64_t bits = std::bit_cast<std::int64_t>(std::abs(value));
+  const auto bits = std::bit_cast<std::int64_t>(std::abs(value));
   return bits < std::bit_cast<std::int64_t>(double{INFINITY}) ? bits : 0;
 }
 

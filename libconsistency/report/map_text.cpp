@@ -3,6 +3,14 @@
 #include <fmt/format.h>
 
 namespace consistency {
+namespace {
+
+/// Blank where nothing was sampled.
+const char* shade_of(double error) {
+  return error > 10 ? "█" : error > 1 ? "▒" : error >= 0 ? "·" : " ";
+}
+
+}  // namespace
 
 void print_map(Page& page, const Failure& failure) {
   constexpr Index most_rows = 12;
@@ -39,7 +47,7 @@ void print_map(Page& page, const Failure& failure) {
   for (Index row = 0; row < rows; ++row) {
     std::string line = "    ";
     for (const double error : std::span(worst).subspan(row * columns, columns))
-      line += error > 10 ? "█" : error > 1 ? "▒" : error >= 0 ? "·" : " ";
+      line += shade_of(error);
     page.line(line);
   }
 }

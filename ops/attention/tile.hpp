@@ -25,9 +25,11 @@ class Tile {
         query_(lines_of(args.inputs[port::query], g_.width)),
         key_(lines_of(args.inputs[port::key], g_.width)),
         value_(lines_of(args.inputs[port::value], g_.value_width)),
+        incoming_([&args, width = g_.value_width](Index row, Index e) {
+          return screened(args.result_grads[0][row * width + e]);
+        }),
         products_(args.product_rules),
         outputs_(args.product_rules) {
-    if (!args.result_grads.empty()) incoming_ = lines_of(args.result_grads[0], g_.value_width);
     const auto& mask = args.inputs[port::mask];
     if (!mask) return;
     is_mask_boolean_ = mask.dtype == DType::boolean;
@@ -73,10 +75,10 @@ class Tile {
 
   /// The backward pass starts from the stored output.
   const std::vector<Summary<N>>& summarise() {
-    load(incomings_, *incoming_, rows_, g_.value_width);
+    load(incomings_, incoming_, rows_, g_.value_width);
     std::vector<N> outputs(g_.value_width);
     for (Index r = 0; r < count(); ++r) {
-      incoming_->fill(rows_[r], 0, line_);
+      incoming_.fill(rows_[r], 0, line_);
       outputs_.total_row(r, outputs);
       for_each_lane(g_.value_width,
                     [formula = formula_, line = line_.data(), output = outputs.data()](Index e) {
@@ -239,8 +241,7 @@ class Tile {
   const Geometry& g_;
   Formula<N> formula_;
   reference::SumRules sum_rules_;
-  Factor query_, key_, value_;
-  std::optional<Factor> incoming_;
+  Factor query_, key_, value_, incoming_;
   std::function<N(Index row, Index key)> mask_;
   bool is_mask_boolean_ = false;
 

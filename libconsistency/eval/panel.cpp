@@ -72,6 +72,17 @@ void Panel<N>::set_row(Index row, std::span<const N> numbers) {
   });
 }
 
+template <class N>
+void Panel<N>::load(const Factor<N>& factor, std::span<const Index> lines, Index first,
+                    Index depth) {
+  reset(std::ssize(lines), depth);
+  std::vector<N> terms(depth);
+  for (Index row = 0; const Index line : lines) {
+    factor.fill(line, first, terms);
+    set_row(row++, terms);
+  }
+}
+
 /// The entries lie between 2^-60 and 2^48. So their products neither overflow in a sum, nor are
 /// subnormal, which is slow.
 template <class N>

@@ -1,8 +1,6 @@
 #pragma once
 
-#include <optional>
-
-#include "libconsistency/numbers/screen_sum.hpp"
+#include "libconsistency/eval/contraction.hpp"
 
 namespace consistency::reference {
 
@@ -32,6 +30,9 @@ class Panel {
   /// Every row must then be set, in order.
   void reset(Index rows, Index columns);
   void set_row(Index row, std::span<const N> numbers);
+  /// Both of those: a row for each of a factor's `lines`, with `depth` terms from number `first`
+  /// on.
+  void load(const Factor<N>& factor, std::span<const Index> lines, Index first, Index depth);
 
   Index rows() const { return rows_; }
   Index columns() const { return columns_; }

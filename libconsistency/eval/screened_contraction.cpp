@@ -25,8 +25,8 @@ class Tiles {
     for (Index part = 0; part < c_.depth; part += part_depth) {
       for (Index k = 0; k < part_depth; k += panel_depth) {
         const Index depth = std::min(panel_depth, part_depth - k);
-        load(left_, c_.left, rows_, part + k, depth);
-        load(right_, c_.right, columns_, part + k, depth);
+        left_.load(c_.left, rows_, part + k, depth);
+        right_.load(c_.right, columns_, part + k, depth);
         sums_.add(rows_of(left_), rows_of(right_));
       }
       if (c_.stored_parts) sums_.store_part(c_.stored_parts->dtype);
@@ -66,19 +66,8 @@ class Tiles {
     }
   }
 
-  void load(Panel<N>& panel, const Factor<N>& factor, const std::vector<Index>& lines, Index first,
-            Index depth) {
-    const std::span terms = std::span(terms_).first(depth);
-    panel.reset(std::ssize(lines), depth);
-    for (Index row = 0; const Index line : lines) {
-      factor.fill(line, first, terms);
-      panel.set_row(row++, terms);
-    }
-  }
-
   const Contraction<N>& c_;
   std::vector<Index> rows_, columns_;
-  std::array<N, panel_depth> terms_;
   std::vector<N> totals_;
   Panel<N> left_, right_;
   ProductSums<N> sums_;

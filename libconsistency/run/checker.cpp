@@ -110,16 +110,17 @@ SeedResult Checker::check(Seed seed) {
   SeedResult result;
   result.seed = seed;
   result.margins.reserve(spec_.program.outputs.size() + spec_.program.input_grads.size());
+  const bool draws_anew = draws_for_each_group();
   Tensors drawn;
   for (const RunGroup& group : groups_) {
     Activity::begin(activity_, "drawing the inputs");
-    if (draws_for_each_group()) {
+    if (draws_anew) {
       drawn = draw_sources_for(spec_, group.planned_runs.front().formats, seed);
     } else if (&group == &groups_.front()) {
       drawn = draw_sources(spec_, seed);
     }
     Tensors values = group.values(spec_, drawn, seed);
-    if (&group == &groups_.back() || draws_for_each_group()) drawn.clear();
+    if (&group == &groups_.back() || draws_anew) drawn.clear();
     // Stop after a crash. The device is unusable, and the errors that follow would hide the crash.
     if (!check_group(group, std::move(values), result)) break;
   }

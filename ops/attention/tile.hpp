@@ -55,12 +55,12 @@ class Tile {
       first_column_ = first;
       std::vector<Index> columns(g_.keys);
       std::iota(columns.begin(), columns.end(), first);
-      load(keys_, key_, columns, g_.width);
-      load(values_, value_, columns, g_.value_width);
+      keys_.load(key_, columns, 0, g_.width);
+      values_.load(value_, columns, 0, g_.value_width);
       keys_have_a_mean_ = has_a_mean(keys_);
     }
     rows_ = rows;
-    load(queries_, query_, rows, g_.width);
+    queries_.load(query_, rows, 0, g_.width);
     products_.reset(count(), g_.keys);
     products_.add(rows_of(queries_), rows_of(keys_));
 
@@ -75,8 +75,9 @@ class Tile {
 
   /// The backward pass starts from the stored output.
   const std::vector<Summary<N>>& summarise() {
-    load(incomings_, incoming_, rows_, g_.value_width);
+    incomings_.load(incoming_, rows_, 0, g_.value_width);
     std::vector<N> outputs(g_.value_width);
+    line_.resize(g_.value_width);
     for (Index r = 0; r < count(); ++r) {
       incoming_.fill(rows_[r], 0, line_);
       outputs_.total_row(r, outputs);
@@ -178,15 +179,6 @@ class Tile {
 
   Index count() const { return std::ssize(rows_); }
 
-  void load(Panel& panel, const Factor& factor, std::span<const Index> lines, Index width) {
-    panel.reset(std::ssize(lines), width);
-    line_.resize(width);
-    for (Index r = 0; const Index line : lines) {
-      factor.fill(line, 0, line_);
-      panel.set_row(r++, line_);
-    }
-  }
-
   void weigh_row(Index r) {
     const std::span all = std::span(probabilities_).subspan(r * g_.keys, g_.keys);
     const double* const squares = products_.total_row(r, all).data();
@@ -227,7 +219,7 @@ class Tile {
   void keep_only(std::span<const Index> keys) {
     std::vector<Index> columns;
     for (const Index k : keys) columns.push_back(first_column_ + k);
-    load(some_values_, value_, columns, g_.value_width);
+    some_values_.load(value_, columns, 0, g_.value_width);
     weights_.reset(count(), std::ssize(keys));
     line_.resize(keys.size());
     for (Index r = 0; r < count(); ++r) {

@@ -74,6 +74,18 @@ std::vector<Precision> screened_precisions() {
   return all;
 }
 
+/// Each screen must be sure of every element, and never wider than the tracked bound.
+void check_each_screen(const Spec& spec, Index narrower_one_in) {
+  for (int kind = 0; const Precision& precision : screened_precisions()) {
+    CAPTURE(kind++);
+    Counts counts;
+    compare_numbers(spec, precision, 0, counts);
+    CHECK(counts.sure == counts.elements);
+    CHECK(counts.wider == 0);
+    CHECK(counts.narrower <= counts.sure / narrower_one_in);
+  }
+}
+
 const Precision f32 = Precision::usual_for(DType::f32);
 
 }  // namespace
@@ -114,14 +126,11 @@ TEST_CASE("a contraction through the BLAS has the tracked sum's bound") {
       R"({"graph": [{"op": "relu", "inputs": {"data": "x"}, "output": "r"}, {"op": "mul", "inputs": {"a": "r", "b": "x"}, "output": "s"},
           {"op": "matmul", "attrs": {"transpose_b": true}, "inputs": {"a": "s", "b": "s"}, "output": "y"}], "inputs": {"x": [24, 200]})");
   const Spec spec = parse(text + R"(, "contexts": ["cpu:f32"]})");
-  for (int kind = 0; const Precision& precision : screened_precisions()) {
-    CAPTURE(text, kind++);
-    Counts counts;
-    compare_numbers(spec, precision, 0, counts);
-    CHECK(counts.sure == counts.elements);
-    CHECK(counts.wider == 0);
-    CHECK(counts.narrower <= counts.sure / 100);
-  }
+  CAPTURE(text);
+  check_each_screen(spec, /*narrower_one_in=*/100);
+  Counts in_f32;
+  compare_numbers(spec, f32, 0, in_f32);
+  CHECK(in_f32.narrower == 0);
 }
 
 TEST_CASE("attention in tiles has the tracked bound") {
@@ -132,14 +141,8 @@ TEST_CASE("attention in tiles has the tracked bound") {
       R"("inputs": {"query": [2, 9, 16], "key": [2, 16, 16], "value": [2, 16, 16],
           "attn_mask": {"shape": [9, 16], "dist": "boolean", "p": 0.15}})");
   const Spec spec = parse(R"({"op": "attention", "contexts": ["cpu:f32"], )" + text + "}");
-  for (int kind = 0; const Precision& precision : screened_precisions()) {
-    CAPTURE(text, kind++);
-    Counts counts;
-    compare_numbers(spec, precision, 0, counts);
-    CHECK(counts.sure == counts.elements);
-    CHECK(counts.wider == 0);
-    CHECK(counts.narrower <= counts.sure / 20);
-  }
+  CAPTURE(text);
+  check_each_screen(spec, /*narrower_one_in=*/20);
 }
 
 TEST_CASE("sums of sizes far apart are never wider than the tracked ones") {

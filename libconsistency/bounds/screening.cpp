@@ -13,12 +13,10 @@ using reference::Evaluation;
 using reference::Screen;
 using reference::ScreenWide;
 
-bool all_nodes_compute_in(DType dtype, const BoundInputs& inputs) {
-  // A user's own reference costs the same for any number, so a screen would only add a call.
-  return !inputs.program->custom &&
-         std::ranges::all_of(inputs.program->nodes, [&](const Node& node) {
-           return arithmetic_of(node, inputs.precision).accumulate == dtype;
-         });
+Index nodes_computing_in(DType dtype, const BoundInputs& inputs) {
+  return std::ranges::count(inputs.program->nodes, dtype, [&](const Node& node) {
+    return arithmetic_of(node, inputs.precision).accumulate;
+  });
 }
 
 /// One thread's screeners, one for each open tensor that the step writes.
@@ -120,6 +118,15 @@ ElementSet estimates_in(const BoundInputs& inputs, const std::vector<DType>& dty
 
 }  // namespace
 
+bool computes_in_f64(const BoundInputs& inputs) {
+  return nodes_computing_in(DType::f64, inputs) > 0;
+}
+
+bool has_close_screen(const BoundInputs& inputs) {
+  const DType widest = computes_in_f64(inputs) ? DType::f64 : DType::f32;
+  return nodes_computing_in(widest, inputs) == std::ssize(inputs.program->nodes);
+}
+
 Selection selection_of(std::span<const OpenTensor> tensors) {
   Selection selection;
   for (const OpenTensor& open : tensors) {
@@ -130,21 +137,24 @@ Selection selection_of(std::span<const OpenTensor> tensors) {
 
 std::optional<Freedoms> screen(const BoundInputs& inputs, const std::vector<DType>& dtypes,
                                Phase phase, std::span<OpenTensor> tensors) {
-  if (all_nodes_compute_in(DType::f32, inputs))
-    return screen_in<Screen>(inputs, dtypes, phase, tensors);
-  if (all_nodes_compute_in(DType::f64, inputs))
-    return screen_in<ScreenWide>(inputs, dtypes, phase, tensors);
-  return {};
+  const auto is_many = [&](const OpenTensor& open) {
+    return Effort(*inputs.program, open.tensor).is_many(open.values->size());
+  };
+  // A user's own reference costs the same for any number, so a screen would only add a call.
+  if (inputs.program->custom ||
+      !(has_close_screen(inputs) || std::ranges::any_of(tensors, is_many)))
+    return {};
+  return computes_in_f64(inputs) ? screen_in<ScreenWide>(inputs, dtypes, phase, tensors)
+                                 : screen_in<Screen>(inputs, dtypes, phase, tensors);
 }
 
 ElementSet screen_estimates(const BoundInputs& inputs, const std::vector<DType>& dtypes,
                             Phase phase, TensorId tensor, const ElementSet& elements,
                             reference::EstimateTable& table) {
-  if (all_nodes_compute_in(DType::f32, inputs))
-    return estimates_in<Screen>(inputs, dtypes, phase, tensor, elements, table);
-  if (all_nodes_compute_in(DType::f64, inputs))
-    return estimates_in<ScreenWide>(inputs, dtypes, phase, tensor, elements, table);
-  return elements;
+  if (inputs.program->custom) return elements;
+  return computes_in_f64(inputs)
+             ? estimates_in<ScreenWide>(inputs, dtypes, phase, tensor, elements, table)
+             : estimates_in<Screen>(inputs, dtypes, phase, tensor, elements, table);
 }
 
 }  // namespace consistency

@@ -4,6 +4,14 @@
 
 namespace consistency {
 
+/// Whether any node does. The true values then need a long double.
+bool computes_in_f64(const BoundInputs& inputs);
+
+/// Whether every node computes in the screen's own type, f32 or f64. Otherwise the screen gives
+/// only sums their narrower roundings. It then suspects more elements, and is kept for large
+/// tensors.
+bool has_close_screen(const BoundInputs& inputs);
+
 Selection selection_of(std::span<const OpenTensor> tensors);
 
 /// The solver's first pass. It accepts the elements that are plainly right, counts them in their

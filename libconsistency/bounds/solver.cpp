@@ -20,17 +20,10 @@ void count(const Bound& bound, Coverage& coverage) {
 
 /// Whether the thorough pass can be many times wider than the pass that accepts an element. In
 /// 16-bit arithmetic roundings drift, and the screen does not know all that these freedoms allow.
-bool may_overstate_sharpness(const Arithmetic& arithmetic) {
+bool may_overstate_sharpness(const BoundInputs& inputs) {
   constexpr Freedoms partly_known{Freedom::fast_math, Freedom::stochastic_rounding,
                                   Freedom::narrow_partial_sums};
-  return is_narrower(arithmetic.accumulate, DType::f32) ||
-         !(arithmetic.freedoms & partly_known).is_empty();
-}
-
-bool computes_in_f64(const BoundInputs& inputs) {
-  return std::ranges::any_of(inputs.program->nodes, [&](const Node& node) {
-    return arithmetic_of(node, inputs.precision).accumulate == DType::f64;
-  });
+  return !has_close_screen(inputs) || !(inputs.precision.freedoms & partly_known).is_empty();
 }
 
 SharedTensor initial_gradient(const BoundInputs& inputs, TensorId tensor) {
@@ -264,7 +257,7 @@ class Solver::Judging {
 
   /// A pass must not claim the power of bounds that could not have convicted.
   void confirm_sharpness() {
-    if (!may_overstate_sharpness(solver_.inputs_.precision)) return;
+    if (!may_overstate_sharpness(solver_.inputs_)) return;
     std::vector<ElementRef> sharpest;
     std::vector<Sharpness*> owners;
     for (const OpenTensor& open : open_) {

@@ -146,6 +146,9 @@ template <class N>
 DType Evaluation<N>::dtype_between_nodes(const Step& step, TensorId id) {
   const Node& node = program_.nodes[step.node];
   const Arithmetic arithmetic = arithmetic_of(node, inputs_.precision);
+  // Such a store rounds nothing, which a screen cannot tell: its numbers may stand for a wider
+  // type.
+  if (is_screen<N> && dtypes_[id] == arithmetic.accumulate) return DType::f64;
   if (program_.tensors[id].dtype || node.op->is_optimizer ||
       !is_narrower(dtypes_[id], arithmetic.accumulate))
     return dtypes_[id];

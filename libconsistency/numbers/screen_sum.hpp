@@ -8,6 +8,7 @@ namespace consistency::reference {
 /// What a kernel's sums may do beyond rounding each addition. The screen's numbers are too small to
 /// carry their arithmetic, so its sums get this from NodeArgs.
 struct SumRules {
+  double rounding = 0;  ///< The variance of rounding 1 in the accumulate type.
   Truncation truncation = {};
   bool tf32 = false;
   double part_rounding = 0;  ///< Under narrow_partial_sums, the variance of rounding a part of 1.
@@ -17,7 +18,8 @@ struct SumRules {
   static SumRules of(const Arithmetic& arithmetic, const std::optional<Truncation>& truncation) {
     const bool has_narrow_parts =
         size_of(arithmetic.dtype) == 2 && arithmetic.freedoms.has(Freedom::narrow_partial_sums);
-    return {truncation.value_or(Truncation()), arithmetic.tf32,
+    return {rounding_variance(format_of(arithmetic.accumulate).unit_roundoff()),
+            truncation.value_or(Truncation()), arithmetic.tf32,
             has_narrow_parts ? rounding_variance(format_of(arithmetic.dtype).unit_roundoff()) : 0};
   }
 };
@@ -75,7 +77,7 @@ class Sum<Screened<Held>> {
   Number total_with() const {
     const double count = totals_.count, squares = totals_.squares;
     const auto value = static_cast<double>(totals_.value);
-    double added = Number::rounding * expected_partial_squares(count, value, squares);
+    double added = rules_->rounding * expected_partial_squares(count, value, squares);
     if constexpr (Truncates)
       added += rules_->truncation.variance(count - totals_.untruncated, count, value, squares);
     if constexpr (HasRareRules)
@@ -86,7 +88,7 @@ class Sum<Screened<Held>> {
   }
 
  private:
-  static constexpr SumRules plain_rules{};
+  static constexpr SumRules plain_rules{Number::rounding};
 
   void add_tf32_product(Number a, Number b);
   template <class Term>

@@ -160,6 +160,25 @@ TEST_CASE("sums of sizes far apart are never wider than the tracked ones") {
   CHECK(counts.sure > counts.elements / 4);
 }
 
+TEST_CASE("the screen serves a context that accumulates in 16 bits") {
+  const DType dtype = GENERATE(DType::f16, DType::bf16);
+  const Precision narrow{{dtype, dtype}};
+  Counts counts;
+  for (Seed seed = 0; const auto& file : specs_in("configs/operators")) {
+    CAPTURE(file);
+    compare_numbers(load(file).back(), narrow, seed++, counts);
+    CHECK(std::exchange(counts.wider, 0) == 0);
+  }
+
+  Counts of_product;
+  compare_numbers(
+      parse(
+          R"({"op": "matmul", "inputs": {"a": [40, 300], "b": [300, 50]}, "contexts": ["cpu:f32"]})"),
+      narrow, 0, of_product);
+  CHECK(of_product.sure == of_product.elements);
+  CHECK(of_product.wider + of_product.narrower == 0);
+}
+
 TEST_CASE("a missing limit leaves the screen sure") {
   Counts counts;
   compare_numbers(

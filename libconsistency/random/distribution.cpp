@@ -75,18 +75,26 @@ SharedTensor draw(const Distribution& distribution, const Shape& shape, RandomSt
       distribution);
 }
 
+SharedTensor edited(const SharedTensor& drawn, const ValueEdit& edit) {
+  if (!edit) return drawn;
+  Tensor tensor(DType::f64, drawn->shape());
+  for (Index i = 0; i < tensor.size(); ++i) tensor.set(i, edit(drawn->at(i)));
+  return share(std::move(tensor));
+}
+
 SharedTensor draw_as(DType dtype, const Distribution& distribution, const Shape& shape,
-                     CounterStream& stream) {
+                     CounterStream& stream, const ValueEdit& edit) {
   const Index piece = light_grain * ThreadTeam::size();  // Even, since values come in pairs.
   const bool depends_on_place = std::holds_alternative<Arange>(distribution) ||
                                 std::holds_alternative<Boxes>(distribution) ||
                                 std::holds_alternative<Given>(distribution);
-  if (depends_on_place || dtype == DType::f64 || element_count(shape) <= piece)
-    return stored_as(draw(distribution, shape, stream), dtype);
+  if (depends_on_place || (dtype == DType::f64 && !edit) || element_count(shape) <= piece)
+    return stored_as(edited(draw(distribution, shape, stream), edit), dtype);
   Tensor tensor(dtype, shape);
   for (Index first = 0; first < tensor.size(); first += piece) {
     const Index end = std::min(first + piece, tensor.size());
-    convert(draw(distribution, {end - first}, stream)->view(), tensor.view().part(first, end));
+    convert(edited(draw(distribution, {end - first}, stream), edit)->view(),
+            tensor.view().part(first, end));
   }
   return share(std::move(tensor));
 }

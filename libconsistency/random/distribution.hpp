@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <variant>
 
 #include "libconsistency/core/tensor.hpp"
@@ -57,8 +58,14 @@ bool is_random(const Distribution& distribution);
 /// One draw, in f64 unless the values were given in another type.
 SharedTensor draw(const Distribution& distribution, const Shape& shape, RandomStream& stream);
 
-/// The same values rounded to `dtype`, without ever holding them all in f64.
+/// Replaces each value of a draw. It is called on them in order, and may keep count.
+using ValueEdit = std::function<double(double)>;
+
+/// `drawn` itself where `edit` is null.
+SharedTensor edited(const SharedTensor& drawn, const ValueEdit& edit);
+
+/// The values of `draw`, edited and then rounded to `dtype`, without ever holding them all in f64.
 SharedTensor draw_as(DType dtype, const Distribution& distribution, const Shape& shape,
-                     CounterStream& stream);
+                     CounterStream& stream, const ValueEdit& edit = nullptr);
 
 }  // namespace consistency

@@ -95,22 +95,16 @@ class EdgeCaseMaker {
 
 }  // namespace
 
-SharedTensor push_to_edges(const SharedTensor& drawn, const Distribution& distribution,
-                           const EdgeTarget& target, Seed seed) {
-  if (!is_random(distribution) || std::holds_alternative<Boolean>(distribution)) return drawn;
+ValueEdit edge_cases(const Distribution& distribution, const EdgeTarget& target, Seed seed) {
+  if (!is_random(distribution) || std::holds_alternative<Boolean>(distribution)) return nullptr;
   const auto* const integer = std::get_if<Integer>(&distribution);
   const auto* const uniform = std::get_if<Uniform>(&distribution);
   // A range without negative numbers usually stands for a domain, as that of a variance.
   const bool keeps_sign = uniform != nullptr && uniform->low >= 0;
-
-  EdgeCaseMaker pusher(target, seed);
-  Tensor pushed(DType::f64, drawn->shape());
-  for (Index i = 0; i < pushed.size(); ++i) {
-    const double x = drawn->at(i);
-    const double value = integer != nullptr ? pusher.whole(x, *integer) : pusher.real(i, x);
-    pushed.set(i, keeps_sign ? std::abs(value) : value);
-  }
-  return share(std::move(pushed));
+  return [=, maker = EdgeCaseMaker(target, seed), i = Index{0}](double x) mutable {
+    const double value = integer != nullptr ? maker.whole(x, *integer) : maker.real(i++, x);
+    return keeps_sign ? std::abs(value) : value;
+  };
 }
 
 }  // namespace consistency

@@ -22,9 +22,9 @@ struct EdgeTarget {
   FloatFormat format;   ///< The format whose limits the edge cases aim at.
 };
 
-/// Turns an ordinary draw of `distribution` into edge cases: ties, huge values, subnormals and so
-/// on. docs/spec.md lists the kinds. What a seed gives never changes between releases.
-SharedTensor push_to_edges(const SharedTensor& drawn, const Distribution& distribution,
-                           const EdgeTarget& target, Seed seed);
+/// What turns an ordinary draw of `distribution` into edge cases: ties, huge values, subnormals and
+/// so on. docs/spec.md lists the kinds. What a seed gives never changes between releases. Null
+/// where the values are to stay as they are. `target` must outlive it.
+ValueEdit edge_cases(const Distribution& distribution, const EdgeTarget& target, Seed seed);
 
 }  // namespace consistency

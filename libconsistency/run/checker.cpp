@@ -102,8 +102,7 @@ bool Checker::draws_for_each_group() const {
     });
   };
   // Drawing again for each group takes longer, which only a sampled run thinks worth the memory.
-  return !spec_.edges && (groups_.size() == 1 || spec_.sample > 0) &&
-         std::ranges::all_of(groups_, has_one_format);
+  return (groups_.size() == 1 || spec_.sample > 0) && std::ranges::all_of(groups_, has_one_format);
 }
 
 SeedResult Checker::check(Seed seed) {
@@ -114,13 +113,10 @@ SeedResult Checker::check(Seed seed) {
   Tensors drawn;
   for (const RunGroup& group : groups_) {
     Activity::begin(activity_, "drawing the inputs");
-    if (draws_anew) {
-      drawn = draw_sources_for(spec_, group.planned_runs.front().formats, seed);
-    } else if (&group == &groups_.front()) {
-      drawn = draw_sources(spec_, seed);
-    }
-    Tensors values = group.values(spec_, drawn, seed);
-    if (&group == &groups_.back() || draws_anew) drawn.clear();
+    if (!draws_anew && &group == &groups_.front()) drawn = draw_sources(spec_, seed);
+    Tensors values = draws_anew ? draw_sources_for(spec_, group.planned_runs.front().formats, seed)
+                                : group.values(spec_, drawn, seed);
+    if (&group == &groups_.back()) drawn.clear();
     // Stop after a crash. The device is unusable, and the errors that follow would hide the crash.
     if (!check_group(group, std::move(values), result)) break;
   }

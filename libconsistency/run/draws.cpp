@@ -36,6 +36,15 @@ void check_values(const Spec& spec, const Draw& draw, const Tensor& values) {
   }
 }
 
+/// None where `--edges` leaves the source alone.
+std::optional<EdgeTarget> edge_target(const Spec& spec, const Draw& draw,
+                                      const FloatFormat& format) {
+  const Program& program = spec.program;
+  if (!spec.edges || std::ranges::count(program.inputs, draw.tensor) == 0) return {};
+  const bool is_first_input = draw.tensor == program.nodes.front().inputs.front();
+  return EdgeTarget{program.tensors[draw.tensor].name, draw.lattice, is_first_input, format};
+}
+
 }  // namespace
 
 Tensors draw_sources(const Spec& spec, Seed seed) {
@@ -52,17 +61,19 @@ Tensors draw_sources(const Spec& spec, Seed seed) {
 }
 
 Tensors draw_sources_for(const Spec& spec, const SourceFormats& formats, Seed seed) {
-  if (spec.generator.numpy) return draw_sources(spec, seed);
+  if (spec.generator.numpy) return with_edges(spec, draw_sources(spec, seed), formats, seed);
   Tensors drawn(spec.program.tensors.size());
   for (std::size_t i = 0; i < spec.draws.size(); ++i) {
+    const Draw& source = spec.draws[i];
     const auto& [format, dtype] = formats[i];
-    const TensorInfo& tensor = spec.program.tensors[spec.draws[i].tensor];
+    const TensorInfo& tensor = spec.program.tensors[source.tensor];
     CounterStream own(seed, tensor.name);
+    const std::optional<EdgeTarget> target = edge_target(spec, source, format);
+    const ValueEdit edit = target ? edge_cases(source.distribution, *target, seed) : nullptr;
     // An index must be checked before it is rounded, and no value may be rounded twice.
-    drawn[spec.draws[i].tensor] =
-        dtype != DType::i64 && format == format_of(dtype)
-            ? draw_as(dtype, spec.draws[i].distribution, tensor.shape, own)
-            : draw(spec.draws[i].distribution, tensor.shape, own);
+    drawn[source.tensor] = dtype != DType::i64 && format == format_of(dtype)
+                               ? draw_as(dtype, source.distribution, tensor.shape, own, edit)
+                               : edited(draw(source.distribution, tensor.shape, own), edit);
   }
   return drawn;
 }
@@ -84,22 +95,18 @@ SourceFormats common_formats(const SourceFormats& a, const SourceFormats& b) {
 }
 
 Tensors with_edges(const Spec& spec, Tensors drawn, const SourceFormats& formats, Seed seed) {
-  const Program& program = spec.program;
-  for (std::size_t i = 0; spec.edges && i < spec.draws.size(); ++i) {
-    const Draw& draw = spec.draws[i];
-    if (std::ranges::count(program.inputs, draw.tensor) == 0) continue;
-    const bool is_first_input = draw.tensor == program.nodes.front().inputs.front();
-    drawn[draw.tensor] = push_to_edges(
-        drawn[draw.tensor], draw.distribution,
-        {program.tensors[draw.tensor].name, draw.lattice, is_first_input, formats[i].format}, seed);
+  for (std::size_t i = 0; i < spec.draws.size(); ++i) {
+    const Draw& source = spec.draws[i];
+    if (const std::optional<EdgeTarget> target = edge_target(spec, source, formats[i].format))
+      drawn[source.tensor] =
+          edited(drawn[source.tensor], edge_cases(source.distribution, *target, seed));
   }
   return drawn;
 }
 
 Tensors own_sources(const Spec& spec, const Precision& precision, Seed seed) {
   const SourceFormats formats = source_formats(spec, precision);
-  if (!spec.edges) return round_sources(spec, draw_sources_for(spec, formats, seed), formats);
-  return round_sources(spec, with_edges(spec, draw_sources(spec, seed), formats, seed), formats);
+  return round_sources(spec, draw_sources_for(spec, formats, seed), formats);
 }
 
 Tensors round_sources(const Spec& spec, const Tensors& drawn, const SourceFormats& formats) {

@@ -21,8 +21,8 @@ using SourceFormats = std::vector<SourceFormat>;
 
 SourceFormats source_formats(const Spec& spec, const Precision& precision);
 
-/// As `draw_sources`, for runs that all have these formats and no edges. What it can, it rounds as
-/// it draws, which saves memory.
+/// As `draw_sources` and then `with_edges`, for runs that all have these formats. What it can, it
+/// rounds as it draws, which saves memory.
 Tensors draw_sources_for(const Spec& spec, const SourceFormats& formats, Seed seed);
 
 /// For each source, the values that both `a` and `b` can store.

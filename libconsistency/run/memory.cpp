@@ -118,7 +118,7 @@ class ContextMemory {
 
 std::uint64_t estimated_bytes(const Spec& spec) {
   double drawn = 0;
-  const bool rounds_as_it_draws = spec.sample > 0 && !spec.edges && !spec.generator.numpy;
+  const bool rounds_as_it_draws = spec.sample > 0 && !spec.generator.numpy;
   for (const Draw& draw : spec.draws) {
     const bool is_drawn_whole =
         !rounds_as_it_draws || std::holds_alternative<Arange>(draw.distribution);

@@ -104,10 +104,12 @@ TEST_CASE("a sample of attention judges each gradient") {
 }
 
 TEST_CASE("drawing straight into a dtype gives the values that rounding a draw does") {
-  const Spec spec = parse(R"({"op": "add", "contexts": ["cpu:bf16"], "inputs":
+  Spec spec = parse(R"({"op": "add", "contexts": ["cpu:bf16"], "inputs":
       {"a": {"shape": [70001], "dist": "normal", "mean": 3}, "b": {"shape": [70001], "dist": "uniform"}}})");
+  spec.edges = GENERATE(false, true);
   const SourceFormats formats = source_formats(spec, spec.contexts[0].precision);
-  const Tensors whole = round_sources(spec, draw_sources(spec, 5), formats);
+  const Tensors whole =
+      round_sources(spec, with_edges(spec, draw_sources(spec, 5), formats, 5), formats);
   const Tensors in_pieces = draw_sources_for(spec, formats, 5);
   for (const TensorId id : spec.program.sources()) CHECK(identical(*whole[id], *in_pieces[id]));
 }

@@ -22,7 +22,7 @@ target_link_options(worker PRIVATE
   LINKER:--gc-sections)
 set_target_properties(worker PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${CONSISTENCY_RESOURCES} BUILD_RPATH "$ORIGIN/..;$ORIGIN/libraries")
-foreach(folder consistency_check consistency_check/adapters consistency_check/worker)
+foreach(folder consistency_check consistency_check/adapters consistency_check/tracing consistency_check/worker)
   file(GLOB modules CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/python/${folder}/*.py)
   add_resources(python/${folder} ${modules})
 endforeach()

@@ -178,6 +178,40 @@ void add_check_options(CLI::App& app, CheckArguments& check) {
                "Exit 3 without a device, rather than run gpu on the simulator");
 }
 
+void finish_check(const RunOptions& options, CheckArguments& check) {
+  options.finish();
+  check.is_open_ended = check.duration && !options.has_range();
+  if (check.shard && options.has_open_range())
+    throw BadInput("--shard needs a range with an end, such as --seeds 0..1000000.");
+}
+
+void add_module_options(CLI::App& command, ModuleArguments& module) {
+  for (const char* const own : {"SPEC", "--context", "--case", "--filter"})
+    command.remove_option(command.get_option(own));
+  command.add_option("PROBLEM", module.problem, "Defines Model, get_inputs and get_init_inputs")
+      ->type_name("")
+      ->required();
+  command.add_option("SOLUTION", module.solution, "Defines ModelNew")->type_name("")->required();
+  const auto add_value = [&](const std::string& name, const std::string& type,
+                             const std::string& help) {
+    const auto keep = [&module, name](const Names& values) {
+      for (const std::string& value : values)
+        module.options.push_back(fmt::format("{}={}", name, value));
+    };
+    command.add_option_function<Names>(name, keep, help)->type_name(type)->allow_extra_args(false);
+  };
+  const auto add_switch = [&](const std::string& name, const std::string& help) {
+    command.add_flag_callback(
+        name, [&module, name] { module.options.push_back(name); }, help);
+  };
+  add_value("--set", "NAME=VALUE", "Change a size of the problem's. Repeatable");
+  add_value("--dtype", "D", "Of the inputs and parameters; by default the problem's");
+  add_value("--device", "cpu|cuda", "By default cuda, if PyTorch finds one");
+  add_value("--allow", "FREEDOM", "A freedom that the solution takes, or tf32. Repeatable");
+  add_switch("--backward", "Check the gradients too");
+  add_switch("--eval", "Put the models in evaluation mode");
+}
+
 [[noreturn]] void reject_extras(const CLI::App& app) {
   const std::string extra = app.remaining(true).front();
   Names flags;
@@ -248,6 +282,15 @@ Arguments parse_arguments(int argc, const char* const* argv) {
       shrink_command, shrink,
       "The failing seed. Else the environment's or the spec's, or the first from 0 that fails");
   add_hunt_options(shrink_command, shrink, "Print the best so far after this long; 5m by default");
+  ModuleArguments module;
+  module.check.program = argv[0];
+  CLI::App& module_command =
+      *add_command("module", "Check a KernelBench solution against its problem");
+  RunOptions module_options(module_command, module.check,
+                            "One seed; by default 0, which takes the problem's own inputs");
+  add_check_options(module_command, module.check);
+  add_module_options(module_command, module);
+  const CLI::Option* const serve = app.add_flag("--serve")->group("");
   MergeArguments merge;
   CLI::App& merge_command = *add_command(
       "merge", "Join the JSON reports of all shards, and print one, as JSON by default");
@@ -276,6 +319,10 @@ Arguments parse_arguments(int argc, const char* const* argv) {
     if (app.got_subcommand("schema")) return SchemaArguments{};
     if (app.got_subcommand("init")) return init;
     if (app.got_subcommand("merge")) return merge;
+    if (app.got_subcommand("module")) {
+      finish_check(module_options, module.check);
+      return module;
+    }
     if (app.got_subcommand("shrink")) {
       shrink_options.finish();
       return shrink;
@@ -286,10 +333,8 @@ Arguments parse_arguments(int argc, const char* const* argv) {
     }
     return app.got_subcommand("validate") ? Arguments(validate) : ContextsArguments{};
   }
-  check_options.finish();
-  check.is_open_ended = check.duration && !check_options.has_range();
-  if (check.shard && check_options.has_open_range())
-    throw BadInput("--shard needs a range with an end, such as --seeds 0..1000000.");
+  if (serve->count() > 0) return ServeArguments{};
+  finish_check(check_options, check);
   return check;
 }
 

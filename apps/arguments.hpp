@@ -57,7 +57,19 @@ struct CheckArguments : HuntArguments {
   bool strict = false;
   bool require_gpu = false;
   bool is_for_bisect = false;
+  /// For a spec that was written on the user's behalf: the file and the command to report in its
+  /// place.
+  std::optional<std::pair<std::string, std::string>> origin;
 };
+
+struct ModuleArguments {
+  CheckArguments check;
+  std::string problem, solution;
+  Names options;  ///< Those that say how to build the spec, as they were given.
+};
+
+/// For the Python package, which keeps one program and its workers for many checks.
+struct ServeArguments {};
 
 struct MergeArguments {
   Names reports;
@@ -89,7 +101,7 @@ struct Message {
 
 using Arguments = std::variant<Message, CheckArguments, PowerArguments, ShrinkArguments,
                                MergeArguments, ValidateArguments, InitArguments, OpsArguments,
-                               ContextsArguments, SchemaArguments>;
+                               ContextsArguments, SchemaArguments, ModuleArguments, ServeArguments>;
 
 /// Whether --bisect is given. It is read separately, since it must work even if parsing fails.
 bool is_for_bisect(int argc, const char* const* argv);

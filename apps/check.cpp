@@ -173,6 +173,11 @@ std::vector<CaseReport> run_files(std::span<SpecFile> files, const CheckArgument
     return options;
   };
   loop.complete = [&](const Case& one, const SweepOptions& options, CaseReport& report) {
+    if (arguments.origin) {
+      const std::string start = shell_word(arguments.program) + " " + shell_word(one.file);
+      report.command.replace(0, start.size(), arguments.origin->second);
+      report.file = arguments.origin->first;
+    }
     if (arguments.require_gpu) report.command += " --require-gpu";
     report.shard = schedule.shard_of(one.spec, options);
     if (report.has(Problem::Kind::interrupted)) {

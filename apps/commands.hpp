@@ -7,6 +7,7 @@
 namespace consistency::app {
 
 Status run(const CheckArguments& arguments, const Catalogue& catalogue);
+Status run(const ModuleArguments& arguments, const Catalogue& catalogue);
 Status run(const PowerArguments& arguments, const Catalogue& catalogue);
 Status run(const ShrinkArguments& arguments, const Catalogue& catalogue);
 Status run(const MergeArguments& arguments, const Catalogue& catalogue);

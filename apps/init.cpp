@@ -31,7 +31,8 @@ std::string spec_for(const Operator& op, const std::string& contexts) {
 
 Status run(const InitArguments& arguments, const Catalogue& catalogue) {
   const Operator& op = catalogue.require_operator(arguments.op);
-  const std::string plain = spec_for(op, R"("cpu:f32", "gpu:f32", "gpu:f16")");
+  const std::string plain =
+      spec_for(op, op.has_kernels ? R"("cpu:f32", "gpu:f32", "gpu:f16")" : R"("reference:f32")");
   if (arguments.starter.empty()) {
     print(plain);
     return Status::pass;

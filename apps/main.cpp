@@ -1,6 +1,9 @@
 #include <malloc.h>
+#include <unistd.h>
+
 #include "apps/commands.hpp"
 #include "apps/console.hpp"
+#include "libconsistency/external/wire.hpp"
 #include "ops/builtin.hpp"
 
 namespace consistency::app {
@@ -14,13 +17,41 @@ void keep_freed_memory() {
   mallopt(M_TRIM_THRESHOLD, 128 << 20);
 }
 
+const Catalogue& catalogue() {
+  static const Catalogue builtins = ops::builtin_catalogue();
+  return builtins;
+}
+
 template <class Command>
 Status dispatch(const Command& command) {
-  return run(command, ops::builtin_catalogue());
+  return run(command, catalogue());
 }
 
 Status dispatch(const Message& message) {
   print(message.text);
+  return Status::pass;
+}
+
+Status dispatch(const ServeArguments& command);
+
+int run_command_line(int argc, const char* const* argv) {
+  const auto run_command = [&] {
+    return std::visit([](const auto& command) { return dispatch(command); },
+                      parse_arguments(argc, argv));
+  };
+  return exit_code_of(run_command, is_for_bisect(argc, argv));
+}
+
+/// Standard input is a socket. Each message is a command line as a JSON list, and each reply its
+/// exit code. Workers outlive a command, so only the first pays for importing PyTorch.
+Status dispatch(const ServeArguments& /*command*/) {
+  while (const std::optional<external::Message> message = external::receive_message(STDIN_FILENO)) {
+    const Json words = parse_json(message->text, "a command line");
+    std::vector<const char*> argv;
+    for (const Json& word : words.as_list()) argv.push_back(word.as_text().c_str());
+    external::send_message(
+        STDIN_FILENO, std::to_string(run_command_line(static_cast<int>(argv.size()), argv.data())));
+  }
   return Status::pass;
 }
 
@@ -31,9 +62,5 @@ int main(int argc, char** argv) {
   using namespace consistency::app;
   keep_freed_memory();
   survive_failed_writes();
-  const auto run_command = [&] {
-    return std::visit([](const auto& command) { return dispatch(command); },
-                      parse_arguments(argc, argv));
-  };
-  return exit_code_of(run_command, is_for_bisect(argc, argv));
+  return run_command_line(argc, argv);
 }

@@ -42,6 +42,8 @@ std::string digest_of(const CheckArguments& arguments, const Spec& spec, SeedRan
   for (const Draw& draw : spec.draws) {
     if (const auto* const given = std::get_if<Given>(&draw.distribution))
       parts += digest_of(*given->tensor);
+    if (const auto* const like = std::get_if<Like>(&draw.distribution))
+      parts += digest_of(*like->tensor);
   }
   if (spec.program.reference) parts += digest_of(*spec.program.reference);
   for (const Context& context : spec.contexts) {

@@ -5,13 +5,17 @@ set(folders
   conv
   deform_conv2d
   descent
+  functions
   grid
   indexing
   interpolate
   layout
   linear
+  logic
+  loss
   matmul
   norm
+  ordering
   pool
   reduction
   rmsprop
@@ -62,7 +66,7 @@ add_library(consistency_ops builtin.cpp mxnet_names.cpp adapters/libraries.cpp $
 precompile_standard_headers(consistency_ops)
 
 # A file shares a unit with others where its headers would be most of its time.
-units_of(op.cpp 20)
+units_of(op.cpp 30)
 target_sources(consistency_ops PRIVATE ${units})
 units_of(reference.cpp 1)
 target_sources(consistency_ops PRIVATE ${units})

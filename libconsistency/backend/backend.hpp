@@ -7,6 +7,8 @@
 
 namespace consistency {
 
+struct Trace;
+
 /// One way of computing a program: a backend with a precision, such as "cpu:f32". The spec reader
 /// makes one for each entry of "contexts".
 struct Context {
@@ -20,6 +22,14 @@ struct Context {
   /// forward-only by construction owes no gradient.
   Names owed = {};
   std::shared_ptr<const Binding> binding = {};  ///< For a kernel outside this program.
+  /// For a traced reference: what it does in this context's dtypes, and that as a program.
+  std::shared_ptr<const Trace> trace = {};
+  std::shared_ptr<const Program> traced_program = {};
+
+  /// The program that it is judged by, where `program` is the one that it runs.
+  const Program& definition_of(const Program& program) const {
+    return traced_program ? *traced_program : program;
+  }
 };
 
 /// A broken guard: a kernel misused a tensor's memory, for example by writing outside it. This is a

@@ -15,6 +15,8 @@ struct Catalogue {
   Operators operators;
   std::shared_ptr<const reference::Definitions> definitions;
   std::vector<std::unique_ptr<Backend>> backends;
+  /// If not, reading a spec runs none of the code that it names.
+  bool traces_references = true;
 
   /// Throws BadInput for an unknown name, suggesting the nearest.
   const Operator& require_operator(std::string_view name) const;

@@ -21,7 +21,9 @@ class ReferenceRunner final : public Runner {
 
   PassOutput run(const Tensors& sources, Phase phase, Seed /*schedule*/) override {
     std::vector<std::shared_ptr<Tensor>> results(program_.tensors.size());
-    PassOutput output{sources};
+    Tensors given = sources;
+    given.resize(program_.tensors.size());
+    PassOutput output{given};
     for (const TensorId id : program_.compared(phase)) {
       results[id] = std::make_shared<Tensor>(dtypes_[id], program_.tensors[id].shape);
       output.tensors[id] = results[id];
@@ -34,7 +36,7 @@ class ReferenceRunner final : public Runner {
       };
     };
 
-    const BoundInputs inputs{&definitions_, &program_, precision_, sources};
+    const BoundInputs inputs{&definitions_, &program_, precision_, given};
     const Selection selection = select_all(program_, program_.compared(phase));
     Evaluation<Precise> evaluation(inputs, dtypes_, selection, phase);
     for (const Step* step : evaluation.steps()) evaluation.run(*step, Precise(), keep);
@@ -58,7 +60,8 @@ Availability ReferenceBackend::availability() const {
 std::unique_ptr<Runner> ReferenceBackend::prepare(const Program& program,
                                                   const Context& context) const {
   if (!program.has_reference()) throw CannotTest(R"(this operator has no "reference")");
-  return std::make_unique<ReferenceRunner>(definitions_, program, context.precision);
+  return std::make_unique<ReferenceRunner>(definitions_, context.definition_of(program),
+                                           context.precision);
 }
 
 }  // namespace consistency

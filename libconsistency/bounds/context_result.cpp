@@ -7,19 +7,34 @@
 namespace consistency {
 namespace {
 
-bool same_inputs(const ContextRun& a, const ContextRun& b) {
-  return a.inputs.precision == b.inputs.precision && a.inputs.given == b.inputs.given;
+/// With the indices that the kernel picked by order and gave as results. Near a tie any valid ones
+/// are right, and all that follows is judged by them.
+BoundInputs inputs_with_picks(const ContextRun& run) {
+  BoundInputs inputs = run.inputs;
+  for (const Node& node : inputs.program->nodes) {
+    if (!node.op->picks_indices) continue;
+    const TensorId id = node.results.back();
+    const SharedTensor& trained = run.tensor(Phase::train, id);
+    const SharedTensor& inferred = run.tensor(Phase::predict, id);
+    if (!trained || !inferred || identical(*trained, *inferred))
+      inputs.given[id] = trained ? trained : inferred;
+  }
+  return inputs;
+}
+
+bool has_inputs(const ContextRun& run, const BoundInputs& inputs) {
+  return run.inputs.precision == inputs.precision && inputs_with_picks(run).given == inputs.given;
 }
 
 void judge_overall(std::span<const ContextRun> runs, std::size_t first,
                    std::vector<ContextResult>& results) {
   const Program& program = *runs[first].inputs.program;
-  const auto solver = std::make_shared<Solver>(runs[first].inputs);
+  const auto solver = std::make_shared<Solver>(inputs_with_picks(runs[first]));
   std::vector<Observed> observed;
   std::deque<ElementSet> samples;
   std::vector<std::pair<TensorResult*, std::size_t>> result_of;
   for (std::size_t o = first; o < runs.size(); ++o) {
-    if (!results[o].overall.empty() || !same_inputs(runs[o], runs[first])) continue;
+    if (!results[o].overall.empty() || !has_inputs(runs[o], solver->inputs())) continue;
     for (const Phase phase : program.phases()) {
       for (const TensorId id : program.compared(phase)) {
         const Tensor* const values = runs[o].tensor(phase, id).get();
@@ -42,6 +57,8 @@ void judge_overall(std::span<const ContextRun> runs, std::size_t first,
 }
 
 void judge_by_node(const ContextRun& run, ContextResult& result) {
+  // A fast kernel need not go on from its own results, as the reference did.
+  if (run.inputs.program->is_traced) return;
   std::vector<Observed> observed;
   bool shows_intermediates = false;
   for (const Step& step : run.inputs.program->steps) {
@@ -93,6 +110,7 @@ void conclude_from_nodes(const ContextRun& run, ContextResult& result) {
 BoundInputs ContextRun::inputs_by_node() const {
   BoundInputs with_intermediates = inputs;
   with_intermediates.given = pass(Phase::train).tensors;
+  with_intermediates.given.resize(inputs.given.size());
   with_intermediates.intermediates_are_copies = !pass(Phase::train).intermediates_are_exact;
   return with_intermediates;
 }

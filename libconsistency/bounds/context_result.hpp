@@ -22,7 +22,7 @@ struct ContextRun {
   /// Null where the context does not give that tensor.
   const SharedTensor& tensor(Phase phase, TensorId id) const {
     static const SharedTensor none;
-    return pass(phase).tensors.empty() ? none : pass(phase).tensors[id];
+    return id < std::ssize(pass(phase).tensors) ? pass(phase).tensors[id] : none;
   }
   /// Whether `phase` is the pass that says what was compared of this tensor: training, if it gave
   /// it.

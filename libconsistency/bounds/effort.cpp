@@ -8,7 +8,7 @@ Effort::Effort(const Program& program, TensorId tensor) {
   if (std::ranges::any_of(program.nodes, contracts)) cost_ = Cost::long_sum;
   for (std::size_t input = 0; input < node.inputs.size(); ++input) {
     if (!node.port(input).has_costly_gradient) continue;
-    const Shape& shape = program.tensors[node.inputs[input]].shape;
+    const Shape& shape = node.shape(static_cast<int>(input));
     if (shape.end()[-2] * shape.back() > 1 << 12) cost_ = Cost::matrix;
   }
   if (program.custom) cost_ = Cost::everything;

@@ -13,10 +13,14 @@ using reference::Evaluation;
 using reference::Screen;
 using reference::ScreenWide;
 
-Index nodes_computing_in(DType dtype, const BoundInputs& inputs) {
-  return std::ranges::count(inputs.program->nodes, dtype, [&](const Node& node) {
-    return arithmetic_of(node, inputs.precision).accumulate;
-  });
+/// The types that the nodes accumulate in. Integers are exact in any number.
+std::set<DType> accumulators_of(const BoundInputs& inputs) {
+  std::set<DType> types;
+  for (const Node& node : inputs.program->nodes) {
+    const Arithmetic arithmetic = arithmetic_of(node, inputs.precision);
+    if (is_float(arithmetic.dtype)) types.insert(arithmetic.accumulate);
+  }
+  return types;
 }
 
 /// One thread's screeners, one for each open tensor that the step writes.
@@ -119,12 +123,12 @@ ElementSet estimates_in(const BoundInputs& inputs, const std::vector<DType>& dty
 }  // namespace
 
 bool computes_in_f64(const BoundInputs& inputs) {
-  return nodes_computing_in(DType::f64, inputs) > 0;
+  return accumulators_of(inputs).contains(DType::f64);
 }
 
 bool has_close_screen(const BoundInputs& inputs) {
-  const DType widest = computes_in_f64(inputs) ? DType::f64 : DType::f32;
-  return nodes_computing_in(widest, inputs) == std::ssize(inputs.program->nodes);
+  const std::set<DType> types = accumulators_of(inputs);
+  return types == std::set{DType::f32} || types == std::set{DType::f64};
 }
 
 Selection selection_of(std::span<const OpenTensor> tensors) {

@@ -176,10 +176,19 @@ bool simulate(const BoundInputs& inputs, const std::vector<DType>& dtypes, Phase
 
 /// The runs cannot try each index that a kernel might pick near a tie.
 bool follows_computed_indices(const BoundInputs& inputs, const std::vector<DType>& dtypes) {
-  return std::ranges::any_of(inputs.program->steps, [&](const Step& step) {
-    return std::ranges::any_of(
-        step.reads, [&](TensorId id) { return !is_float(dtypes[id]) && !inputs.given[id]; });
-  });
+  const Program& program = *inputs.program;
+  const auto is_picked = [&](TensorId id) {
+    if (is_float(dtypes[id]) || inputs.given[id]) return false;
+    // Masks are branches like any other, and a trace is full of them.
+    return !program.is_traced || program.nodes[program.producer(id).node].op->picks_indices;
+  };
+  const auto reads_picks = [&](const Step& step) {
+    const Node& node = program.nodes[step.node];
+    const bool follows_own = step.kind == Step::Kind::backward && node.op->picks_indices &&
+                             is_picked(node.results.back());
+    return follows_own || std::ranges::any_of(step.reads, is_picked);
+  };
+  return std::ranges::any_of(program.steps, reads_picks);
 }
 
 }  // namespace

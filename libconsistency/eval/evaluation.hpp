@@ -51,11 +51,14 @@ class Evaluation {
   bool run_share(const Step& step, const N& zero, const Sinks& sinks, SliceTurns turns,
                  Indices indices);
   DType dtype_between_nodes(const Step& step, TensorId id);
+  bool passes_rounding_on(const Step& step, TensorId id) const;
   void allow_tensor_cores(const Step& step, NodeArgs<N>& args) const;
   DType dtype_of_values(TensorId id) const;
   void call_reference(const Step& step, NodeArgs<N>& args,
                       const std::function<Writer<N>(TensorId)>& writer) const;
-  Reader<N> reader(TensorId id, const NodeArgs<N>& args) const;
+  Reader<N> reader(TensorId id, const Step& step, const NodeArgs<N>& args) const;
+  void round_traced_operand(TensorId id, const Step& step, const NodeArgs<N>& args,
+                            Reader<N>& reader) const;
   ReadError read_error(TensorId id, const Arithmetic& of_reader) const;
   const ElementSet* wanted_of(TensorId id) const;
 
@@ -73,6 +76,9 @@ class Evaluation {
   std::vector<TensorId> sources_;
   std::vector<const Step*> steps_;
   std::vector<const Step*> last_reader_;
+  /// Traced tensors that some step only copies. They are rounded by each step that computes with
+  /// them, so a value that goes through ten views is still stored once.
+  std::vector<bool> is_rounded_when_read_;
   std::vector<std::unique_ptr<Column<N>>> columns_;
   std::mutex consulted_mutex_;
   Freedoms consulted_;

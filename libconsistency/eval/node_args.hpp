@@ -121,6 +121,8 @@ struct NodeArgs {
   std::vector<Reader<N>> result_grads = {};
   std::vector<Writer<N>> results = {};
   std::vector<Writer<N>> input_grads = {};
+  /// For an operator that picks indices: those that the kernel picked, if it shows them.
+  const Tensor* shown_indices = nullptr;
   OnTie on_tie = {};
   std::optional<Truncation> truncation = {};    ///< Where its products may go through tensor cores.
   SumRules sum_rules = {}, product_rules = {};  ///< For the screen.

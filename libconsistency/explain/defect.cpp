@@ -110,6 +110,27 @@ std::string blame(const Program& program, std::span<const Step* const> suspects)
          ": given the tensors shown before them, ";
 }
 
+/// The lines of a traced reference that an element comes from.
+std::string source_sentence(const Program& program, const std::string& tensor,
+                            const ElementDetail& detail) {
+  constexpr double notable_growth = 10;
+  const reference::ErrorOrigin& origin = detail.origin;
+  const auto line_of = [&](int step) {
+    return program.nodes[program.steps[step].node].source.where;
+  };
+  std::string text = fmt::format("In the reference, {} comes from {}", tensor,
+                                 step_text(program, program.steps[detail.step]));
+  if (origin.condition >= std::max<double>(notable_growth, origin.gain)) {
+    text += ", and the bound allows for the cancellation at " + line_of(detail.step);
+  } else if (origin.gain >= notable_growth) {
+    const bool adds = contains({"add", "sub", "sum", "mean", "matmul", "linear"},
+                               program.nodes[program.steps[origin.gain_step].node].op->name);
+    text += fmt::format(", and the bound allows for the {} at {}",
+                        adds ? "cancellation" : "growth of errors", line_of(origin.gain_step));
+  }
+  return text + ".";
+}
+
 void add_patterns(std::span<const Pattern> patterns, Explanation& explanation) {
   if (patterns.empty()) return;
   Names clauses;
@@ -159,6 +180,9 @@ void describe_defect(const JudgedRun& wrong, const ElementRef& at, Explanation& 
   explanation.sentences.push_back(fmt::format("On {}, {}{}.", context_text(run.context),
                                               by_node ? blame(program, suspects) : "", evidence));
   add_patterns(patterns, explanation);
+  if (program.is_traced)
+    explanation.sentences.push_back(
+        source_sentence(program, tensor.name, solver.detail({observed.phase, id, worst})));
 }
 
 }  // namespace consistency

@@ -57,6 +57,9 @@ void state_distances(Explanation& explanation, double truth, DType dtype) {
 /// these cover both sides.
 BoundInputs joint_inputs(const BoundInputs& a, const BoundInputs& b) {
   BoundInputs joint = b;
+  // Traced programs differ by dtype, and a is the narrower side.
+  joint.program = a.program;
+  joint.given.resize(a.given.size());
   joint.rounds_inputs = true;
   joint.precision = {{narrower(a.precision.dtype, b.precision.dtype),
                       narrower(a.precision.accumulate, b.precision.accumulate),

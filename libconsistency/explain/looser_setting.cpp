@@ -287,6 +287,8 @@ std::optional<Pattern> fitting_setting(const WrongTensor& wrong) {
   std::vector<Arithmetic> evident, last_resort;
   for (const Arithmetic& looser : narrower_accumulators(wrong))
     (looser.accumulate == wrong.values.dtype() ? last_resort : evident).push_back(looser);
+  // In a trace of many nodes that is so wide that most errors of logic fit it.
+  if (wrong.solver.inputs().program->is_traced) last_resort.clear();
   for (const std::vector<Arithmetic>& settings : {evident, narrow_settings(wrong), last_resort}) {
     if (std::optional<Pattern> pattern = narrowest_that_fits(wrong, settings)) return pattern;
   }

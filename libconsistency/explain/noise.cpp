@@ -189,10 +189,13 @@ class NoiseExplainer {
       explanation_.condition = condition;
       conclude(
           Cause::cancellation,
-          fmt::format(
-              "It comes from a sum whose terms cancel, with {}, so the terms' own rounding shows.",
-              condition > 1e30 ? "an infinite condition number"
-                               : "condition number " + rough_text(condition)));
+          fmt::format("It comes from {}, with {}, so the terms' own rounding shows.",
+                      program_.is_traced
+                          ? "the cancellation at " +
+                                program_.nodes[program_.steps[d_.detail.step].node].source.where
+                          : "a sum whose terms cancel",
+                      condition > 1e30 ? "an infinite condition number"
+                                       : "condition number " + rough_text(condition)));
     } else {
       const bool too_fine = d_.allowance.at(truth) < format_.ulp(truth);
       conclude(Cause::rounding,

@@ -48,6 +48,8 @@ std::string step_text(const Program& program, const Step& step) {
     const TensorId of = program.tensors[step.writes[0]].gradient_of;
     return fmt::format("the sum of the parts of {}'s gradient", program.tensors[of].name);
   }
+  if (const SourceLine& source = program.nodes[step.node].source; program.is_traced)
+    return source.what + " at " + source.where;
   const NodeName name = node_name(program, step);
   const char* const direction = name.backward ? "backward" : "forward";
   if (program.nodes.back().position > 0)

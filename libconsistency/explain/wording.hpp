@@ -28,7 +28,8 @@ std::string element_text(const std::string& tensor, const Shape& shape, Index el
 
 NodeName node_name(const Program& program, const Step& step);
 
-/// "node 3 (linear, backward)" in a graph, or "the backward pass of linear" for a lone operator.
+/// "node 3 (linear, backward)" in a graph, "mul at ops.py:14" in a trace, or "the backward pass of
+/// linear" for a lone operator.
 std::string step_text(const Program& program, const Step& step);
 
 /// A line for each node that has any: "dim=-1, eps=1e-05", in a graph after the node's name.

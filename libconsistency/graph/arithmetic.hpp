@@ -21,6 +21,8 @@ struct Arithmetic {
     return freedoms.has(Freedom::stochastic_rounding) && is_narrower(stored, accumulate);
   }
 
+  /// Of a node that computes with integers.
+  static constexpr Arithmetic whole() { return {DType::i64, DType::f64}; }
   /// Kernels compute in f32 at least, whatever they store.
   static constexpr Arithmetic usual_for(DType dtype) { return {dtype, wider(dtype, DType::f32)}; }
 };

@@ -45,13 +45,15 @@ void GraphBuilder::read_inputs(Node& node, Step& step) {
     TensorInfo& input = program_.tensors[node.inputs[i]];
     node.input_shapes[i] = input.shape;
     input.full_precision |= keeps_full_precision(node, port.name);
-    if (port.holds == Port::Holds::indices) {
-      if (std::ranges::count(program_.inputs, node.inputs[i]) > 0) input.dtype = DType::i64;
-      if (input.dtype != DType::i64)
-        throw OperandError(port.name,
-                           fmt::format("{} must be i64, and {} is not.", port.name, input.name));
+    const bool is_whole = port.holds == Port::Holds::indices || port.holds == Port::Holds::booleans;
+    if (is_whole) {
+      const DType dtype = port.holds == Port::Holds::indices ? DType::i64 : DType::boolean;
+      if (std::ranges::count(program_.inputs, node.inputs[i]) > 0) input.dtype = dtype;
+      if (input.dtype != dtype)
+        throw OperandError(port.name, fmt::format("{} must be {}, and {} is not.", port.name,
+                                                  name_of(dtype), input.name));
     }
-    if (!input.is_variable() && contains(names_of(node.op->results), port.name))
+    if (!is_whole && !input.is_variable() && contains(names_of(node.op->results), port.name))
       throw OperandError(port.name,
                          "this is updated in place, so it must be a tensor of real numbers.");
     step.reads.push_back(node.inputs[i]);

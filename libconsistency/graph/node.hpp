@@ -11,6 +11,18 @@ namespace consistency {
 using TensorId = int;
 inline constexpr TensorId no_tensor = -1;
 
+/// Where a traced node comes from, for explanations: "the gradient of mul", and "ops.py:14".
+struct SourceLine {
+  std::string what, where;
+};
+
+/// The values of a traced constant: one for each element, or one for all. A kernel may hold each up
+/// to `error` off, as it does a number that it rounds to its storage type.
+struct HeldValues {
+  SharedTensor values;
+  double error = 0;
+};
+
 /// One use of an operator in a graph: its attributes, and the tensors at its ports. `inputs` has an
 /// entry for each input port, and then the rest of the list where the last port takes one.
 struct Node {
@@ -24,6 +36,10 @@ struct Node {
   PortShapes input_shapes = {};
   int position = 0;     ///< Its index in the spec's graph. An optimizer's steps share one.
   Index iteration = 0;  ///< Which of those steps this is, from 0.
+
+  // Only in a traced program.
+  SourceLine source = {};
+  HeldValues constant = {};
 
   /// The port of one entry of `inputs`.
   const Port& port(std::size_t input) const {

@@ -22,7 +22,7 @@ using PortShapes = std::vector<std::optional<Shape>>;
 
 /// An input of an operator. Code names a port by its place in the operator's list.
 struct Port {
-  enum class Holds { reals, reals_or_fp8, reals_or_mask, indices };
+  enum class Holds { reals, reals_or_fp8, reals_or_mask, indices, booleans };
 
   std::string name;
   std::string layout;  ///< Its axes, for people: "[N, C, H, W]".
@@ -41,9 +41,11 @@ struct Port {
   /// all.
   bool has_costly_gradient = false;
 
-  bool reads_whole_numbers() const {
-    return holds == Holds::indices || holds == Holds::reals_or_mask;
-  }
+  /// Its reference follows each value that a computed index or mask may have. Otherwise an
+  /// ambiguous one leaves all of the node's results undecidable.
+  bool follows_alternatives = false;
+
+  bool reads_whole_numbers() const { return holds != Holds::reals && holds != Holds::reals_or_fp8; }
 };
 
 /// A result of an operator. One that is named like an input replaces that input.
@@ -70,6 +72,11 @@ struct Operator {
   bool depends_on_phase = false;
   /// Whether it takes a maximum, so that inputs which tie for it share one gradient.
   bool has_ties = false;
+  /// Whether it picks elements by their order, so that near a tie several indices are right.
+  bool picks_indices = false;
+  /// Whether it gives the same for a rounded input as if its result were rounded, as a copy does.
+  bool commutes_with_rounding = false;
+  bool has_kernels = true;  ///< Otherwise it is a primitive, with a reference alone.
   /// Whether the input or result of this name is kept in f32 under a narrower context.
   bool (*keeps_full_precision)(const Node&, const std::string& port) = nullptr;
   /// The ports whose products it sums. Where their types suit, tensor cores may do that.

@@ -51,7 +51,8 @@ std::vector<DType> storage_dtypes(const Program& program, const Precision& preci
       const DType like = dtypes[tensor.stored_like];
       dtypes.push_back(can_compute_in(like) ? like : precision.dtype);
     } else if (chosen != precision.input_dtypes.end() &&
-               (tensor.full_precision || std::ranges::count(program.inputs, id) > 0)) {
+               (tensor.full_precision || program.custom ||
+                std::ranges::count(program.inputs, id) > 0)) {
       dtypes.push_back(chosen->second);
     } else {
       dtypes.push_back(tensor.full_precision ? wider(precision.dtype, DType::f32)
@@ -66,7 +67,7 @@ Arithmetic arithmetic_of(const Node& node, const Precision& precision) {
   Arithmetic own = *node.arithmetic;
   own.tf32 |= precision.tf32;
   own.flush_subnormals |= precision.flush_subnormals;
-  own.freedoms = precision.freedoms;
+  own.freedoms = precision.freedoms | (own.freedoms - Freedoms::defaults());
   return own;
 }
 

@@ -25,7 +25,8 @@ std::string name_of(const Precision& precision);
 std::vector<DType> storage_dtypes(const Program& program, const Precision& precision);
 
 /// The arithmetic of `node` in a context. A node's own dtypes override the context's. TF32 and
-/// flushing subnormals are allowed if either of them allows it. The freedoms are the context's.
+/// flushing subnormals are allowed if either of them allows it. So are freedoms beyond the
+/// defaults.
 Arithmetic arithmetic_of(const Node& node, const Precision& precision);
 
 }  // namespace consistency

@@ -27,7 +27,7 @@ std::span<const Phase> Program::phases() const {
 
 Phase Program::phase_for_bounds(Phase phase) const {
   const auto differs = [](const Node& node) { return node.op->depends_on_phase; };
-  return std::ranges::any_of(nodes, differs) ? phase : Phase::train;
+  return !is_traced && std::ranges::any_of(nodes, differs) ? phase : Phase::train;
 }
 
 std::vector<TensorId> Program::compared(Phase phase) const {

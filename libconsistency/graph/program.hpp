@@ -74,11 +74,16 @@ struct Program {
   /// For `"op": "custom"`: the operator, and the user's function that defines it, if any does.
   std::shared_ptr<const Operator> custom = {};
   std::shared_ptr<const Binding> reference = {};
+  /// For a custom operator whose contexts each have a traced program as their definition.
+  bool has_traces = false;
+  /// Of such a definition. It starts with the custom operator's tensors, so the two share their
+  /// ids. Its backward pass is the one that PyTorch ran: more nodes, with a step each.
+  bool is_traced = false;
 
   TensorId add_tensor(TensorInfo info);
 
   /// Whether it has a reference to compute true values from. Only a custom operator can lack one.
-  bool has_reference() const { return !custom || reference; }
+  bool has_reference() const { return !custom || reference || has_traces; }
 
   /// Every tensor that is drawn, not computed.
   std::vector<TensorId> sources() const;

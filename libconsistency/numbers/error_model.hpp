@@ -196,9 +196,57 @@ struct Tanh : LibraryFunction {
 };
 
 struct Erf : LibraryFunction {
+  /// Of Abramowitz and Stegun's formula 7.1.26, as vector code evaluates it in f32.
+  static constexpr double polynomial_error = 6e-7;
+
   template <class Real>
   static Linearised<Real> at(Real a, Real /*unused*/) {
     return {std::erf(a), 2 * std::numbers::inv_sqrtpi_v<Real> * std::exp(-a * a), 0};
+  }
+};
+
+struct Erfc : LibraryFunction {
+  /// CUDA documents 4 ULP for it, twice that of erf.
+  static constexpr double roundings = 4 * LibraryFunction::roundings;
+
+  template <class Real>
+  static Linearised<Real> at(Real a, Real b) {
+    return {std::erfc(a), -Erf::at(a, b).along_a, 0};
+  }
+};
+
+struct Expm1 : LibraryFunction {
+  template <class Real>
+  static Linearised<Real> at(Real a, Real /*unused*/) {
+    return {std::expm1(a), std::exp(a), 0};
+  }
+};
+
+struct Log1p : LibraryFunction {
+  template <class Real>
+  static Linearised<Real> at(Real a, Real /*unused*/) {
+    return {std::log1p(a), 1 / (1 + a), 0};
+  }
+};
+
+struct Arctangent : LibraryFunction {
+  template <class Real>
+  static Linearised<Real> at(Real a, Real /*unused*/) {
+    return {std::atan(a), 1 / (1 + a * a), 0};
+  }
+};
+
+struct Arcsine : LibraryFunction {
+  template <class Real>
+  static Linearised<Real> at(Real a, Real /*unused*/) {
+    return {std::asin(a), 1 / std::sqrt(1 - a * a), 0};
+  }
+};
+
+struct Arccosine : LibraryFunction {
+  template <class Real>
+  static Linearised<Real> at(Real a, Real b) {
+    return {std::acos(a), -Arcsine::at(a, b).along_a, 0};
   }
 };
 

@@ -96,6 +96,12 @@ template <Number N> N sqrt(const N& a) { return a.template apply<Root>(); }
 template <Number N> N log(const N& a) { return a.template apply<Log>(); }
 template <Number N> N tanh(const N& a) { return a.template apply<Tanh>(); }
 template <Number N> N erf(const N& a) { return a.template apply<Erf>(); }
+template <Number N> N erfc(const N& a) { return a.template apply<Erfc>(); }
+template <Number N> N expm1(const N& a) { return a.template apply<Expm1>(); }
+template <Number N> N log1p(const N& a) { return a.template apply<Log1p>(); }
+template <Number N> N atan(const N& a) { return a.template apply<Arctangent>(); }
+template <Number N> N asin(const N& a) { return a.template apply<Arcsine>(); }
+template <Number N> N acos(const N& a) { return a.template apply<Arccosine>(); }
 template <Number N> N sin(const N& a) { return a.template apply<Sine>(); }
 template <Number N> N cos(const N& a) { return a.template apply<Cosine>(); }
 template <Number N> N pow(const N& a, const N& b) { return a.template apply<Power>(b); }

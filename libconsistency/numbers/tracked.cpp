@@ -501,19 +501,27 @@ void Tracked<Real, Detailed>::allow_overflow(double largest) {
 }
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the argument is a type
-#define INSTANTIATE(Real, Detailed)                                                    \
-  template class Tracked<Real, Detailed>;                                              \
-  template auto Tracked<Real, Detailed>::curve<Exp>(const Tracked&) const->Tracked;    \
-  template auto Tracked<Real, Detailed>::curve<Log>(const Tracked&) const->Tracked;    \
-  template auto Tracked<Real, Detailed>::curve<Tanh>(const Tracked&) const->Tracked;   \
-  template auto Tracked<Real, Detailed>::curve<Erf>(const Tracked&) const->Tracked;    \
-  template auto Tracked<Real, Detailed>::curve<Sine>(const Tracked&) const->Tracked;   \
-  template auto Tracked<Real, Detailed>::curve<Cosine>(const Tracked&) const->Tracked; \
-  template auto Tracked<Real, Detailed>::curve<Power>(const Tracked&) const->Tracked;
+#define INSTANTIATE_CURVE(Function)                                      \
+  template Quick Quick::curve<Function>(const Quick&) const;             \
+  template QuickWide QuickWide::curve<Function>(const QuickWide&) const; \
+  template Thorough Thorough::curve<Function>(const Thorough&) const;
 // NOLINTEND(bugprone-macro-parentheses)
-INSTANTIATE(double, false)
-INSTANTIATE(long double, false)
-INSTANTIATE(long double, true)
-#undef INSTANTIATE
+template class Tracked<double, false>;
+template class Tracked<long double, false>;
+template class Tracked<long double, true>;
+INSTANTIATE_CURVE(Exp)
+INSTANTIATE_CURVE(Expm1)
+INSTANTIATE_CURVE(Log)
+INSTANTIATE_CURVE(Log1p)
+INSTANTIATE_CURVE(Tanh)
+INSTANTIATE_CURVE(Erf)
+INSTANTIATE_CURVE(Erfc)
+INSTANTIATE_CURVE(Sine)
+INSTANTIATE_CURVE(Cosine)
+INSTANTIATE_CURVE(Arctangent)
+INSTANTIATE_CURVE(Arcsine)
+INSTANTIATE_CURVE(Arccosine)
+INSTANTIATE_CURVE(Power)
+#undef INSTANTIATE_CURVE
 
 }  // namespace consistency::reference

@@ -6,7 +6,33 @@
 
 namespace consistency::power {
 
+namespace {
+
+/// A trace has many small nodes. Faults go into its results and gradients, and into its sums.
+std::vector<Target> traced_targets(const Program& program) {
+  const std::vector<TensorId> compared = program.compared(Phase::train);
+  std::vector<Target> targets;
+  for (const Step& step : program.steps) {
+    const Node& node = program.nodes[step.node];
+    const bool sums =
+        !node.op->factors.empty() || node.op->name == "sum" || node.op->name == "mean";
+    for (const TensorId id : step.writes) {
+      const bool is_compared = std::ranges::count(compared, id) > 0;
+      if (!program.tensors[id].is_variable() || !(is_compared || sums)) continue;
+      const std::string name =
+          is_compared ? program.tensors[id].name : node.source.what + " at " + node.source.where;
+      auto target = std::ranges::find(targets, name, &Target::name);
+      if (target == targets.end()) target = targets.insert(target, {name, {}});
+      target->tensors.push_back(id);
+    }
+  }
+  return targets;
+}
+
+}  // namespace
+
 std::vector<Target> targets_of(const Program& program) {
+  if (program.is_traced) return traced_targets(program);
   std::vector<Target> targets;
   const auto add = [&](const Node& node, const std::string& port, TensorId id) {
     if (id == no_tensor) return;

@@ -50,6 +50,7 @@ FaultTrial::FaultTrial(const Spec& spec, const Catalogue& catalogue, int context
     : spec_(spec),
       context_(context),
       shows_intermediates_(
+          !spec.program.has_traces &&
           catalogue.find_backend(spec.contexts[context].backend)->shows_intermediates()) {
   for (const Context& each : spec.contexts)
     given_.push_back(tensors_given_by(spec, each, catalogue, seed));

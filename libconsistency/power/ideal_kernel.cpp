@@ -38,6 +38,7 @@ const Tensor* earlier_contents(const Node& node, const Step& step, TensorId id,
   for (const GradientSlot& slot : step.input_grads) {
     if (slot.tensor == id) earlier = slot.initial;
   }
+  if (step.kind == Step::Kind::join && !node.source.what.empty()) earlier = step.reads.front();
   if (step.kind == Step::Kind::forward) {
     const auto result = std::ranges::find(node.results, id) - node.results.begin();
     for (std::size_t port = 0; port < node.inputs.size(); ++port) {
@@ -105,7 +106,9 @@ SharedTensor IdealKernel::miswritten(const PlantedFault& planted, const Step& st
   const Tensor* const earlier =
       earlier_contents(inputs_.program->nodes[step.node], step, id, reads);
   const auto before = [&](Index i) { return earlier != nullptr ? earlier->at(i) : 0; };
-  const bool is_gradient = step.kind == Step::Kind::backward;
+  const bool is_gradient =
+      step.kind == Step::Kind::backward ||
+      (inputs_.program->is_traced && inputs_.program->tensors[id].gradient_of != no_tensor);
   const auto own = [&](Index i) { return exact.at(i) - (is_gradient ? before(i) : 0); };
   const auto each = [&](auto value) {
     Tensor values(DType::f64, exact.shape());

@@ -148,8 +148,9 @@ class Measurement {
   void note_whole_vectors() {
     std::map<std::string, bool> has_tail;
     for (const Spec& spec : cases_) {
-      for (const Target& target : targets_of(spec.program)) {
-        const Index size = element_count(spec.program.tensors[target.tensors.front()].shape);
+      const Program& program = spec.contexts.front().definition_of(spec.program);
+      for (const Target& target : targets_of(program)) {
+        const Index size = element_count(program.tensors[target.tensors.front()].shape);
         has_tail[target.name] |= size % vector_width != 0 || size == 0 || spec.draws_sizes();
       }
     }

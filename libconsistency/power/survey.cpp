@@ -48,7 +48,7 @@ class Surveyor {
  public:
   Surveyor(const Spec& spec, int context, Survey& survey)
       : precision_(spec.contexts[context].precision),
-        targets_(targets_of(spec.program)),
+        targets_(targets_of(spec.contexts[context].definition_of(spec.program))),
         survey_(survey) {
     for (const Target& target : targets_) {
       if (std::ranges::count(survey.slots, slot_of(target)) == 0)

@@ -53,7 +53,36 @@ void fill(const Boxes& boxes, std::span<double> values, RandomStream& stream) {
   }
 }
 
+bool is_ordinary(double value) { return value != 0 && std::isfinite(value); }
+
+void fill(const Like& like, std::span<double> values, RandomStream& stream) {
+  stream.uniform(values);
+  const std::vector<double>& sorted = *like.sorted_values;
+  for (Index i = 0; double& value : values) {
+    const double own = like.tensor->at(i++);
+    if (!is_ordinary(own)) {
+      value = own;
+      continue;
+    }
+    const double place = value * static_cast<double>(sorted.size());
+    const auto rank = static_cast<std::size_t>(place);
+    const double below = sorted[rank], above = sorted[std::min(rank + 1, sorted.size() - 1)];
+    // Whole numbers are labels, counts or the fill of a mask, and nothing lies between those.
+    const bool is_whole = below == std::rint(below) || above == std::rint(above);
+    value = is_whole ? below : std::lerp(below, above, place - std::floor(place));
+  }
+}
+
 }  // namespace
+
+Like::Like(SharedTensor example) : tensor(std::move(example)) {
+  std::vector<double> values;
+  for (Index i = 0; i < tensor->size(); ++i) {
+    if (is_ordinary(tensor->at(i))) values.push_back(tensor->at(i));
+  }
+  std::ranges::sort(values);
+  sorted_values = std::make_shared<std::vector<double>>(std::move(values));
+}
 
 bool is_random(const Distribution& distribution) {
   return !std::holds_alternative<Arange>(distribution) &&
@@ -85,9 +114,9 @@ SharedTensor edited(const SharedTensor& drawn, const ValueEdit& edit) {
 SharedTensor draw_as(DType dtype, const Distribution& distribution, const Shape& shape,
                      CounterStream& stream, const ValueEdit& edit) {
   const Index piece = light_grain * ThreadTeam::size();  // Even, since values come in pairs.
-  const bool depends_on_place = std::holds_alternative<Arange>(distribution) ||
-                                std::holds_alternative<Boxes>(distribution) ||
-                                std::holds_alternative<Given>(distribution);
+  const bool depends_on_place =
+      std::holds_alternative<Arange>(distribution) || std::holds_alternative<Boxes>(distribution) ||
+      std::holds_alternative<Like>(distribution) || std::holds_alternative<Given>(distribution);
   if (depends_on_place || (dtype == DType::f64 && !edit) || element_count(shape) <= piece)
     return stored_as(edited(draw(distribution, shape, stream), edit), dtype);
   Tensor tensor(dtype, shape);

@@ -49,8 +49,18 @@ struct Given {
   SharedTensor tensor;
 };
 
+/// Values like those of a real tensor. Its zeros, infinities and NaNs stay in their places, since
+/// they usually are masks or padding. The others are drawn from among its own, and from between
+/// them.
+struct Like {
+  SharedTensor tensor;
+  std::shared_ptr<const std::vector<double>> sorted_values;
+
+  explicit Like(SharedTensor example);
+};
+
 using Distribution =
-    std::variant<Normal, Uniform, Integer, Boolean, Arange, Constant, Boxes, Given>;
+    std::variant<Normal, Uniform, Integer, Boolean, Arange, Constant, Boxes, Given, Like>;
 
 /// Whether a draw depends on the seed.
 bool is_random(const Distribution& distribution);

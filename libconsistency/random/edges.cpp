@@ -100,7 +100,10 @@ ValueEdit edge_cases(const Distribution& distribution, const EdgeTarget& target,
   const auto* const integer = std::get_if<Integer>(&distribution);
   const auto* const uniform = std::get_if<Uniform>(&distribution);
   // A range without negative numbers usually stands for a domain, as that of a variance.
-  const bool keeps_sign = uniform != nullptr && uniform->low >= 0;
+  const auto* const like = std::get_if<Like>(&distribution);
+  const bool keeps_sign =
+      (uniform != nullptr && uniform->low >= 0) ||
+      (like != nullptr && !like->sorted_values->empty() && like->sorted_values->front() > 0);
   return [=, maker = EdgeCaseMaker(target, seed), i = Index{0}](double x) mutable {
     const double value = integer != nullptr ? maker.whole(x, *integer) : maker.real(i++, x);
     return keeps_sign ? std::abs(value) : value;

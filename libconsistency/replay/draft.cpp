@@ -104,7 +104,9 @@ Draft Draft::of(const Spec& spec, const Failure& failure) {
     const TensorInfo& tensor = spec.program.tensors[id];
     if (tensor.literal) continue;
     inputs.set(tensor.name, bare_entry(*root.find("inputs")->find(tensor.name), tensor));
-    if (spec.program.custom && tensor.dtype == DType::i64)
+    const bool is_stated =
+        spec.program.custom || root.find("inputs")->find(tensor.name)->find("indices") != nullptr;
+    if (is_stated && tensor.dtype == DType::i64)
       inputs.items.back().set("indices", Json::of_flag(true));
   }
   root.set("inputs", std::move(inputs));

@@ -1,9 +1,10 @@
 #include "libconsistency/replay/save.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include "libconsistency/backend/recorded_backend.hpp"
+#include "libconsistency/external/trace.hpp"
 #include "libconsistency/io/bytes.hpp"
 #include "libconsistency/io/formats.hpp"
 #include "libconsistency/replay/draft.hpp"
@@ -47,10 +48,30 @@ bool can_be_recorded(const Failure& failure) {
   return failure.guard.empty() && failure.phase == Phase::train;
 }
 
+/// Puts the traces in the reference's place, so that the failure replays without its code.
+void add_traces(const Spec& spec, Json& root, Folder& folder) {
+  // Not .json, which a run on the folder would take for a spec.
+  const std::string file = "reference.trace";
+  std::vector<const Trace*> traces;
+  Names graphs;
+  std::map<std::string, const Tensor*> constants;
+  for (const Context& context : spec.contexts) {
+    if (std::ranges::count(traces, context.trace.get()) > 0) continue;
+    for (const auto& [name, values] : context.trace->constants)
+      constants[fmt::format("{}.{}", traces.size(), name)] = values.get();
+    graphs.push_back(traces.emplace_back(context.trace.get())->graph.text());
+  }
+  folder[file] = fmt::format("{{\"version\": {}, \"traces\": [\n{}\n]}}\n", Trace::version,
+                             fmt::join(graphs, ",\n"));
+  if (!constants.empty()) folder[file + ".safetensors"] = io::as_safetensors(constants);
+  root.set("reference", json_object()).set("file", Json::of_text(file));
+}
+
 Folder contents_for(const Spec& spec, const Failure& failure) {
   Draft draft = Draft::of(spec, failure);
   make_paths_absolute(draft.root, "");
   Folder folder;
+  if (spec.program.has_traces) add_traces(spec, draft.root, folder);
   if (can_be_recorded(failure)) {
     std::vector<Json>& contexts = draft.root.find("contexts")->items;
     contexts.clear();

@@ -69,7 +69,11 @@ bool Shrinker::is_out_of_time() const {
 
 std::optional<Spec> Shrinker::realise(const Draft& candidate) const {
   try {
-    if (!is_out_of_time()) return candidate.realise(catalogue_);
+    if (is_out_of_time()) return {};
+    // A reference that raises an error for these shapes has no trace.
+    if (Spec spec = candidate.realise(catalogue_);
+        spec.program.has_traces == spec_.program.has_traces)
+      return spec;
   } catch (const BadInput&) {
     // Most changes of one size alone do not fit the others.
   }

@@ -101,7 +101,7 @@ class Section {
   /// A recording cannot run again on smaller inputs.
   static bool is_worth_shrinking(const Finding& finding) {
     const Explanation& explanation = finding.failure->explanation;
-    return explanation.cause == Cause::defect &&
+    return explanation.cause == Cause::defect && !finding.in->file.ends_with(".py") &&
            std::ranges::count(finding.in->contexts, "recorded", &ContextReport::backend) == 0;
   }
 

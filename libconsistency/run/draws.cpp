@@ -36,6 +36,12 @@ void check_values(const Spec& spec, const Draw& draw, const Tensor& values) {
   }
 }
 
+/// Seed 0 takes the very tensor that later seeds draw like.
+Distribution distribution_of(const Draw& draw, Seed seed) {
+  const auto* const like = std::get_if<Like>(&draw.distribution);
+  return like != nullptr && seed == 0 ? Given{like->tensor} : draw.distribution;
+}
+
 /// None where `--edges` leaves the source alone.
 std::optional<EdgeTarget> edge_target(const Spec& spec, const Draw& draw,
                                       const FloatFormat& format) {
@@ -54,8 +60,8 @@ Tensors draw_sources(const Spec& spec, Seed seed) {
   for (const Draw& source : spec.draws) {
     const TensorInfo& tensor = spec.program.tensors[source.tensor];
     CounterStream own(seed, tensor.name);
-    drawn[source.tensor] =
-        draw(source.distribution, tensor.shape, numpy ? static_cast<RandomStream&>(*numpy) : own);
+    drawn[source.tensor] = draw(distribution_of(source, seed), tensor.shape,
+                                numpy ? static_cast<RandomStream&>(*numpy) : own);
   }
   return drawn;
 }
@@ -71,9 +77,10 @@ Tensors draw_sources_for(const Spec& spec, const SourceFormats& formats, Seed se
     const std::optional<EdgeTarget> target = edge_target(spec, source, format);
     const ValueEdit edit = target ? edge_cases(source.distribution, *target, seed) : nullptr;
     // An index must be checked before it is rounded, and no value may be rounded twice.
-    drawn[source.tensor] = dtype != DType::i64 && format == format_of(dtype)
-                               ? draw_as(dtype, source.distribution, tensor.shape, own, edit)
-                               : edited(draw(source.distribution, tensor.shape, own), edit);
+    drawn[source.tensor] =
+        dtype != DType::i64 && format == format_of(dtype)
+            ? draw_as(dtype, distribution_of(source, seed), tensor.shape, own, edit)
+            : edited(draw(distribution_of(source, seed), tensor.shape, own), edit);
   }
   return drawn;
 }

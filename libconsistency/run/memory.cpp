@@ -62,16 +62,18 @@ class ContextMemory {
   }
 
   double explanation() const {
-    const std::vector<TensorId> compared = program_.compared(Phase::train);
+    const Program& definition = context_.definition_of(program_);
+    const std::vector<DType> dtypes = storage_dtypes(definition, context_.precision);
+    const std::vector<TensorId> compared = definition.compared(Phase::train);
     double bytes = 0, largest = 0;
-    for (const Step& step : program_.steps) {
+    for (const Step& step : definition.steps) {
       for (const TensorId id : step.writes) {
         const bool is_intermediate = std::ranges::count(compared, id) == 0;
-        const double whole = elements_of(program_, id) *
-                             (dtypes_[id] == DType::f64 ? f64_estimate_bytes : estimate_bytes);
+        const double whole = elements_of(definition, id) *
+                             (dtypes[id] == DType::f64 ? f64_estimate_bytes : estimate_bytes);
         bytes += (sample_ > 0 ? std::min(whole, sample_ * sampled_bytes) : whole) +
-                 (is_intermediate ? elements_of(program_, id) * detail_bytes : 0);
-        largest = std::max(largest, elements_of(program_, id));
+                 (is_intermediate ? elements_of(definition, id) * detail_bytes : 0);
+        largest = std::max(largest, elements_of(definition, id));
       }
     }
     // A slice of the thorough pass keeps up to two lines of numbers at hand.

@@ -44,9 +44,12 @@ std::vector<ContextRun> RunGroup::start(const Spec& spec, const Catalogue& catal
         planned_runs.begin();
     Tensors sources = twin < runs.size() ? runs[twin].inputs.given
                                          : round_sources(spec, unrounded, planned.formats);
-    runs.push_back({planned.context,
-                    {catalogue.definitions.get(), &spec.program,
-                     spec.contexts[planned.context].precision, std::move(sources)}});
+    const Context& context = spec.contexts[planned.context];
+    const Program& definition = context.definition_of(spec.program);
+    sources.resize(definition.tensors.size());
+    runs.push_back(
+        {planned.context,
+         {catalogue.definitions.get(), &definition, context.precision, std::move(sources)}});
   }
   return runs;
 }

@@ -50,7 +50,8 @@ bool takes_fp8(const Program& program, TensorId id) {
 void read_input_dtypes(const Json& dtypes, const Program& program, Precision& precision) {
   std::vector<TensorId> ids = program.inputs;
   std::ranges::copy_if(program.outputs, std::back_inserter(ids), [&](TensorId id) {
-    return program.tensors[id].full_precision && program.tensors[id].stored_like == no_tensor;
+    return (program.tensors[id].full_precision || program.custom) &&
+           program.tensors[id].stored_like == no_tensor;
   });
   Names inputs;
   for (const TensorId id : ids) inputs.push_back(program.tensors[id].name);
@@ -139,7 +140,7 @@ Names owed_by(const Context& context, const Backend& backend, const Json& root,
       owed.push_back(gradient.name);
   }
   const bool has_forward = binding != nullptr && (binding->forward || !binding->backward);
-  if (has_forward && root.find("outputs") != nullptr) {
+  if (has_forward && (root.find("outputs") != nullptr || program.custom)) {
     for (const TensorId id : program.outputs) owed.push_back(program.tensors[id].name);
   }
   return owed;
@@ -184,16 +185,24 @@ DType read_dtype(std::string_view word, const Json& where) {
   where.fail(fmt::format("unknown dtype \"{}\". Use f64, f32, f16 or bf16.", word));
 }
 
+Binding read_reference(const Json& root, const Program& program,
+                       const std::filesystem::path& folder) {
+  const Json& entry = *root.find("reference");
+  entry.allow_only(
+      {"call", "args", "forward", "backward", "framework", "python", "device", "timeout", "file"});
+  Binding reference = read_binding(entry, "python", root, program, folder);
+  if (!reference.forward) entry.fail(R"(this needs a "call".)");
+  return reference;
+}
+
 void read_contexts(const Json& root, const Catalogue& catalogue,
                    const std::filesystem::path& folder, Spec& spec) {
   if (const Json* const reference = root.find("reference")) {
     if (!spec.program.custom)
       reference->fail(R"(only "op": "custom" takes a reference. Remove this.)");
-    reference->allow_only(
-        {"call", "args", "forward", "backward", "framework", "python", "timeout"});
-    spec.program.reference =
-        std::make_shared<Binding>(read_binding(*reference, "python", root, spec.program, folder));
-    if (!spec.program.reference->forward) reference->fail(R"(this needs a "call".)");
+    if (reference->find("file") == nullptr)
+      spec.program.reference =
+          std::make_shared<Binding>(read_reference(root, spec.program, folder));
   }
   const Json& list = root.require(
       "contexts", R"(List what to compare, such as ["cpu:f32", "gpu:f32"], or pass --context.)");

@@ -37,7 +37,7 @@ CustomPlan read_custom_operator(const Json& root, const std::vector<InputPlan>& 
     op.inputs.push_back({.name = name,
                          .layout = "any shape",
                          .differentiable = !is_index,
-                         .holds = is_index ? Port::Holds::indices : Port::Holds::reals});
+                         .holds = is_index ? Port::Holds::indices : Port::Holds::reals_or_fp8});
   }
   if (const Json* const attributes = root.find("attrs")) {
     for (const Json& value : attributes->members()) op.attributes.push_back(attribute_like(value));

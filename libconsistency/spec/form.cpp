@@ -52,7 +52,8 @@ Form input_values() {
       record,
       {field("shape", shape(), "The sizes of the axes."),
        field("dist",
-             one_of({"normal", "uniform", "integer", "boolean", "arange", "constant", "boxes"}),
+             one_of({"normal", "uniform", "integer", "boolean", "arange", "constant", "boxes",
+                     "like"}),
              "What to draw. By default standard normal, or what the operator needs."),
        field("mean", {real}, "Of normal; 0 by default."),
        field("std", from(0, real), "Of normal; 1 by default."),
@@ -66,7 +67,8 @@ Form input_values() {
        field("file", {text}, "A .safetensors, .npz or .npy file, from the spec's folder."),
        field("tensor", {text}, "Which tensor of the file; by default that of this name."),
        field("indices", {flag},
-             "For a custom operator: it holds indices, as the integer dist implies."),
+             "In a graph or a custom operator: it is i64. For the latter, the integer dist implies "
+             "that."),
        field("layout", one_of(layout_names), "How it lies in memory, for your own kernel.")}};
   return {either, {shape(), details}};
 }
@@ -79,6 +81,8 @@ Form node() {
        field(
            "inputs", {table, {{port}, {operand}}},
            "For each input of the operator: an input of the spec, an earlier output or a number."),
+       field("dtype", one_of({"f64", "f32", "f16", "bf16", "i64"}),
+             "The node's own type, in every context."),
        field("output", {new_tensor}, "A name for the result.")}};
 }
 
@@ -155,7 +159,7 @@ Form tolerance() {
   for (const std::string& dtype : computing_dtypes)
     fixed.parts.push_back(
         field(dtype, allowance, "For pairs whose narrower side is " + dtype + "."));
-  return {either, {one_of({"derived", "mxnet", "pytorch"}), fixed}};
+  return {either, {one_of({"derived", "estimated", "mxnet", "pytorch"}), fixed}};
 }
 
 Form generator() {
@@ -195,7 +199,11 @@ Form whole_spec() {
           field("graph", {list, {node()}}, "Several operators, in place of op."),
           field("outputs", {either, {{list, {{tensor}}}, {table, {{new_tensor}, shape()}}}},
                 "A graph's results, or the shape of each result of a custom operator."),
-          field("reference", with_function_keys({}), "The definition of a custom operator."),
+          field(
+              "reference",
+              with_function_keys({field("device", one_of(device_names), "Where it runs."),
+                                  field("file", {text}, "A saved trace, in place of a function.")}),
+              "The definition of a custom operator."),
           field("inputs", {table, {{input}, input_values()}}, "Each input's shape and values."),
           field("contexts", {list, {context()}}, "What to run: BACKEND:DTYPE, or an object."),
           field("tolerance", tolerance(), "What counts as a difference; derived by default."),

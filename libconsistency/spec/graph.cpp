@@ -7,6 +7,7 @@
 
 #include "libconsistency/spec/form.hpp"
 #include "libconsistency/spec/inputs.hpp"
+#include "libconsistency/spec/tracer.hpp"
 
 namespace consistency::spec {
 namespace {
@@ -41,15 +42,18 @@ class GraphReader {
               Sizes& sizes)
       : checks_(checks), catalogue_(catalogue), formulas_(formulas), assembler_(plan_, sizes) {}
 
-  void read_inputs(const Json& inputs, Files& files, bool is_custom) {
+  void read_inputs(const Json& inputs, Files& files, bool takes_indices) {
     for (const Json& entry : inputs.members()) {
       if (entry.is(Json::Kind::null)) continue;
       Json values = entry;
       std::erase_if(values.items, [&](const Json& member) {
-        return member.key == "layout" || (is_custom && member.key == "indices");
+        return member.key == "layout" || (takes_indices && member.key == "indices");
       });
       Input input = read_input(values, files, formulas_);
-      const auto dtype = input.is_boolean() ? std::optional(DType::boolean) : std::nullopt;
+      std::optional<DType> dtype;
+      if (input.is_boolean()) dtype = DType::boolean;
+      const Json* const indices = entry.is(Json::Kind::object) ? entry.find("indices") : nullptr;
+      if (indices != nullptr && indices->as_flag()) dtype = DType::i64;
       plan_.inputs.push_back({{entry.key, entry.place},
                               std::move(input.shape),
                               std::move(input.distribution),
@@ -59,10 +63,13 @@ class GraphReader {
     }
   }
 
-  void read_single_operator(const Json& root, const Json& inputs) {
-    if (is_custom(root))
-      plan_.custom =
-          std::make_shared<CustomPlan>(read_custom_operator(root, plan_.inputs, formulas_));
+  void read_single_operator(const Spec& spec, const Json& inputs, Files& files) {
+    const Json& root = *spec.source;
+    if (is_custom(root)) {
+      CustomPlan custom = read_custom_operator(root, plan_.inputs, formulas_);
+      custom.tracer = Tracer::of(spec, catalogue_, files);
+      plan_.custom = std::make_shared<CustomPlan>(std::move(custom));
+    }
     NodePlan node = start_node(root);
     inputs.allow_only(names_of(node.op->inputs), node.op->name + " input");
     for (const Port& port : node.op->inputs) {
@@ -77,7 +84,7 @@ class GraphReader {
     if (graph.as_list().empty()) graph.fail("a graph needs at least one node. Add one.");
     plan_.is_graph = true;
     for (const Json& entry : graph.items) {
-      entry.allow_only({"op", "attrs", "inputs", "output"});
+      entry.allow_only({"op", "attrs", "inputs", "dtype", "output"});
       NodePlan node = start_node(entry);
       const Json& operands =
           entry.require("inputs", "Name the tensor for each of the operator's inputs.");
@@ -87,6 +94,11 @@ class GraphReader {
       const Json& output = entry.require("output", "Give the result a name.");
       if (output.as_text().empty()) output.expected("a name");
       node.output = mention_of(output);
+      if (const Json* const dtype = entry.find("dtype")) {
+        node.arithmetic = parse_dtype(dtype->as_text()) == DType::i64
+                              ? Arithmetic::whole()
+                              : Arithmetic::usual_for(read_dtype(dtype->literal, *dtype));
+      }
       plan_.nodes.push_back(std::move(node));
       assembler_.catch_up();
     }
@@ -151,9 +163,9 @@ GraphPlan read_graph(const Json& root, const NodeChecks& checks, const Catalogue
   GraphReader reader(checks, catalogue, formulas, sizes);
   const Json& inputs =
       root.require("inputs", R"(Give each input a shape: "inputs": {"data": [2, 3]}.)");
-  reader.read_inputs(inputs, files, is_custom(root));
+  reader.read_inputs(inputs, files, graph != nullptr || is_custom(root));
   if (graph == nullptr) {
-    reader.read_single_operator(root, inputs);
+    reader.read_single_operator(spec, inputs, files);
   } else {
     reader.read_nodes(*graph);
     if (const Json* const outputs = root.find("outputs")) reader.read_outputs(*outputs);

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "libconsistency/spec/tracer.hpp"
+
 namespace consistency::spec {
 
 void GraphAssembler::catch_up() {
@@ -49,12 +51,13 @@ void GraphAssembler::add_node(const NodePlan& plan) {
 
   const Program& program = builder_.program();
   const std::size_t first = program.nodes.size();
-  Node node = make_node(op, std::move(inputs), attributes);
+  Node node = make_node(op, std::move(inputs), attributes, plan.arithmetic);
   for (const TensorId id : node.inputs)
     node.input_shapes.push_back(id == no_tensor ? std::nullopt
                                                 : std::optional(program.tensors[id].shape));
   try {
     for (const NodeCheck& check : plan.checks) check(node, sizes_);
+    if (plan_.custom && plan_.custom->tracer) settle_custom_results(node);
     last_results_ = builder_.add_node(node, plan.output.text);
     adopt_port_defaults(program.nodes[first]);
   } catch (const OperandError& error) {
@@ -115,6 +118,13 @@ const Operator& GraphAssembler::operator_of(const NodePlan& plan) {
   custom_ = std::make_shared<Operator>(*plan.op);
   custom_->result_shapes = [shapes](const Node& /*node*/) { return shapes; };
   return *custom_;
+}
+
+void GraphAssembler::settle_custom_results(const Node& node) {
+  GraphBuilder guess = builder_;
+  PortShapes shapes = custom_->result_shapes(node);
+  plan_.custom->tracer->settle_results(guess.finish(guess.add_node(node, "")), *custom_, shapes);
+  custom_->result_shapes = [shapes](const Node& /*node*/) { return shapes; };
 }
 
 /// Where an error about `operand` should point: a drawn input's own entry, or else the place where

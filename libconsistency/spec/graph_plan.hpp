@@ -9,6 +9,8 @@
 
 namespace consistency::spec {
 
+class Tracer;
+
 /// One use of a tensor's name, or of a literal number, in a spec.
 struct Mention {
   std::string text;
@@ -32,12 +34,15 @@ struct NodePlan {
   std::vector<std::optional<Mention>> inputs = {};  ///< By port.
   Mention output = {};  ///< Empty for a lone operator, whose results go by their ports.
   std::vector<NodeCheck> checks = {};
+  std::optional<Arithmetic> arithmetic = {};
 };
 
-/// The operator of `"op": "custom"`, whose results have the shapes that the spec states.
+/// The operator of `"op": "custom"`, whose results are those that the spec states, or else
+/// that its reference gives.
 struct CustomPlan {
   Operator op;
   std::vector<ShapeFormula> result_shapes;
+  std::shared_ptr<const Tracer> tracer = {};
 };
 
 /// A spec's graph as it was read, with formulas for its sizes. It is read once, and a
@@ -71,6 +76,7 @@ class GraphAssembler {
   TensorId lookup(const Mention& name) const;
   TensorId resolve(const Mention& operand, const Port& port);
   const Operator& operator_of(const NodePlan& plan);
+  void settle_custom_results(const Node& node);
   const Place& place_to_blame(const NodePlan& plan, const Node& node, const std::string& operand);
   void adopt_port_defaults(const Node& node);
   std::vector<TensorId> chosen_outputs() const;

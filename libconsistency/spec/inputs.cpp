@@ -129,6 +129,16 @@ Input read_input(const Json& entry, Files& files, SizeReader& sizes) {
   if (!entry.is(Json::Kind::object)) {
     entry.expected(R"(a shape such as [2, 3], or an object with "shape", "values" or "file")");
   }
+  if (const Json* const dist = entry.find("dist"); dist != nullptr && dist->literal == "like") {
+    Json example = entry;
+    std::erase_if(example.items, [](const Json& member) { return member.key == "dist"; });
+    if (entry.find("values") == nullptr && entry.find("file") == nullptr)
+      dist->fail(R"(this needs the "file" or the "values" to draw like.)");
+    Input input = read_input(example, files, sizes);
+    if (input.is_boolean()) dist->fail("a mask stays as it is. Remove this.");
+    input.distribution = Like(std::get<Given>(input.distribution.value()).tensor);
+    return input;
+  }
   if (const Json* const values = entry.find("values")) return read_values(entry, *values);
   if (const Json* const path = entry.find("file")) return read_from_file(entry, *path, files);
 

@@ -12,6 +12,7 @@
 #include "libconsistency/spec/resize.hpp"
 #include "libconsistency/spec/respell.hpp"
 #include "libconsistency/spec/sections.hpp"
+#include "libconsistency/spec/tracer.hpp"
 
 namespace consistency {
 namespace {
@@ -83,6 +84,8 @@ Spec read_keys(const Normalised& normalised, const Catalogue& catalogue, spec::F
     spec.cast = shared ? Cast::shared : Cast::per_context;
   }
   spec::read_contexts(root, catalogue, files.folder(), spec);
+  if (plan.graph.custom && plan.graph.custom->tracer)
+    spec.untraced_because = plan.graph.custom->tracer->define_contexts(spec);
   spec::read_recordings(root, files, spec);
   spec::read_tolerance(root, spec);
   spec::read_expectations(root, spec);

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "libconsistency/spec/sections.hpp"
+#include "libconsistency/spec/tracer.hpp"
 
 namespace consistency {
 namespace spec {
@@ -67,6 +68,11 @@ Spec resize(const Spec& spec, const Sizes::Chooser& choose) {
       if (context.binding) context.binding = refit(*context.binding, program);
       if (!context.recording.empty())
         context.recording = carry_recording(context.recording, spec, program);
+    }
+    if (spec.program.has_traces) {
+      if (const std::string problem = plan.graph.custom->tracer->define_contexts(resized);
+          !problem.empty())
+        spec.source->find("reference")->fail("this cannot be traced: " + problem + ".");
     }
   } catch (const BadInput& error) {
     rethrow_with_sizes(error, sizes);

@@ -40,6 +40,10 @@ void read_contexts(const Json& root, const Catalogue& catalogue,
 Binding read_binding(const Json& entry, const std::string& backend, const Json& root,
                      const Program& program, const std::filesystem::path& folder);
 
+/// Reads a custom operator's "reference", where that names a function.
+Binding read_reference(const Json& root, const Program& program,
+                       const std::filesystem::path& folder);
+
 /// The same binding for a program with other sizes. Throws BadInput where its arithmetic fails
 /// there.
 std::shared_ptr<const Binding> refit(const Binding& binding, const Program& program);

@@ -63,6 +63,7 @@ struct Spec {
   Generator generator;
   std::vector<Context> contexts;
   Tolerance tolerance;
+  std::string untraced_because;  ///< Where a reference could not be traced.
   Cast cast = Cast::shared;
   bool edges = false;
   std::vector<Expectation> expectations;

@@ -21,7 +21,8 @@ Tolerance read_value(const Json& value) {
   if (!value.is(Json::Kind::object)) {
     if (!value.is(Json::Kind::text))
       value.expected(R"("derived", "mxnet", "pytorch" or {"rtol": ..., "atol": ...})");
-    const std::string name = value.as_choice({"derived", "mxnet", "pytorch"}, "tolerance");
+    const std::string name =
+        value.as_choice({"derived", "estimated", "mxnet", "pytorch"}, "tolerance");
     return name == "mxnet"     ? Tolerance::mxnet()
            : name == "pytorch" ? Tolerance::pytorch()
                                : Tolerance{};
@@ -66,7 +67,19 @@ void read_tolerance(const Json& root, Spec& spec) {
     root.find("op")->fail(
         R"(a tolerance cannot be derived without a definition. Add "reference": {"call": "file.py:function"}, or give a fixed "tolerance".)");
   }
-  if (spec.tolerance.is_derived() && spec.program.custom) spec.tolerance.name = "estimated";
+  if (value != nullptr && value->literal == "estimated" &&
+      (!spec.program.custom || spec.program.has_traces))
+    value->fail(
+        R"(only a custom operator whose "reference" is a function has an estimate. Use "derived".)");
+  if (spec.tolerance.is_derived() && spec.program.custom && !spec.program.has_traces) {
+    spec.tolerance.name = "estimated";
+    for (Context& context : spec.contexts) {
+      if (!spec.untraced_because.empty())
+        context.notes.push_back(
+            "has only an estimated tolerance, since the reference cannot be traced: " +
+            spec.untraced_because);
+    }
+  }
   if (value == nullptr || spec.tolerance.is_derived()) return;
   if (spec.contexts.size() < 2) {
     root.find("contexts")

@@ -32,7 +32,11 @@ struct Library {
   Names f32_steps = {};  ///< Those that hold attributes or constants in f32, even for f64 tensors.
 };
 
-std::vector<Library> libraries(const Names& all) {
+std::vector<Library> libraries(const Operators& catalogue) {
+  Names all;
+  for (const Operator& op : catalogue) {
+    if (op.has_kernels) all.push_back(op.name);
+  }
   const auto all_but = [&](const std::string& lacking) {
     Names operators = all;
     std::erase_if(operators,
@@ -44,12 +48,14 @@ std::vector<Library> libraries(const Names& all) {
       {"torch",
        true,
        every_dtype,
-       all,
+       names_of(catalogue),
        words("deform_conv2d roi_align affine_grid grid_sample spatial_transformer interpolate "
              "rmsprop sgd adam "
              "conv2d conv_transpose2d max_pool2d avg_pool2d softmax log_softmax cross_entropy "
              "logsumexp "
-             "layer_norm batch_norm embedding rsqrt remainder"),
+             "layer_norm batch_norm embedding rsqrt remainder conv1d conv3d conv_transpose1d "
+             "conv_transpose3d "
+             "max_pool1d max_pool3d avg_pool1d avg_pool3d prod as_strided"),
        {"bf16"}},
       {"jax", true, every_dtype,
        all_but(
@@ -186,7 +192,7 @@ class LibraryBackend final : public external::WorkerBackend {
 }  // namespace
 
 void add_libraries(Catalogue& catalogue, const Backend& reference) {
-  for (Library& library : libraries(names_of(catalogue.operators)))
+  for (Library& library : libraries(catalogue.operators))
     catalogue.backends.push_back(std::make_unique<LibraryBackend>(std::move(library), reference));
 }
 

@@ -38,6 +38,9 @@ void add_to(Operators& operators) {
     return Uniform{0.1, 4};
   };
   add("maximum", "The larger of a and b. NaN passes through.").has_ties = true;
+  Operator& minimum = add("minimum", "The smaller of a and b. NaN passes through.");
+  minimum.has_ties = true;
+  minimum.has_kernels = false;
   add("remainder", "a - b * floor(a / b), which has the sign of b.");
 }
 

@@ -64,7 +64,11 @@ struct Minus : At<N> {
 
 template <class N>
 struct Times : At<N> {
-  N value() const { return this->a * this->b; }
+  N value() const {
+    const std::vector<TensorId>& inputs = this->args.node.inputs;
+    return inputs[port::a] == inputs[port::b] && this->in_a == this->in_b ? square(this->a)
+                                                                          : this->a * this->b;
+  }
   N gradient(int input, const N& g) const { return g * (input == port::a ? this->b : this->a); }
 };
 
@@ -117,6 +121,14 @@ struct Maximum : At<N> {
                });
     return own;
   }
+};
+
+template <class N>
+struct Minimum : At<N> {
+  Maximum<N> negated{{this->args, this->in_a, this->in_b, -this->a, -this->b}};
+
+  N value() const { return -negated.value(); }
+  N gradient(int input, const N& g) const { return negated.gradient(input, g); }
 };
 
 /// The best kernels use fmod, which is exact, so that only an operand's own error can tip the
@@ -185,6 +197,7 @@ void add_to(Definitions& definitions) {
   definitions.add<Elementwise<Over>::Of>("div");
   definitions.add<Elementwise<ToThePower>::Of>("pow");
   definitions.add<Elementwise<Maximum>::Of>("maximum");
+  definitions.add<Elementwise<Minimum>::Of>("minimum");
   definitions.add<Elementwise<Remainder>::Of>("remainder");
 }
 

@@ -1,4 +1,5 @@
 #include "libconsistency/eval/definitions.hpp"
+#include "ops/conv/layers.hpp"
 #include "ops/conv/op.hpp"
 
 namespace consistency::ops::conv {
@@ -9,10 +10,10 @@ using namespace reference;
 template <class N>
 struct Reference {
   NodeArgs<N>& args;
-  const Geometry g{args.node};
+  const Layers g{args.node};
   const Reader<N>& data = args.inputs[port::data];
   const Reader<N>& weight = args.inputs[port::weight];
-  const Index taps = g.windows.taps();
+  const Index taps = g.taps;
 
   void forward() {
     if (g.is_transposed) return to_images(data, args.inputs[port::bias], args.results[0]);
@@ -27,7 +28,7 @@ struct Reference {
     if (args.input_grads[port::weight]) {
       g.is_transposed ? weight_gradient(incoming, data) : weight_gradient(data, incoming);
     }
-    const Index area = g.output_size().area();
+    const Index area = g.is_transposed ? g.image_size : g.map_size;
     args.reduce(args.input_grads[port::bias], g.output_channels(), [&](Index channel) {
       Sum<N> sum = args.sum();
       for (Index k = 0; k < g.count * area; ++k)
@@ -48,21 +49,22 @@ struct Reference {
   }
 
   std::vector<Index> pixel_table() const {
-    return table(g.map.area(), [&](Index position, Index tap) { return g.pixel(position, tap); });
+    return table(g.map_size,
+                 [&](Index position, Index tap) { return g.windows.pixel(position, tap); });
   }
 
   /// A function of k that reads pixel `places[k * stride]` of one plane, or zero if it is outside.
   static auto gathered(const Reader<N>& planes, Index plane, const Index* places,
                        Index stride = 1) {
     return [&planes, plane, places, stride](Index k) {
-      return places[k * stride] == Windows::outside ? *planes.zero
+      return places[k * stride] == Sliding::outside ? *planes.zero
                                                     : planes[plane + places[k * stride]];
     };
   }
 
   /// A `place` runs over the positions of all maps.
   void to_maps(const Reader<N>& images, const Reader<N>& bias, const Writer<N>& maps) {
-    const Index area = g.map.area();
+    const Index area = g.map_size;
     const std::vector<Index> pixels = pixel_table();
     for (Index group = 0; group < g.groups; ++group) {
       const Index first = group * g.group_filters();
@@ -86,9 +88,9 @@ struct Reference {
   }
 
   void to_images(const Reader<N>& maps, const Reader<N>& bias, const Writer<N>& images) {
-    const Index area = g.image.area();
+    const Index area = g.image_size;
     const std::vector<Index> positions =
-        table(area, [&](Index pixel, Index tap) { return g.position(pixel, tap); });
+        table(area, [&](Index pixel, Index tap) { return g.windows.position(pixel, tap); });
     for (Index group = 0; group < g.groups; ++group) {
       const Index first = group * g.group_filters();
       const Index first_channel = group * g.group_channels();
@@ -113,7 +115,7 @@ struct Reference {
   }
 
   void weight_gradient(const Reader<N>& images, const Reader<N>& maps) {
-    const Index area = g.map.area();
+    const Index area = g.map_size;
     const std::vector<Index> pixels = pixel_table();
     for (Index group = 0; group < g.groups; ++group) {
       const Index first = group * g.group_filters();
@@ -135,7 +137,9 @@ struct Reference {
 }  // namespace
 
 void add_to(Definitions& definitions) {
-  for (const char* op : {"conv2d", "conv_transpose2d"}) definitions.add<Reference>(op);
+  for (const char* op :
+       {"conv1d", "conv2d", "conv3d", "conv_transpose1d", "conv_transpose2d", "conv_transpose3d"})
+    definitions.add<Reference>(op);
 }
 
 }  // namespace consistency::ops::conv

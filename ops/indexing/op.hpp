@@ -17,7 +17,7 @@ struct Picks {
   Strided index_of;  ///< The element of the index that a pick reads.
   Strided base;      ///< The pick's element of the table, if its index is 0.
   Index stride;      ///< How far that element moves for each 1 added to the index.
-  Strided in_src;    ///< For scatter_add.
+  Strided in_src;    ///< For a scatter.
 
   constexpr Index count() const { return base.count(); }
   constexpr Index place(Index pick, Index index) const { return base(pick) + index * stride; }
@@ -25,5 +25,12 @@ struct Picks {
 
 /// Throws OperandError where the node's shapes do not fit together.
 Picks picks_of(const Node& node);
+
+/// The values that an index may have.
+Index index_range(const Node& node);
+
+/// The elements of the data that as_strided reads, or as_strided_scatter replaces. Throws
+/// OperandError.
+Strided view_of(const Node& node);
 
 }  // namespace consistency::ops::indexing

@@ -123,6 +123,7 @@ void add_to(Operators& operators) {
         .inputs = {{"data", "any shape"}},
         .attributes = std::move(attributes),
         .result_shapes = [](const Node& node) { return PortShapes{layout_of(node).shape}; },
+        .commutes_with_rounding = true,
         .example_attributes = std::move(example),
         .example_inputs = R"({"data": [2, 3, 4, 5]})"});
   };

@@ -32,7 +32,30 @@ Operator pooling(std::string name, std::string summary, Attribute own) {
       .scratch_elements = listed_pixels};
 }
 
+Operator along_other_axes(const Operator& for_images, std::size_t axes) {
+  Operator op = with_axes(for_images, axes);
+  op.result_shapes = [](const Node& node) {
+    Shape shape = windows_of(node).sizes(&Sliding::Axis::positions);
+    shape.insert(shape.begin(), {node.shape(0)[0], node.shape(0)[1]});
+    return PortShapes{shape};
+  };
+  op.example_inputs = axes == 1 ? R"({"data": [2, 3, 29]})" : R"({"data": [2, 3, 5, 6, 7]})";
+  return op;
+}
+
 }  // namespace
+
+Sliding windows_of(const Node& node) {
+  const Shape kernel = per_axis(node, "kernel_size", {});
+  Sliding windows(node, kernel, kernel);
+  for (const Sliding::Axis& axis : windows.axes()) {
+    if (2 * axis.padding > axis.kernel)
+      throw OperandError("padding", "it must be at most half of kernel_size.");
+    if (axis.padding > 0 && axis.dilation > axis.pixels)
+      throw OperandError("dilation", "a window could miss the image altogether. Use less.");
+  }
+  return windows;
+}
 
 Geometry::Geometry(const Node& node) : images(node, 0) {
   const Attributes& given = node.attributes;
@@ -54,9 +77,13 @@ void add_to(Operators& operators) {
                               "The maximum of each window. The first of a tie gets the gradient.",
                               Attribute::pair("dilation", 1, "step between taps").at_least(1)));
   operators.back().has_ties = true;
+  operators.back().commutes_with_rounding = true;
   operators.push_back(
       pooling("avg_pool2d", "The mean of each window.",
               Attribute::flag("count_include_pad", true, "the padding counts as zeros")));
+  for (const Operator& for_images : {operators.end()[-2], operators.back()}) {
+    for (const std::size_t axes : {1, 3}) operators.push_back(along_other_axes(for_images, axes));
+  }
 }
 
 }  // namespace consistency::ops::pool

@@ -2,10 +2,15 @@
 
 #include <algorithm>
 
+#include "ops/common/sliding.hpp"
 #include "ops/common/windows.hpp"
 
 namespace consistency::ops::pool {
 
+/// For the references, along any number of axes. Throws OperandError.
+Sliding windows_of(const Node& node);
+
+/// For the kernels, along two.
 struct Geometry {
   Images images;
   Windows windows;

@@ -7,19 +7,36 @@ namespace {
 
 using namespace reference;
 
+struct Planes {
+  Sliding windows;
+  Index count, pixels, positions, taps;
+  bool counts_padding;
+
+  explicit Planes(const Node& node)
+      : windows(windows_of(node)),
+        count(node.shape(0)[0] * node.shape(0)[1]),
+        pixels(windows.pixels()),
+        positions(windows.positions()),
+        taps(windows.taps()),
+        counts_padding(!node.op->has_ties && node.attributes.flag("count_include_pad")) {}
+
+  Index divisor(Index position) const { return windows.taps_inside(position, counts_padding); }
+};
+
 /// One window. Each kind of pooling derives from this, and adds `value()` and `gradient(g, plane)`,
 /// which scatters into its plane.
 template <class N>
 struct Window {
   const NodeArgs<N>& args;
-  const Geometry& g;
+  const Planes& g;
   Index first;  ///< The offset of its plane.
   Index position;
 
   template <class Visit>
   void for_each_pixel(Visit visit) const {
-    for (Index tap = 0; tap < g.windows.taps(); ++tap) {
-      if (const Index pixel = g.pixel(position, tap); pixel != Windows::outside) visit(pixel);
+    for (Index tap = 0; tap < g.taps; ++tap) {
+      if (const Index pixel = g.windows.pixel(position, tap); pixel != Sliding::outside)
+        visit(pixel);
     }
   }
 };
@@ -29,23 +46,20 @@ struct Pooling {
   template <class N>
   struct Of {
     NodeArgs<N>& args;
-    const Geometry g{args.node};
-    const Index area = g.output.area();
+    const Planes g{args.node};
+    const Index area = g.positions;
 
-    Function<N> window(Index i) const {
-      return {{args, g, i / area * g.images.size.area(), i % area}};
-    }
+    Function<N> window(Index i) const { return {{args, g, i / area * g.pixels, i % area}}; }
 
     void forward() {
-      args.fill(args.results[0], g.planes() * area, [&](Index i) { return window(i).value(); });
+      args.fill(args.results[0], g.count * area, [&](Index i) { return window(i).value(); });
     }
 
     void backward() {
-      args.scatter(args.input_grads[0], g.planes(), g.images.size.area(),
-                   [&](Index plane, Scatter<N>& pixels) {
-                     for (Index i = plane * area; i < (plane + 1) * area; ++i)
-                       window(i).gradient(args.result_grads[0][i], pixels);
-                   });
+      args.scatter(args.input_grads[0], g.count, g.pixels, [&](Index plane, Scatter<N>& pixels) {
+        for (Index i = plane * area; i < (plane + 1) * area; ++i)
+          window(i).gradient(args.result_grads[0][i], pixels);
+      });
     }
   };
 };
@@ -86,8 +100,10 @@ struct Largest : Window<N> {
 }  // namespace
 
 void add_to(Definitions& definitions) {
-  definitions.add<Pooling<Largest>::Of>("max_pool2d");
-  definitions.add<Pooling<Average>::Of>("avg_pool2d");
+  for (const std::string axes : {"1d", "2d", "3d"}) {
+    definitions.add<Pooling<Largest>::Of>("max_pool" + axes);
+    definitions.add<Pooling<Average>::Of>("avg_pool" + axes);
+  }
 }
 
 }  // namespace consistency::ops::pool

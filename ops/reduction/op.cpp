@@ -65,7 +65,15 @@ void add_to(Operators& operators) {
           Attribute::real("correction", 1, "is taken from the count before dividing"));
   add("amax", "The maximum along some axes. Ties share the gradient evenly.").has_ties = true;
   operators.back().example_inputs = R"({"data": [33, 17]})";
+  operators.back().commutes_with_rounding = true;
+  Operator& least = operators.emplace_back(operators.back());
+  least.name = "amin";
+  least.summary = "The minimum along some axes. Ties share the gradient evenly.";
+  least.has_kernels = false;
   add("logsumexp", "log(sum(exp(x))) along some axes.");
+  Operator& product = add("prod", "The product along some axes.");
+  product.example_inputs = R"({"data": [33, 7]})";
+  product.has_kernels = false;
 }
 
 }  // namespace consistency::ops::reduction

@@ -141,6 +141,38 @@ struct Largest : Row<N> {
   }
 };
 
+template <class N>
+struct Smallest : Row<N> {
+  Largest<N> negated{
+      {this->args, this->count, [x = this->x](Index k) { return -x(k); }, this->element}};
+
+  N value() const { return -negated.value(); }
+  void gradient(const N& g, const typename Row<N>::Give& give) const { negated.gradient(g, give); }
+};
+
+template <class N>
+struct Product : Row<N> {
+  /// The product of the first k terms, for each k.
+  std::vector<N> running() const {
+    std::vector<N> products{this->args.whole(1)};
+    for (Index k = 0; k < this->count; ++k) products.push_back(products.back() * this->x(k));
+    return products;
+  }
+
+  N value() const { return running().back(); }
+
+  /// Autograd divides the stored result by each term, unless one is zero.
+  void gradient(const N& g, const typename Row<N>::Give& give) const {
+    const std::vector<N> before = running();
+    N after = this->args.whole(1);
+    for (Index k = this->count; k-- > 0; after = after * this->x(k)) {
+      give(this->element(k), before.back().value() == 0
+                                 ? g * this->stored(this->stored(before[k]) * this->stored(after))
+                                 : g * this->stored(this->stored(before.back()) / this->x(k)));
+    }
+  }
+};
+
 }  // namespace
 
 void add_to(Definitions& definitions) {
@@ -148,6 +180,8 @@ void add_to(Definitions& definitions) {
   definitions.add<Reduction<Mean>::Of>("mean");
   definitions.add<Reduction<Variance>::Of>("var");
   definitions.add<Reduction<Largest>::Of>("amax");
+  definitions.add<Reduction<Smallest>::Of>("amin");
+  definitions.add<Reduction<Product>::Of>("prod");
   definitions.add<Reduction<LogSumExp>::Of>("logsumexp");
 }
 

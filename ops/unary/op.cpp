@@ -18,7 +18,7 @@ void add_to(Operators& operators) {
         .example_inputs = R"({"data": [3, 67]})",
         .works_in_pieces = true});
   };
-  add("relu", "max(x, 0). NaN passes through.");
+  add("relu", "max(x, 0). NaN passes through.").commutes_with_rounding = true;
   add("gelu", "x times the normal distribution's integral up to x.").attributes = {
       Attribute::choice("approximate", {"none", "tanh"}, "the formula")};
   add("silu", "x times its sigmoid.");
@@ -28,7 +28,7 @@ void add_to(Operators& operators) {
   add("log", "The natural logarithm.", positive);
   add("sqrt", "The square root.", positive);
   add("rsqrt", "1 / sqrt(x).", positive);
-  add("abs", "The magnitude.");
+  add("abs", "The magnitude.").commutes_with_rounding = true;
   add("round", "The nearest whole number, with ties to even.");
   add("floor", "The largest whole number that is not above x.");
 

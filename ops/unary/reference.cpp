@@ -75,11 +75,10 @@ struct Gelu : At<N> {
     if (this->settings.approximate)
       return this->hyperbolic_tangent(root_of_2_over_pi * (at + cubic * (at * at * at)));
     const N exact = erf(at * this->args.constant(std::numbers::sqrt2_v<long double> / 2));
-    // Abramowitz and Stegun's formula 7.1.26, as vector code evaluates it in f32.
-    constexpr double polynomial_error = 6e-7;
     const bool is_f32 = this->args.arithmetic.accumulate == DType::f32;
-    return is_f32 && this->args.allows(Freedom::polynomial_erf) ? exact.off_by(polynomial_error)
-                                                                : exact;
+    return is_f32 && this->args.allows(Freedom::polynomial_erf)
+               ? exact.off_by(Erf::polynomial_error)
+               : exact;
   }
 
   N value() const { return half * this->x * (1 + rise()); }
@@ -168,9 +167,16 @@ struct Whole {
       constexpr Index all_whole = Index{1} << 53;
       if (!(std::abs(this->x.value()) < all_whole)) return this->x;
       const BranchSite site = this->site(Direction == Rounding::down ? "a whole number" : "a half");
-      return whole_number(this->x, Direction, -all_whole, all_whole, site).select([&](Index whole) {
-        return this->args.whole(whole);
-      });
+      const Choice<N> choice = whole_number(this->x, Direction, -all_whole, all_whole, site);
+      const auto as_number = [&](Index whole) { return this->args.whole(whole); };
+      if constexpr (N::tracks_error) {
+        if (choice.highest > choice.lowest + 1 && choice.highest < all_whole) {
+          const N down =
+              N::between(as_number(choice.taken), as_number(choice.lowest), choice.ambiguity);
+          return N::between(down, as_number(choice.highest), choice.ambiguity);
+        }
+      }
+      return choice.select(as_number);
     }
     N gradient(const N& /*g*/) const { return this->args.zero; }
   };

@@ -7,7 +7,11 @@
 #include "tests/fuzz/target.hpp"
 
 void consistency::fuzz::read(std::string_view bytes) {
-  static const Catalogue catalogue = ops::builtin_catalogue();
+  static const Catalogue catalogue = [] {
+    Catalogue builtins = ops::builtin_catalogue();
+    builtins.traces_references = false;  // A mutated spec may name any program.
+    return builtins;
+  }();
   const std::filesystem::path folder = CONSISTENCY_SOURCE_DIR "/tests/fixtures/layouts";
   const Spec spec =
       read_specs(bytes, folder / "spec.json", catalogue, {.max_memory = 16 << 20}).back();

@@ -172,12 +172,42 @@ def rearrangement(op: str, attrs: Json, x: Tensors) -> Tensor:
             # Its backward pass needs a src of the index's shape.
             src = x["src"][tuple(slice(size) for size in x["index"].shape)]
             return x["data"].scatter_add(attrs["dim"], x["index"], src)
+        case "scatter":
+            src = x["src"][tuple(slice(size) for size in x["index"].shape)]
+            return x["data"].scatter(attrs["dim"], x["index"], src)
         case "flatten":
             return torch.flatten(x["data"], **{"start_dim": 1} | attrs)
         case "concat":
             return torch.cat([x["a"], x["b"]], attrs["dim"])
     cut = slice(attrs["start"], attrs["stop"], attrs["step"])
     return x["data"].movedim(attrs["dim"], 0)[cut].movedim(0, attrs["dim"])
+
+
+def primitive(op: str, attrs: Json, x: Tensors) -> Tensor | None:
+    """The operators that have a reference alone, where a call by their own name will not do."""
+    match op:
+        case "as_strided" | "as_strided_scatter":
+            view = attrs["size"], attrs["stride"], attrs["offset"]
+            return getattr(torch, op)(*(operand.clone() for operand in x.values()), *view)  # type: ignore[no-any-return]
+        case "elu":
+            return torch.ops.aten.elu(
+                x["data"], attrs["alpha"], attrs["scale"], attrs["input_scale"]
+            )  # type: ignore[no-any-return]
+        case "log_sigmoid":
+            return functional.logsigmoid(x["data"])
+        case "bce_with_logits":
+            return functional.binary_cross_entropy_with_logits(x["data"], x["target"], **attrs)
+        case "left_shift" | "right_shift":
+            return getattr(torch, f"bitwise_{op}")(x["a"], x["b"])  # type: ignore[no-any-return]
+        case "prod":
+            data = x["data"]
+            for axis in sorted(
+                (axis % max(data.dim(), 1) for axis in attrs["dim"] or range(data.dim())),
+                reverse=True,
+            ):
+                data = data.prod(axis, attrs["keepdim"])
+            return data
+    return None
 
 
 def output_of(op: str, attrs: Json, x: Tensors) -> Tensor:
@@ -192,9 +222,9 @@ def output_of(op: str, attrs: Json, x: Tensors) -> Tensor:
             | "interpolate"
         ):
             output = sampler(op, attrs, x)
-        case "embedding" | "gather" | "scatter_add" | "flatten" | "concat" | "slice":
+        case "embedding" | "gather" | "scatter_add" | "scatter" | "flatten" | "concat" | "slice":
             output = rearrangement(op, attrs, x)
-        case "linear" | "conv2d" | "conv_transpose2d":
+        case _ if op == "linear" or op.startswith("conv"):
             output = getattr(functional, op)(x["data"], x["weight"], x.get("bias"), **attrs)
         case "matmul":
             a, b = (x[name].mT if attrs.get(f"transpose_{name}") else x[name] for name in "ab")
@@ -205,13 +235,13 @@ def output_of(op: str, attrs: Json, x: Tensors) -> Tensor:
             output = attention(attrs, x)
         case "rope":
             output = rope(x["data"], **attrs)
-        case "sum" | "mean" | "var" | "amax" | "logsumexp":
+        case "sum" | "mean" | "var" | "amax" | "amin" | "logsumexp":
             every_axis = list(range(max(x["data"].dim(), 1)))
             dim = every_axis if attrs["dim"] in (None, []) else attrs["dim"]
             output = getattr(torch, op)(x["data"], **attrs | {"dim": dim})
-        case "add" | "sub" | "mul" | "div" | "pow" | "maximum" | "remainder":
+        case "add" | "sub" | "mul" | "div" | "pow" | "maximum" | "minimum" | "remainder":
             # A graph may give a number for either, which maximum does not take.
-            as_tensors = op == "maximum" or not isinstance(x["a"], Tensor)
+            as_tensors = op.endswith("imum") or not isinstance(x["a"], Tensor)
             a, b = (
                 torch.tensor(x[n], dtype=torch.float64)
                 if as_tensors and not isinstance(x[n], Tensor)
@@ -222,7 +252,7 @@ def output_of(op: str, attrs: Json, x: Tensors) -> Tensor:
         case "cast":
             output = cast(attrs, x["data"])
         case _:
-            output = (getattr(functional, op, None) or getattr(torch, op))(x["data"], **attrs)
+            output = (getattr(functional, op, None) or getattr(torch, op))(*x.values(), **attrs)
     return output
 
 
@@ -240,4 +270,9 @@ def run(op: str, attributes: Json, inputs: Tensors) -> Tensors:
         return descent(op, attrs, inputs)
     if op.endswith("_norm"):
         return normalisation(op, attrs, inputs, training=training)
-    return {"output": output_of(op, attrs, inputs)}
+    if op in ("sort", "topk"):
+        return dict(
+            zip(("output", "indices"), getattr(torch, op)(inputs["data"], **attrs), strict=True)
+        )
+    special = primitive(op, attrs, inputs)
+    return {"output": output_of(op, attrs, inputs) if special is None else special}

@@ -1,0 +1,52 @@
+#pragma once
+
+#include "libconsistency/graph/node.hpp"
+
+namespace consistency::ops {
+
+/// A window that slides along any number of axes, for the references of convolution and pooling.
+/// Pixels, positions and taps are each numbered in row-major order. The kernels have their own
+/// Windows, for two axes.
+class Sliding {
+ public:
+  static constexpr Index outside = -1;
+
+  struct Axis {
+    Index pixels, positions, kernel, stride, padding, dilation;
+
+    Index span() const { return dilation * (kernel - 1) + 1; }
+  };
+
+  Sliding() = default;
+  /// Over the node's first input, with its "stride", "padding", "dilation" and "ceil_mode". With
+  /// `is_transposed` that input has the positions, and not the pixels. Throws OperandError.
+  Sliding(const Node& node, const Shape& kernel, const Shape& usual_stride,
+          bool is_transposed = false);
+
+  const std::vector<Axis>& axes() const { return axes_; }
+  Shape sizes(Index Axis::*which) const;
+  Index pixels() const { return element_count(sizes(&Axis::pixels)); }
+  Index positions() const { return element_count(sizes(&Axis::positions)); }
+  Index taps() const { return element_count(sizes(&Axis::kernel)); }
+
+  /// The pixel under a tap of the window at `position`, or `outside`.
+  Index pixel(Index position, Index tap) const;
+  /// The position at which `tap` lies on `pixel`, or `outside`.
+  Index position(Index pixel, Index tap) const;
+  /// How many taps of a window without dilation lie on the image, or on its padding too.
+  Index taps_inside(Index position, bool counts_padding) const;
+
+ private:
+  std::vector<Axis> axes_;
+};
+
+/// The axes that an operator slides along: the digit in a name such as "conv3d".
+std::size_t sliding_axes(const Operator& op);
+
+/// An attribute's value for each of those axes, or `fallback` where it is absent or null.
+Shape per_axis(const Node& node, const std::string& attribute, const Shape& fallback);
+
+/// The operator for two axes, as a primitive for one or three.
+Operator with_axes(Operator op, std::size_t axes);
+
+}  // namespace consistency::ops

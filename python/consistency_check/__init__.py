@@ -1,26 +1,23 @@
-"""Holds a Python function to an operator's definition, from inside a test."""
+"""Holds a Python function to a definition, from inside a test: a PyTorch function or an operator's."""
 
 import json
 import os
 import subprocess
 import sys
 import tempfile
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
+from ._job import MODULE, write_job
 from ._program import find_program
+from ._server import environment, server
 
 __all__ = ["CouldNotTest", "assert_consistent", "assert_spec_consistent"]
 
 Framework = Literal["torch", "jax", "numpy"]
-
-_LOADER = """\
-import pickle
-from pathlib import Path
-
-kernel, backward = pickle.loads(Path(__file__).with_suffix(".pickle").read_bytes())
-"""
+Json = dict[str, Any]
 
 
 class CouldNotTest(RuntimeError):  # noqa: N818
@@ -30,8 +27,11 @@ class CouldNotTest(RuntimeError):  # noqa: N818
 def assert_consistent(
     fn: Callable[..., object],
     *,
-    op: str,
-    shapes: Mapping[str, Sequence[int] | Mapping[str, Any]] | Sequence[Sequence[int]],
+    reference: Callable[..., object] | None = None,
+    inputs: Sequence[object] | Mapping[str, object] | None = None,
+    gradients: bool | None = None,
+    op: str | None = None,
+    shapes: Mapping[str, Sequence[int] | Mapping[str, Any]] | Sequence[Sequence[int]] | None = None,
     attrs: Mapping[str, Any] | None = None,
     dtype: object = "f32",
     seeds: int | range = range(4),
@@ -41,55 +41,101 @@ def assert_consistent(
     edges: bool = False,
     strict: bool = False,
     sample: int | None = None,
+    save: str | os.PathLike[str] | None = None,
     context: Mapping[str, Any] | None = None,
     spec: Mapping[str, Any] | None = None,
-) -> dict[str, Any]:
-    """Checks `fn`, and its gradients, against the derived bounds of the operator `op`.
+) -> Json:
+    """Checks `fn`, and its gradients, against the bounds that are derived from a definition.
 
-    `fn` gets the inputs by position and `attrs` by keyword. It runs in another process, so a crash
-    is a failure like any other. `shapes` gives the inputs by name or in the operator's order, and
-    `seeds` is one seed or a range. `framework` is that of the arrays, by default the one that `fn`
-    comes from or uses. `context` and `spec` add any other keys of a context and of a spec.
-    `strict` and `sample` are the command's `--strict` and `--sample`.
+    With `reference`, that is a PyTorch function or module, and both get `inputs`: a list, or a dict
+    of keywords. Seed 0 takes those very tensors, and later seeds draw like them. The gradients are
+    those of the inputs that require one, or if none does, all that `fn` gives. `gradients` switches
+    them all on or off.
+
+    With `op`, it is an operator of the catalogue. `fn` then gets the inputs by position and `attrs`
+    by keyword. `shapes` gives the inputs by name or in the operator's order. `framework` is that of
+    the arrays, by default the one that `fn` comes from or uses.
+
+    `fn` runs in another process, so a crash is a failure like any other. `seeds` is one seed or a
+    range. `context` and `spec` add any other keys of a context and of a spec. `strict`, `sample` and
+    `save` are the command's `--strict`, `--sample` and `--save`.
 
     Returns the JSON report. Raises AssertionError with the text report on a failure, ValueError
     for bad arguments, and CouldNotTest where nothing could be compared.
     """
-    # Not at the top, because the worker is in this package and may run where it is not installed.
-    import cloudpickle  # type: ignore[import-untyped]
+    # Not at the top, because the worker is in this package and may run where cloudpickle is not installed.
+    from ._pickling import dumps
 
     __tracebackhide__ = True
-    program = find_program()
-    own = {
-        "backend": "python",
-        "dtype": getattr(dtype, "__name__", None) or str(dtype),
-        "framework": framework or _framework_of(fn),
-        "device": device,
-        "python": sys.executable,
-        "forward": "checked.py:kernel",
-        "backward": "checked.py:backward" if backward else None,
-    }
-    whole = {
-        "name": getattr(fn, "__name__", op),
-        "op": op,
-        "attrs": dict(attrs or {}),
-        "inputs": dict(shapes) if isinstance(shapes, Mapping) else _by_name(program, op, shapes),
-        "contexts": [own | dict(context or {})],
-        "edges": edges,
-    }
+    options = _options(seeds, strict=strict, sample=sample)
+    if save is not None:
+        options.append(f"--save={Path(save).absolute()}")
+    with server() as running:
+        if (
+            reference is not None
+            and inputs is not None
+            and (op, shapes, attrs, backward) == (None,) * 4
+        ):
+            from ._example import describe
 
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        (folder / "checked.py").write_text(_LOADER)
-        (folder / "checked.pickle").write_bytes(cloudpickle.dumps((fn, backward)))
-        (folder / "spec.json").write_text(json.dumps(whole | dict(spec or {})))
-        report = _run(folder / "spec.json", seeds, strict=strict, sample=sample, is_temporary=True)
+            if not isinstance(inputs, Mapping | list | tuple):
+                raise ValueError("inputs must be a list or a dict, such as [x]")
+            whole, *calls = describe(fn, reference, inputs, running.folder, gradients=gradients)
+            write_job(running.folder, dumps, kernel=calls[0], reference=calls[1])
+            whole["reference"]["python"] = sys.executable
+            definition = f"reference={_name_of(reference)}"
+        elif op is not None and shapes is not None and reference is None and inputs is None:
+            own = {
+                "backend": "python",
+                "dtype": getattr(dtype, "__name__", None) or str(dtype),
+                "framework": framework or _framework_of(fn),
+                "device": device,
+                "forward": f"{MODULE}:kernel",
+                "backward": f"{MODULE}:backward" if backward else None,
+            }
+            named = (
+                dict(shapes)
+                if isinstance(shapes, Mapping)
+                else _by_name(find_program(), op, shapes)
+            )
+            whole = {"op": op, "attrs": dict(attrs or {}), "inputs": named, "contexts": [own]}
+            whole |= {} if gradients is None else {"grad_req": "write" if gradients else "null"}
+            write_job(running.folder, dumps, kernel=fn, backward=backward)
+            definition = f"op={op!r}"
+        else:
+            raise ValueError(
+                "give reference= and inputs=, or else op= and shapes= with any attrs= and backward="
+            )
 
-    expects_gradients = own["framework"] != "numpy" or backward or "grad_req" in (spec or {})
-    missing = report["cases"][0]["contexts"][0].get("missing", [])
-    if expects_gradients and (gradients := [name for name in missing if name.endswith(".grad")]):
+        own = whole["contexts"][0]
+        dtypes = own.get("dtypes", {}) | dict((context or {}).get("dtypes") or {})
+        own |= {"python": sys.executable, **(context or {}), "dtypes": dtypes}
+        name = _name_of(fn) if reference else getattr(fn, "__name__", op)
+        spec_file, report_file = running.folder / "spec.json", running.folder / "report.json"
+        spec_file.write_text(json.dumps({"name": name, "edges": edges} | whole | dict(spec or {})))
+        report_file.unlink(missing_ok=True)
+        code, text = running.run([str(spec_file), *options, f"--report={report_file}"])
+        report = _read(report_file)
+
+    lines = [line for line in text.splitlines() if not line.startswith(("Reproduce: ", "Next: "))]
+    if code == 1 and report["seeds"]["failing"]:
+        lines.append(
+            f"Repeat it: assert_consistent({_name_of(fn)}, {definition}, ..., seeds={report['seeds']['failing'][0]})"
+        )
+    _conclude(code, "\n".join(lines))
+
+    judged = report["cases"][0]["contexts"][0]
+    if reference and report["cases"][0]["tolerance"] == "estimated":
+        for note in judged["notes"]:
+            warnings.warn(f"{name} {note}", stacklevel=2)
+    expects_gradients = not reference and (
+        own["framework"] != "numpy" or backward or "grad_req" in (spec or {})
+    )
+    if expects_gradients and (
+        lacking := [x for x in judged.get("missing", []) if x.endswith(".grad")]
+    ):
         raise CouldNotTest(
-            f"the function gave no {', '.join(gradients)}. Keep its autograd graph, pass backward=,"
+            f"the function gave no {', '.join(lacking)}. Keep its autograd graph, pass backward=,"
             ' or check the forward pass alone with spec={"grad_req": "null"}.'
         )
     return report
@@ -101,52 +147,57 @@ def assert_spec_consistent(
     seeds: int | range | None = None,
     strict: bool = False,
     sample: int | None = None,
-) -> dict[str, Any]:
+) -> Json:
     """Runs a spec file, such as that of a CUDA kernel. Returns and raises as `assert_consistent`.
 
     Without `seeds` it takes the spec's, or a fresh one.
     """
     __tracebackhide__ = True
-    return _run(Path(path).absolute(), seeds, strict=strict, sample=sample, is_temporary=False)
-
-
-def _seed_options(seeds: object) -> list[str]:
-    if seeds is None:
-        return []
-    if isinstance(seeds, int):
-        return [f"--seed={seeds}"]
-    if isinstance(seeds, range) and seeds.step == 1:
-        return [f"--seeds={seeds.start}..{seeds.stop}"]
-    raise ValueError("seeds must be one seed, or a range of consecutive ones")
-
-
-def _run(
-    spec: Path, seeds: int | range | None, *, strict: bool, sample: int | None, is_temporary: bool
-) -> dict[str, Any]:
-    __tracebackhide__ = True
-    options = [*_seed_options(seeds), "--jobs=1", *(["--strict"] if strict else [])]
-    if sample is not None:
-        options.append(f"--sample={sample}")
-    # A function that is pickled by name must be found where this process found it.
-    search_path = os.pathsep.join(map(os.path.abspath, sys.path))
+    options = _options(seeds, strict=strict, sample=sample)
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder) / "report.json"
+        # A program of its own, since the files that the spec names may have changed.
         done = subprocess.run(
-            [find_program(), spec, *options, "--report", report],
-            env={"CONSISTENCY_PYTHON": sys.executable, **os.environ, "PYTHONPATH": search_path},
+            [find_program(), Path(path).absolute(), *options, "--report", report],
+            env=os.environ | environment(),
             capture_output=True,
             encoding="utf-8",
             errors="replace",
             check=False,
         )
-        if done.returncode == 0:
-            print(done.stdout, done.stderr, sep="", end="")
-            return dict(json.loads(report.read_text(encoding="utf-8")))
+        _conclude(done.returncode, (done.stdout + done.stderr).rstrip("\n"))
+        return _read(report)
 
-    lines = (done.stdout + done.stderr).splitlines()
-    if is_temporary:
-        lines = [line for line in lines if not line.startswith(("Reproduce: ", "Next: "))]
-    raise {1: AssertionError, 2: ValueError}.get(done.returncode, CouldNotTest)("\n".join(lines))
+
+def _options(seeds: object, *, strict: bool, sample: int | None) -> list[str]:
+    options = [
+        "--jobs=1",
+        *(["--strict"] if strict else []),
+        *([] if sample is None else [f"--sample={sample}"]),
+    ]
+    if seeds is None:
+        return options
+    if isinstance(seeds, int):
+        return [*options, f"--seed={seeds}"]
+    if isinstance(seeds, range) and seeds.step == 1:
+        return [*options, f"--seeds={seeds.start}..{seeds.stop}"]
+    raise ValueError("seeds must be one seed, or a range of consecutive ones")
+
+
+def _read(report: Path) -> Json:
+    """Empty where the program ended before it had one."""
+    return dict(json.loads(report.read_text(encoding="utf-8"))) if report.exists() else {}
+
+
+def _conclude(code: int, text: str) -> None:
+    __tracebackhide__ = True
+    if code != 0:
+        raise {1: AssertionError, 2: ValueError}.get(code, CouldNotTest)(text)
+    print(text)
+
+
+def _name_of(fn: Callable[..., object]) -> str:
+    return str(getattr(getattr(fn, "func", fn), "__name__", type(fn).__name__))
 
 
 def _framework_of(fn: Callable[..., object]) -> Framework:

@@ -1,5 +1,6 @@
 """consistency-check runs this file by its path. It is not for people to run."""
 
+import importlib
 import sys
 from pathlib import Path
 
@@ -8,6 +9,5 @@ if __name__ == "__main__":
     here = Path(__file__).resolve().parent
     sys.path[:] = [str(here.parents[1]), *(entry for entry in sys.path if entry != str(here))]
 
-    from consistency_check.worker.server import main
-
-    main()
+    program = "kernelbench" if sys.argv[1:2] == ["module"] else "server"
+    importlib.import_module(f"consistency_check.worker.{program}").main()

@@ -44,6 +44,10 @@ class NumPy:
         """What a kernel gets for a view."""
         return view
 
+    def copy(self, value: Any) -> Any:
+        """One that autograd follows."""
+        return value.copy()
+
     def to_host(self, value: Any) -> Any:
         return np.asarray(value)
 
@@ -89,6 +93,9 @@ class Torch(NumPy):
         if block is not host:
             host.copy_(block)
 
+    def copy(self, value: Any) -> Any:
+        return value.clone()
+
     def to_host(self, value: Any) -> Any:
         return self.torch.as_tensor(value).detach().cpu().double().numpy()
 
@@ -109,7 +116,12 @@ class Torch(NumPy):
         if not pairs:
             return [None] * len(leaves)
         results, weights = zip(*pairs, strict=True)
-        return list(self.torch.autograd.grad(results, leaves, weights, materialize_grads=True))
+        try:
+            return list(self.torch.autograd.grad(results, leaves, weights, materialize_grads=True))
+        except RuntimeError as error:
+            if "not implemented" in str(error) or "no autograd formula" in str(error):
+                raise NotImplementedError(str(error)) from error
+            raise
 
 
 class Jax(NumPy):

@@ -13,10 +13,11 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from consistency_check._job import Pickled
+
 from .arrays import FRAMEWORKS, Json, NumPy
 from .estimate import estimate
-
-Values = dict[str, Any]
+from .results import Values, named
 
 
 class OldAdapterNames(importlib.abc.MetaPathFinder):
@@ -50,20 +51,6 @@ def as_python(value: object, *, is_list: bool = True) -> object:
     return tuple(value) if is_list else value[0]
 
 
-def named(returned: object, names: list[str]) -> Values:
-    """What a function returned: one array, several in order, or some by name."""
-    if isinstance(returned, dict):
-        by_name = {
-            f"{key}.grad" if f"{key}.grad" in names else key: x for key, x in returned.items()
-        }
-        if unknown := [key for key in by_name if key not in names]:
-            raise ValueError(f"it returned {unknown[0]!r}, but the results are {names}")
-    else:
-        in_order = returned if isinstance(returned, tuple | list) else [returned]
-        by_name = dict(zip(names, in_order, strict=False))
-    return {name: value for name, value in by_name.items() if value is not None}
-
-
 class Session:
     def __init__(self, options: argparse.Namespace) -> None:
         self.functions: dict[str, Callable[..., object]] = {}
@@ -73,18 +60,30 @@ class Session:
         sys.meta_path.append(OldAdapterNames())
         if options.folder:
             sys.path.insert(0, options.folder)
-        for call in options.load:
-            module, _, attribute = call.rpartition(":")
-            owner: Any = load_module(module, Path(options.folder))
-            self.functions[call] = reduce(getattr, attribute.split("."), owner)
+        self.modules = {name: load_module(name, Path(options.folder)) for name in options.load}
         imported = [name for name in ("torch", "jax") if name in sys.modules]
         self.framework_name = options.framework or (*imported, "numpy")[0]
         importlib.import_module(self.framework_name)
         self.device = options.device
         self.framework: NumPy | None = None
 
+    def find_functions(self, calls: list[str]) -> None:
+        for call in calls:
+            module, _, attribute = call.rpartition(":")
+            owner: Any = self.modules[module]
+            found = reduce(getattr, attribute.split("."), owner)
+            self.functions[call] = found.load() if isinstance(found, Pickled) else found
+
+    def trace(self, request: Json, framework: NumPy) -> Json:
+        if self.framework_name != "torch":
+            return {"refusal": "it is not a PyTorch function"}
+        traces = importlib.import_module("consistency_check.worker.traces")
+        return dict(traces.answer(request, Call(self, framework, request, []).invoke, self.device))
+
     def answer(self, request: Json, memory: mmap.mmap) -> Json:
         self.framework = self.framework or FRAMEWORKS[self.framework_name](self.device)
+        if request["action"] == "trace":
+            return self.trace(request, self.framework)
         try:
             with self.framework.views(memory, request) as views:
                 reply = Call(self, self.framework, request, views).make()
@@ -215,8 +214,21 @@ class Call:
                 "autograd cannot follow a function that writes into its arguments"
             )
 
+        # The forward pass runs again, and must not change the inputs of this call.
+        changed = self.with_role("input").keys() & {
+            *self.request["results"],
+            *self.request["may_overwrite"],
+        }
+
         def results_of(*leaves: object) -> list[Any]:
-            results = self.forward(values | dict(zip(wanted, leaves, strict=True)))
+            arguments = values | dict(zip(wanted, leaves, strict=True))
+            results = self.forward(
+                arguments | {name: self.framework.copy(arguments[name]) for name in changed}
+            )
+            if lacking := [name for name in heads if name not in results]:
+                raise NotImplementedError(
+                    f'it returns no {lacking[0]}. Return that, or state its results in "outputs"'
+                )
             return [results[name] for name in heads]
 
         gradients = self.framework.gradients(results_of, [values[name] for name in wanted], weights)

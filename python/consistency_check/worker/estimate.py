@@ -1,6 +1,8 @@
 """Estimates the rounding error of a function that the checker cannot see inside."""
 
+import sys
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -34,6 +36,16 @@ def terms_per_element(
     return terms
 
 
+def floored(sigma: Any, truth: Any) -> Any:
+    """Where terms cancel exactly, no run moves the result, but another formula's rounding does. Such
+    an element gets the error of a typical one."""
+    is_ordinary = np.isfinite(truth) & np.isfinite(sigma) & (truth != 0)
+    if is_ordinary.any():
+        is_zero = abs(truth) <= 1e-12 * np.median(abs(truth[is_ordinary]))
+        sigma = np.where(is_zero, np.maximum(sigma, np.median(sigma[is_ordinary])), sigma)
+    return np.where(np.isfinite(truth), sigma, 0)
+
+
 def estimate(
     framework: NumPy,
     compute: Callable[[Values], Values],
@@ -45,7 +57,8 @@ def estimate(
 
     Three errors are added up: what one rounding of each input does, what the function itself
     loses in f32, and what a plain loop would lose over as many terms as reach one element. The
-    last two are scaled to the type that the context computes in.
+    last two are scaled to the type that the context computes in. In 16 bits, what the function
+    loses in that very type is a fourth.
     """
     exact = {name: framework.to_host(views[name]) for name in inputs}
     is_real = {name: "float" in str(views[name].dtype) for name in inputs}
@@ -62,6 +75,11 @@ def estimate(
             name: framework.to_host(x).astype(np.float64) for name, x in compute(arrays).items()
         }
 
+    def in_storage(values: Any) -> Any:
+        return framework.from_host(values).to(
+            getattr(sys.modules["torch"], attributes["storage_dtype"])
+        )
+
     def nudged(digits: int) -> Values:
         return {
             n: x * (1 + generator.uniform(-1, 1, x.shape) * 2.0**-digits) for n, x in exact.items()
@@ -74,6 +92,13 @@ def estimate(
     unit = 2.0 ** -attributes["accumulate_digits"]
     with np.errstate(all="ignore"):
         truth = results_on(exact, np.float64)
+        again = results_on(exact, np.float64)
+        if not all(
+            np.allclose(again[name], x, 1e-9, 1e-12, equal_nan=True) for name, x in truth.items()
+        ):
+            raise NotImplementedError(
+                "two calls give different results, so it is random. Pass its random numbers in as an input, or turn dropout off"
+            )
         variance = {name: np.zeros_like(x) for name, x in truth.items()}
         probed = [name for name in inputs if is_real[name] and exact[name].size > 0]
         terms = terms_per_element(lambda x: results_on(x, np.float64), exact, probed, truth)
@@ -88,8 +113,20 @@ def estimate(
                 squares = 3 * ((moved[name] - x) * 2.0**stored) ** 2
                 partial = x**2 / 3 + squares / 6
                 variance[name] += (terms[name] - 1) * partial * unit**2 / 3 / RUNS
-        sigmas = {
-            n: np.where(np.isfinite(truth[n]), SLACK * np.sqrt(v), 0) for n, v in variance.items()
-        }
+        for _ in range(RUNS if stored < F32_DIGITS and framework.name == "torch" else 0):
+            arrays = {
+                name: in_storage(x) if is_real[name] else framework.argument(views[name])
+                for name, x in nudged(stored).items()
+            }
+            # A function may have no kernel for this type, or constants of another.
+            with suppress(RuntimeError):
+                wide = results_on(
+                    {name: framework.to_host(x) for name, x in arrays.items()}, np.float64
+                )
+                for name, x in compute(arrays).items():
+                    variance[name] += (
+                        np.nan_to_num((framework.to_host(x) - wide[name]) ** 2, posinf=0) / RUNS
+                    )
+        sigmas = {name: floored(SLACK * np.sqrt(v), truth[name]) for name, v in variance.items()}
     results = truth | {f"{name}.sigma": sigma for name, sigma in sigmas.items()}
     return {name: framework.from_host(x) for name, x in results.items()}

@@ -10,6 +10,7 @@ import struct
 import sys
 import traceback
 from pathlib import Path
+from typing import Any
 
 SOCKET, MEMORY = 3, 4
 HEADER = struct.Struct("<QQ")
@@ -51,23 +52,27 @@ class Server:
     def __init__(self, options: argparse.Namespace) -> None:
         self.options = options
         self.memory = mmap.mmap(-1, 1)
-        self.answer = self.answer_first
+        self.session: Any = None
 
-    def answer_first(self, text: bytes) -> dict[str, object]:
-        """Imports come here, so that one that fails is reported like anything else."""
+    def load(self, calls: list[str]) -> str | None:
+        """Gives a refusal, if any. Imports come here, so that one that fails is reported like anything else."""
         try:
-            calls = importlib.import_module("consistency_check.worker.calls")
-            self.session = calls.Session(self.options)
+            if self.session is None:
+                self.session = importlib.import_module("consistency_check.worker.calls").Session(
+                    self.options
+                )
+            self.session.find_functions(calls)
         except ModuleNotFoundError as error:
             remedy = 'Install it, or name another Python with "python" or $CONSISTENCY_PYTHON'
-            return {"refusal": f"{sys.executable} has no module {error.name}. {remedy}"}
+            return f"{sys.executable} has no module {error.name}. {remedy}"
         except (Exception, SystemExit) as error:
-            return {"refusal": f"loading it raised an exception\n{traceback_of(error)}"}
-        self.answer = self.answer_later
-        return self.answer(text)
+            return f"loading it raised an exception\n{traceback_of(error)}"
+        return None
 
-    def answer_later(self, text: bytes) -> dict[str, object]:
+    def answer(self, text: bytes) -> dict[str, object]:
         request = json.loads(text)
+        if refusal := self.load(request["calls"]):
+            return {"refusal": refusal}
         if request["bytes"] > len(self.memory):
             self.memory = mmap.mmap(MEMORY, request["bytes"])
         try:

@@ -1,0 +1,22 @@
+"""Pickles a test's functions for a worker."""
+
+import io
+import marshal
+from types import CodeType
+from typing import Any
+
+import cloudpickle  # type: ignore[import-untyped]
+
+
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def reducer_override(self, obj: Any) -> Any:
+        # cloudpickle drops the name of a function's file, which explanations point to.
+        if isinstance(obj, CodeType):
+            return marshal.loads, (marshal.dumps(obj),)
+        return super().reducer_override(obj)
+
+
+def dumps(function: object) -> bytes:
+    with io.BytesIO() as file:
+        _Pickler(file).dump(function)
+        return file.getvalue()

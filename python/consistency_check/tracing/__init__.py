@@ -1,0 +1,1 @@
+"""Records what a PyTorch function does, as a graph of the checker's own operators."""

@@ -44,6 +44,7 @@ struct Binding {
 
   std::vector<Workspace> buffers = {};
   Contract contract = {};
+  bool shapes_may_vary = false;  ///< The results' shapes are a guess, so others are no defect.
   /// The attributes that the spec states, and whether it wrote each as a list.
   std::map<std::string, bool> stated_attributes = {};
 };

@@ -44,7 +44,7 @@ Screener::Screener(const OpenTensor& open, DType dtype, double store_steps, Acti
     : open_(open),
       format_(without_subnormal_steps(format_of(dtype))),
       store_steps_(store_steps),
-      negligible_(negligible_in(dtype)),
+      negligible_(std::max(negligible_in(dtype), least_size)),
       activity_(activity),
       found_{.suspects = ElementSet(open.values->size())} {}
 

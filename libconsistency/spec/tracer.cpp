@@ -56,6 +56,16 @@ DType dtype_of_result(const Json& result) {
   return parse_dtype(result.require("dtype", "").as_text()).value_or(DType::f32);
 }
 
+/// A kernel may do what its reference does, however the two are compared.
+std::shared_ptr<const Binding> fitted(Binding kernel, const Json& trace, bool states_results) {
+  if (const Json* const overwritten = trace.find("overwrites")) {
+    for (const Json& name : overwritten->as_list())
+      add_once(kernel.contract.may_overwrite, name.as_text());
+  }
+  kernel.shapes_may_vary = !states_results && trace.find("shapes_may_vary") != nullptr;
+  return std::make_shared<Binding>(std::move(kernel));
+}
+
 }  // namespace
 
 std::shared_ptr<const Tracer> Tracer::of(const Spec& spec, const Catalogue& catalogue,
@@ -177,14 +187,9 @@ std::string Tracer::define_contexts(Spec& spec) const {
   std::vector<Context> defined = spec.contexts;
   for (std::size_t c = 0; c < defined.size(); ++c) {
     const std::shared_ptr<const Trace> trace = trace_for(spec.program, defined[c].precision);
-    // The kernel may do to its inputs what the reference does, however the two are compared.
-    if (const Json* const overwritten = trace->graph.find("overwrites");
-        overwritten != nullptr && defined[c].binding) {
-      const auto binding = std::make_shared<Binding>(*defined[c].binding);
-      for (const Json& name : overwritten->as_list())
-        add_once(binding->contract.may_overwrite, name.as_text());
-      spec.contexts[c].binding = defined[c].binding = binding;
-    }
+    if (defined[c].binding)
+      spec.contexts[c].binding = defined[c].binding =
+          fitted(*defined[c].binding, trace->graph, states_results());
     if (!trace->problem().empty()) return trace->problem();
     try {
       define(defined[c], spec.program, trace);

@@ -49,16 +49,19 @@ Picking::Picking(const Node& node)
 }
 
 Ranking::Ranking(std::span<const Element> elements, const Picking& picking) : picking_(picking) {
+  // A NaN is the largest, except for argmin. It lies beyond the infinities.
+  const long double nan_place =
+      picking.gives_values || picking.largest_first ? INFINITY : -INFINITY;
   const auto key = [&](long double x, Index i) {
-    // An infinity must sort before a NaN.
     constexpr long double largest = std::numeric_limits<long double>::max();
-    const long double place = std::isnan(x) ? INFINITY : std::min(x, largest);
+    const long double place = std::isnan(x) ? nan_place : std::clamp(x, -largest, largest);
     return Key{picking.largest_first ? -place : place, picking.is_stable ? i : 0};
   };
   std::vector<Key> true_keys;
   for (Index i = 0; const auto& [value, low, high] : elements) {
     const bool is_anything = low == -INFINITY && high == INFINITY;
-    const auto [earliest, latest] = std::minmax({key(low, i), key(is_anything ? NAN : high, i)});
+    const auto [earliest, latest] =
+        std::minmax({key(low, i), key(high, i), key(is_anything ? NAN : high, i)});
     earliest_.push_back(earliest);
     latest_.push_back(latest);
     true_keys.push_back(key(value, i++));

@@ -14,7 +14,6 @@ class Ranking {
     long double value, low, high;
   };
 
-  /// NaN is larger than any number.
   Ranking(std::span<const Element> elements, const Picking& picking);
 
   /// The element of this rank, by the true values.

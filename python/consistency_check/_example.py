@@ -47,6 +47,11 @@ class Caller:
     state: dict[str, Slot]
     private: set[Slot]
     """The state whose updates are not compared."""
+    file: Path
+
+    def real_inputs(self) -> list[Tensor]:
+        with np.load(self.file) as arrays:
+            return [torch.from_numpy(arrays[f"t{slot.place}"]) for slot in self.slots]
 
     def __call__(self, *given: Tensor) -> object:
         own = {
@@ -271,6 +276,6 @@ def describe(
     )
     return (
         spec,
-        Caller(fast, slots, template, kernel_state, private),
-        Caller(reference, slots, template, state, private),
+        Caller(fast, slots, template, kernel_state, private, folder / "inputs.npz"),
+        Caller(reference, slots, template, state, private, folder / "inputs.npz"),
     )

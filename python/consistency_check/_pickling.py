@@ -2,6 +2,7 @@
 
 import io
 import marshal
+import sys
 from types import CodeType
 from typing import Any
 
@@ -13,6 +14,8 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         # cloudpickle drops the name of a function's file, which explanations point to.
         if isinstance(obj, CodeType):
             return marshal.loads, (marshal.dumps(obj),)
+        if type(obj).__module__ == "torch" and type(obj).__name__ == "memory_format":
+            return getattr, (sys.modules["torch"], str(obj).removeprefix("torch."))
         return super().reducer_override(obj)
 
 

@@ -68,10 +68,12 @@ def gather(call: Call, x: Value, dim: int, index: Value, **_: Any) -> Value:
 def _scatter(call: Call, x: Value, dim: int, index: Value, src: Value, *, adds: bool) -> Value:
     if not index.size:
         return x
+    if adds and x.is_float and call.stores_in:
+        x, src = x.to(call.stores_in), src.to(call.stores_in)
     result = call.graph.add(
         "scatter_add" if adds else "scatter", *map(_at_least_1d, (x, index, src)), dim=dim
     )
-    if adds and call.dtype in HALVES:
+    if adds and x.dtype in HALVES:
         call.rounds_each_step()  # On any device, each term is added to the stored total.
     return result
 

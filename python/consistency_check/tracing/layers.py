@@ -1,4 +1,4 @@
-"""Rules for the operators that the catalogue has whole: products, softmax, norms, attention and pools."""
+"""Rules for the operators that the catalogue has whole: products, softmax, attention and norms."""
 
 import math
 from collections.abc import Sequence
@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from .graph import HALVES, Number, UntraceableError, Value
+from .graph import Number, UntraceableError, Value
 from .reductions import reduce
 from .rules import Call, rule
 
@@ -56,6 +56,20 @@ def convolution(call: Call, x: Value, weight: Value, bias: Value | None, **setti
         output_padding=extra if is_transposed else None,
         **settings,
     )
+    if call.is_half_on_cpu:
+        # Through im2col, each tap's part of an image is stored and then added. Without oneDNN, so is
+        # each image's part of the weight's gradient.
+        node, onednn = call.graph.nodes[-1], torch.ops.mkldnn
+        has_onednn = torch.backends.mkldnn.is_available() and (
+            onednn._is_mkldnn_bf16_supported()
+            if call.dtype == torch.bfloat16
+            else onednn._is_mkldnn_fp16_supported()
+        )
+        has_taps = math.prod(weight.shape[2:]) > 1
+        if has_taps and is_transposed:
+            node.keys["stores_partial_sums"] = True
+        rough = [0] * (has_taps and not is_transposed) + [1, 2] * (not has_onednn)
+        node.rough_gradients |= dict.fromkeys(rough, "stores_partial_sums")
     return result
 
 
@@ -64,7 +78,20 @@ def convolution(call: Call, x: Value, weight: Value, bias: Value | None, **setti
 
 @rule("_softmax _log_softmax", gradients="x")
 def softmax(call: Call, x: Value, dim: int, **_: Any) -> Value:
-    return x.to(call.dtype).apply(call.name.removeprefix("_"), dim=dim)
+    if call.name == "_softmax" or not call.is_half_on_cpu:
+        result = x.to(call.dtype).apply(call.name.removeprefix("_"), dim=dim)
+        # Off the last axis it stores each power before it divides.
+        return (
+            result * 1
+            if call.is_half_on_cpu and x.shape and dim % len(x.shape) < len(x.shape) - 1
+            else result
+        )
+    # It stores the sum and its logarithm, which is at most that of the count.
+    call.is_whole = False
+    error = torch.finfo(call.dtype).eps / 2 * (1 + math.log(x.shape[dim] if x.shape else 1))
+    return x.to(call.dtype).wide().apply("log_softmax", dim=dim) + call.graph.constant(
+        torch.zeros(()), error
+    )
 
 
 @rule("_safe_softmax", gradients="x")
@@ -145,91 +172,37 @@ def group_norm(
     )
 
 
-@rule("native_batch_norm _native_batch_norm_legit cudnn_batch_norm", gradients="x weight bias")
+@rule(
+    "native_batch_norm _native_batch_norm_legit _batch_norm_with_update cudnn_batch_norm",
+    gradients="x weight bias",
+)
 def batch_norm(
     call: Call, x: Value, weight: Value | None, bias: Value | None, **state: Any
 ) -> Value:
     planes = x.reshape(*x.shape[:2], -1)
     eps = state.get("eps", state.get("epsilon"))
     mean, variance = state.get("running_mean"), state.get("running_var")
-    if not state["training"]:
+
+    def normalised(centre: Value, factor: Value) -> Value:
+        """Kernels fold the statistics into a factor and a shift."""
+        scale = (factor.wide() * weight if weight else factor.wide()).reshape(-1, 1)
+        shift = -(scale * centre.reshape(-1, 1))
+        return planes.wide() * scale + (shift + bias.reshape(-1, 1) if bias else shift)
+
+    if not state.get("training", True):
         assert mean
         assert variance
-        # Kernels fold the statistics into a factor and a shift.
-        factor = (variance.wide() + eps).apply("rsqrt")
-        factor = (factor * weight if weight else factor).reshape(-1, 1)
-        shift = -(factor * mean.reshape(-1, 1))
-        return planes.wide() * factor + (shift + bias.reshape(-1, 1) if bias else shift)
+        return normalised(
+            mean, ((variance if call.is_half_on_cpu else variance.wide()) + eps).apply("rsqrt")
+        )
     share = state.get("momentum", state.get("exponential_average_factor"))
     for name, op, old in (("running_mean", "mean", mean), ("running_var", "var", variance)):
         if old:
             fresh = reduce(op, planes, [0, 2]).reshape(-1)
             call.updates[name] = fresh.to(old.dtype) * share + old * (1 - share)
-    return call.graph.add("batch_norm", planes, weight, bias, eps=eps)
-
-
-# Pools and samplers
-
-
-def _planes(x: Value, axes: int) -> Value:
-    return x.reshape(1, -1, *x.shape[-axes:])
-
-
-@rule("max_pool2d_with_indices max_pool3d_with_indices avg_pool2d avg_pool3d", gradients="x")
-def pool(call: Call, x: Value, stride: list[int], **settings: Any) -> Value:
-    op = call.name.removesuffix("_with_indices")
-    if settings.pop("divisor_override", None):
-        raise UntraceableError("divisor_override has no definition here")
-    axes = int(op[-2])
-    result = call.graph.add(
-        op, _planes(x, axes), shape=call.shape, stride=stride or None, **settings
-    )
-    if call.dtype in HALVES:
-        call.gradients_round_each_step(0)  # Windows that overlap add onto the stored gradient.
-    return result
-
-
-@rule(
-    "_adaptive_avg_pool2d _adaptive_avg_pool3d adaptive_max_pool2d adaptive_max_pool3d",
-    gradients="x",
-)
-def adaptive_pool(call: Call, x: Value, output_size: list[int]) -> Value:
-    """One axis at a time, since each window is a box."""
-    op = "amax" if "max" in call.name else "mean"
-    result = x
-    for axis, count in enumerate(output_size, len(x.shape) - len(output_size)):
-        length = x.shape[axis]
-        if length % count == 0:
-            split = result.reshape(
-                *result.shape[:axis], count, length // count, *result.shape[axis + 1 :]
-            )
-            result = (
-                reduce(op, split, axis + 1).reshape(
-                    *result.shape[:axis], count, *result.shape[axis + 1 :]
-                )
-                if count < length
-                else result
-            )
-            continue
-        ends = [(i * length // count, -((i + 1) * length // -count)) for i in range(count)]
-        result = call.graph.concat(
-            [reduce(op, result.narrow(axis, start, end - start), axis) for start, end in ends], axis
-        )
-    return result
-
-
-@rule("grid_sampler_2d cudnn_grid_sampler", gradients="x grid")
-def grid_sample(call: Call, x: Value, grid: Value, **settings: Any) -> Value:
-    result = call.graph.add(
-        "grid_sample",
-        x,
-        grid,
-        shape=call.shape,
-        mode=("bilinear", "nearest", "bicubic")[settings.get("interpolation_mode", 0)],
-        padding_mode=("zeros", "border", "reflection")[settings.get("padding_mode", 0)],
-        align_corners=settings.get("align_corners", True),
-    )
-    if call.dtype in HALVES:
-        call.rounds_each_step()
-        call.gradients_round_each_step(0, 1)
-    return result
+    call.differentiated = call.graph.add("batch_norm", planes, weight, bias, eps=eps)
+    if not call.is_half_on_cpu or call.results[1].dtype != call.dtype:
+        return call.differentiated
+    # The forward pass too reads the statistics as it has stored them.
+    spread = reduce("var", planes, [0, 2], correction=0).reshape(-1).wide() + eps
+    return normalised(reduce("mean", planes, [0, 2]), spread.apply("rsqrt").to(call.dtype))

@@ -1,13 +1,14 @@
 """What each storage holds, so that views and in-place updates need no rules of their own."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor
 from torch.multiprocessing.reductions import StorageWeakRef
 
-from .graph import Graph, Shape, UntraceableError, Value, row_major
+from .graph import Graph, Shape, UntraceableError, Value, dtype_name, row_major
 
 Layout = tuple[Shape, Shape, int]
 
@@ -28,6 +29,7 @@ def _fingerprint(tensor: Tensor) -> int:
 def _key(tensor: Tensor) -> StorageWeakRef:
     if tensor.layout != torch.strided or type(tensor) not in (Tensor, torch.nn.Parameter):
         raise UntraceableError("it has a sparse tensor, or one of a subclass")
+    dtype_name(tensor.dtype)
     return StorageWeakRef(tensor.untyped_storage())
 
 
@@ -40,6 +42,8 @@ class Contents:
     depends_on_inputs: bool = False
     missing: str = ""
     """Why it cannot be read."""
+    make: Callable[[], None] | None = None
+    """Writes it, for a result that is seldom read."""
     written: int = 0
     """How often an operator has changed it."""
 
@@ -52,9 +56,12 @@ class Memory:
     def contents(self, tensor: Tensor) -> Contents:
         return self._contents.get(_key(tensor)) or Contents(tensor.dtype, 0)
 
-    def check_untouched(self, tensor: Tensor) -> None:
+    def is_untouched(self, tensor: Tensor) -> bool:
         known = self._contents.get(_key(tensor))
-        if known and tensor.dtype == known.dtype and known.fingerprint != _fingerprint(tensor):
+        return not known or tensor.dtype != known.dtype or known.fingerprint == _fingerprint(tensor)
+
+    def check_untouched(self, tensor: Tensor) -> None:
+        if not self.is_untouched(tensor):
             raise UntraceableError(
                 "a tensor is written outside PyTorch's operators, as by an extension"
             )
@@ -63,6 +70,8 @@ class Memory:
         self._contents[_key(tensor)] = Contents(tensor.dtype, _fingerprint(tensor), missing=missing)
 
     def read(self, tensor: Tensor) -> Value:
+        if make := self.contents(tensor).make:
+            make()
         contents = self.contents(tensor)
         if tensor.numel() and contents.missing:
             raise UntraceableError(contents.missing)

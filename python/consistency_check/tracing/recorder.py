@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from types import FrameType
 from typing import Any
 
@@ -15,10 +15,10 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from . import elementwise, indexing, layers, reductions  # noqa: F401  They fill RULES.
+from . import elementwise, images, indexing, layers, reductions  # noqa: F401  They fill RULES.
 from .graph import HALVES, Graph, Node, UntraceableError, Value
 from .memory import Memory
-from .rules import RULES, Call, Results
+from .rules import RULES, Call, Result, Results
 from .sources import current_line
 
 Arguments = dict[str, Any]
@@ -31,12 +31,21 @@ FILLED = frozenset("zeros_like ones_like full_like new_zeros new_ones new_full z
 OTHER_VIEWS = frozenset("_unsafe_view lift_fresh unsafe_split unsafe_split_with_sizes".split())
 PLACEMENT = frozenset("layout device pin_memory memory_format non_blocking".split())
 """Arguments that change no value."""
-OPAQUE_GRADIENTS = ("upsample_", "_upsample_", "grid_sampler_3d")
+OPAQUE_GRADIENTS = frozenset(
+    ["softshrink", "hardshrink", "multi_margin_loss", "multilabel_margin_loss_forward"]
+)
 """These are decomposed, and still kept whole, since PyTorch cannot decompose their backward passes."""
 
 
 def _tensors(*nested: object) -> list[Tensor]:
     return [leaf for leaf in tree_leaves(nested) if isinstance(leaf, Tensor)]
+
+
+@cache
+def _is_composite(op: OpOverload) -> bool:
+    return torch._C._dispatch_has_kernel_for_dispatch_key(
+        op.name(), torch._C.DispatchKey.CompositeImplicitAutograd
+    )
 
 
 def _named(op: OpOverload, args: Sequence[Any], kwargs: Arguments) -> Arguments:
@@ -127,7 +136,7 @@ class Recorder(TorchDispatchMode):
     def _is_view(op: OpOverload) -> bool:
         return (
             op.namespace == "aten"
-            and not op._can_decompose()
+            and not _is_composite(op)
             and (op.is_view or torch.Tag.inplace_view in op.tags or op._opname in OTHER_VIEWS)
         )
 
@@ -161,7 +170,11 @@ class Recorder(TorchDispatchMode):
         name = op._opname
         if op.namespace == "prims":
             return self._expand(op, partial(op.prim_impl, *args, **kwargs))
-        if op._can_decompose() and name not in RULES:
+        if name.startswith("_assert"):
+            return op(*args, **kwargs)
+        if name == "_efficientzerotensor":  # It has no memory to follow.
+            return self._record_factory(name, torch.zeros(*args, **kwargs))
+        if _is_composite(op):
             return self._expand(op, partial(op.decompose, *args, **kwargs))
         targets = [a.name for a in op._schema.arguments if a.alias_info and a.alias_info.is_write]
         if targets and name not in RULES or any(a.is_out for a in op._schema.arguments):
@@ -315,11 +328,7 @@ class Recorder(TorchDispatchMode):
                 del passed["x"]
             return self._apply(op, arguments, rule.lower, passed, rule.gradients)
         if op in decomposition_table:
-            gradients = (
-                ("x", "grid")
-                if name.startswith(OPAQUE_GRADIENTS) and "backward" not in name
-                else ()
-            )
+            gradients = ("x",) if name in OPAQUE_GRADIENTS else ()
             return self._apply(op, arguments, partial(self._decompose, op), passed, gradients)
         raise UntraceableError(
             f"{op.name()} has no definition here" if name else f"{op.name()} is opaque"
@@ -350,14 +359,23 @@ class Recorder(TorchDispatchMode):
         }
 
         made = _invoke(op, op, arguments)
-        call = Call(self.graph, op._opname, arguments, _tensors(made))
+        call = Call(
+            self.graph,
+            op._opname,
+            arguments,
+            _tensors(made),
+            self._stores_in,
+            [outer._opname for outer in self._decomposing],
+        )
         if not any(x.numel() for x in call.results):
             return made
         start = len(self.graph.nodes)
         lowered = lower(call, **values)
         results = [lowered] if isinstance(lowered, Value) else list(lowered)
-        if number is not None and results[0]:
-            self._wholes[number] = Whole(self.graph.nodes[start:], results[0], len(differentiated))
+        if number is not None and call.is_whole and isinstance(results[0], Value):
+            self._wholes[number] = Whole(
+                self.graph.nodes[start:], call.differentiated or results[0], len(differentiated)
+            )
         for place, tensor in enumerate(call.results):
             self._bind(
                 tensor,
@@ -374,12 +392,15 @@ class Recorder(TorchDispatchMode):
             )
         return made
 
-    def _bind(self, tensor: Tensor, value: Value | None, *, depends: bool, maker: str) -> None:
-        if value is None or not tensor.numel():
+    def _bind(self, tensor: Tensor, value: Result, *, depends: bool, maker: str) -> None:
+        if not isinstance(value, Value) or not tensor.numel():
             self.memory.set_constant(
                 tensor, f"it reads a result of {maker} that has no definition here"
             )
-            self.memory.contents(tensor).depends_on_inputs = depends
+            contents = self.memory.contents(tensor)
+            contents.depends_on_inputs = depends
+            if callable(make := value):
+                contents.make = lambda: self.memory.write(tensor, make(), depends_on_inputs=depends)
             return
         if not self._decomposing:
             value = replace(value, operand=0)
@@ -396,14 +417,26 @@ class Recorder(TorchDispatchMode):
         """PyTorch's kernel may store any step of the decomposition, where that computes in f32."""
         arguments = dict(call.arguments)
         for key, value in values.items():
-            if isinstance(value, Value) and value.operand:
+            is_wider = (
+                isinstance(value, Value)
+                and value.is_float
+                and call.dtype in HALVES
+                and value.dtype != call.dtype
+            )
+            if isinstance(value, Value) and (
+                value.operand or (is_wider and self._depends(arguments[key]))
+            ):
                 arguments[key] = torch.empty_like(
                     arguments[key], memory_format=torch.contiguous_format
                 ).copy_(arguments[key])
-                self.memory.write(arguments[key], value, depends_on_inputs=True)
+                self.memory.write(
+                    arguments[key],
+                    value.to(call.dtype) if is_wider else value,
+                    depends_on_inputs=True,
+                )
         outer = self._stores_in
         self._stores_in = outer or next(
-            (x.dtype for x in _tensors(arguments) if x.dtype in HALVES), None
+            (x.dtype for x in _tensors(arguments, call.results) if x.dtype in HALVES), None
         )
         try:
             made = self._expand(op, partial(_invoke, decomposition_table[op], op, arguments))

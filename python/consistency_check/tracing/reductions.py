@@ -26,6 +26,15 @@ def _terms(call: Call, x: Value) -> Value:
 
 @rule("sum mean")
 def total(call: Call, x: Value, dim: Axes = None, **_: Any) -> Value:
+    if (
+        call.stores_in
+        and call.results[0].is_cpu
+        and any(name.startswith("nll_loss") for name in call.part_of)
+    ):
+        # It adds in a cascade of stored sums.
+        result = reduce(call.name, x.to(call.stores_in), dim)
+        call.graph.nodes[-1].keys["stores_partial_sums"] = True
+        return result
     return reduce(call.name, _terms(call, x), dim)
 
 
@@ -105,7 +114,11 @@ def topk(_call: Call, x: Value, k: int, dim: int, **order: bool) -> list[Value]:
 def extreme(call: Call, x: Value, dim: int | None = None, **_: Any) -> list[Value]:
     if dim is None:
         return [reduce("a" + call.name, x, None)]
-    return _ordered("topk", x, dim, 1, k=1, largest=call.name == "max")
+    if call.name == "max" or not x.is_float:
+        return _ordered("topk", x, dim, 1, k=1, largest=call.name == "max")
+    # Unlike in topk, a NaN is the least.
+    negated, indices = _ordered("topk", -x, dim, 1, k=1)
+    return [-negated, indices]
 
 
 @rule("argmax argmin")

@@ -10,22 +10,32 @@ from torch import Tensor
 
 from .graph import HALVES, Graph, Shape, Value
 
-Results = Value | Sequence[Value | None]
+Result = Value | Callable[[], Value] | None
+Results = Value | Sequence[Result]
 Lowering = Callable[..., Results]
 
 
 @dataclass
 class Call:
     """One use of an operator. A rule gets this, and then its arguments by name, with the first
-    tensor as `x`. It gives a value for each result, or None for one that nothing should read."""
+    tensor as `x`. It gives a value for each result, or a function that makes it if it is
+    ever read, or None for one that nothing should read."""
 
     graph: Graph
     name: str
     arguments: dict[str, Any]
     results: list[Tensor]
     """PyTorch's own, for their shapes and dtypes."""
+    stores_in: torch.dtype | None
+    """In the decomposition of a 16-bit operator, that type."""
+    part_of: list[str]
+    """The operators that are being decomposed."""
     updates: dict[str, Value] = field(default_factory=dict)
     """The rule adds the arguments that the operator changes as well."""
+    differentiated: Value | None = None
+    """What the gradients come from, if not the first result."""
+    is_whole: bool = True
+    """The rule clears it to have autograd's own operators traced after all."""
 
     @property
     def shape(self) -> Shape:

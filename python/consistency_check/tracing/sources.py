@@ -1,5 +1,6 @@
 """Finds the line of the user's code that an operator comes from."""
 
+import contextlib
 import sys
 from pathlib import Path
 from types import FrameType
@@ -17,7 +18,7 @@ def current_line(outermost: FrameType) -> str | None:
     frame: FrameType | None = sys._getframe(1)
     while frame is not None and frame is not outermost:
         file = frame.f_code.co_filename
-        is_users = not file.startswith((_OWN, _TORCH))
+        is_users = not file.startswith((_OWN, _TORCH, contextlib.__file__))
         if is_users or (in_module is None and file.startswith(_TORCH_MODULES)):
             in_module = f"{Path(file).name}:{frame.f_lineno}"
         if is_users:

@@ -27,6 +27,8 @@ class Reference:
     """From the inputs and results, and the incoming gradients. None for autograd."""
     has_one_head: bool
     device: str
+    real_inputs: list[Tensor] | None = None
+    """Otherwise it is traced on made-up values."""
 
 
 @dataclass
@@ -58,10 +60,15 @@ class Tracing:
         self.reference, self.examples = reference, examples
         self.recorder = Recorder(sys._getframe(1))
         self.graph, self.memory = self.recorder.graph, self.recorder.memory
-        self.leaves = {
-            x["name"]: _example(x, integer, reference.device).requires_grad_(x["name"] in wanted)
-            for x in examples
-        }
+        self.leaves = {}
+        for place, entry in enumerate(examples):
+            real = reference.real_inputs
+            leaf = (
+                real[place].to(reference.device, DTYPES[entry["dtype"]]).contiguous()
+                if real
+                else _example(entry, integer, reference.device)
+            )
+            self.leaves[entry["name"]] = leaf.detach().requires_grad_(entry["name"] in wanted)
         # Copies, since autograd lets nothing change a leaf.
         self.inputs = {name: leaf.clone() for name, leaf in self.leaves.items()}
         self.sources = {name: self._source(x) for name, x in self.inputs.items()}
@@ -100,7 +107,11 @@ class Tracing:
             if x.layout == torch.strided
         }
         for name, tensor in self.inputs.items():
-            if self.memory.contents(tensor).written <= 1 and not tensor._version:
+            if (
+                self.memory.contents(tensor).written <= 1
+                and not tensor._version
+                and self.memory.is_untouched(tensor)
+            ):
                 continue
             # A kernel need not overwrite an input that is returned anyway.
             if (
@@ -167,7 +178,7 @@ class Tracing:
         ]
         outline = {"results": results, "overwrites": self.overwritten}
         if self.recorder.problem:
-            return Trace(outline | {"problem": self.recorder.problem})
+            return Trace(outline | {"problem": self.recorder.problem, "shapes_may_vary": True})
 
         export = Export(
             self.graph.nodes, {x.number for x in (*self.values.values(), *self.gradients.values())}
@@ -200,7 +211,7 @@ def _attempt(reference: Reference, examples: list[Json], wanted: list[str]) -> T
         tracing = Tracing(reference, examples, wanted, 0)
         tracing.run()
     except (RuntimeError, ZeroDivisionError):
-        if all(entry["dtype"] != "i64" for entry in examples):
+        if reference.real_inputs or all(entry["dtype"] != "i64" for entry in examples):
             raise
         tracing = Tracing(reference, examples, wanted, 1)
         tracing.run()
@@ -228,9 +239,9 @@ def trace(
             raise UntraceableError("it gives no gradient")
         traced = tracing.trace()
     except UntraceableError as error:
-        return Trace({"problem": str(error)})
+        return Trace({"problem": str(error), "shapes_may_vary": True})
     except Exception as error:
-        return Trace({"problem": f"it raised {_first_line(error)}"})
+        return Trace({"problem": f"it raised {_first_line(error)}", "shapes_may_vary": True})
     if reason:
         traced.graph["note"] = (
             f"is checked forward only, since the reference has no gradient: {reason}"

@@ -83,12 +83,11 @@ class Torch(NumPy):
         views = []
         for tensor in request["tensors"]:
             dtype = getattr(torch, tensor["array_dtype"])
-            start = tensor["start"] // dtype.itemsize + tensor["offset"]
-            # Not a view of the block, or autograd would see a write to one tensor in them all.
+            # A storage of its own, which starts where it does. In a view of the block, autograd
+            # would see a write to one tensor in them all.
+            storage = block.untyped_storage()[tensor["start"] :]
             view = torch.empty(0, dtype=dtype, device=self.device)
-            views.append(
-                view.set_(block.untyped_storage(), start, tensor["shape"], tensor["strides"])
-            )
+            views.append(view.set_(storage, tensor["offset"], tensor["shape"], tensor["strides"]))
         yield views
         if block is not host:
             host.copy_(block)

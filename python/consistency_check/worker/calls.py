@@ -78,7 +78,10 @@ class Session:
         if self.framework_name != "torch":
             return {"refusal": "it is not a PyTorch function"}
         traces = importlib.import_module("consistency_check.worker.traces")
-        return dict(traces.answer(request, Call(self, framework, request, []).invoke, self.device))
+        function = self.functions[request["forward"]["call"]]
+        return dict(
+            traces.answer(request, function, Call(self, framework, request, []).invoke, self.device)
+        )
 
     def answer(self, request: Json, memory: mmap.mmap) -> Json:
         self.framework = self.framework or FRAMEWORKS[self.framework_name](self.device)
@@ -147,6 +150,10 @@ class Call:
         shape, expected = tuple(getattr(value, "shape", ())), tuple(target["shape"])
         # Frameworks disagree on whether a statistic keeps the axis that it was taken over.
         is_loose = target["optional"] or self.session.library or target["role"] == "buffer"
+        if shape != expected and self.request["shapes_may_vary"]:
+            raise NotImplementedError(
+                f"{target['name']} has shape {shape}, and not {expected}. A result's shape must not depend on the data"
+            )
         if shape != expected and not is_loose:
             remedy = ' If that is meant, state it in "outputs".' * (self.request["op"] == "custom")
             raise ValueError(

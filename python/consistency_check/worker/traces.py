@@ -6,6 +6,7 @@ from typing import Any
 
 from torch import Tensor
 
+from consistency_check._example import Caller
 from consistency_check.tracing.trace import Reference, Tensors, trace
 
 from .arrays import Json
@@ -15,7 +16,7 @@ from .server import MEMORY
 Invoke = Callable[[Json, Tensors, tuple[object, ...]], object]
 
 
-def answer(request: Json, invoke: Invoke, device: str) -> Json:
+def answer(request: Json, function: object, invoke: Invoke, device: str) -> Json:
     """The constants go into the shared memory, in f64."""
     stated = request.get("shapes")
 
@@ -42,6 +43,8 @@ def answer(request: Json, invoke: Invoke, device: str) -> Json:
     reference = Reference(
         forward, backward if "function" in request else None, request["has_one_head"], device
     )
+    if isinstance(function, Caller):
+        reference.real_inputs = function.real_inputs()
     traced = trace(
         reference,
         request["examples"],

@@ -44,6 +44,11 @@ struct HuntArguments : RunArguments {
 
 struct ShrinkArguments : HuntArguments {};
 
+/// What a report shows of a KernelBench solution, in place of the spec that was written for it.
+struct ModuleRun {
+  std::string file, command;
+};
+
 struct CheckArguments : HuntArguments {
   std::string program;
   Outputs outputs;
@@ -57,9 +62,8 @@ struct CheckArguments : HuntArguments {
   bool strict = false;
   bool require_gpu = false;
   bool is_for_bisect = false;
-  /// For a spec that was written on the user's behalf: the file and the command to report in its
-  /// place.
-  std::optional<std::pair<std::string, std::string>> origin;
+  /// Set by `module`, whose spec is a temporary file.
+  std::optional<ModuleRun> module;
 };
 
 struct ModuleArguments {

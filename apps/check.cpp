@@ -116,6 +116,24 @@ void save_failures(const Spec& spec, const std::string& folder, CaseReport& repo
   for (Failure& failure : report.summary.failures) failure.evidence.reset();
 }
 
+void complete_module_report(const CheckArguments& arguments, CaseReport& report) {
+  const ModuleRun& module = arguments.module.value();
+  report.command.replace(
+      0, shell_word(arguments.program).size() + 1 + shell_word(report.file).size(), module.command);
+  report.file = module.file;
+  // A few problems have no other answer, and a solution that computes nothing would pass them.
+  const auto passes_zeros = [](const Warning& warning) {
+    return (warning.kind == Warning::Kind::all_zero ||
+            warning.kind == Warning::Kind::zeros_would_pass) &&
+           warning.tensor == "output";
+  };
+  if (report.summary.failed == 0 && report.problems.empty() &&
+      std::ranges::any_of(report.summary.warnings, passes_zeros))
+    report.problems.push_back(
+        {Problem::Kind::undecided,
+         "the problem's true output is zero, so this says nothing of the solution."});
+}
+
 Status conclude(const CheckArguments& arguments, std::span<const CaseReport> reports,
                 LiveOutput& live) {
   live.finish();
@@ -173,11 +191,7 @@ std::vector<CaseReport> run_files(std::span<SpecFile> files, const CheckArgument
     return options;
   };
   loop.complete = [&](const Case& one, const SweepOptions& options, CaseReport& report) {
-    if (arguments.origin) {
-      const std::string start = shell_word(arguments.program) + " " + shell_word(one.file);
-      report.command.replace(0, start.size(), arguments.origin->second);
-      report.file = arguments.origin->first;
-    }
+    if (arguments.module) complete_module_report(arguments, report);
     if (arguments.require_gpu) report.command += " --require-gpu";
     report.shard = schedule.shard_of(one.spec, options);
     if (report.has(Problem::Kind::interrupted)) {

@@ -49,7 +49,7 @@ Status run(const ModuleArguments& arguments, const Catalogue& catalogue) {
   check.specs = {folder.path() + "/spec.json"};
   own.insert(own.begin(), {check.program, "module"});
   for (std::string& word : own) word = shell_word(word);
-  check.origin = {arguments.solution, fmt::format("{}", fmt::join(own, " "))};
+  check.module = {arguments.solution, fmt::format("{}", fmt::join(own, " "))};
   return run(check, catalogue);
 }
 

@@ -7,6 +7,13 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
+sys.path.insert(0, str(ROOT / "python"))
+
+
+@pytest.fixture
+def built_program(monkeypatch):
+    """For the Python package to find."""
+    monkeypatch.setenv("CONSISTENCY_CHECK", str(ROOT / "build/consistency-check"))
 
 
 @pytest.fixture

@@ -174,10 +174,16 @@ bool Checker::execute_all(std::vector<ContextRun>& runs, int repeat, SeedResult&
 
 std::optional<Failure> Checker::execute(ContextRun& run, Seed schedule) {
   Runner& runner = *runners_[run.context];
+  // A runner knows only the spec's tensors, and not those of a trace.
+  const Tensors& given = run.inputs.given;
+  const Tensors own =
+      spec_.program.has_traces
+          ? Tensors(given.begin(), given.begin() + std::ssize(spec_.program.tensors))
+          : Tensors();
   for (const Phase phase : spec_.program.phases()) {
     if (phase == Phase::predict && runner.inference_matches_training()) continue;
     try {
-      run.pass(phase) = runner.run(run.inputs.given, phase, schedule);
+      run.pass(phase) = runner.run(own.empty() ? given : own, phase, schedule);
     } catch (const KernelFault& fault) {
       run.passes = {};
       return crash(phase, run.context, fault);

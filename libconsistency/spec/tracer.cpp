@@ -145,6 +145,8 @@ std::shared_ptr<const Trace> Tracer::trace_for(const Program& call,
 
 void Tracer::settle_results(const Program& guess, Operator& op, PortShapes& shapes) const {
   const std::shared_ptr<const Trace> trace = trace_for(guess, first_precision(*root_));
+  if (trace->graph.find("has_no_result") != nullptr)
+    throw CannotTest("the reference cannot run on these inputs: " + trace->problem());
   const Json* const results = trace->graph.find("results");
   if (results == nullptr) return;
   // A compiled kernel that was written for stated results takes them all as floats.

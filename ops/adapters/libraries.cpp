@@ -56,7 +56,9 @@ std::vector<Library> libraries(const Operators& catalogue) {
              "layer_norm batch_norm embedding rsqrt remainder conv1d conv3d conv_transpose1d "
              "conv_transpose3d "
              "max_pool1d max_pool3d avg_pool1d avg_pool3d prod as_strided"),
-       {"bf16"}},
+       {"bf16"},
+       {},
+       {"hardsigmoid"}},
       {"jax", true, every_dtype,
        all_but(
            "deform_conv2d roi_align affine_grid grid_sample spatial_transformer rmsprop sgd adam "

@@ -96,9 +96,12 @@ struct Divergence : At<N> {
     return own - this->stored(this->y * this->x);
   }
   N along_data() const { return -this->y; }
+  /// At a target of zero, formulas differ on whether it is infinite or NaN.
   N along_target() const {
-    return this->stored(this->stored(log(this->y)) + inexact(this->args.whole(1))) -
-           this->stored(inexact(this->x));
+    const N logarithm = this->stored(log(this->y));
+    return assuming_finite(
+        this->stored(logarithm + inexact(this->args.whole(1))) - this->stored(inexact(this->x)),
+        logarithm);
   }
 };
 

@@ -4,11 +4,13 @@ The problems are not part of this project. Give the folder that holds level1 and
 """
 
 import argparse
+import ast
 import contextlib
 import io
 import multiprocessing
 import os
 import random
+import re
 import sys
 import warnings
 from collections import Counter
@@ -28,12 +30,19 @@ from torch.utils.flop_counter import FlopCounterMode
 TARGET = 190
 MOST_ELEMENTS, MOST_FLOPS = 40_000, 4e6
 LEAST_SIZE = 4
+ZERO_OUTPUT = re.compile("Warning: output.*(all-zero answer|all zero)")
 
 
 class LargestTensor(TorchDispatchMode):
     elements = 0
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        # A group of one element would make the output zero.
+        if (
+            func is torch.ops.aten.native_group_norm.default
+            and args[4] * args[5] < LEAST_SIZE * args[6]
+        ):
+            raise ValueError
         made = func(*args, **(kwargs or {}))
         sizes = [x.numel() for x in tree_leaves(made) if isinstance(x, Tensor)]
         self.elements = max([self.elements, *sizes])
@@ -66,7 +75,14 @@ def reduced_sizes(problem: Path) -> dict[str, object]:
     def halved(value: Any, largest: int) -> Any:
         return tree_map_only(int, lambda size: size // 2 if size == largest else size, value)
 
-    names = sorted(set().union(*map(assigned_by, parse(problem).body)))
+    written = [line for line in parse(problem).body if isinstance(line, ast.Assign)]
+    # What is computed from other sizes follows them.
+    names = sorted(
+        name
+        for line in written
+        if not any(isinstance(x, ast.Name) for x in ast.walk(line.value))
+        for name in assigned_by(line)
+    )
     sizes: dict[str, object] = {}
     while (now := cost(problem, sizes)) > 1:
         values = {
@@ -124,7 +140,9 @@ def judge(plan: Recipe, how: str, seed: int) -> tuple[str, str]:
                 gradients=False,
                 seeds=seed,
             )
-        outcome, text = "pass", printed.getvalue()
+        text = printed.getvalue()
+        # `module` exits 3 for these.
+        outcome = "true output is zero" if ZERO_OUTPUT.search(text) else "pass"
     except AssertionError as failure:
         outcome, text = "fail", str(failure)
     except (CouldNotTest, ValueError) as problem:
@@ -135,7 +153,7 @@ def judge(plan: Recipe, how: str, seed: int) -> tuple[str, str]:
 def run_problem(problem: Path, compiled: list[Path], seed: int) -> list[tuple[Path, str, str, str]]:
     warnings.simplefilter("ignore")
     plan = recipe(problem, reduced_sizes(problem))
-    if cost(problem, plan.sizes) > 100:
+    if cost(problem, plan.sizes) > 1000:
         return [(problem, "eager", "too large", str(plan.sizes))]
     return [
         (problem, how, *judge(plan, how, seed))

@@ -125,4 +125,23 @@ TEST_CASE("a mistake in the sizes is named") {
   CHECK_THAT(sizes_error(R"({"K": {"min": 1, "max": 4}})", R"(["K - 2"])"), Catch::Contains("K=1"));
 }
 
+TEST_CASE("seed 0 takes a tensor as it is, and later seeds draw like it") {
+  const Spec spec = parse(R"({"op": "relu", "contexts": ["cpu:f64"],
+      "inputs": {"data": {"values": [0.25, 0, 0.75, "-inf", 0.5, -10000, 0.3, 0.4], "dist": "like"}}})");
+  const auto drawn = [&](Seed seed) {
+    return values_of(*own_sources(spec, spec.contexts[0].precision, seed)[0]);
+  };
+  CHECK(drawn(0) == std::vector<double>{0.25, 0, 0.75, -INFINITY, 0.5, -10000, 0.3, 0.4});
+  std::set<double> seen;
+  for (Seed seed = 1; seed < 20; ++seed) {
+    const std::vector<double> values = drawn(seed);
+    CHECK((values[1] == 0 && values[3] == -INFINITY));
+    for (const int i : {0, 2, 4, 5, 6, 7}) {
+      CHECK((values[i] == -10000 || (values[i] >= 0.25 && values[i] <= 0.75)));
+      seen.insert(values[i]);
+    }
+  }
+  CHECK(seen.size() > 50);
+}
+
 }  // namespace consistency::test

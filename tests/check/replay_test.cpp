@@ -114,6 +114,36 @@ TEST_CASE("a stored failure opens whole") {
   CHECK(failure_on(check(spec, spec.seed.value()), "offset.grad").error == Approx(1540.52));
 }
 
+TEST_CASE("a stored failure of a traced reference opens whole, without Python") {
+  const Spec spec = load("tests/fixtures/saved/trace_1/spec.json").at(0);
+  const CaseReport report = check(spec, spec.seed.value());
+  CHECK(report.tolerance == "derived");
+  CHECK(report.summary.failures.size() == 1);
+  CHECK_THAT(explanation_of(failure_on(report, "w.grad")),
+             Catch::Contains("a constant factor of 1.1") && Catch::Contains(" at ops.py:"));
+}
+
+TEST_CASE_METHOD(Command, "a damaged trace is bad input") {
+  const std::filesystem::path saved = source_path("tests/fixtures/saved/trace_1");
+  std::filesystem::copy(saved, path("saved"));
+  const std::string whole = io::read_file(saved / "reference.trace");
+  const auto [intact, damaged, message] = GENERATE(table<std::string, std::string, std::string>({
+      {R"("version": 1)", R"("version": 2)", "Upgrade"},
+      {R"("op": "softmax")", R"("op": "softermax")", "an operator of this version"},
+      {R"("inputs": [{"tensor": 0)", R"("inputs": [{"tensor": 900)", "no earlier node"},
+      {R"({"tensor": 0, "shape": [)", R"({"tensor": 0, "shape": [2, )", "cannot have shape"},
+      {R"("dtype": "f32")", R"("dtype": "f16")", "traced for other inputs"},
+      {R"("forward_nodes": )", R"("forward_nodes": 99)", "forward_nodes"},
+  }));
+  const std::size_t place =
+      whole.find(intact, intact == R"("dtype": "f32")" ? whole.find(R"("inputs")") : 0);
+  REQUIRE(place != std::string::npos);
+  write("saved/reference.trace", std::string(whole).replace(place, intact.size(), damaged));
+  const Finished done = tool("saved");
+  CHECK(done.exit_code == 2);
+  CHECK_THAT(done.err, Catch::Contains(message));
+}
+
 TEST_CASE_METHOD(Command, "a shrunk or saved failure passes once the kernel is fixed") {
   const auto write_kernel = [&](const std::string& first) {
     write("k.cpp",

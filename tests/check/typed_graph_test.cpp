@@ -216,7 +216,7 @@ TEST_CASE_METHOD(TypedGraph, "a typed graph with computed indices is judged") {
     for (Index i = 0; i < rows * width; ++i) results[gradient_of(x)]->set(i, 0);
     CHECK(wrong_tensors(judge_results()) == Names{"x.grad"});
   }
-  SECTION("an index that rounding could tip leaves what it picks undecidable") {
+  SECTION("an index that rounding could tip may pick any of its rows") {
     results.erase(scores);
     results.erase(place);
     // The products are all equal, and none is exact in bf16.

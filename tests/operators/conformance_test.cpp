@@ -69,10 +69,13 @@ bool suits_finite_differences(const Spec& spec) {
 
 }  // namespace
 
-TEST_CASE("every operator has a spec in configs/operators") {
+TEST_CASE("every operator has a ready spec") {
   Names covered;
   for (const Json& cell : fullest_cases())
     covered.push_back(parse(cell.text()).program.nodes[0].op->name);
+  for (const auto& file : specs_in("configs/primitives")) {
+    for (const Spec& spec : load(file)) covered.push_back(spec.program.nodes[0].op->name);
+  }
   for (const Operator& op : builtins().operators) {
     CAPTURE(op.name);
     CHECK(contains(covered, op.name));
@@ -152,11 +155,14 @@ TEST_CASE("the layers of real models are valid specs") {
 
 TEST_CASE("every backward pass agrees with finite differences") {
   int checked = 0;
-  for (const auto& file : specs_in("configs/operators")) {
+  std::vector<std::filesystem::path> files = specs_in("configs/operators");
+  std::ranges::copy(specs_in("configs/primitives"), std::back_inserter(files));
+  for (const auto& file : files) {
     for (const Spec& spec : load(file)) {
       if (!suits_finite_differences(spec)) continue;
       std::vector<PassOutput> traces;
-      for (const std::string& backend : computing_backends)
+      for (const std::string& backend :
+           spec.program.nodes[0].op->has_kernels ? computing_backends : Names{"reference"})
         traces.push_back(run(spec, {backend, Precision::usual_for(DType::f64)}));
       const Tensors sources = own_sources(spec, Precision::usual_for(DType::f64), 0);
       for (const TensorId gradient : spec.program.input_grads) {
@@ -186,7 +192,9 @@ TEST_CASE("each reference agrees with PyTorch in f64") {
     // PyTorch does not give the rstd of its rms_norm.
     CHECK(report.contexts[0].missing == (spec.name == "rms_norm" ? Names{"rstd"} : Names()));
   }
-  CHECK(covered.size() == builtins().operators.size());
+  // tests/python holds the primitives to PyTorch itself.
+  CHECK(std::ssize(covered) ==
+        std::ranges::count(builtins().operators, true, &Operator::has_kernels));
 }
 
 // If the linker merged two backends' kernels of one name, every comparison would pass.

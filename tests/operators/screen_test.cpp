@@ -179,6 +179,21 @@ TEST_CASE("the screen serves a context that accumulates in 16 bits") {
   CHECK(of_product.wider + of_product.narrower == 0);
 }
 
+TEST_CASE("the screen of a primitive is never wider than the tracked bound") {
+  const std::vector<Precision> precisions = screened_precisions();
+  const bool edges = GENERATE(false, true);
+  Counts counts;
+  for (Seed seed = 0; const auto& file : specs_in("configs/primitives")) {
+    for (const Spec& spec : load(file, {.edges = edges})) {
+      CAPTURE(file, spec.matrix_cell, seed);
+      compare_numbers(spec, precisions[seed % precisions.size()], seed, counts);
+      CHECK(std::exchange(counts.wider, 0) == 0);
+      ++seed;
+    }
+  }
+  CHECK(counts.sure > counts.elements / 2);
+}
+
 TEST_CASE("a missing limit leaves the screen sure") {
   Counts counts;
   compare_numbers(

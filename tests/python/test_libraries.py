@@ -51,7 +51,8 @@ def test_a_library_passes_every_operator_that_it_claims(tool, tmp_path, library,
         rf"^{library} .*?: ((?:\w+,?\s+)+?and\s+\w+)$", tool("contexts").stdout, re.M | re.S
     )
     claimed = set(re.findall(r"\w+", listing[1])) - {"and"}
-    report = report_on(tool, library, [ROOT / "configs/operators"], dtypes, **keys)
+    suites = [ROOT / "configs/operators", *[ROOT / "configs/primitives"] * (library == "torch")]
+    report = report_on(tool, library, suites, dtypes, **keys)
     assert {case["op"] for case in report["cases"] if case["verdict"] == "fail"} <= WRONG[library]
     assert claimed - {case["op"] for case in ran(report)} == set()
 
@@ -68,6 +69,13 @@ def test_a_library_passes_the_bug_reports(tool, library, names):
         report = report_on(tool, library, [ROOT / "configs/reports"], ["f64", "f32"], *seeds)
         assert [f["reproduce"] for f in report["failures"]] == []
         assert {Path(case["file"]).stem for case in ran(report)} == names
+
+
+@pytest.mark.parametrize("options", [["--seeds=0..3"], ["--seeds=0..8", "--edges"]])
+def test_the_primitives_are_what_pytorch_computes(tool, options):
+    report = report_on(tool, "torch", [ROOT / "configs/primitives"], ["f64", "f32"], *options)
+    assert [failure["reproduce"] for failure in report["failures"]] == []
+    assert len(ran(report)) == len(report["cases"])
 
 
 def test_an_operator_or_dtype_that_a_library_lacks_is_not_tested(tool):

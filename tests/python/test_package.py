@@ -1,20 +1,14 @@
 """assert_consistent, as a pytest user calls it."""
 
-import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
+from consistency_check import CouldNotTest, assert_consistent, assert_spec_consistent
 
 ROOT = Path(__file__).parents[2]
-sys.path.insert(0, str(ROOT / "python"))
-from consistency_check import CouldNotTest, assert_consistent, assert_spec_consistent  # noqa: E402
-
-
-@pytest.fixture(autouse=True)
-def _program(monkeypatch):
-    monkeypatch.setenv("CONSISTENCY_CHECK", str(ROOT / "build/consistency-check"))
+pytestmark = pytest.mark.usefixtures("built_program")
 
 
 def relu(x):

@@ -243,7 +243,7 @@ def test_a_custom_operator_is_judged_by_the_users_reference(check, dtype, factor
         "--seeds",
         "0..10",
     )
-    assert (report["verdict"], report["cases"][0]["tolerance"]) == ("pass", "estimated")
+    assert (report["verdict"], report["cases"][0]["tolerance"]) == ("pass", "derived")
     wrong = check(python(spec, dtype=dtype), CUSTOM + str(factor))
     assert {failure["tensor"] for failure in wrong["failures"]} == {"output", "x.grad", "w.grad"}
 

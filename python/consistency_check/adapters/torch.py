@@ -187,8 +187,16 @@ def primitive(op: str, attrs: Json, x: Tensors) -> Tensor | None:
     """The operators that have a reference alone, where a call by their own name will not do."""
     match op:
         case "as_strided" | "as_strided_scatter":
-            view = attrs["size"], attrs["stride"], attrs["offset"]
-            return getattr(torch, op)(*(operand.clone() for operand in x.values()), *view)  # type: ignore[no-any-return]
+            # torch.as_strided_scatter gives its data the wrong gradient.
+            data = x["data"].clone()
+            view = data.as_strided(attrs["size"], attrs["stride"], attrs["offset"])
+            if op == "as_strided":
+                return view
+            view.copy_(x["src"])
+            return data
+        case "kl_div":
+            terms = functional.kl_div(x["data"], x["target"], reduction="none")
+            return {"none": terms, "sum": terms.sum(), "mean": terms.mean()}[attrs["reduction"]]
         case "elu":
             return torch.ops.aten.elu(
                 x["data"], attrs["alpha"], attrs["scale"], attrs["input_scale"]

@@ -202,7 +202,12 @@ def atan2(call: Call, x: Value, other: Value) -> Value:
 
 @rule("abs relu gelu silu mish leaky_relu elu softplus hardsigmoid hardswish", gradients="x")
 def activation(call: Call, x: Value, **attrs: Any) -> Value:
-    return x if x.dtype == torch.bool else _promoted(call, x)[0].apply(call.name, **attrs)
+    if x.dtype == torch.bool:
+        return x
+    result = _promoted(call, x)[0].apply(call.name, **attrs)
+    if call.name == "hardsigmoid" and call.dtype == torch.float64:
+        call.graph.nodes[-1].dtype = torch.float32  # Its gradient has 1/6 in f32.
+    return result
 
 
 @rule("celu", gradients="x")

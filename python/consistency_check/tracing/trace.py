@@ -241,7 +241,9 @@ def trace(
     except UntraceableError as error:
         return Trace({"problem": str(error), "shapes_may_vary": True})
     except Exception as error:
-        return Trace({"problem": f"it raised {_first_line(error)}", "shapes_may_vary": True})
+        # On made-up values it may raise where on the spec's it would not.
+        verdict = "has_no_result" if reference.real_inputs else "shapes_may_vary"
+        return Trace({"problem": f"it raised {_first_line(error)}", verdict: True})
     if reason:
         traced.graph["note"] = (
             f"is checked forward only, since the reference has no gradient: {reason}"

@@ -67,7 +67,8 @@ def load(path: Path, sizes: dict[str, object]) -> ModuleType:
     ]
     module = sys.modules[f"kernelbench_{path.stem}"] = ModuleType(f"kernelbench_{path.stem}")
     module.__file__ = str(path)
-    sys.path.insert(0, str(path.parent))
+    if str(path.parent) not in sys.path:
+        sys.path.insert(0, str(path.parent))
     exec(compile(tree, path, "exec"), vars(module))
     return module
 

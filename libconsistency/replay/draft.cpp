@@ -103,9 +103,10 @@ Draft Draft::of(const Spec& spec, const Failure& failure) {
   for (const TensorId id : spec.program.inputs) {
     const TensorInfo& tensor = spec.program.tensors[id];
     if (tensor.literal) continue;
-    inputs.set(tensor.name, bare_entry(*root.find("inputs")->find(tensor.name), tensor));
+    const Json& entry = *root.find("inputs")->find(tensor.name);
+    inputs.set(tensor.name, bare_entry(entry, tensor));
     const bool is_stated =
-        spec.program.custom || root.find("inputs")->find(tensor.name)->find("indices") != nullptr;
+        spec.program.custom || (entry.is(Json::Kind::object) && entry.find("indices") != nullptr);
     if (is_stated && tensor.dtype == DType::i64)
       inputs.items.back().set("indices", Json::of_flag(true));
   }

@@ -63,8 +63,11 @@ void add_to(Operators& operators) {
   for (const auto& [name, sign] :
        {std::pair("eq", "=="), {"ne", "!="}, {"lt", "<"}, {"le", "<="}, {"gt", ">"}, {"ge", ">="}})
     add(name, std::string("Whether a ") + sign + " b.", {real_port("a"), real_port("b")},
-        DType::boolean);
-  add("isnan", "Whether a is NaN.", {real_port("a")}, DType::boolean);
+        DType::boolean)
+        .example_inputs =
+        R"({"a": {"shape": [3, 5, 33], "dist": "integer", "high": 3}, "b": {"shape": [5, 1], "dist": "integer", "high": 3}})";
+  add("isnan", "Whether a is NaN.", {real_port("a")}, DType::boolean).example_inputs =
+      R"({"a": {"values": [1, "nan", "inf", 0]}})";
 
   add("logical_not", "The opposite of a mask.", {mask_port("a")}, DType::boolean);
   for (const std::string word : {"and", "or", "xor"}) {

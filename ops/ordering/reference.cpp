@@ -13,12 +13,21 @@ class Line {
  public:
   Line(const NodeArgs<N>& args, const Picking& picking, Index line)
       : args_(args), picking_(picking), line_(line), numbers_(read()), ranking_(ends(), picking) {
+    is_unsure_ = is_screen<N> && std::ranges::any_of(numbers_, [](const N& number) {
+                   return std::isinf(number.reach().second);
+                 });
     for (Index rank = 0; args.shown_indices != nullptr && rank < picking.count; ++rank)
       picks_.push_back(static_cast<Index>(
           std::clamp(args.shown_indices->at(picking.at(line, rank)), -1.0, 0x1p53)));
     if (args.shown_indices != nullptr && ranking_.allows(picks_)) return;
     picks_.clear();
     for (Index rank = 0; rank < picking.count; ++rank) picks_.push_back(ranking_.usual(rank));
+  }
+
+  /// The screen does not know where an element that it is unsure of belongs, and so what to allow.
+  N if_sure(const N& number) const {
+    if constexpr (is_screen<N>) return is_unsure_ ? number.undecidable(1) : number;
+    return number;
   }
 
   N value(Index rank) const {
@@ -103,6 +112,7 @@ class Line {
   std::vector<N> numbers_;
   Ranking ranking_;
   std::vector<Index> picks_;
+  bool is_unsure_;
 };
 
 template <class N>
@@ -121,8 +131,8 @@ struct Reference {
       const Line<N> line(args, picking, number);
       for (Index rank = 0; const N& index : line.indices()) {
         if (picking.gives_values)
-          args.results.front().set(picking.at(number, rank), line.value(rank));
-        args.results.back().set(picking.at(number, rank++), index);
+          args.results.front().set(picking.at(number, rank), line.if_sure(line.value(rank)));
+        args.results.back().set(picking.at(number, rank++), line.if_sure(index));
       }
     });
   }
@@ -132,9 +142,10 @@ struct Reference {
     const auto is_wanted = [&](Index line) {
       return target.wants_any(lines.at(line, 0), lines.length, lines.inner);
     };
-    args.slices(lines.count(), is_wanted, [&](Index line) {
-      for (Index k = 0; const N& gradient : Line<N>(args, picking, line).gradients())
-        target.set(lines.at(line, k++), gradient);
+    args.slices(lines.count(), is_wanted, [&](Index number) {
+      const Line<N> line(args, picking, number);
+      for (Index k = 0; const N& gradient : line.gradients())
+        target.set(lines.at(number, k++), line.if_sure(gradient));
     });
   }
 };

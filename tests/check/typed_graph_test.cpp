@@ -217,12 +217,16 @@ TEST_CASE_METHOD(TypedGraph, "a typed graph with computed indices is judged") {
     CHECK(wrong_tensors(judge_results()) == Names{"x.grad"});
   }
   SECTION("an index that rounding could tip may pick any of its rows") {
-    results.erase(scores);
-    results.erase(place);
     // The products are all equal, and none is exact in bf16.
     for (Draw& draw : std::span(spec.draws).first(2)) draw.distribution = Constant{1 + 0x1p-7};
-    CHECK(has_warning(judge_results(/*may_be_undecided=*/true), Warning::Kind::undecidable,
-                      "table.grad"));
+    sources = own_sources(spec, spec.contexts.front().precision, 0);
+    compute();
+    results.erase(scores);
+    results.erase(place);
+    results[out]->set(0, sources[table]->at(1));
+    CHECK(wrong_tensors(judge_results(/*may_be_undecided=*/true)).empty());
+    results[out]->set(0, 100);
+    CHECK(wrong_tensors(judge_results(/*may_be_undecided=*/true)) == Names{"out"});
   }
 }
 

@@ -62,6 +62,7 @@ test-peers: everything $(PEERS)/ready build/mxnet/ready
 	$(PYTHON) tests/peers/false_alarms.py $(TOOL) --problems 32 --size 2
 	$(PYTHON) tests/peers/planted_faults.py $(TOOL) --seeds 2 --target 0.95
 	$(PYTHON) tests/peers/whole_tensors.py $(TOOL) --seeds 2
+	$(PYTHON) tests/peers/opinfo.py $(TOOL) --every 5 --samples 1
 
 fuzz: configure
 	@.ci/install clang-14 libclang-rt-14-dev libomp-14-dev
@@ -101,6 +102,10 @@ bench: everything $(PEERS)/ready
 	$(PYTHON) tests/peers/false_alarms.py $(TOOL) --first-seed 9000
 	$(PYTHON) tests/peers/planted_faults.py $(TOOL) --first-seed 5000
 	$(PYTHON) tests/peers/whole_tensors.py $(TOOL) --first-seed 5000
+	$(PYTHON) tests/peers/opinfo.py $(TOOL) --seed 41
+	$(if $(KERNELBENCH),$(PYTHON) tests/bench/kernelbench.py $(TOOL) $(KERNELBENCH) --seed 41)
+	$(PYTHON) -m pip install -q --root-user-action ignore transformers
+	$(PYTHON) tests/bench/real_models.py $(TOOL) --seed 41
 	build/tests/tensor_cores 1000
 	build/tests/tightness 1 configs/operators/*.json
 	$(PYTHON) tests/bench/footprint.py $(TOOL)

@@ -27,7 +27,7 @@ bool has_inputs(const ContextRun& run, const BoundInputs& inputs) {
 }
 
 void judge_overall(std::span<const ContextRun> runs, std::size_t first,
-                   std::vector<ContextResult>& results) {
+                   std::vector<ContextResult>& results, bool with_gradients = true) {
   const Program& program = *runs[first].inputs.program;
   const auto solver = std::make_shared<Solver>(inputs_with_picks(runs[first]));
   std::vector<Observed> observed;
@@ -38,7 +38,8 @@ void judge_overall(std::span<const ContextRun> runs, std::size_t first,
     for (const Phase phase : program.phases()) {
       for (const TensorId id : program.compared(phase)) {
         const Tensor* const values = runs[o].tensor(phase, id).get();
-        if (values == nullptr) continue;
+        if (values == nullptr || (!with_gradients && program.tensors[id].gradient_of != no_tensor))
+          continue;
         const auto twin = std::ranges::find_if(observed, [&](const Observed& one) {
           return one.tensor == id &&
                  program.phase_for_bounds(one.phase) == program.phase_for_bounds(phase) &&
@@ -54,6 +55,20 @@ void judge_overall(std::span<const ContextRun> runs, std::size_t first,
   }
   const std::vector<TensorResult> found = solver->judge(observed);
   for (const auto& [of_tensor, one] : result_of) *of_tensor = found[one];
+}
+
+/// In a large trace, one wrong element of a gradient takes passes over the whole graph to confirm
+/// and explain. Where a result is wrong already, that would say nothing new.
+void judge_results_first(std::span<const ContextRun> runs, std::vector<ContextResult>& results) {
+  const Program& program = *runs.front().inputs.program;
+  Index elements = 0;
+  for (const TensorInfo& tensor : program.tensors) elements += element_count(tensor.shape);
+  if (runs.size() > 1 || !program.is_traced || program.input_grads.empty() || elements < 1 << 19)
+    return;
+  judge_overall(runs, 0, results, /*with_gradients=*/false);
+  if (std::ranges::none_of(results.front().overall,
+                           [](const auto& one) { return one.second.is_wrong(); }))
+    results.front() = {};
 }
 
 void judge_by_node(const ContextRun& run, ContextResult& result) {
@@ -143,6 +158,7 @@ std::vector<ContextResult> judge(std::span<const ContextRun> runs) {
       results[o].node_solver->forget();
     conclude_from_nodes(runs[o], results[o]);
   }
+  if (!runs.empty()) judge_results_first(runs, results);
   for (std::size_t o = 0; o < runs.size(); ++o) {
     if (results[o].overall.empty()) judge_overall(runs, o, results);
     judge_ties(runs[o], results[o]);

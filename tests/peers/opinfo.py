@@ -1,6 +1,6 @@
 """PyTorch's own OpInfo samples, each operator against itself: how many get a derived verdict?
 
-Any failure is a false alarm, unless tests/peers/opinfo_faults.py shows PyTorch to be wrong there.
+Any failure counts as a false alarm, so look into whether PyTorch itself is wrong.
 """
 
 import argparse
@@ -19,7 +19,6 @@ from typing import Any
 
 import torch
 from consistency_check import CouldNotTest, assert_consistent
-from opinfo_faults import is_known_fault
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 ENTRIES = "torch.testing._internal.common_methods_invocations"
@@ -27,7 +26,7 @@ op_db = importlib.import_module(ENTRIES).op_db
 TARGET = 350
 DTYPES = (torch.float32, torch.bfloat16)
 # From the best to the worst. An entry gets the worst of its samples.
-OUTCOMES = ("no sample", "derived", "PyTorch is wrong", "undecided", "not traced", "false alarm")
+OUTCOMES = ("no sample", "derived", "undecided", "not traced", "false alarm")
 
 
 def call(number: int, x: object, args: list[object], kwargs: dict[str, Any]) -> object:
@@ -82,12 +81,7 @@ def judge(number: int, inputs: list[Any]) -> tuple[str, str]:
             )
         outcome, text = "derived", printed.getvalue()
     except AssertionError as failure:
-        outcome, text = (
-            "PyTorch is wrong"
-            if is_known_fault(op_db[number].full_name, inputs)
-            else "false alarm",
-            str(failure),
-        )
+        outcome, text = "false alarm", str(failure)
     except (CouldNotTest, ValueError) as problem:
         outcome, text = "undecided" if "decided" in str(problem) else "not traced", str(problem)
     return (

@@ -1,3 +1,7 @@
+#include <poll.h>
+
+#include <thread>
+
 #include <malloc.h>
 #include <unistd.h>
 
@@ -45,6 +49,13 @@ int run_command_line(int argc, const char* const* argv) {
 /// Standard input is a socket. Each message is a command line as a JSON list, and each reply its
 /// exit code. Workers outlive a command, so only the first pays for importing PyTorch.
 Status dispatch(const ServeArguments& /*command*/) {
+  // A long check must not outlive a test run that was killed.
+  std::thread([] {
+    pollfd socket{STDIN_FILENO, POLLRDHUP, 0};
+    while (poll(&socket, 1, -1) < 0) {
+    }
+    std::_Exit(0);
+  }).detach();
   while (const std::optional<external::Message> message = external::receive_message(STDIN_FILENO)) {
     const Json words = parse_json(message->text, "a command line");
     std::vector<const char*> argv;

@@ -59,16 +59,17 @@ void judge_overall(std::span<const ContextRun> runs, std::size_t first,
 
 /// In a large trace, one wrong element of a gradient takes passes over the whole graph to confirm
 /// and explain. Where a result is wrong already, that would say nothing new.
-void judge_results_first(std::span<const ContextRun> runs, std::vector<ContextResult>& results) {
+bool fails_on_its_results(std::span<const ContextRun> runs, std::vector<ContextResult>& results) {
   const Program& program = *runs.front().inputs.program;
   Index elements = 0;
   for (const TensorInfo& tensor : program.tensors) elements += element_count(tensor.shape);
   if (runs.size() > 1 || !program.is_traced || program.input_grads.empty() || elements < 1 << 19)
-    return;
+    return false;
   judge_overall(runs, 0, results, /*with_gradients=*/false);
-  if (std::ranges::none_of(results.front().overall,
-                           [](const auto& one) { return one.second.is_wrong(); }))
-    results.front() = {};
+  const bool fails = std::ranges::any_of(results.front().overall,
+                                         [](const auto& one) { return one.second.is_wrong(); });
+  if (!fails) results.front() = {};
+  return fails;
 }
 
 void judge_by_node(const ContextRun& run, ContextResult& result) {
@@ -158,7 +159,7 @@ std::vector<ContextResult> judge(std::span<const ContextRun> runs) {
       results[o].node_solver->forget();
     conclude_from_nodes(runs[o], results[o]);
   }
-  if (!runs.empty()) judge_results_first(runs, results);
+  if (!runs.empty() && fails_on_its_results(runs, results)) return results;
   for (std::size_t o = 0; o < runs.size(); ++o) {
     if (results[o].overall.empty()) judge_overall(runs, o, results);
     judge_ties(runs[o], results[o]);

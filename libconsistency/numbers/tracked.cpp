@@ -474,7 +474,7 @@ void Tracked<Real, Detailed>::settle() {
   // One branch may move many terms of a sum together.
   if constexpr (Detailed) {
     const Real jump = alternatives_.low + alternatives_.high - 2 * value_;
-    detail_.add_drift(static_cast<double>(jump) / sigmas_allowed);
+    detail_.add_drift(static_cast<double>(std::copysign(std::sqrt(bias_variance(jump)), jump)));
   }
   alternatives_ = {};
 }

@@ -124,6 +124,17 @@ TEMPLATE_TEST_CASE("one ambiguous branch accepts either side and not the gap", "
   }
 }
 
+TEST_CASE("a small jump that moves every term of a sum leaves room for their roundings") {
+  InF32<Thorough> f32;
+  const Thorough jump =
+      is_less(f32.just_short_of_three(), f32.whole(3), site).pick(f32.zero, f32.constant(0.01));
+  Sum<Thorough> sum(f32.zero);
+  for (int i = 0; i < 400; ++i) sum += f32.constant(1 + i / 1000.0).stored_in(DType::bf16) + jump;
+  const double noise = 0x1p-7 * std::sqrt(400.0 / 12), truth = sum.total().estimate().value;
+  CHECK(accepts(sum.total(), truth + 4 + 5 * noise));
+  CHECK_FALSE(accepts(sum.total(), truth + 5));
+}
+
 TEMPLATE_TEST_CASE("a branch is ambiguous only where rounding could tip it", "", Quick, Thorough) {
   using N = TestType;
   InF32<N> f32;

@@ -1,9 +1,8 @@
+#include <malloc.h>
 #include <poll.h>
+#include <unistd.h>
 
 #include <thread>
-
-#include <malloc.h>
-#include <unistd.h>
 
 #include "apps/commands.hpp"
 #include "apps/console.hpp"

@@ -7,6 +7,19 @@
 namespace consistency::reference {
 namespace {
 
+std::string problem_with(const Port& port, const Node& node, const Tensor& indices) {
+  return port.value_problem == nullptr ? "" : port.value_problem(node, indices);
+}
+
+void require_in_range(const Program& program, const Node& node, TensorId id,
+                      const std::string& problem) {
+  if (problem.empty()) return;
+  const std::string subject = program.is_traced
+                                  ? "An index of " + node.source.what + " at " + node.source.where
+                                  : program.tensors[id].name;
+  throw BadInput(subject + " is computed out of range: " + problem);
+}
+
 template <class Half>
 const float* values_of_codes() {
   static const std::vector<float> values = [] {
@@ -102,11 +115,8 @@ auto Evaluation<N>::check_indices(const Step& step, const N& zero) const -> Indi
         (is_source(id) && !program_.is_traced))
       continue;
     if (port.follows_alternatives && port.value_problem == nullptr) continue;
-    const auto problem_with = [&](const Tensor& values) {
-      return port.value_problem == nullptr ? "" : port.value_problem(node, values);
-    };
     if (const SharedTensor& given = inputs_.given[id]) {
-      const std::string problem = problem_with(*given);
+      const std::string problem = problem_with(port, node, *given);
       if (!problem.empty() && is_source(id))
         throw BadInput("In " + program_.tensors[id].name + ", " + problem);
       if (!problem.empty()) return Indices::out_of_range;
@@ -120,11 +130,7 @@ auto Evaluation<N>::check_indices(const Step& step, const N& zero) const -> Indi
       const auto [low, high] = number.reach();
       if (!(high - low < 1) && !port.follows_alternatives) found = Indices::ambiguous;
     }
-    if (const std::string problem = problem_with(values); !problem.empty())
-      throw BadInput((program_.is_traced
-                          ? "An index of " + node.source.what + " at " + node.source.where
-                          : program_.tensors[id].name) +
-                     " is computed out of range: " + problem);
+    require_in_range(program_, node, id, problem_with(port, node, values));
   }
   return found;
 }

@@ -41,7 +41,7 @@ class Server:
             # In a session of its own, so that Ctrl-C reaches only this process, which then ends it.
             self._process = subprocess.Popen(
                 [find_program(), "--serve"],
-                stdin=theirs,
+                stdin=theirs.fileno(),
                 stdout=output,
                 stderr=output,
                 env=environment(),
@@ -83,7 +83,8 @@ _servers: list[Server] = []
 
 @contextmanager
 def server() -> Iterator[Server]:
-    """For one check at a time. It starts anew where the environment, the folder or sys.path has changed."""
+    """For one check at a time. It starts anew where the environment, the folder or
+    sys.path has changed."""
     with _lock:
         if not _servers or not _servers[-1].is_usable():
             _close()

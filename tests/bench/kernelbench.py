@@ -1,4 +1,5 @@
-"""KernelBench's levels 1 and 2 at reduced sizes: eager PyTorch and torch.compile must pass, and zeros must not.
+"""KernelBench's levels 1 and 2 at reduced sizes: eager PyTorch and torch.compile must pass, and
+zeros must not.
 
 The problems are not part of this project. Give the folder that holds level1 and level2.
 """
@@ -58,7 +59,7 @@ def cost(problem: Path, sizes: dict[str, object]) -> float:
     try:
         with (
             torch.device("meta"),
-            LargestTensor() as largest,
+            LargestTensor() as largest,  # type: ignore[no-untyped-call]
             FlopCounterMode(display=False) as flops,
         ):
             plan = recipe(problem, sizes, "meta")
@@ -70,7 +71,8 @@ def cost(problem: Path, sizes: dict[str, object]) -> float:
 
 
 def reduced_sizes(problem: Path) -> dict[str, object]:
-    """Halves the largest size, alone or with its equals, for as long as the problem is too large and still runs."""
+    """Halves the largest size, alone or with its equals, for as long as the problem is
+    too large and still runs."""
 
     def halved(value: Any, largest: int) -> Any:
         return tree_map_only(int, lambda size: size // 2 if size == largest else size, value)

@@ -70,7 +70,8 @@ def main() -> int:
 
     holds = True
     print(
-        "| block | dtype | against itself | seconds | with a fault | seconds |\n|---|---|---|--:|---|--:|"
+        "| block | dtype | against itself | seconds | with a fault | seconds |\n"
+        "|---|---|---|--:|---|--:|"
     )
     for name, (block, x, plant) in {"ResNet-18": resnet_block(), "GPT-2": gpt2_block()}.items():
         for dtype in (torch.float32, torch.bfloat16):

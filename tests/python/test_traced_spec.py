@@ -13,7 +13,7 @@ def fast(x, w):
     return scores.softmax(-1).flip(-1) @ w, scores.argmax(-1)
 def short(x, w):
     output, indices = fast(x, w)
-    return output if x.shape[1] < 3 else output * (1 + 0.5 * (torch.arange(x.shape[1]) == 2)), indices
+    return output * (1 + 0.5 * (torch.arange(x.shape[1]) == 2)), indices
 def shifted(x): return (x + 1e3) - 1e3
 def causal(q, k, v):
     return torch.nn.functional.scaled_dot_product_attention(q, k, v, is_causal=True)

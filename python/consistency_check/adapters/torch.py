@@ -198,9 +198,8 @@ def primitive(op: str, attrs: Json, x: Tensors) -> Tensor | None:
             terms = functional.kl_div(x["data"], x["target"], reduction="none")
             return {"none": terms, "sum": terms.sum(), "mean": terms.mean()}[attrs["reduction"]]
         case "elu":
-            return torch.ops.aten.elu(
-                x["data"], attrs["alpha"], attrs["scale"], attrs["input_scale"]
-            )  # type: ignore[no-any-return]
+            settings = (attrs[name] for name in ("alpha", "scale", "input_scale"))
+            return torch.ops.aten.elu(x["data"], *settings)  # type: ignore[no-any-return]
         case "log_sigmoid":
             return functional.logsigmoid(x["data"])
         case "bce_with_logits":

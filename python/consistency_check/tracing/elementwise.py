@@ -273,7 +273,8 @@ def opposite(call: Call, x: Value) -> Value:
 
 
 @rule(
-    "bitwise_and bitwise_or bitwise_xor bitwise_left_shift bitwise_right_shift __lshift__ __rshift__"
+    "bitwise_and bitwise_or bitwise_xor bitwise_left_shift bitwise_right_shift __lshift__ "
+    "__rshift__"
 )
 def bits(call: Call, x: Operand, other: Operand) -> Value:
     a, b = _promoted(call, x, other)

@@ -20,7 +20,8 @@ def _live(nodes: list[Node], wanted: set[int]) -> list[Node]:
 
 
 class Export:
-    """Keeps the nodes that lead to `wanted`, without the copies that only rename or store a result."""
+    """Keeps the nodes that lead to `wanted`, without the copies that only rename or
+    store a result."""
 
     def __init__(self, nodes: list[Node], wanted: set[int]) -> None:
         self.nodes: list[Node] = []

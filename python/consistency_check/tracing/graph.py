@@ -189,7 +189,8 @@ class Node:
     incoming: Value | None = None
     indices: Value | None = None
     rough_gradients: dict[int, str] = field(default_factory=dict)
-    """By input, how PyTorch's kernel for that gradient is less accurate than its operator's reference."""
+    """By input, how PyTorch's kernel for that gradient is less accurate than its
+    operator's reference."""
 
     def reads(self) -> list[Value]:
         return [x for x in (*self.inputs, self.incoming, self.indices) if x is not None]
@@ -217,8 +218,8 @@ class Graph:
         dtype: torch.dtype | None = None,
         **attrs: Any,
     ) -> Value:
-        """By default the result is like the first input. An attribute called shape or dtype is passed
-        with "_attribute" after its name."""
+        """By default the result is like the first input. An attribute called shape or dtype is
+        passed with "_attribute" after its name."""
         first = next(x for x in inputs if x is not None)
         dtype = dtype or first.dtype
         result = self.tensor(first.shape if shape is None else shape, dtype)
@@ -280,7 +281,8 @@ class Graph:
     def pull_back(
         self, tape: Sequence[Node], result: Value, incoming: Value, operands: set[int]
     ) -> dict[int, Value]:
-        """The gradients of some operands of the call that made `tape`, by its operators' own backward passes."""
+        """The gradients of some operands of the call that made `tape`, by its
+        operators' own backward passes."""
 
         def key(value: Value) -> int:
             return -value.operand or value.number

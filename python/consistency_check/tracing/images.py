@@ -121,7 +121,8 @@ def grid_sample(call: Call, x: Value, grid: Value, **settings: Any) -> Value:
 
 
 def _resizing_weights(call: Call, axis: int) -> Tensor:
-    """For each pixel of the result along one axis, the weight of each of the input's, from PyTorch in f64."""
+    """For each pixel of the result along one axis, the weight of each of the input's,
+    from PyTorch in f64."""
     axes, length = len(call.shape) - 2, call.arguments["x"].shape[axis]
 
     def along(size: int, others: int) -> list[int]:
@@ -142,11 +143,13 @@ def _resizing_weights(call: Call, axis: int) -> Tensor:
 
 
 @rule(
-    "upsample_linear1d upsample_bilinear2d upsample_trilinear3d upsample_bicubic2d _upsample_bilinear2d_aa _upsample_bicubic2d_aa",
+    "upsample_linear1d upsample_bilinear2d upsample_trilinear3d upsample_bicubic2d "
+    "_upsample_bilinear2d_aa _upsample_bicubic2d_aa",
     gradients="x",
 )
 def resize(call: Call, x: Value, **_: Any) -> Value:
-    """One axis at a time. A kernel rounds each coordinate, and so each weight, at the image's size."""
+    """One axis at a time. A kernel rounds each coordinate, and so each weight, at the
+    image's size."""
     if not x.is_float:
         raise UntraceableError("resizing integers has no definition here")
     result = x

@@ -20,14 +20,31 @@ _UPSAMPLES = [
 REPEATING_MOVES = frozenset([*_PADS, *_UPSAMPLES, "im2col"])
 """They are kept whole, since their gradients are sums."""
 MOVES = REPEATING_MOVES | frozenset(
-    """constant_pad_nd flip roll rot90 repeat tril triu diag_embed pixel_shuffle pixel_unshuffle channel_shuffle
-    index masked_select index_select take block_diag""".split()
+    [
+        "constant_pad_nd",
+        "flip",
+        "roll",
+        "rot90",
+        "repeat",
+        "tril",
+        "triu",
+        "diag_embed",
+        "pixel_shuffle",
+        "pixel_unshuffle",
+        "channel_shuffle",
+        "index",
+        "masked_select",
+        "index_select",
+        "take",
+        "block_diag",
+    ]
 )
 """Each only picks elements of `x`, in a pattern that its other arguments fix."""
 
 
 def follow_move(call: Call, x: Value, run: Callable[[dict[str, Any]], object]) -> Value:
-    """Finds the pattern by running the operator on the elements' own numbers. A zero is a filler."""
+    """Finds the pattern by running the operator on the elements' own numbers. A zero is
+    a filler."""
     real = call.arguments["x"]
     numbers = torch.arange(1, x.size + 1, dtype=torch.float64, device=real.device).reshape(x.shape)
     filler = {"value": 0} if "value" in call.arguments else {}

@@ -57,8 +57,8 @@ def convolution(call: Call, x: Value, weight: Value, bias: Value | None, **setti
         **settings,
     )
     if call.is_half_on_cpu:
-        # Through im2col, each tap's part of an image is stored and then added. Without oneDNN, so is
-        # each image's part of the weight's gradient.
+        # Through im2col, each tap's part of an image is stored and then added. Without oneDNN,
+        # so is each image's part of the weight's gradient.
         node, onednn = call.graph.nodes[-1], torch.ops.mkldnn
         has_onednn = torch.backends.mkldnn.is_available() and (
             onednn._is_mkldnn_bf16_supported()
@@ -180,7 +180,7 @@ def batch_norm(
     call: Call, x: Value, weight: Value | None, bias: Value | None, **state: Any
 ) -> Value:
     planes = x.reshape(*x.shape[:2], -1)
-    eps = state.get("eps", state.get("epsilon"))
+    eps: Any = state.get("eps", state.get("epsilon"))
     mean, variance = state.get("running_mean"), state.get("running_var")
 
     def normalised(centre: Value, factor: Value) -> Value:
@@ -195,7 +195,7 @@ def batch_norm(
         return normalised(
             mean, ((variance if call.is_half_on_cpu else variance.wide()) + eps).apply("rsqrt")
         )
-    share = state.get("momentum", state.get("exponential_average_factor"))
+    share: Any = state.get("momentum", state.get("exponential_average_factor"))
     for name, op, old in (("running_mean", "mean", mean), ("running_var", "var", variance)):
         if old:
             fresh = reduce(op, planes, [0, 2]).reshape(-1)

@@ -1,11 +1,12 @@
-"""Watches PyTorch's dispatcher while a function runs, forward and backward, and builds its graph."""
+"""Watches PyTorch's dispatcher while a function runs, forward and backward, and builds
+its graph."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from types import FrameType
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor
@@ -24,17 +25,20 @@ from .sources import current_line
 Arguments = dict[str, Any]
 
 UNSET = frozenset(
-    "empty empty_like empty_strided empty_permuted new_empty new_empty_strided".split()
+    ["empty", "empty_like", "empty_strided", "empty_permuted", "new_empty", "new_empty_strided"]
 )
-FILLED = frozenset("zeros_like ones_like full_like new_zeros new_ones new_full zero".split())
+FILLED = frozenset(
+    ["zeros_like", "ones_like", "full_like", "new_zeros", "new_ones", "new_full", "zero"]
+)
 """These and the unset ones take only a shape from their argument."""
-OTHER_VIEWS = frozenset("_unsafe_view lift_fresh unsafe_split unsafe_split_with_sizes".split())
-PLACEMENT = frozenset("layout device pin_memory memory_format non_blocking".split())
+OTHER_VIEWS = frozenset(["_unsafe_view", "lift_fresh", "unsafe_split", "unsafe_split_with_sizes"])
+PLACEMENT = frozenset(["layout", "device", "pin_memory", "memory_format", "non_blocking"])
 """Arguments that change no value."""
 OPAQUE_GRADIENTS = frozenset(
     ["softshrink", "hardshrink", "multi_margin_loss", "multilabel_margin_loss_forward"]
 )
-"""These are decomposed, and still kept whole, since PyTorch cannot decompose their backward passes."""
+"""These are decomposed, and still kept whole, since PyTorch cannot decompose their
+backward passes."""
 
 
 def _tensors(*nested: object) -> list[Tensor]:
@@ -81,7 +85,7 @@ class Recorder(TorchDispatchMode):
     After the first that cannot be traced, it keeps the `problem` and only watches."""
 
     def __init__(self, outermost: FrameType) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self.graph = Graph()
         self.memory = Memory(self.graph)
         self.problem = ""
@@ -143,7 +147,11 @@ class Recorder(TorchDispatchMode):
     def _autograd_number(self, *operands: object) -> int | None:
         """Of the autograd node that the operator in hand has just been given."""
         has_node = torch.is_grad_enabled() and any(x.requires_grad for x in _tensors(operands))
-        return torch.autograd._get_sequence_nr() - 1 if has_node and not self._decomposing else None
+        return (
+            torch._C._autograd._get_sequence_nr() - 1
+            if has_node and not self._decomposing
+            else None
+        )
 
     def _note_source(self, op: OpOverload, args: Sequence[Any], kwargs: Arguments) -> None:
         what = op._opname.strip("_").removeprefix("native_").removesuffix("_forward")
@@ -169,7 +177,7 @@ class Recorder(TorchDispatchMode):
     def _record(self, op: OpOverload, args: Sequence[Any], kwargs: Arguments) -> object:
         name = op._opname
         if op.namespace == "prims":
-            return self._expand(op, partial(op.prim_impl, *args, **kwargs))
+            return self._expand(op, partial(cast(Any, op).prim_impl, *args, **kwargs))
         if name.startswith("_assert"):
             return op(*args, **kwargs)
         if name == "_efficientzerotensor":  # It has no memory to follow.
@@ -201,14 +209,18 @@ class Recorder(TorchDispatchMode):
         for tensor in _tensors(made):
             if name in UNSET:
                 tensor.zero_()
-                missing = "it reads a tensor that no operator has written, as after an extension or a Triton kernel"
+                missing = (
+                    "it reads a tensor that no operator has written, as after an "
+                    "extension or a Triton kernel"
+                )
                 self.memory.set_constant(tensor, "" if self._decomposing else missing)
             else:
                 self._fold(tensor)
         return made
 
     def _fold(self, tensor: Tensor) -> None:
-        """A computed constant, such as a linspace. Another kernel may round its fractions otherwise."""
+        """A computed constant, such as a linspace. Another kernel may round its
+        fractions otherwise."""
         finite = (
             tensor[tensor.isfinite()].double()
             if tensor.is_floating_point() and tensor.itemsize > 1
@@ -226,7 +238,8 @@ class Recorder(TorchDispatchMode):
         )
 
     def _record_constant(self, op: OpOverload, arguments: Arguments) -> object:
-        """Integers and masks are folded. Real arithmetic is traced all the same, since it rounds."""
+        """Integers and masks are folded. Real arithmetic is traced all the same, since
+        it rounds."""
         is_exact = not any(
             self.memory.contents(x).views or self.memory.contents(x).missing
             for x in _tensors(arguments)

@@ -1,4 +1,5 @@
-"""How an ATen operator becomes nodes of the graph. Those without a rule are decomposed by PyTorch."""
+"""How an ATen operator becomes nodes of the graph. Those without a rule are decomposed
+by PyTorch."""
 
 import inspect
 from collections.abc import Callable, Sequence
@@ -47,7 +48,8 @@ class Call:
 
     @property
     def is_half_on_cpu(self) -> bool:
-        """Many of PyTorch's kernels then round their steps, and a reference must pass against itself."""
+        """Many of PyTorch's kernels then round their steps, and a reference must pass
+        against itself."""
         return self.dtype in HALVES and self.results[0].is_cpu
 
     def rounds_each_step(self) -> None:
@@ -73,8 +75,9 @@ def rule(names: str, gradients: str = "") -> Callable[[Lowering], Lowering]:
     """Registers a rule for the operators of these names.
 
     Usually the operators that autograd runs are traced like any others. With `gradients`, the
-    operator is kept whole: its gradients come from the backward passes of the rule's own nodes, whose
-    bounds are tighter and know of ties. It names the arguments that autograd differentiates, in order.
+    operator is kept whole: its gradients come from the backward passes of the rule's own nodes,
+    whose bounds are tighter and know of ties. It names the arguments that autograd
+    differentiates, in order.
     """
 
     def register(lower: Lowering) -> Lowering:

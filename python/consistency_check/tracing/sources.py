@@ -13,7 +13,8 @@ _TORCH_MODULES = str(Path(_TORCH) / "nn" / "modules")
 
 
 def current_line(outermost: FrameType) -> str | None:
-    """The innermost that is neither PyTorch's nor this package's. Failing that, one of a torch.nn module."""
+    """The innermost that is neither PyTorch's nor this package's. Failing that, one of
+    a torch.nn module."""
     in_module = None
     frame: FrameType | None = sys._getframe(1)
     while frame is not None and frame is not outermost:

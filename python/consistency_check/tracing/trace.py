@@ -186,15 +186,15 @@ class Tracing:
         for result, name in zip(results, self.results, strict=True):
             result["tensor"] = export.number(self.values[name])
             result["head"] = self.heads[name].number if name in self.heads else None
-        inputs = [x | {"tensor": self.sources[x["name"]].number} for x in self.examples]
+        inputs: list[Json] = [x | {"tensor": self.sources[x["name"]].number} for x in self.examples]
         for entry in inputs:
             if gradient := self.gradients.get(entry["name"]):
                 entry["gradient"] = export.number(gradient)
         forward = set(map(id, self.graph.nodes[: self.forward_nodes]))
         constants = {
-            name: self.graph.constants[name]
+            key: self.graph.constants[key]
             for node in export.nodes
-            if (name := node.keys.get("values"))
+            if (key := node.keys.get("values"))
         }
         graph = {
             "inputs": inputs,
@@ -219,7 +219,8 @@ def _attempt(reference: Reference, examples: list[Json], wanted: list[str]) -> T
 
 
 def _first_line(error: BaseException) -> str:
-    return f"{type(error).__name__}: {str(error).strip().splitlines()[0] if str(error).strip() else ''}"
+    lines = str(error).strip().splitlines() or [""]
+    return f"{type(error).__name__}: {lines[0]}"
 
 
 def trace(

@@ -37,8 +37,8 @@ def terms_per_element(
 
 
 def floored(sigma: Any, truth: Any) -> Any:
-    """Where terms cancel exactly, no run moves the result, but another formula's rounding does. Such
-    an element gets the error of a typical one."""
+    """Where terms cancel exactly, no run moves the result, but another formula's rounding does.
+    Such an element gets the error of a typical one."""
     is_ordinary = np.isfinite(truth) & np.isfinite(sigma) & (truth != 0)
     if is_ordinary.any():
         is_zero = abs(truth) <= 1e-12 * np.median(abs(truth[is_ordinary]))
@@ -97,7 +97,8 @@ def estimate(
             np.allclose(again[name], x, 1e-9, 1e-12, equal_nan=True) for name, x in truth.items()
         ):
             raise NotImplementedError(
-                "two calls give different results, so it is random. Pass its random numbers in as an input, or turn dropout off"
+                "two calls give different results, so it is random. "
+                "Pass its random numbers in as an input, or turn dropout off"
             )
         variance = {name: np.zeros_like(x) for name, x in truth.items()}
         probed = [name for name in inputs if is_real[name] and exact[name].size > 0]

@@ -14,15 +14,17 @@ set_target_properties(consistency-check PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PR
 set_target_properties(consistency-check PROPERTIES BUILD_RPATH "$ORIGIN/lib" INSTALL_RPATH "$ORIGIN/../lib/consistency-check/libraries")
 target_link_options(consistency-check PRIVATE LINKER:--disable-new-dtags)
 
-add_executable(worker worker/job.cpp worker/main.cpp)
+add_executable(worker worker/job.cpp worker/main.cpp worker/simulators.cpp)
+set_target_properties(worker PROPERTIES UNITY_BUILD ON)
 target_link_libraries(worker PRIVATE
-  consistency_checks consistency_plugin nlohmann_json::nlohmann_json Threads::Threads)
+  consistency_translated consistency_plugin Threads::Threads)
 target_link_options(worker PRIVATE
   LINKER:--dynamic-list=${CMAKE_CURRENT_SOURCE_DIR}/worker/exports.list LINKER:--disable-new-dtags
   LINKER:--gc-sections)
 set_target_properties(worker PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${CONSISTENCY_RESOURCES} BUILD_RPATH "$ORIGIN/..;$ORIGIN/libraries")
-foreach(folder consistency_check consistency_check/adapters consistency_check/tracing consistency_check/worker)
+foreach(folder consistency_check consistency_check/adapters consistency_check/simulator consistency_check/simulator/site
+    consistency_check/tracing consistency_check/worker)
   file(GLOB modules CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/python/${folder}/*.py)
   add_resources(python/${folder} ${modules})
 endforeach()

@@ -6,6 +6,7 @@
 #include <CLI/CLI.hpp>
 
 #include "apps/option_values.hpp"
+#include "libconsistency/external/simulator.hpp"
 #include "libconsistency/io/memory_limit.hpp"
 
 namespace consistency::app {
@@ -206,10 +207,26 @@ void add_module_options(CLI::App& command, ModuleArguments& module) {
   };
   add_value("--set", "NAME=VALUE", "Change a size of the problem's. Repeatable");
   add_value("--dtype", "D", "Of the inputs and parameters; by default the problem's");
-  add_value("--device", "cpu|cuda", "By default cuda, if PyTorch finds one");
+  add_value("--device", "DEVICE",
+            "cpu, cuda, cuda-sim or gpu; by default cuda, if PyTorch finds one");
   add_value("--allow", "FREEDOM", "A freedom that the solution takes, or tf32. Repeatable");
   add_switch("--backward", "Check the gradients too");
   add_switch("--eval", "Put the models in evaluation mode");
+}
+
+void add_simulate_options(CLI::App& command, SimulateArguments& simulate) {
+  command.add_option("COMMAND", simulate.command, "A program and its arguments, after --")
+      ->type_name("")
+      ->required();
+  command.add_option("--arch", simulate.arch, "The simulated device; sm_80 by default")
+      ->type_name("sm_NN")
+      ->check(CLI::IsMember(external::architecture_names()).description(""));
+  command.add_option("--waive", simulate.waivers, "Pass over a guard at one line. Repeatable")
+      ->type_name("GUARD@FILE:LINE")
+      ->allow_extra_args(false)
+      ->check([](const std::string& waiver) { return external::waiver_problem(waiver); });
+  command.add_option("--seed", simulate.seed, "Of the order of blocks and warps; 0 by default")
+      ->type_name("N");
 }
 
 [[noreturn]] void reject_extras(const CLI::App& app) {
@@ -290,6 +307,10 @@ Arguments parse_arguments(int argc, const char* const* argv) {
                             "One seed; by default 0, which takes the problem's own inputs");
   add_check_options(module_command, module.check);
   add_module_options(module_command, module);
+  SimulateArguments simulate;
+  add_simulate_options(
+      *add_command("simulate", "Run any program on the simulated device, with its guards"),
+      simulate);
   const CLI::Option* const serve = app.add_flag("--serve")->group("");
   MergeArguments merge;
   CLI::App& merge_command = *add_command(
@@ -309,33 +330,34 @@ Arguments parse_arguments(int argc, const char* const* argv) {
     throw BadInput(fmt::format("{}. See --help.", error.what()));
   }
 
-  if (!app.get_subcommands().empty()) {
-    if (!app.parse_order().empty()) {
-      throw BadInput(fmt::format(
-          "\"{0}\" is a command, and must come first. For a file or folder, write ./{0}.",
-          app.get_subcommands().front()->get_name()));
-    }
-    if (app.got_subcommand("ops")) return ops;
-    if (app.got_subcommand("schema")) return SchemaArguments{};
-    if (app.got_subcommand("init")) return init;
-    if (app.got_subcommand("merge")) return merge;
-    if (app.got_subcommand("module")) {
-      finish_check(module_options, module.check);
-      return module;
-    }
-    if (app.got_subcommand("shrink")) {
-      shrink_options.finish();
-      return shrink;
-    }
-    if (app.got_subcommand("power")) {
-      power_options.finish();
-      return power;
-    }
-    return app.got_subcommand("validate") ? Arguments(validate) : ContextsArguments{};
+  if (app.get_subcommands().empty()) {
+    if (serve->count() > 0) return ServeArguments{};
+    finish_check(check_options, check);
+    return check;
   }
-  if (serve->count() > 0) return ServeArguments{};
-  finish_check(check_options, check);
-  return check;
+  if (!app.parse_order().empty()) {
+    throw BadInput(
+        fmt::format("\"{0}\" is a command, and must come first. For a file or folder, write ./{0}.",
+                    app.get_subcommands().front()->get_name()));
+  }
+  if (app.got_subcommand("ops")) return ops;
+  if (app.got_subcommand("schema")) return SchemaArguments{};
+  if (app.got_subcommand("init")) return init;
+  if (app.got_subcommand("simulate")) return simulate;
+  if (app.got_subcommand("merge")) return merge;
+  if (app.got_subcommand("module")) {
+    finish_check(module_options, module.check);
+    return module;
+  }
+  if (app.got_subcommand("shrink")) {
+    shrink_options.finish();
+    return shrink;
+  }
+  if (app.got_subcommand("power")) {
+    power_options.finish();
+    return power;
+  }
+  return app.got_subcommand("validate") ? Arguments(validate) : ContextsArguments{};
 }
 
 }  // namespace consistency::app

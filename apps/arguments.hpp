@@ -72,6 +72,13 @@ struct ModuleArguments {
   Names options;  ///< Those that say how to build the spec, as they were given.
 };
 
+struct SimulateArguments {
+  Names command;
+  std::string arch;
+  Names waivers;
+  std::optional<Seed> seed;
+};
+
 /// For the Python package, which keeps one program and its workers for many checks.
 struct ServeArguments {};
 
@@ -103,9 +110,10 @@ struct Message {
   std::string text;
 };
 
-using Arguments = std::variant<Message, CheckArguments, PowerArguments, ShrinkArguments,
-                               MergeArguments, ValidateArguments, InitArguments, OpsArguments,
-                               ContextsArguments, SchemaArguments, ModuleArguments, ServeArguments>;
+using Arguments =
+    std::variant<Message, CheckArguments, PowerArguments, ShrinkArguments, MergeArguments,
+                 ValidateArguments, InitArguments, OpsArguments, ContextsArguments, SchemaArguments,
+                 ModuleArguments, ServeArguments, SimulateArguments>;
 
 /// Whether --bisect is given. It is read separately, since it must work even if parsing fails.
 bool is_for_bisect(int argc, const char* const* argv);

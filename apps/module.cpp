@@ -1,33 +1,13 @@
 #include <fmt/format.h>
 
 #include "apps/commands.hpp"
+#include "apps/temporary_folder.hpp"
 #include "libconsistency/external/backends.hpp"
 #include "libconsistency/external/resources.hpp"
+#include "libconsistency/external/simulator.hpp"
 #include "libconsistency/io/bytes.hpp"
 
 namespace consistency::app {
-namespace {
-
-/// A new folder, which is removed with all that it holds.
-class TemporaryFolder {
- public:
-  TemporaryFolder() : path_(std::filesystem::temp_directory_path() / "consistency-module-XXXXXX") {
-    if (mkdtemp(path_.data()) == nullptr) throw CannotTest("a temporary folder cannot be made.");
-  }
-  TemporaryFolder(const TemporaryFolder&) = delete;
-  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
-  ~TemporaryFolder() {
-    std::error_code ignored;
-    std::filesystem::remove_all(path_, ignored);
-  }
-
-  const std::string& path() const { return path_; }
-
- private:
-  std::string path_;
-};
-
-}  // namespace
 
 /// Python writes a spec for the two files, which then runs like any other.
 Status run(const ModuleArguments& arguments, const Catalogue& catalogue) {
@@ -38,6 +18,8 @@ Status run(const ModuleArguments& arguments, const Catalogue& catalogue) {
                             external::resource("python/consistency_check/worker/__main__.py"),
                             "module", folder.path()}};
   writer.words.insert(writer.words.end(), own.begin(), own.end());
+  if (contains(own, "--device=cuda-sim") || (contains(own, "--device=gpu") && !external::has_gpu()))
+    writer.environment = external::simulator_environment("", {});
   const auto [succeeded, output] = external::run_to_end(writer);
   if (!succeeded) {
     const std::filesystem::path mistake = folder.path() + "/mistake.txt";

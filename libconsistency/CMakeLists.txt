@@ -27,7 +27,7 @@ target_compile_definitions(consistency PRIVATE XXH_INLINE_ALL)
 target_link_libraries(consistency
   PUBLIC Boost::headers fmt::fmt
   PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> BLIS::blis OpenMP::OpenMP_CXX
-          PkgConfig::libzip Threads::Threads)
+          PkgConfig::libzip Threads::Threads ${CMAKE_DL_LIBS})
 
 find_path(DLPACK_INCLUDE_DIR dlpack/dlpack.h REQUIRED)
 add_library(consistency_plugin INTERFACE)

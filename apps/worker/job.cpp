@@ -26,8 +26,11 @@ Job::Job(std::string_view request) : request_(parse_json(request, "a request")) 
   };
   action = field(request_, "action").as_text();
   bytes = field(request_, "bytes").as_unsigned();
-  if (const Json* const function = request_.find("function"))
+  if (const Json* const function = request_.find("function")) {
     symbol = field(*function, "call").as_text();
+    const Json* const args = function->find("args");
+    takes_stream = args != nullptr && std::ranges::count(args->items, "stream", &Json::literal) > 0;
+  }
   for (const Json& entry : field(request_, "tensors").as_list()) {
     const DType dtype = parse_dtype(field(entry, "dtype").as_text()).value();
     tensors.push_back({field(entry, "name").as_text(), dtype, integers_in(field(entry, "shape")),

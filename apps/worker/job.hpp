@@ -34,6 +34,7 @@ class Job {
 
   std::string action;
   std::string symbol;  ///< The function to call. Empty for the default name.
+  bool takes_stream = false;
   std::size_t bytes;
   std::vector<Tensor> tensors;
 

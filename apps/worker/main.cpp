@@ -1,50 +1,33 @@
-// usage: worker LIBRARY cpu|cuda|cuda-sim
-// Loads a plug-in, and calls it as consistency-check asks. It is not for people to run.
+// usage: worker LIBRARY cpu|cuda|cuda-sim [RUNTIME]
+// Loads a plug-in, and calls it as consistency-check asks. With the simulator's runtime, the
+// plug-in is one that nvcc built. It is not for people to run.
 
 #include <dlfcn.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include <cstring>
 #include <map>
-#include <nlohmann/json.hpp>
 
-#include "apps/worker/job.hpp"
-#include "cuda/checks/watched_device.hpp"
+#include "apps/worker/simulators.hpp"
+#include "cuda/checks/replies.hpp"
 #include "cuda/device/device.hpp"
 #include "libconsistency/external/wire.hpp"
 
 namespace consistency::worker {
 namespace {
 
-using cuda::sim::Region;
-
-void reply(const nlohmann::json& message) {
+void reply(const std::string& message) {
   std::fflush(nullptr);
-  external::send_message(
-      external::socket_number,
-      message.is_null() ? ""
-                        : message.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace));
+  external::send_message(external::socket_number, message);
 }
 
-[[noreturn]] void end_with(const KernelFault& fault) {
-  reply({{"failure", fault.what()},
-         {"guard", fault.guard},
-         {"tensor", fault.tensor},
-         {"location", fault.location}});
-  _exit(1);
-}
-
-[[noreturn]] void end_refusing(const std::string& reason) {
-  reply({{"refusal", reason}, {"ends", true}});
-  _exit(1);
-}
+void refuse(const std::string& reason) { reply(cuda::checks::refusal_reply(reason, false)); }
 
 /// Loads one plug-in, and answers the main program's requests by calling it.
 class PluginHost {
  public:
-  PluginHost(const char* library, std::string device)
-      : path_(library), device_(std::move(device)) {}
+  PluginHost(const char* library, std::string device, const char* runtime)
+      : path_(library), runtime_(runtime), device_(std::move(device)) {}
 
   void serve() {
     while (const std::optional<external::Message> message =
@@ -63,7 +46,9 @@ class PluginHost {
       if (!availability.available) throw CannotTest(availability.detail);
       gpu_ = cuda::device::open();
     }
-    library_ = dlopen(path_, RTLD_NOW);
+    if (device_ == "cuda-sim")
+      simulator_ = runtime_ != nullptr ? ptx_simulator(runtime_) : translated_simulator();
+    library_ = simulator_ ? simulator_->load(path_) : dlopen(path_, RTLD_NOW);
     if (library_ == nullptr) throw CannotTest(dlerror());
     const auto version = reinterpret_cast<int (*)()>(dlsym(library_, "consistency_abi_version"));
     if (version == nullptr)
@@ -89,59 +74,37 @@ class PluginHost {
     const ConsistencyFunction function = function_for(job);
     if (function == nullptr) {
       if (job.action == "setup") return reply({});
-      return reply({{"refusal", "the library does not export consistency_" + job.action}});
+      return refuse("the library does not export consistency_" + job.action);
     }
     std::array<char, 1024> message{};
     int status = CONSISTENCY_OK;
-    const auto call_on = [&](const std::vector<std::byte*>& addresses) {
-      const ConsistencyCall call = job.call(addresses, device_ == "cpu" ? kDLCPU : kDLCUDA,
-                                            {message.data(), message.size() - 1});
+    const auto call_on = [&](const std::vector<std::byte*>& addresses, void* stream) {
+      ConsistencyCall call = job.call(addresses, device_ == "cpu" ? kDLCPU : kDLCUDA,
+                                      {message.data(), message.size() - 1});
+      call.stream = stream;
       status = function(&call);
     };
     const auto call_in = [&](std::byte* block) {
       std::vector<std::byte*> addresses;
       for (const Job::Tensor& tensor : job.tensors)
         addresses.push_back(block + tensor.start + tensor.lead);
-      call_on(addresses);
+      call_on(addresses, nullptr);
     };
     map(job.bytes);
-    if (device_ == "cuda-sim") {
-      simulate(job, schedule, call_on);
+    std::string notes;
+    if (simulator_) {
+      notes = simulator_->run(job, memory_.data(), schedule, call_on);
     } else if (gpu_) {
       gpu_->execute(memory_.first(job.bytes), schedule, call_in);
     } else {
       call_in(memory_.data());
     }
 
-    if (status == CONSISTENCY_OK) return reply({});
+    if (status == CONSISTENCY_OK) return reply(notes);
     const std::string reason =
         message[0] != '\0' ? message.data() : "the plug-in returned " + std::to_string(status);
     if (status != CONSISTENCY_UNSUPPORTED) throw KernelFault(reason);
-    reply({{"refusal", reason}});
-  }
-
-  /// Copies each tensor into its own region of simulated memory, runs `call`, and copies them back.
-  template <class Call>
-  void simulate(const Job& job, Seed schedule, Call call) {
-    std::map<std::size_t, Region*> regions;
-    std::vector<std::byte*> addresses;
-    for (const Job::Tensor& tensor : job.tensors) {
-      Region*& region = regions[tensor.start + tensor.lead];
-      if (region == nullptr) {
-        region = simulator_.memory.allocate({tensor.name, Region::Space::global,
-                                             size_of(tensor.dtype), tensor.shape, tensor.strides},
-                                            tensor.bytes - tensor.lead, tensor.lead);
-        if (region == nullptr) throw CannotTest("the simulator has no room for " + tensor.name);
-        std::memcpy(region->start, memory_.data() + tensor.start + tensor.lead, region->bytes);
-      }
-      addresses.push_back(region->start);
-    }
-    cuda::sim::seed_schedule(schedule);
-    call(addresses);
-    for (const auto& [start, region] : regions) {
-      std::memcpy(memory_.data() + start, region->start, region->bytes);
-      simulator_.memory.release(*region);
-    }
+    refuse(reason);
   }
 
   void map(std::size_t bytes) {
@@ -154,10 +117,11 @@ class PluginHost {
   }
 
   const char* path_;
+  const char* runtime_;
   std::string device_;
   void* library_ = nullptr;
   std::unique_ptr<Device> gpu_;
-  cuda::checks::WatchedDevice simulator_{{end_with, end_refusing}};
+  std::unique_ptr<Simulator> simulator_;
   std::span<std::byte> memory_;
   std::map<std::string, Job> jobs_;
 };
@@ -168,12 +132,12 @@ class PluginHost {
 // NOLINTNEXTLINE(bugprone-exception-escape): the parent reports a worker that dies in a handler.
 int main(int argc, char** argv) try {
   using namespace consistency;
-  if (argc != 3) return 2;
-  worker::PluginHost host(argv[1], argv[2]);
+  if (argc != 3 && argc != 4) return 2;
+  worker::PluginHost host(argv[1], argv[2], argv[3]);
   host.serve();
   _exit(0);
 } catch (const consistency::KernelFault& fault) {
-  consistency::worker::end_with(fault);
+  consistency::cuda::checks::end_with_fault(consistency::external::socket_number, fault);
 } catch (const std::exception& error) {
-  consistency::worker::end_refusing(error.what());
+  consistency::cuda::checks::end_with_refusal(consistency::external::socket_number, error.what());
 }

@@ -1,55 +1,80 @@
 #include "cuda/checks/ordering.hpp"
 
 #include <algorithm>
-#include <bit>
 
 // The clock only goes forward, so what an earlier block or launch left behind never needs clearing.
 namespace consistency::cuda::checks {
+namespace {
 
-void HappensBefore::start_launch() { launch_time_ = ++now_; }
+void join(sim::WarpClocks& into, const sim::WarpClocks& other) {
+  std::ranges::transform(into, other, into.begin(), std::ranges::max);
+}
 
-void HappensBefore::start_block(std::uint32_t block, unsigned threads) {
-  block_ = block;
-  block_time_ = barrier_time_ = ++now_;
-  block_has_acquired_ = false;
-  for (unsigned thread = 0; thread < threads; ++thread) threads_[thread].has_acquired = false;
+}  // namespace
+
+void HappensBefore::start_launch() {
+  launch_time_ = tick();
+  if (!ended_) ended_ = std::make_unique<Block>();
+  block_ = ended_.get();
+  started_.clear();
+}
+
+void HappensBefore::enter_block(std::uint32_t rank, unsigned threads) {
+  std::unique_ptr<Block>& own = started_[rank];
+  if (!own) {
+    own = ended_ ? std::move(ended_) : std::make_unique<Block>();
+    own->rank = rank;
+    own->start_time = own->barrier_time = tick();
+    own->has_acquired = false;
+    own->threads.resize(threads);
+    for (Thread& thread : own->threads) thread.has_acquired = false;
+  }
+  block_ = own.get();
+}
+
+void HappensBefore::end_block() { ended_ = std::move(started_.extract(block_->rank).mapped()); }
+
+void HappensBefore::release(unsigned warp, sim::WarpClocks& barrier) {
+  join(barrier, block_->acquired.at(warp));
+  barrier.at(warp) = tick();
+}
+
+void HappensBefore::acquire(unsigned warp, const sim::WarpClocks& barrier) {
+  join(block_->acquired.at(warp), barrier);
 }
 
 void HappensBefore::sync_lanes(unsigned warp, unsigned lanes, bool is_whole_warp) {
-  ++now_;
+  tick();
   if (is_whole_warp) {
-    warps_synced_.at(warp) = now_;
+    block_->warps_synced.at(warp) = now_;
     return;
   }
-  std::array<std::uint64_t, 32> known{};
-  for (unsigned left = lanes; left != 0; left &= left - 1) {
-    const Thread& member = threads_[warp * 32 + std::countr_zero(left)];
-    std::ranges::transform(known, member.lanes_synced, known.begin(), std::ranges::max);
-    known.at(std::countr_zero(left)) = now_;
-  }
-  for (unsigned left = lanes; left != 0; left &= left - 1)
-    threads_[warp * 32 + std::countr_zero(left)].lanes_synced = known;
+  Thread* const members = &block_->threads[std::size_t{warp} * sim::warp_size];
+  sim::Lanes<std::uint64_t> known{};
+  sim::for_lanes(lanes, [&](unsigned lane) {
+    join(known, members[lane].lanes_synced);
+    known.at(lane) = now_;
+  });
+  sim::for_lanes(lanes, [&](unsigned lane) { members[lane].lanes_synced = known; });
 }
 
-void HappensBefore::signal(unsigned thread, bool follows_another) {
-  if (blocks_published_.size() <= block_) blocks_published_.resize(block_ + 1);
-  blocks_published_[block_] = threads_[thread].published = ++now_;
-  threads_[thread].has_acquired |= follows_another;
-  block_has_acquired_ |= follows_another;
+void HappensBefore::signal(unsigned thread, bool releases, bool follows_another) {
+  Thread& own = block_->threads[thread];
+  if (releases) {
+    if (blocks_published_.size() <= block_->rank) blocks_published_.resize(block_->rank + 1);
+    blocks_published_[block_->rank] = own.published = tick();
+  }
+  own.has_acquired |= follows_another;
+  block_->has_acquired |= follows_another;
 }
 
-bool HappensBefore::comes_before(const Access& earlier, unsigned thread) const {
-  if (!is_in_this_launch(earlier)) return true;
-  if (!is_in_this_block(earlier)) {
-    return block_has_acquired_ && earlier.block < blocks_published_.size() &&
-           earlier.time < blocks_published_[earlier.block];
-  }
-  if (earlier.thread == thread || earlier.time < barrier_time_) return true;
-  const Thread& own = threads_[thread];
-  if (own.has_acquired && earlier.time < threads_[earlier.thread].published) return true;
-  return earlier.thread / 32 == thread / 32 &&
-         earlier.time <
-             std::max(warps_synced_.at(thread / 32), own.lanes_synced.at(earlier.thread % 32));
+bool HappensBefore::is_handed_over(const Access& earlier, unsigned thread) const {
+  const Thread& own = block_->threads[thread];
+  const unsigned warp = thread / 32, other_warp = earlier.thread / 32;
+  if (own.has_acquired && earlier.time < block_->threads[earlier.thread].published) return true;
+  if (earlier.time < block_->acquired[warp][other_warp]) return true;
+  return other_warp == warp &&
+         earlier.time < std::max(block_->warps_synced[warp], own.lanes_synced[earlier.thread % 32]);
 }
 
 }  // namespace consistency::cuda::checks

@@ -14,7 +14,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "cuda/checks/runtime.hpp"
+#include "cuda/translated/runtime.hpp"
 
 // Host and device code compile in one pass, which counts as the device's.
 #define __CUDACC__ 1

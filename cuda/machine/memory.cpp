@@ -10,15 +10,6 @@
 
 namespace consistency::cuda::sim {
 
-void Region::refine_for(std::size_t offset, std::size_t size) {
-  const std::size_t finer = std::size_t{1} << std::countr_zero(offset | size | granule);
-  if (finer == granule) return;
-  std::vector<History> split(histories.size() * (granule / finer));
-  for (std::size_t i = 0; i < split.size(); ++i) split[i] = histories[i * finer / granule];
-  histories = std::move(split);
-  granule = finer;
-}
-
 Shape Region::location(std::ptrdiff_t offset) const {
   if (offset < 0 || offset >= static_cast<std::ptrdiff_t>(bytes)) return {};
   std::vector<std::size_t> axes(shape.size());
@@ -27,7 +18,7 @@ Shape Region::location(std::ptrdiff_t offset) const {
   Shape place(shape.size());
   Index rest = offset / static_cast<Index>(element_bytes);
   for (const std::size_t axis : axes) {
-    place[axis] = std::min(rest / strides[axis], shape[axis] - 1);
+    if (strides[axis] > 0) place[axis] = std::min(rest / strides[axis], shape[axis] - 1);
     rest -= place[axis] * strides[axis];
   }
   return rest == 0 ? place : Shape();
@@ -42,45 +33,66 @@ std::string Region::element_text(std::ptrdiff_t offset) const {
 }
 
 Memory::~Memory() {
-  if (arena_ != nullptr) munmap(arena_, slot_bytes * slot_count);
+  for (Slot& slot : slots_) unmap(slot);
+}
+
+Memory::Slot* Memory::take_slot(std::size_t steps) {
+  constexpr std::size_t quarantined = 16;
+  std::deque<Slot*>& free = free_slots_[steps];
+  const bool has_room = owners_.size() + steps <= (end_address - first_address) / step_bytes;
+  if (free.size() <= quarantined && has_room) {
+    Slot& slot = slots_.emplace_back(
+        Slot{first_address + owners_.size() * step_bytes + step_bytes / 2, steps});
+    owners_.insert(owners_.end(), steps, &slot);
+    return &slot;
+  }
+  if (free.empty()) return nullptr;
+  Slot* const oldest = free.front();
+  free.pop_front();
+  return oldest;
+}
+
+bool Memory::map(Slot& slot, std::size_t bytes, bool is_hidden) {
+  void* const wanted = std::bit_cast<void*>(slot.address);
+  if (bytes <= slot.mapping.size() && is_hidden == (slot.mapping.data() != wanted)) return true;
+  unmap(slot);
+  void* const start =
+      mmap(is_hidden ? nullptr : wanted, bytes, PROT_READ | PROT_WRITE,
+           MAP_PRIVATE | MAP_ANONYMOUS | (is_hidden ? 0 : MAP_FIXED_NOREPLACE), -1, 0);
+  if (start != MAP_FAILED) slot.mapping = {static_cast<std::byte*>(start), bytes};
+  return start != MAP_FAILED;
+}
+
+void Memory::unmap(Slot& slot) {
+  if (!slot.mapping.empty()) munmap(slot.mapping.data(), slot.mapping.size());
+  slot.mapping = {};
 }
 
 Region* Memory::allocate(Region description, std::size_t bytes, std::size_t lead) {
-  if (arena_ == nullptr) {
-    void* const reserved = mmap(nullptr, slot_bytes * slot_count, PROT_NONE,
-                                MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (reserved == MAP_FAILED) return nullptr;
-    arena_ = static_cast<std::byte*>(reserved);
+  if (bytes > end_address - first_address) return nullptr;
+  const std::size_t needed = std::max<std::size_t>(bytes + lead, 1);
+  Slot* const slot = take_slot(needed <= step_bytes / 2 ? 1 : needed / step_bytes + 2);
+  if (slot == nullptr) return nullptr;
+  Region& region = slot->region = std::move(description);
+  region.address = slot->address + lead;
+  if (!map(*slot, needed, hides_global_ && region.space == Region::Space::global)) {
+    release(region);
+    return nullptr;
   }
-  constexpr std::size_t quarantined = 16;
-  if (free_slots_.size() <= quarantined && slots_.size() < slot_count) {
-    free_slots_.push_front(slots_.size());
-    slots_.push_back(std::make_unique<Slot>());
-  }
-  if (free_slots_.empty() || bytes + lead > max_region_bytes) return nullptr;
-
-  Slot& slot = *slots_[free_slots_.front()];
-  std::byte* const start = arena_ + free_slots_.front() * slot_bytes + max_region_bytes;
-  if (bytes + lead > slot.usable_bytes) {
-    if (mprotect(start, bytes + lead, PROT_READ | PROT_WRITE) != 0) return nullptr;
-    slot.usable_bytes = bytes + lead;
-  }
-  free_slots_.pop_front();
-
-  Region& region = slot.region = std::move(description);
-  region.start = start + lead;
+  region.start = slot->mapping.data() + lead;
   region.bytes = bytes;
-  region.granule = region.element_bytes == 1 ? 4 : std::bit_floor(region.element_bytes);
-  region.histories.resize((bytes + region.granule - 1) / region.granule);
-  // NaN in every float type.
-  std::memset(region.start, 0xff, bytes);
+  region.shadow = Shadow(bytes);
+  // NaN in every float type. A huge workspace is seldom used whole, so its end stays untouched.
+  std::memset(region.start, 0xff, std::min(bytes, std::size_t{64} << 20));
   return &region;
 }
 
 void Memory::release(Region& region) {
   region.space = Region::Space::freed;
-  region.histories = {};
-  free_slots_.push_back(slot_of(region.start));
+  region.shadow = Shadow();
+  Slot& slot = *owners_[(region.address - first_address) / step_bytes];
+  if (slot.mapping.size() > (std::size_t{1} << 20)) unmap(slot);
+  free_slots_[slot.steps].push_back(&slot);
 }
 
 }  // namespace consistency::cuda::sim

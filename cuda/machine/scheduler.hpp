@@ -34,19 +34,7 @@ struct Site {
   int line;
 };
 
-/// Receives the scheduler's events that order the threads' memory accesses.
-class Observer {
- public:
-  virtual ~Observer() = default;
-
-  virtual void start_launch() = 0;
-  virtual void start_block(std::uint64_t rank) = 0;
-  /// The running thread waits or exits.
-  virtual void leave_thread() = 0;
-  virtual void pass_barrier() = 0;
-  virtual void sync_lanes(unsigned warp, unsigned lanes, bool is_whole_warp) = 0;
-  virtual void end_block() = 0;
-};
+class Observer;
 
 /// "softmax.cu:41"
 std::string site_text(Site site);

@@ -3,6 +3,7 @@
 #include "cuda/device/device.hpp"
 #include "cuda/source/compile.hpp"
 #include "libconsistency/external/backends.hpp"
+#include "libconsistency/external/simulator.hpp"
 
 namespace consistency::cuda::source {
 namespace {
@@ -25,7 +26,7 @@ class SourceBackend final : public external::WorkerBackend {
     return {true, "your .cu or .cpp file, compiled on demand"};
   }
   Names own_keys() const override {
-    return with_users_keys({"file", "include", "defines", "flags"});
+    return with_users_keys({"file", "include", "defines", "flags", "grid", "block", "shared"});
   }
 
   Precision usual_precision(const Program& program, const Context& context) const override {
@@ -39,12 +40,19 @@ class SourceBackend final : public external::WorkerBackend {
   external::Launch launch(const Program& program, const Context& context) const override {
     const Binding& binding = *context.binding;
     const std::string device = device_for(binding);
+    const std::string glue = glue_for(program, context, device != "cpu");
+    const std::string detail = binding.file.filename().string() + " on " + device;
+    const external::CallingConvention convention{.sees_only_arguments = true};
+    if (device == "cuda-sim" && !find_nvcc().empty() && !external::simulator_runtime().empty()) {
+      const std::string arch = simulated_arch(binding);
+      return {external::ptx_plugin_command(compile_to_ptx(glue, binding), arch, binding.waivers),
+              convention, detail + ", as nvcc's PTX for " + arch};
+    }
     // Built first, so that a machine without a device still says whether nvcc takes the file.
-    const std::filesystem::path library =
-        compile(glue_for(program, context, device != "cpu"), binding, device);
-    return {external::plugin_command(library, device),
-            {.sees_only_arguments = true},
-            binding.file.filename().string() + " on " + device};
+    external::Command command = external::plugin_command(compile(glue, binding, device), device);
+    if (device != "cuda-sim") return {command, convention, detail};
+    command.environment = external::simulator_settings(simulated_arch(binding), binding.waivers);
+    return {command, convention, detail + ", translated for g++"};
   }
 };
 

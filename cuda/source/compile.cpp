@@ -3,11 +3,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <regex>
 
 #include "cuda/device/device.hpp"
 #include "cuda/machine/scheduler.hpp"
 #include "cuda/source/cache.hpp"
 #include "cuda/source/translate.hpp"
+#include "libconsistency/core/architecture.hpp"
 #include "libconsistency/external/process.hpp"
 #include "libconsistency/external/resources.hpp"
 #include "libconsistency/io/bytes.hpp"
@@ -76,13 +78,36 @@ Names search_options(const Binding& binding) {
   return options;
 }
 
+/// The flags, with each of these options joined to its value, as "NAME=VALUE".
+Names joined_flags(const Binding& binding, std::initializer_list<std::string_view> options) {
+  Names flags;
+  for (std::size_t i = 0; i < binding.flags.size(); ++i) {
+    flags.push_back(binding.flags[i]);
+    if (std::ranges::count(options, flags.back()) > 0 && i + 1 < binding.flags.size())
+      flags.back() += "=" + binding.flags[++i];
+  }
+  return flags;
+}
+
+const std::initializer_list<std::string_view> target_options{
+    "-arch",   "--gpu-architecture", "-gencode", "--generate-code",          "-code", "--gpu-code",
+    "-cudart", "--cudart",           "-rdc",     "--relocatable-device-code"};
+
 /// The user's nvcc flags that also apply to the simulator's preprocessor.
 Names preprocessor_flags(const Binding& binding) {
+  static const std::map<std::string_view, std::string> spellings{{"--define-macro=", "-D"},
+                                                                 {"--undefine-macro=", "-U"},
+                                                                 {"--include-path=", "-I"},
+                                                                 {"-D=", "-D"},
+                                                                 {"-U=", "-U"},
+                                                                 {"-I=", "-I"}};
   Names kept;
-  for (std::size_t i = 0; i < binding.flags.size(); ++i) {
-    if (!starts_with_any(binding.flags[i], {"-D", "-U", "-I"})) continue;
-    kept.push_back(binding.flags[i]);
-    if (kept.back().size() == 2 && i + 1 < binding.flags.size()) kept.push_back(binding.flags[++i]);
+  for (std::string flag : joined_flags(
+           binding, {"-D", "-U", "-I", "--define-macro", "--undefine-macro", "--include-path"})) {
+    for (const auto& [spelling, usual] : spellings) {
+      if (flag.starts_with(spelling)) flag.replace(0, spelling.size(), usual);
+    }
+    if (starts_with_any(flag, {"-D", "-U", "-I"})) kept.push_back(flag);
   }
   if (has_flag(binding, {"--use_fast_math", "-use_fast_math"}))
     kept.emplace_back("-DCONSISTENCY_FAST_MATH");
@@ -99,7 +124,7 @@ Names watched_code_flags(const Binding& binding) {
               "-fno-strict-aliasing",
               "-fwrapv",
               "-fno-tree-loop-im",
-              "-fsanitize=thread,alignment",
+              "-fsanitize=thread,alignment,float-cast-overflow",
               "--param=tsan-distinguish-volatile=1",
               "--param=tsan-instrument-func-entry-exit=0",
               "-ftls-model=initial-exec"};
@@ -137,9 +162,32 @@ fs::path compile_for_simulator(const fs::path& compiler, const std::string& glue
     io::write_file(stem + ".ii", translate(io::read_file(stem + ".ii")));
     run(generate + Names{"-c", stem + ".ii", "-o", stem + ".o"});
     run({compiler, "-shared", stem + ".o", "-o", output,
-         "-Wl,--wrap=memcpy,--wrap=memset,--wrap=__ubsan_handle_type_mismatch_v1"});
+         "-Wl,--wrap=memcpy,--wrap=memset,--wrap=__ubsan_handle_type_mismatch_v1",
+         "-Wl,--wrap=__ubsan_handle_float_cast_overflow"});
   };
   return cached(recipe_of(preprocess + generate, glue, binding), build);
+}
+
+/// Without this, the translation would run a kernel as host code.
+void require_launches(const Binding& binding) {
+  const std::string code = io::read_file(binding.file);
+  if (code.find("<<<") != std::string::npos) return;
+  for (const auto& function : {binding.forward, binding.backward}) {
+    if (!function || !function->launch.empty()) continue;
+    const std::string name = function->call.substr(0, function->call.find('<'));
+    for (std::size_t at = 0; (at = code.find("__global__", at)) != std::string::npos; ++at) {
+      if (code.substr(at, code.find_first_of(";{", at) - at).find(" " + name + "(") !=
+          std::string::npos)
+        throw BadInput(fmt::format(
+            R"({} is a __global__ function, so its "call" needs a "grid" and a "block".)", name));
+    }
+  }
+}
+
+bool has_dialect(const Binding& binding) {
+  return std::ranges::any_of(binding.flags, [](const std::string& flag) {
+    return starts_with_any(flag, {"-std", "--std"});
+  });
 }
 
 fs::path compile_natively(const Names& compiler, const std::string& extension,
@@ -169,10 +217,44 @@ bool flushes_subnormals(const Binding& binding) {
          has_flag(binding, {"-ftz=true", "--ftz=true", "-ffast-math", "-Ofast"});
 }
 
+std::string simulated_arch(const Binding& binding) {
+  if (!binding.arch.empty()) return binding.arch;
+  int named = 0;
+  for (const std::string& flag : joined_flags(binding, target_options)) {
+    std::smatch found;
+    if (starts_with_any(flag, target_options) &&
+        std::regex_search(flag, found, std::regex("(sm|compute)_([0-9]{2,3})")))
+      named = std::max(named, std::stoi(found[2]));
+  }
+  int nearest = named == 0 ? usual_architecture.number : architectures.front().number;
+  for (const Architecture& known : architectures) {
+    if (known.number <= named) nearest = known.number;
+  }
+  return fmt::format("sm_{}", nearest);
+}
+
+fs::path compile_to_ptx(const std::string& glue, const Binding& binding) {
+  require_launches(binding);
+  Binding for_simulator = binding;
+  for_simulator.flags = joined_flags(binding, target_options);
+  std::erase_if(for_simulator.flags,
+                [](const std::string& flag) { return starts_with_any(flag, target_options); });
+  // CUDA's functions stay undefined, for the runtime to supply. Reports need the host's lines too.
+  Names nvcc{
+      find_nvcc(),
+      "-cudart=none",
+      "-lineinfo",
+      "-Xcompiler=-fPIC,-g1,-fno-optimize-sibling-calls",
+      "-Xlinker=-zlazy",
+      fmt::format("-gencode=arch=compute_{0},code=compute_{0}", simulated_arch(binding).substr(3))};
+  if (!has_dialect(binding)) nvcc.emplace_back("-std=c++20");
+  return compile_natively(nvcc, ".cu", glue, for_simulator);
+}
+
 fs::path find_nvcc() {
   const char* const named = std::getenv("CUDACXX");
-  const fs::path found =
-      external::find_program(named != nullptr && *named != '\0' ? named : "nvcc");
+  if (named != nullptr && *named != '\0') return external::find_program(named);
+  const fs::path found = external::find_program("nvcc");
   return found.empty() ? external::find_program("/usr/local/cuda/bin/nvcc") : found;
 }
 
@@ -182,8 +264,7 @@ fs::path find_host_compiler() {
 }
 
 fs::path compile(const std::string& glue, const Binding& binding, const std::string& device) {
-  if (std::ranges::any_of(lines_of(io::read_file(binding.file)), includes_torch))
-    point_to_python(binding);
+  if (device != "cpu") require_launches(binding);
   const fs::path compiler = device == "cuda" ? find_nvcc() : find_host_compiler();
   if (compiler.empty())
     throw CannotTest(device == "cuda" ? "nvcc was not found" : "g++ was not found");
@@ -196,7 +277,7 @@ fs::path compile(const std::string& glue, const Binding& binding, const std::str
     return std::ranges::none_of(
         binding.flags, [&](const std::string& flag) { return starts_with_any(flag, starts); });
   };
-  if (lacks({"-std", "--std"})) nvcc.emplace_back("-std=c++17");
+  if (!has_dialect(binding)) nvcc.emplace_back("-std=c++17");
   if (lacks({"-arch", "-gencode", "--gpu-architecture", "--generate-code"}))
     nvcc.emplace_back("-arch=native");
   // Users' files often set up cuBLAS for their own baselines. It is loaded only if used.

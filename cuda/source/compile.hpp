@@ -13,7 +13,10 @@ bool flushes_subnormals(const Binding& binding);
 /// Whether they make nvcc replace the math functions by its fast intrinsics.
 bool uses_fast_math(const Binding& binding);
 
-/// Empty where there is none.
+/// The context's "arch", or else the nearest to what its flags name.
+std::string simulated_arch(const Binding& binding);
+
+/// Empty where there is none. $CUDACXX names the only one to be tried.
 std::filesystem::path find_nvcc();
 std::filesystem::path find_host_compiler();
 
@@ -21,6 +24,9 @@ std::filesystem::path find_host_compiler();
 /// compiler's messages.
 std::filesystem::path compile(const std::string& glue, const Binding& binding,
                               const std::string& device);
+
+/// The same with nvcc, for the simulator that runs PTX.
+std::filesystem::path compile_to_ptx(const std::string& glue, const Binding& binding);
 
 /// C++ that includes the user's file, and makes a plug-in of the functions that the context names.
 std::string glue_for(const Program& program, const Context& context, bool is_cuda);

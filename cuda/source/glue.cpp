@@ -29,22 +29,36 @@ class GlueWriter {
   std::string function(const std::string& name,
                        const std::optional<Binding::Function>& function) const {
     if (!function) return "";
-    Names arguments{"typed", "loose"};
     const std::vector<Binding::Argument>& args =
         function->args.value();  // A source must have them.
-    for (const Binding::Argument& argument : args) arguments.push_back(expression(argument));
+    Names arguments{"typed", "loose"};
+    for (const Binding::Argument& argument : args) {
+      std::string& text = arguments.emplace_back();
+      for (int depth = 0; depth < argument.opens; ++depth) text += "glue::members(";
+      text += expression(argument) + std::string(argument.closes, ')');
+    }
     const Place place = args.empty() ? Place() : args.front().place;
+    const std::string call = function->call + "(a...)";
+    Names sizes;
+    for (const Binding::Argument& size : function->launch) sizes.push_back(expression(size));
+    const std::string launch = fmt::format(
+        "glue::launcher({}, consistency_call, {{{}}}, [](auto kernel, dim3 grid, dim3 block, long "
+        "bytes, "
+        "cudaStream_t stream, auto... a) {{ kernel<<<grid, block, bytes, stream>>>(a...); }})",
+        function->call, fmt::join(sizes, ", "));
     return fmt::format(
         R"(CONSISTENCY_ENTRY int consistency_{0}(const ConsistencyCall* consistency_call) {{
   namespace glue = ::consistency::glue;
-  const auto typed = [](auto... a) -> decltype(void({1}(a...))) {{ {1}(a...); }};
-#line {3} {4}
-  const auto loose = [](auto... a) {{ {1}(a...); }};
-  return glue::invoke(consistency_call, {2});
+#line {2} {3}
+  const auto typed = {4}; const auto loose = {5};
+  return glue::invoke(consistency_call, {1});
 }}
 )",
-        name, function->call, fmt::join(arguments, ", "), std::max(place.line, 1),
-        literal_of(place.file ? *place.file : "spec"));
+        name, fmt::join(arguments, ", "), std::max(place.line, 1),
+        literal_of(place.file ? *place.file : "spec"),
+        sizes.empty() ? fmt::format("[](auto... a) -> decltype(void({0})) {{ {0}; }}", call)
+                      : launch,
+        sizes.empty() ? fmt::format("[](auto... a) {{ {}; }}", call) : "typed");
   }
 
  private:
@@ -57,7 +71,7 @@ class GlueWriter {
       case ArgumentMeaning::Kind::tensor:
         return read(fmt::format("tensor<glue::{}>", type_of(argument.text)));
       case ArgumentMeaning::Kind::null: return "nullptr";
-      case ArgumentMeaning::Kind::stream: return "glue::Stream()";
+      case ArgumentMeaning::Kind::stream: return "glue::stream(consistency_call)";
       case ArgumentMeaning::Kind::number:
         return read("number<" + number_type(meaning.number) + ">");
       default: break;

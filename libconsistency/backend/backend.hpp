@@ -25,10 +25,12 @@ struct Context {
   /// For a traced reference: what it does in this context's dtypes, and that as a program.
   std::shared_ptr<const Trace> trace = {};
   std::shared_ptr<const Program> traced_program = {};
+  Freedoms forbidden = {};  ///< In so many words, so that no run can declare them.
 
   /// The program that it is judged by, where `program` is the one that it runs.
   const Program& definition_of(const Program& program) const {
-    return traced_program ? *traced_program : program;
+    return traced_program ? *traced_program
+                          : program;  // NOLINT(bugprone-return-const-ref-from-parameter): a spec's
   }
 };
 
@@ -59,6 +61,8 @@ struct PassOutput {
   /// report rounded copies, and continue from wider values.
   bool intermediates_are_exact = false;
   bool is_forward_only = false;  ///< It has no backward pass at all, so it gave no gradient.
+  Names notes = {};              ///< What the simulator saw, though nothing failed.
+  bool took_fast_math = false;   ///< It ran instructions whose errors only that freedom allows.
 };
 
 /// Runs one program on one context, seed after seed. `Backend::prepare` makes it, and it holds what

@@ -14,11 +14,15 @@ struct Binding {
   struct Argument {
     std::string text;  ///< A name, or arithmetic.
     Place place;
+    int opens = 0, closes = 0;  ///< The structs that start and end with it.
   };
 
   struct Function {
     std::string call;
     std::optional<std::vector<Argument>> args = {};
+    /// For a `__global__` function: three sizes of the grid, three of the block, and the bytes of
+    /// shared memory.
+    std::vector<Argument> launch = {};
   };
 
   struct Workspace {
@@ -37,6 +41,8 @@ struct Binding {
   Names defines = {};  ///< "NAME=VALUE"
   Names flags = {};
   std::string device = {};
+  std::string arch = {};  ///< Of the simulated device.
+  Names waivers = {};     ///< "GUARD@FILE:LINE"
   std::string framework = {};
   std::string interpreter = {};
   std::string isa = {};

@@ -78,7 +78,7 @@ Folder contents_for(const Spec& spec, const Failure& failure) {
     for (const int side : std::set{failure.a_context, failure.b_context}) {
       if (side == reference_context) continue;
       const std::string file = fmt::format("ctx{}.safetensors", side);
-      contexts.push_back(recorded_context(spec.contexts[side].precision, file));
+      contexts.push_back(recorded_context(failure.evidence->precisions.at(side), file));
       folder[file] = recording_of(spec.program, failure.evidence->results.at(side));
     }
   }

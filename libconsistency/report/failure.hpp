@@ -2,6 +2,7 @@
 
 #include "libconsistency/compare/error_map.hpp"
 #include "libconsistency/explain/wording.hpp"
+#include "libconsistency/graph/precision.hpp"
 
 namespace consistency {
 
@@ -22,8 +23,9 @@ struct Excerpt {
 
 /// The inputs and results of a failing run, kept so that it can be saved or shrunk.
 struct Evidence {
-  Tensors sources;                 ///< Each context got its own rounding of these.
-  std::map<int, Tensors> results;  ///< The training pass's tensors, by context.
+  Tensors sources;                           ///< Each context got its own rounding of these.
+  std::map<int, Tensors> results;            ///< The training pass's tensors, by context.
+  std::map<int, Precision> precisions = {};  ///< With any freedom that a run declared itself.
 };
 
 /// One thing that went wrong on one seed: a tensor on which sides `a` and `b` disagree, a broken

@@ -214,6 +214,9 @@ SweepSummary summary_in(const Json& node, const PartReader& parts) {
       for (const Json& name : needed->as_list())
         summary.needed[context].add(named(name, freedom_table.back().freedom));
     }
+    if (const Json* const observed = entry.find("observed")) {
+      for (const Json& note : observed->as_list()) summary.observed[context].insert(note.as_text());
+    }
     ++context;
   }
   for (const Json& bin : field(totals, "histogram").as_list())

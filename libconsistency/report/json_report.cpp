@@ -168,6 +168,8 @@ JsonValue case_node(const CaseReport& report) {
   node["contexts"] = json_list(report.contexts, context_node);
   for (int context = 0; context < std::ssize(report.contexts); ++context)
     node["contexts"][context]["needed"] = report.needed_by(context).names();
+  for (const auto& [context, notes] : report.summary.observed)
+    node["contexts"][context]["observed"] = notes;
   node["seeds"] = seeds_node({&report, 1});
   node["summary"] = summary_node(report.summary);
   node["margins"] = json_list(report.summary.margins, margin_node);

@@ -94,6 +94,10 @@ Names needed_freedom_lines(const SweepSummary& total) {
                                   name_of(freedom), info_of(freedom).text));
     }
   }
+  for (const auto& [context, notes] : total.observed) {
+    for (const std::string& note : notes)
+      lines.push_back(fmt::format("{} {}.", context_text(context), note));
+  }
   return lines;
 }
 

@@ -76,6 +76,7 @@ void Measurements::merge(Measurements later) {
   for (const Margin& margin : later.pairs) keep_worst(pairs, margin, by_pair);
   for (const Sensitivity& sensitivity : later.sensitivities) add(sensitivity);
   for (const auto& [context, freedoms] : later.needed) needed[context] |= freedoms;
+  for (auto& [context, notes] : later.observed) observed[context].merge(notes);
   for (const Warning& warning : later.warnings) {
     if (Warning* const earlier = combine(warnings, warning)) earlier->runs += warning.runs;
   }

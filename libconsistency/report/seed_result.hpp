@@ -67,6 +67,7 @@ struct Measurements {
   std::vector<Margin> pairs = {};    ///< By pair of contexts.
   std::vector<Sensitivity> sensitivities = {};
   std::map<int, Freedoms> needed = {};  ///< The default freedoms that each context passed by.
+  std::map<int, std::set<std::string>> observed = {};  ///< Of each context, by the simulator.
   std::vector<Warning> warnings = {};
   std::vector<Variation> variations = {};
   std::set<std::pair<int, TensorId>> missing = {};  ///< Results that a context did not give.

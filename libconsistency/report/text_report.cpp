@@ -175,7 +175,7 @@ class Section {
       page_.line(fmt::format("{}:", sensitivity_title));
       page_.table(rows);
     }
-    if (!total_.needed.empty()) page_.line();
+    if (!total_.needed.empty() || !total_.observed.empty()) page_.line();
     for (const std::string& line : needed_freedom_lines(total_)) page_.line(line);
   }
 

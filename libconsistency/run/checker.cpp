@@ -59,6 +59,21 @@ std::string reason_to_expect(const Spec& spec, const Failure& failure) {
   return "";
 }
 
+/// A kernel that was seen to run fast intrinsics has declared them, unless its context forbids
+/// that.
+void take_observations(const Context& context, ContextRun& run, SeedResult& result) {
+  for (const PassOutput& pass : run.passes) {
+    for (const std::string& note : pass.notes) result.observed[run.context].insert(note);
+    if (!pass.took_fast_math || context.precision.freedoms.has(Freedom::fast_math)) continue;
+    if (!context.forbidden.has(Freedom::fast_math))
+      run.inputs.precision.freedoms.add(Freedom::fast_math);
+    result.observed[run.context].insert(
+        context.forbidden.has(Freedom::fast_math)
+            ? "ran approximate instructions, though it forbids fast_math"
+            : "ran approximate instructions, and so is allowed fast_math");
+  }
+}
+
 /// Attaches evidence to the failures that have none yet, which are the ones that `runs` just gave.
 void attach_evidence(std::span<const ContextRun> runs, const Tensors& unrounded,
                      std::vector<Failure>& failures) {
@@ -69,6 +84,7 @@ void attach_evidence(std::span<const ContextRun> runs, const Tensors& unrounded,
   for (const ContextRun& run : runs) {
     if (run.inputs.given != runs.front().inputs.given) evidence->sources = unrounded;
     evidence->results[run.context] = run.pass(Phase::train).tensors;
+    evidence->precisions[run.context] = run.inputs.precision;
   }
   for (Failure& failure : failures) {
     if (!failure.evidence) failure.evidence = evidence;
@@ -164,6 +180,7 @@ bool Checker::execute_all(std::vector<ContextRun>& runs, int repeat, SeedResult&
   for (ContextRun& run : runs) {
     const std::optional<Failure> crashed =
         execute(run, schedule_of(result.seed, run.context, repeat));
+    take_observations(spec_.contexts[run.context], run, result);
     if (!crashed) continue;
     result.add(*crashed);
     // An expected crash does not fail the seed, so the other contexts must still be checked.

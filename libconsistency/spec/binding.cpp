@@ -6,21 +6,26 @@
 #include <sstream>
 
 #include "libconsistency/external/signature.hpp"
+#include "libconsistency/external/simulator.hpp"
 #include "libconsistency/spec/form.hpp"
 
 namespace consistency::spec {
 namespace {
 
+Index stated_size(const Binding::Argument& size, const external::Signature& signature,
+                  const Binding& binding) {
+  const auto [kind, number] = external::meaning_of(size, signature, binding);
+  if (kind != external::ArgumentMeaning::Kind::number || !number.is_whole || number.value < 0)
+    Json::of_text(size.text, size.place)
+        .expected("a size: a whole number, or arithmetic that gives one");
+  return static_cast<Index>(number.value);
+}
+
 Shape shape_of(const Binding::Workspace& buffer, const external::Signature& signature,
                const Binding& binding) {
   Shape shape;
-  for (const Binding::Argument& size : buffer.sizes) {
-    const auto [kind, number] = external::meaning_of(size, signature, binding);
-    if (kind != external::ArgumentMeaning::Kind::number || !number.is_whole || number.value < 0)
-      Json::of_text(size.text, size.place)
-          .expected("a size: a whole number, or arithmetic that gives one");
-    shape.push_back(static_cast<Index>(number.value));
-  }
+  for (const Binding::Argument& size : buffer.sizes)
+    shape.push_back(stated_size(size, signature, binding));
   if (element_count(shape) > max_elements)
     buffer.sizes.back().place.fail("this buffer has over 2^40 elements.");
   return shape;
@@ -91,6 +96,13 @@ class BindingReader {
   void read_placement() {
     if (const Json* const device = entry_.find("device"))
       binding_.device = device->as_choice(device_names, "device");
+    if (const Json* const arch = entry_.find("arch"))
+      binding_.arch = arch->as_choice(external::architecture_names(), "architecture");
+    for_each_text("waive", [&](const Json& waiver) {
+      if (const std::string problem = external::waiver_problem(waiver.as_text()); !problem.empty())
+        waiver.fail(problem);
+      binding_.waivers.push_back(waiver.literal);
+    });
     if (const Json* const framework = entry_.find("framework"))
       binding_.framework = framework->as_choice(framework_names, "framework");
     if (const Json* const python = entry_.find("python")) {
@@ -150,9 +162,44 @@ class BindingReader {
       call.expected(R"(a function's name, such as "softmax" or "softmax<float, 128>")");
   }
 
+  /// A list is a struct's members.
+  void add_argument(const Json& item, std::vector<Binding::Argument>& arguments) const {
+    if (backend_ != "source" || !item.is(Json::Kind::list) || item.items.empty())
+      return arguments.push_back(argument_of(item));
+    const std::size_t first = arguments.size();
+    for (const Json& member : item.items) add_argument(member, arguments);
+    ++arguments[first].opens;
+    ++arguments.back().closes;
+  }
+
+  std::vector<Binding::Argument> read_launch(const Json& entry) const {
+    std::vector<Binding::Argument> launch;
+    const auto keys = {"grid", "block", "shared"};
+    if (std::ranges::none_of(keys, [&](const char* key) { return entry.find(key); })) return launch;
+    if (backend_ != "source") entry.fail(R"(only a "source" context launches a kernel itself.)");
+    for (const std::string_view key : keys) {
+      const bool is_bytes = key == "shared";
+      const Json* const given =
+          is_bytes ? entry.find(key)
+                   : &entry.require(key, R"(A launch has a "grid" and a "block".)");
+      const std::size_t end = launch.size() + (is_bytes ? 1 : 3);
+      if (given != nullptr) {
+        for (const Json& size : given->is(Json::Kind::list) ? given->items : std::vector{*given}) {
+          if (launch.size() == end)
+            size.fail(is_bytes ? "this is one number of bytes."
+                               : "a launch has three axes at most.");
+          stated_size(launch.emplace_back(argument_of(size)), signature_, binding_);
+        }
+      }
+      launch.resize(end, {is_bytes ? "0" : "1", entry.place});
+    }
+    return launch;
+  }
+
   Binding::Function read_function(const Json& entry, bool is_setup) const {
     const bool is_short = entry.is(Json::Kind::text);
-    if (!is_short && &entry != &entry_) entry.allow_only({"call", "args"});
+    if (!is_short && &entry != &entry_)
+      entry.allow_only({"call", "args", "grid", "block", "shared"});
     const Json& call = is_short ? entry : entry.require("call", "Name the function.");
     check_call(call);
     Binding::Function function{call.literal};
@@ -167,8 +214,9 @@ class BindingReader {
       return function;
     }
     std::vector<Binding::Argument>& arguments = function.args.emplace();
-    for (const Json& item : args->as_list()) {
-      const Binding::Argument& argument = arguments.emplace_back(argument_of(item));
+    for (const Json& item : args->as_list()) add_argument(item, arguments);
+    function.launch = read_launch(entry);
+    for (const Binding::Argument& argument : arguments) {
       const auto kind = external::meaning_of(argument, signature_, binding_).kind;
       if (is_setup && kind == external::ArgumentMeaning::Kind::tensor)
         argument.place.fail(
@@ -182,6 +230,10 @@ class BindingReader {
     if (entry_.find("call") != nullptr || entry_.find("args") != nullptr) {
       if (forward != nullptr) forward->fail(R"("call" is short for this. Keep one of them.)");
       forward = &entry_;
+    }
+    for (const char* const key : {"grid", "block", "shared"}) {
+      if (forward != &entry_ && entry_.find(key) != nullptr)
+        entry_.find(key)->fail(R"(this belongs beside the "call" that it launches.)");
     }
     if (forward != nullptr) binding_.forward = read_function(*forward, false);
     if (const Json* const backward = entry_.find("backward"))
@@ -243,6 +295,7 @@ std::shared_ptr<const Binding> refit(const Binding& binding, const Program& prog
     if (!function || !function->args) continue;
     for (const Binding::Argument& argument : *function->args)
       external::meaning_of(argument, signature, *fitted);
+    for (const Binding::Argument& size : function->launch) stated_size(size, signature, *fitted);
   }
   return fitted;
 }

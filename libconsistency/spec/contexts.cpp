@@ -85,14 +85,15 @@ Freedoms read_freedoms(const Json* names) {
   return freedoms;
 }
 
-void change_freedoms(const Json& entry, Precision& precision) {
+void change_freedoms(const Json& entry, Context& context) {
   const Freedoms allowed = read_freedoms(entry.find("allow"));
   const Freedoms forbidden = read_freedoms(entry.find("forbid"));
   if (const Names both = (allowed & forbidden).names(); !both.empty()) {
     entry.find("forbid")->fail(
         fmt::format(R"({} is in "allow" too. Remove one of them.)", both.front()));
   }
-  precision.freedoms = (precision.freedoms | allowed) - forbidden;
+  context.precision.freedoms = (context.precision.freedoms | allowed) - forbidden;
+  context.forbidden = forbidden;
 }
 
 void check_keys(const Json& entry, const Backend& backend, const Catalogue& catalogue) {
@@ -165,7 +166,7 @@ Context read_object(const Json& entry, const Json& root, const Catalogue& catalo
   if (const Json* const tf32 = entry.find("tf32")) context.precision.tf32 = tf32->as_flag();
   if (const Json* const flush = entry.find("flush_subnormals"))
     context.precision.flush_subnormals = flush->as_flag();
-  change_freedoms(entry, context.precision);
+  change_freedoms(entry, context);
   if (const Json* const optional = entry.find("optional")) context.optional = optional->as_flag();
   if (const Json* const dtypes = entry.find("dtypes"))
     read_input_dtypes(*dtypes, program, context.precision);

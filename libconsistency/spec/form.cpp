@@ -1,6 +1,7 @@
 #include "libconsistency/spec/form.hpp"
 
 #include "libconsistency/core/dtype.hpp"
+#include "libconsistency/external/simulator.hpp"
 #include "libconsistency/graph/freedom.hpp"
 
 namespace consistency::spec {
@@ -90,7 +91,13 @@ Form call_and_arguments() {
   return {record,
           {field("call", {word}, "A function; for Python, file.py:name or module:name."),
            field("args", {list, {{anything}}},
-                 "What to pass: tensors, sizes, attributes, arithmetic, stream or null.")}};
+                 "What to pass: tensors, sizes, attributes, arithmetic, stream or null."),
+           field("grid", one_or_list({anything}),
+                 "For a __global__ function: the blocks along each axis."),
+           field("block", one_or_list({anything}),
+                 "For a __global__ function: the threads along each axis."),
+           field("shared", {anything},
+                 "For a __global__ function: its bytes of dynamic shared memory.")}};
 }
 
 Form function() { return {either, {{word}, call_and_arguments()}}; }
@@ -139,6 +146,10 @@ Form context() {
       field("defines", {table, {{word}, {anything}}}, "Macros, with their values."),
       field("flags", one_or_list({text}), "Options for the compiler."),
       field("device", one_of(device_names), "Where it runs."),
+      field("arch", one_of(external::architecture_names()),
+            "The simulated device; sm_80 by default."),
+      field("waive", one_or_list({text}),
+            "Guards of the simulator to pass over, as data_race@k.cu:12."),
       field("isa", {word}, "The newest instruction set that oneDNN may use, such as avx2."),
       field("buffers", {table, {{new_tensor}, buffer()}},
             "Workspace, kept from forward to backward."),

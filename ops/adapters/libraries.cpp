@@ -118,7 +118,7 @@ class LibraryBackend final : public external::WorkerBackend {
   }
 
   Names own_keys() const override {
-    if (library_.is_python) return {"device", "python", "timeout"};
+    if (library_.is_python) return {"device", "python", "timeout", "arch"};
     return name() == "onednn" ? Names{"isa", "timeout"} : Names{"timeout"};
   }
 

@@ -16,4 +16,10 @@ add_custom_command(OUTPUT kernels.o DEPENDS translate DEPFILE kernels.d
     --param=tsan-instrument-func-entry-exit=0 -c kernels.ii -o kernels.o)
 
 add_executable(watched-check EXCLUDE_FROM_ALL device.cpp kernels.o)
-target_link_libraries(watched-check PRIVATE consistency_commands consistency_checks)
+target_link_libraries(watched-check PRIVATE consistency_commands consistency_translated)
+
+# And once more with CUDA's shared runtime, so that `simulate` can run nvcc's PTX of those kernels.
+if(CONSISTENCY_HAS_NVCC)
+  add_executable(ptx-check EXCLUDE_FROM_ALL)
+  target_link_libraries(ptx-check PRIVATE -Wl,--no-as-needed CUDA::cudart consistency_commands)
+endif()

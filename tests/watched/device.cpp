@@ -7,7 +7,7 @@
 #include <cstring>
 #include <mutex>
 
-#include "cuda/checks/watched_device.hpp"
+#include "cuda/translated/watched_device.hpp"
 
 namespace consistency::cuda::sim {
 namespace {

@@ -107,7 +107,9 @@ CONSISTENCY_OPERATOR(/)
   inline H2 pair_name(H2 a, H2 b) { return {name(a.x, b.x), name(a.y, b.y)}; }
 
 #define CONSISTENCY_COMPARISON(H, H2, name, mark)                                              \
-  inline bool __h##name(H a, H b) { return a.wide() mark b.wide(); }                           \
+  inline bool __h##name(H a, H b) {                                                            \
+    return !__builtin_isunordered(a.wide(), b.wide()) && a.wide() mark b.wide();               \
+  }                                                                                            \
   inline bool __hb##name##2(H2 a, H2 b) { return __h##name(a.x, b.x) && __h##name(a.y, b.y); } \
   inline H2 __h##name##2(H2 a, H2 b) { return {__h##name(a.x, b.x), __h##name(a.y, b.y)}; }
 

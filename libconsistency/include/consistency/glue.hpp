@@ -9,7 +9,9 @@
 #include <exception>
 #include <memory>
 #include <new>
+#include <tuple>
 #include <type_traits>
+#include <utility>
 #include <vector>
 
 #if CONSISTENCY_GLUE_CUDA
@@ -70,6 +72,7 @@ inline void* narrowed(const DLTensor& tensor) {
   for (int axis = 0; axis < tensor.ndim; ++axis) count *= tensor.shape[axis];
   std::vector<I64> wide(count);
 #if CONSISTENCY_GLUE_CUDA
+  cudaDeviceSynchronize();
   cudaMemcpy(wide.data(), tensor.data, count * sizeof(I64), cudaMemcpyDeviceToHost);
   const std::vector<int32_t> narrow(wide.begin(), wide.end());
   void* copy = nullptr;
@@ -113,17 +116,75 @@ struct Pointer<Workspace<Element>> {
   }
 };
 
-/// The default stream.
-using Stream = std::nullptr_t;
+#if CONSISTENCY_GLUE_CUDA
+inline cudaStream_t stream(const ConsistencyCall* call) {
+  return static_cast<cudaStream_t>(call->stream);
+}
+#else
+inline std::nullptr_t stream(const ConsistencyCall* /*call*/) { return nullptr; }
+#endif
+
+/// A number that becomes any other, but for a float that would be cut to an integer.
+template <class Held>
+struct Number {
+  Held value;
+
+  template <class Taken, class = std::enable_if_t<std::is_constructible_v<Taken, Held>>>
+  operator Taken() const {
+    static_assert(!std::is_floating_point_v<Held> || !std::is_integral_v<Taken>,
+                  "a float in args is passed for an integer");
+    return static_cast<Taken>(value);
+  }
+};
+
+/// Becomes whichever struct the function takes.
+template <class... Members>
+struct Struct {
+  std::tuple<std::conditional_t<std::is_arithmetic_v<Members>, Number<Members>, Members>...>
+      members;
+
+  template <class Taken, class = std::enable_if_t<std::is_class_v<Taken>>>
+  operator Taken() const {
+    return std::apply([](auto... member) { return Taken{member...}; }, members);
+  }
+};
+
+template <class Argument>
+auto as_member(Argument argument) {
+  if constexpr (std::is_arithmetic_v<Argument>) {
+    return Number<Argument>{argument};
+  } else {
+    return argument;
+  }
+}
+
+template <class... Members>
+Struct<Members...> members(Members... given) {
+  return {{as_member(given)...}};
+}
+
+#if CONSISTENCY_GLUE_CUDA
+/// A `__global__` function, as one that can be called. `start` holds the launch, which is not C++.
+template <class Start, class... Parameters>
+auto launcher(void (*kernel)(Parameters...), const ConsistencyCall* call,
+              const std::vector<long>& sizes, Start start) {
+  return [=](Parameters... arguments) {
+    const dim3 grid(sizes[0], sizes[1], sizes[2]), block(sizes[3], sizes[4], sizes[5]);
+    if (sizes[6] > 0)
+      cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, sizes[6]);
+    start(kernel, grid, block, sizes[6], stream(call), arguments...);
+  };
+}
+#endif
 
 template <class Element>
 Pointer<Element> tensor(const ConsistencyCall* call, const char* name) {
   return {&consistency_tensor(call, name)->tensor};
 }
 
-template <class Number>
-Number number(const ConsistencyCall* call, const char* name) {
-  return static_cast<Number>(consistency_attribute(call, name)->numbers[0]);
+template <class Held>
+Held number(const ConsistencyCall* call, const char* name) {
+  return static_cast<Held>(consistency_attribute(call, name)->numbers[0]);
 }
 
 inline const char* text(const ConsistencyCall* call, const char* name) {
@@ -148,9 +209,44 @@ inline bool blames_the_machine(int status) {
 }
 #endif
 
+/// Converts only to integers, or only to floats.
+template <bool IsWhole>
+struct Only {
+  template <class Taken, class = std::enable_if_t<IsWhole ? std::is_integral_v<Taken>
+                                                          : std::is_floating_point_v<Taken>>>
+  operator Taken() const;
+};
+
+template <class Typed, class... Arguments>
+struct Probe {
+  template <std::size_t At, class Other, std::size_t... All>
+  static constexpr bool takes(std::index_sequence<All...> /*places*/) {
+    return std::is_invocable_v<Typed, std::conditional_t<All == At, Other, Arguments>...>;
+  }
+
+  template <std::size_t At, class Argument>
+  static constexpr bool cuts() {
+    if constexpr (std::is_floating_point_v<Argument>) {
+      constexpr std::index_sequence_for<Arguments...> places;
+      return takes<At, Only<true>>(places) && !takes<At, Only<false>>(places);
+    }
+    return false;
+  }
+
+  /// Whether C++ would cut any float among the arguments to an integer, which it does in silence.
+  template <std::size_t... All>
+  static constexpr bool cuts_any(std::index_sequence<All...> /*places*/) {
+    return (cuts<All, Arguments>() || ...);
+  }
+};
+
 /// Plain pointers let a template deduce its types. Where they do not fit, the others convert.
 template <class Typed, class Loose, class... Arguments>
 int invoke(const ConsistencyCall* call, Typed typed, Loose loose, Arguments... arguments) {
+  constexpr std::index_sequence_for<Arguments...> places;
+  static_assert(!Probe<Typed, Arguments...>::cuts_any(places) &&
+                    !Probe<Typed, decltype(plain(arguments))...>::cuts_any(places),
+                "a float in args is passed for an integer");
   try {
     if constexpr (std::is_invocable_v<Typed, decltype(plain(arguments))...>) {
       typed(plain(arguments)...);
@@ -166,7 +262,9 @@ int invoke(const ConsistencyCall* call, Typed typed, Loose loose, Arguments... a
   }
 #if CONSISTENCY_GLUE_CUDA
   cudaError_t status = cudaGetLastError();
-  if (status == cudaSuccess) status = cudaDeviceSynchronize();
+  if (status == cudaSuccess)
+    status =
+        call->stream != nullptr ? cudaStreamSynchronize(stream(call)) : cudaDeviceSynchronize();
   if (status != cudaSuccess) {
     snprintf(call->message, call->message_size, "CUDA reported: %s", cudaGetErrorString(status));
     return blames_the_machine(status) ? CONSISTENCY_UNSUPPORTED : CONSISTENCY_FAILED;

@@ -6,15 +6,15 @@
 #include <cstring>
 #include <filesystem>
 
-#include "cuda/checks/watched_device.hpp"
+#include "cuda/translated/watched_device.hpp"
 
 using consistency::cuda::checks::WatchedDevice;
 using Kind = consistency::cuda::sim::Access::Kind;
 
 // NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming): the compiler's names
-#define HOOK(name, size, kind)                                                                \
-  void name(const void* address) {                                                            \
-    WatchedDevice::current->watcher.access(address, size, kind, __builtin_return_address(0)); \
+#define HOOK(name, size, kind)                                                        \
+  void name(const void* address) {                                                    \
+    WatchedDevice::current->access(address, size, kind, __builtin_return_address(0)); \
   }
 #define HOOKS(size)                                           \
   HOOK(__tsan_read##size, size, Kind::read)                   \
@@ -55,21 +55,21 @@ void __tsan_init() {}
 void __tsan_vptr_update(void* /*address*/, void* /*table*/) {}
 
 void __tsan_read_range(const void* address, std::size_t size) {
-  WatchedDevice::current->watcher.access(address, size, Kind::read, __builtin_return_address(0));
+  WatchedDevice::current->access(address, size, Kind::read, __builtin_return_address(0));
 }
 
 void __tsan_write_range(const void* address, std::size_t size) {
-  WatchedDevice::current->watcher.access(address, size, Kind::write, __builtin_return_address(0));
+  WatchedDevice::current->access(address, size, Kind::write, __builtin_return_address(0));
 }
 
 void* __wrap_memcpy(void* to, const void* from, std::size_t size) {
-  WatchedDevice::current->watcher.access(to, size, Kind::write, __builtin_return_address(0));
-  WatchedDevice::current->watcher.access(from, size, Kind::read, __builtin_return_address(0));
+  WatchedDevice::current->access(to, size, Kind::write, __builtin_return_address(0));
+  WatchedDevice::current->access(from, size, Kind::read, __builtin_return_address(0));
   return std::memmove(to, from, size);
 }
 
 void* __wrap_memset(void* to, int byte, std::size_t size) {
-  WatchedDevice::current->watcher.access(to, size, Kind::write, __builtin_return_address(0));
+  WatchedDevice::current->access(to, size, Kind::write, __builtin_return_address(0));
   return std::memset(to, byte, size);
 }
 
@@ -82,10 +82,21 @@ struct TypeMismatch {
   unsigned char log_alignment;
 };
 
+/// A device saturates, and x86 does not.
+void __wrap___ubsan_handle_float_cast_overflow(const TypeMismatch* where,
+                                               std::uintptr_t /*value*/) {
+  if (WatchedDevice::current->watcher.is_in_kernel())
+    consistency::cuda::checks::unsupported("a conversion that overflows an integer without nvcc",
+                                           {where->file, static_cast<int>(where->line)});
+}
+
 void __wrap___ubsan_handle_type_mismatch_v1(const TypeMismatch* where, const void* address) {
-  if (!WatchedDevice::current->watcher.is_in_kernel()) return;
-  WatchedDevice::current->watcher.misaligned(
-      address, std::size_t{1} << where->log_alignment,
+  const WatchedDevice& device = *WatchedDevice::current;
+  if (!device.watcher.is_in_kernel()) return;
+  const auto* const region = device.memory.region_near(address);
+  device.watcher.misaligned(
+      region, region == nullptr ? 0 : region->offset_of(address),
+      consistency::cuda::sim::current_thread(), std::size_t{1} << where->log_alignment,
       fmt::format("{}:{}", std::filesystem::path(where->file).filename().string(), where->line));
 }
 }

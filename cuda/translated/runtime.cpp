@@ -1,4 +1,4 @@
-#include "cuda/checks/runtime.hpp"
+#include "cuda/translated/runtime.hpp"
 
 #include <dlfcn.h>
 #include <fmt/core.h>
@@ -6,9 +6,8 @@
 #include <cstring>
 #include <limits>
 
-#include "cuda/checks/watched_device.hpp"
 #include "cuda/checks/watcher.hpp"
-#include "libconsistency/core/text.hpp"
+#include "cuda/translated/watched_device.hpp"
 
 #ifdef __x86_64__
 #include <xmmintrin.h>
@@ -43,19 +42,15 @@ class FlushingSubnormals {
 #endif
 };
 
+/// Translated code has one stream.
 void check_transfer(const char* function, const void* address, std::size_t bytes,
                     const void* code) {
-  const Region* const region = device().memory.region_near(address);
-  if (region == nullptr || bytes == 0) return;
-  const std::ptrdiff_t offset = static_cast<const std::byte*>(address) - region->start;
-  if (region->space != Region::Space::freed && offset >= 0 && offset + bytes <= region->bytes)
-    return;
-  device().watcher.fail(
-      "out_of_bounds",
-      fmt::format("{} at {} covers {} bytes from {}, but {} {}", function, source_line(code), bytes,
-                  region->element_text(offset), region->name,
-                  region->space == Region::Space::freed ? "was freed"
-                                                        : "has " + counted(region->bytes, "byte")));
+  Region* const region = device().memory.region_near(address);
+  if (region == nullptr) return;
+  Watcher& watcher = device().watcher;
+  watcher.streams.enqueue(Streams::legacy,
+                          {[=] { return fmt::format("{} at {}", function, source_line(code)); }});
+  watcher.transfer(*region, region->offset_of(address), bytes, false);
 }
 
 }  // namespace
@@ -65,7 +60,7 @@ void note_argument(const void* pointer) {
   Dl_info library;
   if (pointer != nullptr && device().memory.region_near(pointer) == nullptr &&
       dladdr(pointer, &library) == 0)
-    device().watcher.host_arguments.push_back(pointer);
+    device().host_arguments.push_back(pointer);
 }
 
 void launch(const char* kernel, sim::Site site, sim::Dim3 grid, sim::Dim3 block,
@@ -83,9 +78,11 @@ void launch(const char* kernel, sim::Site site, sim::Dim3 grid, sim::Dim3 block,
                     device().dynamic_shared_limit, shared_bytes_on_request));
   }
   dynamic_region().bytes = dynamic_shared_bytes;
-  watcher.static_shared_limit = device().dynamic_shared_limit > shared_bytes
-                                    ? shared_bytes
-                                    : shared_bytes - dynamic_shared_bytes;
+  ++device().launches;
+  device().static_shared_bytes = 0;
+  device().static_shared_limit = device().dynamic_shared_limit > shared_bytes
+                                     ? shared_bytes
+                                     : shared_bytes - dynamic_shared_bytes;
 
   const FlushingSubnormals flushing(flushes_subnormals);
   try {
@@ -94,7 +91,7 @@ void launch(const char* kernel, sim::Site site, sim::Dim3 grid, sim::Dim3 block,
     watcher.fail(fault.guard, fmt::format("in {}, launched at {}, {}", kernel, device().launch_site,
                                           fault.what()));
   }
-  watcher.host_arguments.clear();
+  device().host_arguments.clear();
 }
 
 void check_launch_bounds(unsigned max_threads) {
@@ -157,8 +154,7 @@ void fill(void* to, int byte, std::size_t bytes) {
 
 void note_atomic(const void* address, std::size_t bytes, bool is_integer, bool is_retried) {
   const Access::Kind kind = is_retried ? Access::Kind::retried_atomic : Access::Kind::atomic;
-  (device().watcher.*(is_integer ? &Watcher::signal : &Watcher::access))(
-      address, bytes, kind, __builtin_return_address(0));
+  device().access(address, bytes, kind, __builtin_return_address(0), is_integer);
 }
 
 bool is_shared(const void* address) {

@@ -1,0 +1,1 @@
+"""What a Python process needs in order to use the simulated device."""

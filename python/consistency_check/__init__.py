@@ -1,4 +1,5 @@
-"""Holds a Python function to a definition, from inside a test: a PyTorch function or an operator's."""
+"""Holds a Python function to a definition, from inside a test: a PyTorch function or an
+operator's."""
 
 import json
 import os
@@ -36,7 +37,7 @@ def assert_consistent(
     dtype: object = "f32",
     seeds: int | range = range(4),
     framework: Framework | None = None,
-    device: Literal["cpu", "cuda"] = "cpu",
+    device: Literal["cpu", "cuda", "cuda-sim", "gpu"] | None = None,
     backward: Callable[..., object] | None = None,
     edges: bool = False,
     strict: bool = False,
@@ -56,14 +57,18 @@ def assert_consistent(
     by keyword. `shapes` gives the inputs by name or in the operator's order. `framework` is that of
     the arrays, by default the one that `fn` comes from or uses.
 
+    `device` is where `fn` runs: by default where the inputs are, or on the CPU. "cuda-sim" is the
+    simulated device, and "gpu" a real one if there is one, and else that.
+
     `fn` runs in another process, so a crash is a failure like any other. `seeds` is one seed or a
-    range. `context` and `spec` add any other keys of a context and of a spec. `strict`, `sample` and
-    `save` are the command's `--strict`, `--sample` and `--save`.
+    range. `context` and `spec` add any other keys of a context and of a spec. `strict`,
+    `sample` and `save` are the command's `--strict`, `--sample` and `--save`.
 
     Returns the JSON report. Raises AssertionError with the text report on a failure, ValueError
     for bad arguments, and CouldNotTest where nothing could be compared.
     """
-    # Not at the top, because the worker is in this package and may run where cloudpickle is not installed.
+    # Not at the top, because the worker is in this package and may run where cloudpickle is not
+    # installed.
     from ._pickling import dumps
 
     __tracebackhide__ = True
@@ -80,7 +85,9 @@ def assert_consistent(
 
             if not isinstance(inputs, Mapping | list | tuple):
                 raise ValueError("inputs must be a list or a dict, such as [x]")
-            whole, *calls = describe(fn, reference, inputs, running.folder, gradients=gradients)
+            whole, *calls = describe(
+                fn, reference, inputs, running.folder, gradients=gradients, device=device
+            )
             write_job(running.folder, dumps, kernel=calls[0], reference=calls[1])
             whole["reference"]["python"] = sys.executable
             definition = f"reference={_name_of(reference)}"
@@ -89,7 +96,7 @@ def assert_consistent(
                 "backend": "python",
                 "dtype": getattr(dtype, "__name__", None) or str(dtype),
                 "framework": framework or _framework_of(fn),
-                "device": device,
+                "device": device or "cpu",
                 "forward": f"{MODULE}:kernel",
                 "backward": f"{MODULE}:backward" if backward else None,
             }
@@ -119,8 +126,9 @@ def assert_consistent(
 
     lines = [line for line in text.splitlines() if not line.startswith(("Reproduce: ", "Next: "))]
     if code == 1 and report["seeds"]["failing"]:
+        seed = report["seeds"]["failing"][0]
         lines.append(
-            f"Repeat it: assert_consistent({_name_of(fn)}, {definition}, ..., seeds={report['seeds']['failing'][0]})"
+            f"Repeat it: assert_consistent({_name_of(fn)}, {definition}, ..., seeds={seed})"
         )
     _conclude(code, "\n".join(lines))
 

@@ -1,6 +1,8 @@
-"""A real call, with its arguments and a module's state, as a spec and the functions that it names."""
+"""A real call, with its arguments and a module's state, as a spec and the functions
+that it names."""
 
 import inspect
+import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -28,11 +30,12 @@ class Slot:
     device: torch.device
     strides: tuple[int, ...] | None
 
-    def restore(self, tensor: Tensor) -> Tensor:
+    def restore(self, tensor: Tensor, *, moves: bool) -> Tensor:
+        device = self.device if moves else tensor.device
         if self.strides is None:
-            return tensor.to(self.device, self.dtype)
+            return tensor.to(device, self.dtype)
         return torch.empty_strided(
-            tensor.shape, self.strides, dtype=self.dtype, device=self.device
+            tensor.shape, self.strides, dtype=self.dtype, device=device
         ).copy_(tensor)
 
 
@@ -48,6 +51,8 @@ class Caller:
     private: set[Slot]
     """The state whose updates are not compared."""
     file: Path
+    keeps_devices: bool = True
+    """Otherwise every tensor stays on the worker's device."""
 
     def real_inputs(self) -> list[Tensor]:
         with np.load(self.file) as arrays:
@@ -55,12 +60,15 @@ class Caller:
 
     def __call__(self, *given: Tensor) -> object:
         own = {
-            slot: slot.restore(x).clone() if slot in self.private else slot.restore(x)
+            slot: slot.restore(x, moves=self.keeps_devices)
             for slot, x in zip(self.slots, given, strict=True)
         }
+        own |= {slot: own[slot].clone() for slot in self.private}
         versions = {slot: x._version for slot, x in own.items()}
         args, kwargs = pytree.tree_map_only(Slot, own.__getitem__, self.arguments)
         if isinstance(self.function, nn.Module):
+            if not self.keeps_devices:
+                self.function.to(given[0].device)
             # The buffers that are no inputs, such as a count of batches, start afresh on each call.
             state = {
                 name: x.clone()
@@ -98,7 +106,8 @@ def _state_of(function: Function) -> dict[str, Tensor]:
 
 
 def _match_state(kernel: dict[str, Tensor], reference: dict[str, Tensor]) -> dict[str, str]:
-    """For the kernel's parameters and buffers, the reference's: by name, or else by their values."""
+    """For the kernel's parameters and buffers, the reference's: by name, or else by
+    their values."""
     matches = {
         name: name
         for name, x in kernel.items()
@@ -193,8 +202,13 @@ def describe(
     *,
     gradients: bool | None,
     compares_buffers: bool = True,
+    device: str | None = None,
 ) -> tuple[Json, Caller, Caller]:
-    """Gives the spec, and what its kernel and its reference are to call. The inputs go into `folder`."""
+    """Gives the spec, and what its kernel and its reference are to call. The inputs go into
+    `folder`.
+
+    With `device`, the kernel runs there, wherever the inputs are.
+    """
     args, kwargs = ([], dict(inputs)) if isinstance(inputs, Mapping) else (list(inputs), {})
     names = _argument_names(reference, len(args))
     example = Example()
@@ -246,9 +260,11 @@ def describe(
     example.save(folder / "inputs.npz")
 
     dtype = example.dtype()
+    # Under `simulate`, this process's device is the simulated one.
+    cuda = "cuda-sim" if "CONSISTENCY_RUNTIME" in os.environ else "cuda"
     place = {
         "framework": "torch",
-        "device": "cuda" if any(x.is_cuda for x in example.tensors.values()) else "cpu",
+        "device": cuda if any(x.is_cuda for x in example.tensors.values()) else "cpu",
     }
     others = {
         name: dtype_name(x.dtype)
@@ -267,6 +283,7 @@ def describe(
                 "dtypes": others,
                 "call": f"{MODULE}:kernel",
                 **place,
+                **({"device": device} if device else {}),
             }
         ],
     }
@@ -276,6 +293,6 @@ def describe(
     )
     return (
         spec,
-        Caller(fast, slots, template, kernel_state, private, folder / "inputs.npz"),
+        Caller(fast, slots, template, kernel_state, private, folder / "inputs.npz", device is None),
         Caller(reference, slots, template, state, private, folder / "inputs.npz"),
     )

@@ -16,6 +16,8 @@ class NumPy:
     """Arrays are views of the shared memory, so the guards see whatever a kernel does to them."""
 
     name = "numpy"
+    observed: Json = {}  # noqa: RUF012
+    """What the simulator said of the last call."""
 
     def __init__(self, device: str) -> None:
         if device != "cpu":

@@ -5,6 +5,7 @@ import importlib
 import importlib.abc
 import importlib.util
 import mmap
+import os
 import sys
 from collections.abc import Callable
 from functools import reduce
@@ -80,11 +81,29 @@ class Session:
         traces = importlib.import_module("consistency_check.worker.traces")
         function = self.functions[request["forward"]["call"]]
         return dict(
-            traces.answer(request, function, Call(self, framework, request, []).invoke, self.device)
+            traces.answer(
+                request,
+                function,
+                Call(self, framework, request, []).invoke,
+                self.device.removesuffix("-sim"),
+            )
         )
 
+    def open_framework(self) -> NumPy:
+        if self.device != "cuda-sim":
+            return FRAMEWORKS[self.framework_name](self.device)
+        if self.framework_name != "torch":
+            raise NotImplementedError(
+                f"{self.framework_name} finds no CUDA device, and only PyTorch runs on "
+                "the simulator"
+            )
+        simulated: NumPy = importlib.import_module(
+            "consistency_check.worker.simulated"
+        ).SimulatedTorch()
+        return simulated
+
     def answer(self, request: Json, memory: mmap.mmap) -> Json:
-        self.framework = self.framework or FRAMEWORKS[self.framework_name](self.device)
+        self.framework = self.framework or self.open_framework()
         if request["action"] == "trace":
             return self.trace(request, self.framework)
         try:
@@ -98,7 +117,14 @@ class Session:
         if request["action"] == "setup":
             version = sys.modules[self.framework_name].__version__
             reply["greeting"] = f"{self.framework_name} {version} on {self.device}"
-        return reply
+        if os.environ.get("TRITON_INTERPRET", "0") != "0" and "triton" in sys.modules:
+            return reply | {
+                "notes": [
+                    "ran under TRITON_INTERPRET, whose arithmetic is not a GPU's, least "
+                    "of all in bf16"
+                ]
+            }
+        return reply | self.framework.observed
 
 
 class Call:
@@ -152,7 +178,8 @@ class Call:
         is_loose = target["optional"] or self.session.library or target["role"] == "buffer"
         if shape != expected and self.request["shapes_may_vary"]:
             raise NotImplementedError(
-                f"{target['name']} has shape {shape}, and not {expected}. A result's shape must not depend on the data"
+                f"{target['name']} has shape {shape}, and not {expected}. "
+                "A result's shape must not depend on the data"
             )
         if shape != expected and not is_loose:
             remedy = ' If that is meant, state it in "outputs".' * (self.request["op"] == "custom")

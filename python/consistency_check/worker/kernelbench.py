@@ -52,7 +52,8 @@ def parse(path: Path) -> ast.Module:
 
 
 def load(path: Path, sizes: dict[str, object]) -> ModuleType:
-    """Each size is set as soon as the file has assigned it, so that what is computed from it follows."""
+    """Each size is set as soon as the file has assigned it, so that what is computed
+    from it follows."""
     tree = parse(path)
     tree.body = [
         line
@@ -141,13 +142,15 @@ def read_sizes(settings: list[str], problem: Path) -> dict[str, object]:
 def write_spec(options: argparse.Namespace) -> None:
     if options.dtype not in (None, *DTYPES):
         raise MistakeError(f'--dtype: unknown dtype "{options.dtype}". Use f64, f32, f16 or bf16.')
-    if options.device not in ("cpu", "cuda"):
-        raise MistakeError(f'--device: unknown device "{options.device}". Use cpu or cuda.')
+    if options.device not in ("cpu", "cuda", "cuda-sim", "gpu"):
+        raise MistakeError(
+            f'--device: unknown device "{options.device}". Use cpu, cuda, cuda-sim or gpu.'
+        )
     parse(options.solution)
     shared = (
         read_sizes(options.set, options.problem),
         DTYPES.get(options.dtype),
-        options.device,
+        "cpu" if options.device == "cpu" else "cuda",
         not options.eval,
     )
     problem = options.problem.absolute()

@@ -55,7 +55,8 @@ class Server:
         self.session: Any = None
 
     def load(self, calls: list[str]) -> str | None:
-        """Gives a refusal, if any. Imports come here, so that one that fails is reported like anything else."""
+        """Gives a refusal, if any. Imports come here, so that one that fails is
+        reported like anything else."""
         try:
             if self.session is None:
                 self.session = importlib.import_module("consistency_check.worker.calls").Session(
@@ -69,8 +70,8 @@ class Server:
             return f"loading it raised an exception\n{traceback_of(error)}"
         return None
 
-    def answer(self, text: bytes) -> dict[str, object]:
-        request = json.loads(text)
+    def answer(self, text: bytes, schedule: int) -> dict[str, object]:
+        request = json.loads(text) | {"schedule": schedule}
         if refusal := self.load(request["calls"]):
             return {"refusal": refusal}
         if request["bytes"] > len(self.memory):
@@ -85,9 +86,12 @@ class Server:
             return {"failure": f"the kernel raised an exception:\n{traceback_of(error)}"}
 
     def serve(self) -> None:
+        if self.options.device == "cuda-sim":
+            importlib.import_module("consistency_check.simulator.runtime").serve(SOCKET)
         with socket.socket(fileno=SOCKET) as connection, connection.makefile("rb") as incoming:
             while header := incoming.read(HEADER.size):
-                reply = self.answer(incoming.read(HEADER.unpack(header)[0]))
+                length, schedule = HEADER.unpack(header)
+                reply = self.answer(incoming.read(length), schedule)
                 text = json.dumps(reply).encode() if reply else b""
                 sys.stdout.flush()
                 connection.sendall(HEADER.pack(len(text), 0) + text)

@@ -1,18 +1,19 @@
 # A thin front for the CMake presets.
 
 PACKAGES := g++ cmake ninja-build pkgconf help2man catch2 libblis-serial-dev libboost-context-dev \
-  libcli11-dev libdlpack-dev libdnnl-dev libfmt-dev librandom123-dev libxxhash-dev libzip-dev \
-  nlohmann-json3-dev rapidjson-dev
+  libcli11-dev libdlpack-dev libdnnl-dev libfmt-dev liblz4-dev librandom123-dev libxxhash-dev \
+  libzip-dev libzstd-dev nlohmann-json3-dev rapidjson-dev
 LINTERS := clang-format clang-tidy-22 git shellcheck
 SYSTEM_TOOLS := chromium chromium-driver fish git libgtest-dev munge slurm-client slurmctld slurmd zsh
 JOBS ?= $(shell nproc)
 TOOL := build/consistency-check
 PEERS := build/peers
 PYTHON := PYTHONPATH=python $(PEERS)/bin/python
+CUDA_PYTHON := build/cuda-python
 REPORTS := configs/reports
 FUZZ_SECONDS ?= 600
 
-.PHONY: all configure environments everything demo test quick build-sanitize test-sanitize test-races test-peers test-system package fuzz lint format docs fixtures bench gpu-bundle clean
+.PHONY: all configure environments everything demo test quick build-sanitize test-sanitize test-races test-ptx test-peers test-system package fuzz lint format docs fixtures bench gpu-bundle clean
 .NOTPARALLEL:
 
 all: configure
@@ -23,7 +24,7 @@ configure:
 	@test -f build/build.ninja || cmake --preset release
 
 # All that the other targets would install or download as they go.
-environments: $(PEERS)/ready build/mxnet/ready
+environments: $(PEERS)/ready build/mxnet/ready $(if $(shell command -v nvcc),$(CUDA_PYTHON)/ready)
 	@.ci/install $(LINTERS) $(SYSTEM_TOOLS) dpkg-dev time
 
 everything: configure
@@ -55,6 +56,13 @@ test-sanitize: build-sanitize
 test-races: configure
 	cmake --build --preset release -j $(JOBS) --target watched-check
 	build/tests/watched/watched-check configs/operators --seed 0 --context cuda-sim:f32 --context cuda-sim:f16 > build/races.txt
+
+# Needs nvcc.
+test-ptx: all $(CUDA_PYTHON)/ready
+	cmake --build --preset release -j $(JOBS) --target ptx-check
+	$(TOOL) simulate -- build/tests/watched/ptx-check configs/operators --seed 0 --context cuda:f32 --context cuda:bf16 > build/ptx.txt
+	PYTHONDONTWRITEBYTECODE= PYTHONPYCACHEPREFIX=$(CURDIR)/build/pycache \
+	  $(CUDA_PYTHON)/bin/python -m pytest -q -p no:cacheprovider tests/simulated
 
 test-peers: everything $(PEERS)/ready build/mxnet/ready
 	@.ci/install time
@@ -95,7 +103,7 @@ docs: all
 fixtures: $(PEERS)/ready
 	$(PYTHON) tests/peers/make_fixtures.py
 
-bench: everything $(PEERS)/ready
+bench: everything $(PEERS)/ready $(CUDA_PYTHON)/ready
 	@.ci/install time
 	build/tests/quiet 100000 $(filter-out %/rmsprop.json,$(wildcard $(REPORTS)/*.json))
 	build/tests/quiet 1000 $(REPORTS)/rmsprop.json
@@ -110,6 +118,7 @@ bench: everything $(PEERS)/ready
 	build/tests/tightness 1 configs/operators/*.json
 	$(PYTHON) tests/bench/footprint.py $(TOOL)
 	$(PYTHON) tests/bench/own_kernel.py $(TOOL)
+	$(CUDA_PYTHON)/bin/python tests/bench/simulator.py $(TOOL)
 	$(PYTHON) tests/bench/model_sizes.py $(TOOL)
 	$(PYTHON) tests/bench/speed.py $(TOOL)
 
@@ -125,4 +134,8 @@ $(PEERS)/ready: .ci/python-env
 
 build/mxnet/ready: .ci/mxnet-env
 	.ci/mxnet-env build/mxnet
+	@touch $@
+
+$(CUDA_PYTHON)/ready: .ci/cuda-python-env
+	.ci/cuda-python-env $(CUDA_PYTHON)
 	@touch $@

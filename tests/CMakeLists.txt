@@ -8,13 +8,13 @@ add_simulated_source(tests unit/simulator_test.cu)
 target_compile_options(tests PRIVATE -O0)
 # Much of the rest goes into Catch2's header and templates, which a unit compiles once.
 unite_each_folder(tests ${sources})
-set_source_files_properties(support/main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(support/main.cpp unit/ptx_test.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 if(TARGET Catch2::Catch2WithMain)
   set_source_files_properties(support/main.cpp PROPERTIES HEADER_FILE_ONLY ON)
   target_link_libraries(tests PRIVATE Catch2::Catch2WithMain)
 endif()
 
-target_link_libraries(tests PRIVATE consistency_check consistency_ops Catch2::Catch2 nlohmann_json::nlohmann_json
+target_link_libraries(tests PRIVATE consistency_check consistency_ptx consistency_ops Catch2::Catch2 nlohmann_json::nlohmann_json
   PkgConfig::libzip)
 target_compile_definitions(tests PRIVATE
   CONSISTENCY_SOURCE_DIR="${PROJECT_SOURCE_DIR}" CONSISTENCY_BINARY_DIR="${PROJECT_BINARY_DIR}")

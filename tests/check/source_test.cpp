@@ -2,8 +2,7 @@
 #include <nlohmann/json.hpp>
 
 #include "libconsistency/io/bytes.hpp"
-#include "tests/support/harness.hpp"
-#include "tests/support/scratch.hpp"
+#include "tests/support/source.hpp"
 
 // The user's own .cu and .cpp files.
 namespace consistency::test {
@@ -27,9 +26,14 @@ std::string replaced(const std::string& text, const std::string& old, const std:
   return text.substr(0, places[found]) + with + text.substr(places[found + wanted.size() - 1] + 1);
 }
 
+/// nvcc takes minutes over the files that include CUB, so those are translated unless $CUDACXX is
+/// set.
 void check_kernels_of(const std::string& file) {
   const Scratch scratch;
   const std::string code = io::read_file(source_path("tests/kernels/" + file));
+  const std::string tool = code.find("cub.cuh") == std::string::npos
+                               ? "consistency-check"
+                               : "CUDACXX=${CUDACXX-none} consistency-check";
   const json cases = json::parse(io::read_file(source_path("tests/kernels/kernels.json")));
   REQUIRE(cases.at(file).size() >= 5);
   for (const json& kernel : cases.at(file)) {
@@ -41,45 +45,19 @@ void check_kernels_of(const std::string& file) {
     INFO(spec.dump());
 
     scratch.write(file, code);
-    const Finished right = scratch.shell("consistency-check spec.json --seeds 0..4");
+    const Finished right = scratch.shell(tool + " spec.json --seeds 0..4");
     INFO(right.out << right.err);
     CHECK(right.exit_code == 0);
     CHECK_THAT(right.out, !Catch::Contains("Warning: output"));
 
     const json& twin = kernel.at("twin");
     scratch.write(file, replaced(code, twin.at("replace"), twin.at("with")));
-    const Finished wrong = scratch.shell("consistency-check spec.json --seed 0");
+    const Finished wrong = scratch.shell(tool + " spec.json --seed 0");
     INFO(wrong.err);
     CHECK(wrong.exit_code == 1);
     CHECK_THAT(wrong.out, Catch::Contains("Cause: defect in ctx 0"));
     for (const std::string said : twin.at("says")) CHECK_THAT(wrong.out, Catch::Contains(said));
   }
-}
-
-struct Source : Scratch {
-  /// `body` is the statement of `void f(float* y, const float* x, int n)`, on line 3 of its file.
-  Finished run(const std::string& body, const std::string& keys = "", const std::string& top = "",
-               const std::string& file = "k.cu") const {
-    write(file, top + "\nvoid f(float* y, const float* x, int n) {\n" + body + "\n}\n");
-    write("spec.json",
-          R"({"op": "flatten", "inputs": {"data": [2, 50]}, "contexts": [{"backend": "source",
-        "dtype": "f32", "file": ")" +
-              file + R"(", "call": "f", "args": ["output", "data", "data.size"])" + keys + "}]}");
-    return shell("consistency-check spec.json --seed 0");
-  }
-
-  /// The same for a kernel's statement, on line 1.
-  Finished run_kernel(const std::string& statement, const std::string& launch = "1, n") const {
-    return run("k<<<" + launch + ">>>(y, x);", R"(, "device": "cuda-sim")",
-               "__global__ void k(float* y, const float* x) { const int i = threadIdx.x; " +
-                   statement + " }");
-  }
-};
-
-void require_report(const Finished& done, int exit_code, const std::string& text) {
-  INFO(done.out << done.err);
-  CHECK(done.exit_code == exit_code);
-  CHECK_THAT(done.out + done.err, Catch::Contains(text));
 }
 
 const std::string copying = "for (int i = 0; i < n; ++i) y[i] = x[i]";
@@ -115,11 +93,14 @@ TEST_CASE_METHOD(Source, "a launch that a device would refuse is a defect") {
   require_report(run_kernel("", "1, 2048"), 1, "(invalid_launch)");
   require_report(run_kernel("", "0, n"), 1, "launched at k.cu:3");
   require_report(run_kernel("", "1, n, 50000"), 1, "50000 bytes of shared memory");
-  require_report(run_kernel("__shared__ float big[20000]; big[i] = x[i]; y[i] = big[i];"), 1,
-                 "80000 bytes");
+  require_report(run_kernel("volatile __shared__ float big[20000]; big[i] = x[i]; y[i] = big[i];"),
+                 1, "80000 bytes");
   require_report(run(copying + ";", R"(, "device": "cuda-sim")"), 1,
-                 "host code reads data(0, 0) at k.cu:3");
-  require_report(run_kernel("assert(i < 99);"), 1, "the assertion i < 99 failed at k.cu:1");
+                 " data(0, 0) at k.cu:3, but that is in the device's memory");
+  require_report(
+      run("k<<<1, n>>>();", R"(, "device": "cuda-sim")",
+          "#include <cassert>\n__global__ void k() { const int i = threadIdx.x; assert(i < 99); }"),
+      1, "the assertion i < 99 failed at k.cu:2");
 }
 
 TEST_CASE_METHOD(Source, "neither side may touch the other's memory") {
@@ -169,14 +150,22 @@ template <class T> __global__ void k(float* y, const float* x, T zero) {
 
 TEST_CASE_METHOD(Source, "what the simulator cannot run is named, with exit 3") {
   const std::string simulated = R"(, "device": "cuda-sim")";
+  require_report(run("", "", "#include <torch/extension.h>"), 3, R"(a "python" context)");
+  require_report(run("y[0] = misspelt;", simulated), 3, runs_ptx() ? "k.cu(3)" : "k.cu:3:");
+  if (runs_ptx()) {
+    require_report(run_kernel("y[i] = tex1Dfetch<float>(0, i);"), 3,
+                   "the instruction tex.1d.v4.f32.s32, in k at k.cu:1");
+    require_report(run("cudaGraph_t graph; cudaGraphCreate(&graph, 0);", simulated), 3,
+                   "cudaGraphCreate, at k.cu:3");
+    return;
+  }
+  require_report(run_kernel("y[i] = static_cast<int>(x[i] * 1e30F);"), 3, "overflows an integer");
   require_report(run_kernel(R"(asm volatile("ex2.approx.f32 %0, %1;" : "=f"(y[i]) : "f"(x[i]));)"),
                  3, "inline PTX, at k.cu:1");
   require_report(run("nvcuda::wmma::fragment<nvcuda::wmma::accumulator, 16, 16, 16, float> c;",
                      simulated, "#include <mma.h>"),
                  3, "tensor cores");
   require_report(run("cublasSgemm(y, x);", simulated, "#include <cublas_v2.h>"), 3, "cublasSgemm");
-  require_report(run("", "", "#include <torch/extension.h>"), 3, R"(a "python" context)");
-  require_report(run("y[0] = misspelt;", simulated), 3, "k.cu:3:");
 }
 
 TEST_CASE_METHOD(Source, "a C++ kernel that crashes, exits, throws or hangs is a defect") {
@@ -199,6 +188,47 @@ TEST_CASE_METHOD(Source, "a function that takes another type than the context's 
   run("");
   require_report(shell("sed -i s/f32/f16/ spec.json && consistency-check spec.json --seed 0"), 3,
                  "does not compile");
+}
+
+TEST_CASE_METHOD(Source, "a __global__ function is launched from the spec, with structs") {
+  write("k.cu", R"(struct Rows { const float* from; float* to; long count; };
+__global__ void scale(Rows rows, float factor, int shift) {
+  extern __shared__ float held[];
+  const int i = (blockIdx.y * gridDim.x + blockIdx.x) * blockDim.x + threadIdx.x;
+  if (i < rows.count) rows.to[i] = (held[threadIdx.x] = rows.from[i + shift]) * factor;
+})");
+  const auto launched = [&](const std::string& numbers, const std::string& launch) {
+    write(
+        "spec.json",
+        R"({"op": "flatten", "inputs": {"data": [2, 50]}, "contexts": [{"backend": "source", "dtype": "f32",
+        "file": "k.cu", "device": "cuda-sim", "call": "scale", "args": [["data", "output", "data.size"], )" +
+            numbers + "]" + launch + "}]}");
+    return shell("consistency-check spec.json --seed 0");
+  };
+  const std::string launch =
+      R"(, "grid": ["(data.size + 63) / 64", 2], "block": 32, "shared": "32 * 4")";
+  require_report(launched("1.0, 0", launch), 0, "PASS");
+  require_report(launched("1.0, 0.5", launch), 3, "a float in args is passed for an integer");
+  require_report(launched("1.0, 0", ""), 2, R"(needs a "grid" and a "block")");
+  require_report(launched("1.0, 0", R"(, "grid": 4)"), 2, R"("block")");
+  require_report(launched("1.0, 0", R"(, "grid": [1, 1, 1, 1], "block": 32)"), 2,
+                 "three axes at most");
+}
+
+TEST_CASE_METHOD(Source, "a waived guard is said, and the values are still judged") {
+  const auto waiving = [&](const std::string& waiver, const std::string& value) {
+    return run("k<<<1, n>>>(y, x);", R"(, "device": "cuda-sim", "waive": ")" + waiver + "\"",
+               "__global__ void k(float* y, const float* x) { __shared__ float last; const int i = "
+               "threadIdx.x;"
+               "*(volatile float*)&last = x[i]; y[i] = " +
+                   value + "; }");
+  };
+  require_report(waiving("data_race@k.cu:1", "x[i]"), 0,
+                 "broke the guard data_race at k.cu:1, where it is waived");
+  require_report(waiving("data_race@k.cu:2", "x[i]"), 1, "(data_race)");
+  require_report(waiving("data_race@k.cu:1", "-x[i]"), 1, "constant factor of -1");
+  require_report(waiving("data_race", "x[i]"), 2, "a guard and a line");
+  require_report(waiving("data_rase@k.cu:1", "x[i]"), 2, "data_race");
 }
 
 TEST_CASE_METHOD(Source, "a kernel that runs out of memory is not tested") {

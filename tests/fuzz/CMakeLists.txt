@@ -3,7 +3,7 @@ file(GLOB fuzzers CONFIGURE_DEPENDS *_fuzzer.cpp)
 add_custom_target(fuzzers)
 
 add_library(fuzz_support STATIC EXCLUDE_FROM_ALL tensor_files.cpp)
-target_link_libraries(fuzz_support PUBLIC consistency_ops)
+target_link_libraries(fuzz_support PUBLIC consistency_ptx consistency_ops)
 target_compile_definitions(fuzz_support PUBLIC CONSISTENCY_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
 foreach(source IN LISTS fuzzers)

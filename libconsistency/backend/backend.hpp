@@ -29,8 +29,8 @@ struct Context {
 
   /// The program that it is judged by, where `program` is the one that it runs.
   const Program& definition_of(const Program& program) const {
-    return traced_program ? *traced_program
-                          : program;  // NOLINT(bugprone-return-const-ref-from-parameter): a spec's
+    // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): a spec's, which outlives this
+    return traced_program ? *traced_program : program;
   }
 };
 

@@ -39,7 +39,8 @@ void check_values(const Spec& spec, const Draw& draw, const Tensor& values) {
 /// Seed 0 takes the very tensor that later seeds draw like.
 Distribution distribution_of(const Draw& draw, Seed seed) {
   const auto* const like = std::get_if<Like>(&draw.distribution);
-  return like != nullptr && seed == 0 ? Given{like->tensor} : draw.distribution;
+  if (like != nullptr && seed == 0) return Given{like->tensor};
+  return draw.distribution;
 }
 
 /// None where `--edges` leaves the source alone.

@@ -172,27 +172,27 @@ class BindingReader {
     ++arguments.back().closes;
   }
 
+  /// One size or a list of them, made up to `count` with ones.
+  void add_sizes(const Json& given, std::size_t count,
+                 std::vector<Binding::Argument>& launch) const {
+    const std::size_t end = launch.size() + count;
+    for (const Json& size : given.is(Json::Kind::list) ? given.items : std::vector{given}) {
+      if (launch.size() == end)
+        size.fail(count == 1 ? "this is one number of bytes." : "a launch has three axes at most.");
+      stated_size(launch.emplace_back(argument_of(size)), signature_, binding_);
+    }
+    launch.resize(end, {"1", given.place});
+  }
+
   std::vector<Binding::Argument> read_launch(const Json& entry) const {
     std::vector<Binding::Argument> launch;
-    const auto keys = {"grid", "block", "shared"};
-    if (std::ranges::none_of(keys, [&](const char* key) { return entry.find(key); })) return launch;
+    const Json* const shared = entry.find("shared");
+    if (shared == nullptr && entry.find("grid") == nullptr && entry.find("block") == nullptr)
+      return launch;
     if (backend_ != "source") entry.fail(R"(only a "source" context launches a kernel itself.)");
-    for (const std::string_view key : keys) {
-      const bool is_bytes = key == "shared";
-      const Json* const given =
-          is_bytes ? entry.find(key)
-                   : &entry.require(key, R"(A launch has a "grid" and a "block".)");
-      const std::size_t end = launch.size() + (is_bytes ? 1 : 3);
-      if (given != nullptr) {
-        for (const Json& size : given->is(Json::Kind::list) ? given->items : std::vector{*given}) {
-          if (launch.size() == end)
-            size.fail(is_bytes ? "this is one number of bytes."
-                               : "a launch has three axes at most.");
-          stated_size(launch.emplace_back(argument_of(size)), signature_, binding_);
-        }
-      }
-      launch.resize(end, {is_bytes ? "0" : "1", entry.place});
-    }
+    for (const char* const key : {"grid", "block"})
+      add_sizes(entry.require(key, R"(A launch has a "grid" and a "block".)"), 3, launch);
+    add_sizes(shared != nullptr ? *shared : Json::of_text("0", entry.place), 1, launch);
     return launch;
   }
 

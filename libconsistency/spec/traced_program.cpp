@@ -147,7 +147,7 @@ class TraceReader {
   }
 
   Node constant_node(const Json& entry) const {
-    Node node{&constant_operator()};
+    Node node{&constant_operator(), {}, {}};
     node.arithmetic = arithmetic_in(entry);
     if (const Json* const error = entry.find("error")) node.constant.error = error->as_real();
     if (const Json* const value = entry.find("value")) {

@@ -21,7 +21,7 @@ def main() -> int:
     parser.add_argument("tool", type=Path)
     tool = parser.parse_args().tool
     with tempfile.TemporaryDirectory() as folder:
-        os.environ["CONSISTENCY_CACHE"] = folder
+        os.environ |= {"CONSISTENCY_CACHE": folder, "CUDACXX": "none"}
         Path(folder, "relu.cpp").write_text(ON_CPU)
 
         def seconds(context: dict[str, object], runs: int, seeds: int = 1) -> float:

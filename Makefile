@@ -113,7 +113,7 @@ bench: everything $(PEERS)/ready $(CUDA_PYTHON)/ready
 	$(PYTHON) tests/peers/opinfo.py $(TOOL) --seed 41
 	$(if $(KERNELBENCH),$(PYTHON) tests/bench/kernelbench.py $(TOOL) $(KERNELBENCH) --seed 41)
 	$(PYTHON) -m pip install -q --root-user-action ignore transformers
-	$(PYTHON) tests/bench/real_models.py $(TOOL) --seed 41
+	$(PYTHON) tests/bench/real_models.py $(TOOL) --seed 42
 	build/tests/tensor_cores 1000
 	build/tests/tightness 1 configs/operators/*.json
 	$(PYTHON) tests/bench/footprint.py $(TOOL)

@@ -293,9 +293,10 @@ std::shared_ptr<const Binding> refit(const Binding& binding, const Program& prog
     buffer.shape = shape_of(buffer, signature, *fitted);
   for (const auto& function : {binding.setup, binding.forward, binding.backward}) {
     if (!function || !function->args) continue;
-    for (const Binding::Argument& argument : *function->args)
+    for (const Binding::Argument& argument : function.value().args.value())
       external::meaning_of(argument, signature, *fitted);
-    for (const Binding::Argument& size : function->launch) stated_size(size, signature, *fitted);
+    for (const Binding::Argument& size : function.value().launch)
+      stated_size(size, signature, *fitted);
   }
   return fitted;
 }

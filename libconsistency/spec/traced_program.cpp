@@ -179,8 +179,8 @@ class TraceReader {
       shapes.push_back(input.is(Json::Kind::null)
                            ? std::nullopt
                            : std::optional(input.require("shape", "").as_shape()));
-      inputs.push_back(shapes.back() ? lookup(input.require("tensor", ""), *shapes.back())
-                                     : no_tensor);
+      const std::optional<Shape>& shape = shapes.back();
+      inputs.push_back(shape ? lookup(input.require("tensor", ""), *shape) : no_tensor);
     }
     Node node = make_node(*op, std::move(inputs), attributes, arithmetic_in(entry));
     shapes.resize(node.inputs.size());

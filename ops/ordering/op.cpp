@@ -17,7 +17,8 @@ PortShapes result_shapes(const Node& node) {
     *axis = picking.count;
     if (!picking.gives_values && !node.attributes.flag("keepdim")) shape.erase(axis);
   }
-  return PortShapes(node.op->results.size(), shape);
+  PortShapes shapes(node.op->results.size(), shape);
+  return shapes;
 }
 
 template <class Key>

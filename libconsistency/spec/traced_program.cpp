@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <utility>
+
 #include "libconsistency/graph/builder.hpp"
 #include "libconsistency/spec/attributes.hpp"
 #include "libconsistency/spec/tracer.hpp"

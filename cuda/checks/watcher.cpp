@@ -92,11 +92,7 @@ void Watcher::sync_lanes(unsigned warp, unsigned lanes, bool is_whole_warp) {
   ordering_.sync_lanes(warp, lanes, is_whole_warp);
 }
 
-void Watcher::pass_shuffle(unsigned warp) {
-  for (unsigned lane = 0; replicas && lane < sim::warp_size; ++lane)
-    replicas->note_effect(warp * sim::warp_size + lane);
-  ordering_.pass_shuffle(warp);
-}
+void Watcher::pass_shuffle(unsigned warp) { ordering_.pass_shuffle(warp); }
 
 void Watcher::end_block() {
   report_unset_shared();
@@ -154,17 +150,14 @@ void Watcher::write(History& history, const Touch& touch, std::size_t size) {
   }
   if (was_unset && is_atomic && touch.access.kind != Kind::atomic_write) report_unset(touch);
   history.write = touch.access;
-  touch.region->shadow.page_at(touch.offset).crowded_since = 0;
+  touch.region->shadow.clear_crowded(touch.offset);
 }
 
 bool Watcher::access(Region& region, std::ptrdiff_t offset, std::size_t size, unsigned thread,
                      Kind kind, const void* code) {
   Touch touch{&region, offset, ordering_.stamp(thread, kind, code)};
   if (racing_write_ && !touch.access.is_read()) leave_thread();
-  if (replicas) {
-    if (!touch.access.is_read()) replicas->note_effect(thread);
-    touch.access.effects = replicas->effects_of(thread);
-  }
+  if (replicas) touch.access.load = replicas->running_load;
   if (!region.holds(offset, size)) [[unlikely]] {
     report_bounds(touch);
     return false;

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "cuda/machine/scheduler.hpp"
+#include "libconsistency/core/error.hpp"
 
 // What every launch has, whether its threads are fibers or interpreted warps.
 namespace consistency::cuda::sim {
@@ -81,6 +82,12 @@ Dim3 coordinates(std::uint64_t rank, Dim3 extent);
 /// Sets gridDim and blockDim, and gives the blocks' ranks in the order in which they are to start.
 /// Throws KernelFault where a device would refuse the launch.
 std::vector<std::uint64_t> start_grid(Dim3 grid, Dim3 block, Observer* observer);
+
+/// A fault that is found where nothing knows which kernel is running.
+class LaunchFault : public KernelFault {
+ public:
+  using KernelFault::KernelFault;
+};
 
 [[noreturn]] void throw_fault(const char* guard, const std::string& message);
 

@@ -27,7 +27,7 @@ struct Access {
   std::uint32_t block = 0;
   std::uint16_t thread = 0;
   Kind kind = Kind::read;
-  std::uint8_t effects = 0;  ///< How many its thread had had by then, where `Replicas` counts them.
+  std::uint8_t load = 0;  ///< Its bit among the `Replicas::Loads`.
 
   bool is_read() const { return kind < Kind::write; }
 };
@@ -47,9 +47,6 @@ class Shadow {
 
   struct Page {
     std::vector<History> histories;
-    /// A bit for each byte that two blocks have read in the launch that started at `crowded_since`.
-    std::vector<std::uint64_t> crowded;
-    std::uint64_t crowded_since = 0;
     unsigned char shift = 4;  ///< A granule has 2 to this power bytes.
     bool is_set = false;      ///< The host has written all of it.
   };
@@ -58,28 +55,21 @@ class Shadow {
 
   Page& page_at(std::size_t offset) { return pages_[offset / page_bytes]; }
 
-  /// Whoever writes such bytes races with one of their readers, so further reads need no record.
-  /// That spares most reads of a kernel's inputs.
-  struct Crowded {
-    const Page* pages;
-    std::uint64_t launch_time;
+  /// A bit for each byte that two blocks have read in this launch, or null if there is none.
+  /// Whoever writes such a byte races with one of them, so further reads need no record. That
+  /// spares most reads of a kernel's inputs.
+  const std::uint64_t* crowded(std::uint64_t launch_time) const {
+    return crowded_since_ == launch_time ? crowded_.data() : nullptr;
+  }
 
-    bool has(std::size_t offset, std::size_t size) const {
-      const Page& page = pages[offset / page_bytes];
-      const std::uint64_t bits = (std::uint64_t{1} << size) - 1;
-      return page.crowded_since == launch_time &&
-             (page.crowded[offset % page_bytes / 64] >> offset % 64 & bits) == bits;
-    }
-  };
-  Crowded crowded(std::uint64_t launch_time) const { return {pages_.data(), launch_time}; }
-
-  /// Of the granule at `offset`.
+  /// Both take the offset of a granule.
   void mark_crowded(std::size_t offset, std::uint64_t launch_time) {
-    Page& page = page_at(offset);
-    if (std::exchange(page.crowded_since, launch_time) != launch_time)
-      page.crowded.assign(page_bytes / 64, 0);
-    page.crowded[offset % page_bytes / 64] |= ((std::uint64_t{1} << (1U << page.shift)) - 1)
-                                              << offset % 64;
+    if (std::exchange(crowded_since_, launch_time) != launch_time)
+      crowded_.assign(pages_.size() * page_bytes / 64, 0);
+    crowded_[offset / 64] |= bits_of_granule(offset);
+  }
+  void clear_crowded(std::size_t offset) {
+    if (!crowded_.empty()) crowded_[offset / 64] &= ~bits_of_granule(offset);
   }
 
   /// Calls `visit(history, offset)` for each granule of a range, splitting any that it cuts.
@@ -96,6 +86,10 @@ class Shadow {
   }
 
  private:
+  std::uint64_t bits_of_granule(std::size_t offset) {
+    return ((std::uint64_t{1} << (1U << page_at(offset).shift)) - 1) << offset % 64;
+  }
+
   [[gnu::noinline]] static void refine(Page& page, unsigned char shift) {
     std::vector<History> split(page_bytes >> shift);
     for (std::size_t i = 0; !page.histories.empty() && i < split.size(); ++i)
@@ -105,6 +99,8 @@ class Shadow {
   }
 
   std::vector<Page> pages_;
+  std::vector<std::uint64_t> crowded_;
+  std::uint64_t crowded_since_ = 0;
 };
 
 }  // namespace consistency::cuda::sim

@@ -30,8 +30,8 @@ void check_limits(const Launch& launch) {
   if (launch.dynamic_shared_bytes > allowed)
     refuse(fmt::format(
         "it asks for {} bytes of shared memory, and may have {}. cudaFuncSetAttribute raises that "
-        "for one kernel, on sm_{} up to {}",
-        launch.dynamic_shared_bytes, allowed, architecture.number,
+        "for one kernel, on {} up to {}",
+        launch.dynamic_shared_bytes, allowed, architecture.name(),
         architecture.max_shared_bytes - kernel.static_shared_bytes));
 }
 
@@ -131,7 +131,7 @@ std::vector<std::byte> pack_parameters(const Kernel& kernel, void* const* argume
 void run_grid(Launch launch, const std::function<std::string()>& site) {
   checks::Watcher& watcher = launch.machine.watcher;
   watcher.kernel = launch.kernel.name;
-  watcher.replicas = launch.kernel.is_tritons ? std::optional(checks::Replicas()) : std::nullopt;
+  watcher.replicas = launch.kernel.has_replicas ? std::optional(checks::Replicas()) : std::nullopt;
   watcher.line_of = [](const void* code) {
     return sim::site_text(*static_cast<const sim::Site*>(code));
   };
@@ -141,9 +141,7 @@ void run_grid(Launch launch, const std::function<std::string()>& site) {
     GridRunner runner(launch);
     check_limits(launch);
     runner.run();
-  } catch (const KernelFault& fault) {
-    // The watcher's own, where a handler throws in place of ending the process.
-    if (std::string_view(fault.what()).starts_with("in ")) throw;
+  } catch (const sim::LaunchFault& fault) {
     watcher.fail(fault.guard, fmt::format("in {}, launched at {}, {}", launch.kernel.name, site(),
                                           fault.what()));
   }

@@ -53,8 +53,9 @@ void Instruction::decode() {
 }
 
 void Instruction::then(Action action) {
-  linker.kernel().code.push_back(
-      {std::move(action), guard_, statement_.guard && statement_.guard->is_negated, origin.site});
+  linker.kernel().code.push_back({std::move(action), guard_,
+                                  statement_.guard && statement_.guard->is_negated, origin.site,
+                                  &statement_});
 }
 
 bool Instruction::take(std::string_view modifier) { return !take_any({modifier}).empty(); }

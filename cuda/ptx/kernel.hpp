@@ -39,6 +39,10 @@ struct Step {
   std::optional<Register> guard;
   bool runs_where_false;
   sim::Site site;
+  const Statement* statement;
+  /// For the `Replicas`: the loads whose values leave the thread here, and the bit of its own load.
+  checks::Replicas::Loads passes_on = 0;
+  std::uint8_t load = 0;
 };
 
 struct Parameter {
@@ -68,7 +72,7 @@ struct Kernel {
 
   std::string name;
   const Function* syntax = nullptr;
-  bool is_tritons = false;
+  bool has_replicas = false;  ///< Set by `follow_loads`.
   /// Each function comes before its callers, since the lanes with the lowest address run first.
   std::vector<Step> code;
   std::vector<std::size_t> labels;
@@ -90,5 +94,8 @@ struct Kernel {
     return dynamic_shared_limit.value_or(usual - std::min(static_shared_bytes, usual));
   }
 };
+
+/// Finds where the values of each load from global memory go, for a kernel of Triton's.
+void follow_loads(Kernel& kernel);
 
 }  // namespace consistency::cuda::ptx

@@ -104,7 +104,8 @@ void Linker::link_function(const Function& function) {
       case Statement::Kind::instruction: add_instruction(statement); break;
     }
   }
-  add_instruction({Statement::Kind::instruction, "ret"});
+  static const Statement last{Statement::Kind::instruction, "ret"};
+  add_instruction(last);
   routine_->end_of_registers = Register{kernel_.registers};
   routine_->frame_bytes = aligned(routine_->frame_bytes, 64);
   kernel_.stack_bytes += routine_->frame_bytes;

@@ -57,9 +57,9 @@ constexpr const Type* find_type(std::string_view name) {
   return nullptr;
 }
 
-inline constexpr Type pred = *find_type("pred"), b16 = *find_type("b16"), b32 = *find_type("b32"),
-                      b64 = *find_type("b64"), s32 = *find_type("s32"), f16 = *find_type("f16"),
-                      f32 = *find_type("f32"), f64 = *find_type("f64");
+inline constexpr Type pred = *find_type("pred"), b32 = *find_type("b32"), b64 = *find_type("b64"),
+                      s32 = *find_type("s32"), f16 = *find_type("f16"), f32 = *find_type("f32"),
+                      f64 = *find_type("f64");
 
 enum class Space { generic, reg, param, local, shared, global, constant };
 

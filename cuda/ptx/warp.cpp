@@ -4,6 +4,8 @@
 
 #include <cstring>
 
+#include "libconsistency/core/vectorised.hpp"
+
 namespace consistency::cuda::ptx {
 
 Block::Block(Launch& owner) : launch(owner) {
@@ -58,10 +60,11 @@ void Warp::start() {
 
 LaneMask Warp::lanes_where(Register predicate) {
   const Values& values = (*this)[predicate];
-  LaneMask lanes = 0;
-  for (unsigned lane = 0; lane < warp_size; ++lane)
-    lanes |= static_cast<LaneMask>(values[lane] & 1) << lane;
-  return lanes & active;
+  return active & vectorised([&] {
+           Bits lanes = 0;
+           for (Bits lane = 0; lane < warp_size; ++lane) lanes |= (values[lane] & 1) << lane;
+           return static_cast<LaneMask>(lanes);
+         });
 }
 
 bool Warp::run() {
@@ -83,12 +86,20 @@ void Warp::run_path(LaneMask ready) {
     if (addresses_[lane] != address_) others = std::min(others, addresses_[lane]);
   });
 
+  checks::Replicas* const replicas = watcher().replicas ? &*watcher().replicas : nullptr;
   std::uint64_t count = 0;
   for (has_parted_ = false; address_ < others && !has_parted_; ++count) {
     step_ = &code[address_++];
     active = path_;
     if (step_->guard) active = lanes_where(*step_->guard) ^ (step_->runs_where_false ? path_ : 0);
-    if (active != 0) step_->action(*this);
+    if (active == 0) continue;
+    if (replicas != nullptr) {
+      replicas->running_load = step_->load;
+      if (step_->passes_on != 0)
+        for_lanes(active,
+                  [&](unsigned lane) { replicas->pass_on(thread(lane), step_->passes_on); });
+    }
+    step_->action(*this);
   }
   machine().instructions += count;
   for_lanes(path_, [&](unsigned lane) { addresses_[lane] = address_; });
@@ -182,17 +193,21 @@ Lanes<const std::byte*> Warp::touch_all(const Values& addresses, const Touch& ho
   Lanes<const std::byte*> places;
   LaneMask unchecked = active;
   const Region* const region = machine_.memory.region_near(addresses[first_lane()]);
-  if (region != nullptr && !how.is_signal && region->holds(0, how.bytes)) {
-    const Bits first = region->address, last_offset = region->bytes - how.bytes, size = how.bytes;
-    const std::byte* const start = region->start;
-    const sim::Shadow::Crowded crowded = region->shadow.crowded(watcher().launch_time());
-    for (unsigned lane = 0; lane < warp_size; ++lane) {
-      const Bits offset = addresses[lane] - first;
-      if (offset > last_offset || (addresses[lane] & (size - 1)) != 0 || !crowded.has(offset, size))
-        continue;
-      places[lane] = start + offset;
-      unchecked &= ~(1U << lane);
-    }
+  const std::uint64_t* const crowded =
+      region != nullptr ? region->shadow.crowded(watcher().launch_time()) : nullptr;
+  if (crowded != nullptr && !how.is_signal && region->holds(0, how.bytes)) {
+    unchecked &= vectorised([&, first = region->address, last = region->bytes - how.bytes,
+                             start = region->start, size = Bits{how.bytes}] {
+      Bits uncrowded = 0;
+      for (Bits lane = 0; lane < warp_size; ++lane) {
+        const Bits offset = std::min(addresses[lane] - first, last);
+        const Bits lacking = (~(crowded[offset / 64] >> offset % 64) & ((Bits{1} << size) - 1)) |
+                             (offset ^ (addresses[lane] - first)) | (addresses[lane] & (size - 1));
+        places[lane] = start + offset;
+        uncrowded |= Bits{lacking != 0} << lane;
+      }
+      return static_cast<LaneMask>(uncrowded);
+    });
   }
 
   // A history holds two readers, so the later lanes of a broadcast are not checked.

@@ -111,7 +111,7 @@ class Warp {
   /// The bytes at a generic address, after the checks. They are valid until the next call.
   std::byte* touch(unsigned lane, Bits address, const Touch& how);
   /// The same for a read by each active lane.
-  Lanes<const std::byte*> touch_all(const Values& addresses, const Touch& how);
+  [[gnu::noinline]] Lanes<const std::byte*> touch_all(const Values& addresses, const Touch& how);
   /// As `touch`, without the checks for races.
   std::byte* peek(unsigned lane, Bits address, std::size_t bytes);
   /// The shared variable that a generic address lies near, and its offset there.

@@ -94,7 +94,7 @@ void* consistency_sim_load(const char* ptx, const char* name) {
   guarded([&](Device& device) {
     kernel = (new ptx::Image(ptx, device))->kernel(name);
     if (kernel == nullptr) throw CannotTest(std::string("its PTX has no kernel ") + name);
-    kernel->is_tritons = true;
+    ptx::follow_loads(*kernel);
     kernel->dynamic_shared_limit =
         device.architecture.max_shared_bytes - kernel->static_shared_bytes;
   });

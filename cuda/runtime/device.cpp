@@ -14,14 +14,6 @@
 namespace consistency::cuda::runtime {
 namespace {
 
-Architecture chosen_architecture() {
-  const char* const name = std::getenv("CONSISTENCY_ARCH");
-  for (const Architecture& known : architectures) {
-    if (name != nullptr && fmt::format("sm_{}", known.number) == name) return known;
-  }
-  return usual_architecture;
-}
-
 /// `simulate` reads the file, since the program may not pass on a child's words or exit code.
 void tell(const std::string& message, int exit_code) {
   const char* const log = std::getenv("CONSISTENCY_SIMULATE_LOG");

@@ -15,7 +15,7 @@ constexpr std::size_t memory_bytes = std::size_t{16} << 30;
 cudaDeviceProp properties() {
   const Architecture& architecture = Device::get().architecture;
   cudaDeviceProp device{};
-  fmt::format_to(device.name, "Simulated sm_{}", architecture.number);
+  fmt::format_to(device.name, "Simulated {}", architecture.name());
   device.major = architecture.number / 10;
   device.minor = architecture.number % 10;
   device.totalGlobalMem = memory_bytes;

@@ -43,15 +43,15 @@ class SourceBackend final : public external::WorkerBackend {
     const std::string glue = glue_for(program, context, device != "cpu");
     const std::string detail = binding.file.filename().string() + " on " + device;
     const external::CallingConvention convention{.sees_only_arguments = true};
+    const std::string arch = simulated_arch(binding).name();
     if (device == "cuda-sim" && !find_nvcc().empty() && !external::simulator_runtime().empty()) {
-      const std::string arch = simulated_arch(binding);
       return {external::ptx_plugin_command(compile_to_ptx(glue, binding), arch, binding.waivers),
               convention, detail + ", as nvcc's PTX for " + arch};
     }
     // Built first, so that a machine without a device still says whether nvcc takes the file.
     external::Command command = external::plugin_command(compile(glue, binding, device), device);
     if (device != "cuda-sim") return {command, convention, detail};
-    command.environment = external::simulator_settings(simulated_arch(binding), binding.waivers);
+    command.environment = external::simulator_settings(arch, binding.waivers);
     return {command, convention, detail + ", translated for g++"};
   }
 };

@@ -9,7 +9,7 @@
 #include "cuda/machine/scheduler.hpp"
 #include "cuda/source/cache.hpp"
 #include "cuda/source/translate.hpp"
-#include "libconsistency/core/architecture.hpp"
+#include "libconsistency/external/backends.hpp"
 #include "libconsistency/external/process.hpp"
 #include "libconsistency/external/resources.hpp"
 #include "libconsistency/io/bytes.hpp"
@@ -92,6 +92,10 @@ Names joined_flags(const Binding& binding, std::initializer_list<std::string_vie
 const std::initializer_list<std::string_view> target_options{
     "-arch",   "--gpu-architecture", "-gencode", "--generate-code",          "-code", "--gpu-code",
     "-cudart", "--cudart",           "-rdc",     "--relocatable-device-code"};
+
+bool is_target_option(std::string_view flag) {
+  return std::ranges::count(target_options, flag.substr(0, flag.find('='))) > 0;
+}
 
 /// The user's nvcc flags that also apply to the simulator's preprocessor.
 Names preprocessor_flags(const Binding& binding) {
@@ -184,10 +188,20 @@ void require_launches(const Binding& binding) {
   }
 }
 
-bool has_dialect(const Binding& binding) {
-  return std::ranges::any_of(binding.flags, [](const std::string& flag) {
-    return starts_with_any(flag, {"-std", "--std"});
-  });
+bool lacks(const Binding& binding, std::initializer_list<std::string_view> starts) {
+  return std::ranges::none_of(
+      binding.flags, [&](const std::string& flag) { return starts_with_any(flag, starts); });
+}
+
+/// PyPI's nvidia-cuda-nvcc puts it in no folder of $PATH.
+fs::path nvcc_from_pypi() {
+  const fs::path python = external::find_program(external::interpreter_of({}));
+  if (python.empty()) return {};
+  const external::Finished done = external::run_to_end(
+      {{python, "-c",
+        "import nvidia, pathlib\n"
+        "print(max(f for p in nvidia.__path__ for f in pathlib.Path(p).glob('cu*/bin/nvcc')))"}});
+  return done.succeeded ? external::find_program(std::string(trim(done.output))) : fs::path();
 }
 
 fs::path compile_natively(const Names& compiler, const std::string& extension,
@@ -217,28 +231,27 @@ bool flushes_subnormals(const Binding& binding) {
          has_flag(binding, {"-ftz=true", "--ftz=true", "-ffast-math", "-Ofast"});
 }
 
-std::string simulated_arch(const Binding& binding) {
-  if (!binding.arch.empty()) return binding.arch;
+Architecture simulated_arch(const Binding& binding) {
+  if (!binding.arch.empty()) return architecture_named(binding.arch);
   int named = 0;
   for (const std::string& flag : joined_flags(binding, target_options)) {
     std::smatch found;
-    if (starts_with_any(flag, target_options) &&
+    if (is_target_option(flag) &&
         std::regex_search(flag, found, std::regex("(sm|compute)_([0-9]{2,3})")))
       named = std::max(named, std::stoi(found[2]));
   }
-  int nearest = named == 0 ? usual_architecture.number : architectures.front().number;
+  Architecture nearest = named == 0 ? usual_architecture : architectures.front();
   for (const Architecture& known : architectures) {
-    if (known.number <= named) nearest = known.number;
+    if (known.number <= named) nearest = known;
   }
-  return fmt::format("sm_{}", nearest);
+  return nearest;
 }
 
 fs::path compile_to_ptx(const std::string& glue, const Binding& binding) {
   require_launches(binding);
   Binding for_simulator = binding;
   for_simulator.flags = joined_flags(binding, target_options);
-  std::erase_if(for_simulator.flags,
-                [](const std::string& flag) { return starts_with_any(flag, target_options); });
+  std::erase_if(for_simulator.flags, is_target_option);
   // CUDA's functions stay undefined, for the runtime to supply. Reports need the host's lines too.
   Names nvcc{
       find_nvcc(),
@@ -246,16 +259,19 @@ fs::path compile_to_ptx(const std::string& glue, const Binding& binding) {
       "-lineinfo",
       "-Xcompiler=-fPIC,-g1,-fno-optimize-sibling-calls",
       "-Xlinker=-zlazy",
-      fmt::format("-gencode=arch=compute_{0},code=compute_{0}", simulated_arch(binding).substr(3))};
-  if (!has_dialect(binding)) nvcc.emplace_back("-std=c++20");
+      fmt::format("-gencode=arch=compute_{0},code=compute_{0}", simulated_arch(binding).number)};
+  if (lacks(binding, {"-std", "--std"})) nvcc.emplace_back("-std=c++20");
   return compile_natively(nvcc, ".cu", glue, for_simulator);
 }
 
 fs::path find_nvcc() {
   const char* const named = std::getenv("CUDACXX");
   if (named != nullptr && *named != '\0') return external::find_program(named);
-  const fs::path found = external::find_program("nvcc");
-  return found.empty() ? external::find_program("/usr/local/cuda/bin/nvcc") : found;
+  for (const char* const place : {"nvcc", "/usr/local/cuda/bin/nvcc"}) {
+    if (fs::path found = external::find_program(place); !found.empty()) return found;
+  }
+  static const fs::path from_pypi = nvcc_from_pypi();
+  return from_pypi;
 }
 
 fs::path find_host_compiler() {
@@ -273,12 +289,8 @@ fs::path compile(const std::string& glue, const Binding& binding, const std::str
     return compile_natively({compiler, "-std=gnu++20", "-fPIC"}, ".cpp", glue, binding);
 
   Names nvcc{compiler, "-Xcompiler=-fPIC", "-lineinfo"};
-  const auto lacks = [&](std::initializer_list<std::string_view> starts) {
-    return std::ranges::none_of(
-        binding.flags, [&](const std::string& flag) { return starts_with_any(flag, starts); });
-  };
-  if (!has_dialect(binding)) nvcc.emplace_back("-std=c++17");
-  if (lacks({"-arch", "-gencode", "--gpu-architecture", "--generate-code"}))
+  if (lacks(binding, {"-std", "--std"})) nvcc.emplace_back("-std=c++17");
+  if (lacks(binding, {"-arch", "-gencode", "--gpu-architecture", "--generate-code"}))
     nvcc.emplace_back("-arch=native");
   // Users' files often set up cuBLAS for their own baselines. It is loaded only if used.
   if (const fs::path libraries = fs::canonical(compiler).parent_path() / "../lib64";

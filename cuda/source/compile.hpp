@@ -4,6 +4,7 @@
 
 #include "libconsistency/backend/backend.hpp"
 #include "libconsistency/backend/binding.hpp"
+#include "libconsistency/core/architecture.hpp"
 
 // From a user's .cu or .cpp file to a plug-in: glue, the compiler and the cache.
 namespace consistency::cuda::source {
@@ -14,7 +15,7 @@ bool flushes_subnormals(const Binding& binding);
 bool uses_fast_math(const Binding& binding);
 
 /// The context's "arch", or else the nearest to what its flags name.
-std::string simulated_arch(const Binding& binding);
+Architecture simulated_arch(const Binding& binding);
 
 /// Empty where there is none. $CUDACXX names the only one to be tried.
 std::filesystem::path find_nvcc();

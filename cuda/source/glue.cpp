@@ -38,14 +38,7 @@ class GlueWriter {
       text += expression(argument) + std::string(argument.closes, ')');
     }
     const Place place = args.empty() ? Place() : args.front().place;
-    const std::string call = function->call + "(a...)";
-    Names sizes;
-    for (const Binding::Argument& size : function->launch) sizes.push_back(expression(size));
-    const std::string launch = fmt::format(
-        "glue::launcher({}, consistency_call, {{{}}}, [](auto kernel, dim3 grid, dim3 block, long "
-        "bytes, "
-        "cudaStream_t stream, auto... a) {{ kernel<<<grid, block, bytes, stream>>>(a...); }})",
-        function->call, fmt::join(sizes, ", "));
+    const auto [typed, loose] = callers(*function);
     return fmt::format(
         R"(CONSISTENCY_ENTRY int consistency_{0}(const ConsistencyCall* consistency_call) {{
   namespace glue = ::consistency::glue;
@@ -55,13 +48,26 @@ class GlueWriter {
 }}
 )",
         name, fmt::join(arguments, ", "), std::max(place.line, 1),
-        literal_of(place.file ? *place.file : "spec"),
-        sizes.empty() ? fmt::format("[](auto... a) -> decltype(void({0})) {{ {0}; }}", call)
-                      : launch,
-        sizes.empty() ? fmt::format("[](auto... a) {{ {}; }}", call) : "typed");
+        literal_of(place.file ? *place.file : "spec"), typed, loose);
   }
 
  private:
+  /// Two lambdas that call the function: one that says whether its arguments fit, and one that lets
+  /// the compiler say why they do not.
+  std::pair<std::string, std::string> callers(const Binding::Function& function) const {
+    if (function.launch.empty())
+      return {
+          fmt::format("[](auto... a) -> decltype(void({0}(a...))) {{ {0}(a...); }}", function.call),
+          fmt::format("[](auto... a) {{ {}(a...); }}", function.call)};
+    Names sizes;
+    for (const Binding::Argument& size : function.launch) sizes.push_back(expression(size));
+    return {fmt::format("glue::launcher({}, consistency_call, {{{}}}, [](auto kernel, dim3 grid, "
+                        "dim3 block, long bytes, cudaStream_t stream, auto... a) {{ "
+                        "kernel<<<grid, block, bytes, stream>>>(a...); }})",
+                        function.call, fmt::join(sizes, ", ")),
+            "typed"};
+  }
+
   std::string expression(const Binding::Argument& argument) const {
     const auto read = [&](const std::string& function) {
       return fmt::format("glue::{}(consistency_call, {})", function, literal_of(argument.text));

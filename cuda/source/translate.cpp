@@ -89,8 +89,8 @@ class Translator {
     return i + 1;
   }
 
-  /// `k<<<grid, block>>>(x)` becomes `launcher("k", site, [&](auto... a) { k(a...); }, grid,
-  /// block)(x)`.
+  /// `k<<<grid, block>>>(x)` becomes `launcher("k", site, address, [&](auto... a) { k(a...); },
+  /// grid, block)(x)`.
   void rewrite_launch(Place open) {
     Place close = open + 3;
     while (at(close) != ";" && !(is_triple(close, ">") && at(close + 3) == "("))
@@ -101,13 +101,15 @@ class Translator {
     const std::string with_numbers =
         callee + "(::consistency::cuda::user::as_number(launch_arguments)...);";
     edit(first).insert(
-        0,
-        fmt::format("::consistency::cuda::user::launcher(R\"name({})name\", {{__builtin_FILE(), "
-                    "__builtin_LINE()}}, [&](auto... launch_arguments) {{ {}",
-                    callee,
-                    rewrite_nulls(close + 3)
-                        ? fmt::format("if constexpr (requires {{ {0} }}) {0} else ", with_numbers)
-                        : ""));
+        0, fmt::format(
+               "::consistency::cuda::user::launcher(R\"name({0})name\", {{__builtin_FILE(), "
+               "__builtin_LINE()}}, [&](auto launch_argument) -> const void* {{ "
+               "if constexpr (requires {{ {1}; }}) return {1}; else return nullptr; }}, "
+               "[&](auto... launch_arguments) {{ {2}",
+               callee, "::consistency::cuda::user::address_of(" + callee + ", launch_argument)",
+               rewrite_nulls(close + 3)
+                   ? fmt::format("if constexpr (requires {{ {0} }}) {0} else ", with_numbers)
+                   : ""));
     erase(open, open + 2);
     edits_[open] = "(launch_arguments...); }, ";
     erase(close, close + 2);

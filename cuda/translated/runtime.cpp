@@ -8,6 +8,7 @@
 
 #include "cuda/checks/watcher.hpp"
 #include "cuda/translated/watched_device.hpp"
+#include "libconsistency/core/architecture.hpp"
 
 #ifdef __x86_64__
 #include <xmmintrin.h>
@@ -22,10 +23,20 @@ Region& dynamic_region() {
   Region*& region = device().dynamic_shared;
   if (region == nullptr)
     region = device().memory.allocate({"the dynamic shared memory", Region::Space::shared, 1},
-                                      shared_bytes_on_request);
+                                      shared_bytes_on_request());
   if (region == nullptr) throw std::bad_alloc();
   region->last_launch = std::numeric_limits<std::uint64_t>::max();
   return *region;
+}
+
+/// A kernel whose address is not known gets the benefit of the doubt.
+std::size_t dynamic_shared_limit(const void* kernel) {
+  std::size_t limit = shared_bytes;
+  for (const auto& [raised, bytes] : device().dynamic_shared_limits) {
+    if (raised == kernel) return bytes;
+    if (kernel == nullptr) limit = std::max(limit, bytes);
+  }
+  return limit;
 }
 
 /// As nvcc's -ftz does, while this object lives.
@@ -63,26 +74,27 @@ void note_argument(const void* pointer) {
     device().host_arguments.push_back(pointer);
 }
 
-void launch(const char* kernel, sim::Site site, sim::Dim3 grid, sim::Dim3 block,
-            std::size_t dynamic_shared_bytes, bool flushes_subnormals, sim::ThreadBody body) {
+void launch(const char* kernel, const void* address, sim::Site site, sim::Dim3 grid,
+            sim::Dim3 block, std::size_t dynamic_shared_bytes, bool flushes_subnormals,
+            sim::ThreadBody body) {
   Watcher& watcher = device().watcher;
   if (watcher.is_in_kernel()) unsupported("a launch from inside a kernel", site);
   watcher.kernel = kernel;
   device().launch_site = sim::site_text(site);
-  if (dynamic_shared_bytes > device().dynamic_shared_limit) {
+  const std::size_t limit = dynamic_shared_limit(address);
+  if (dynamic_shared_bytes > limit) {
     watcher.fail(
         "invalid_launch",
         fmt::format("a device would refuse {} at {}: it asks for {} bytes of shared memory, "
-                    "and may have {}. cudaFuncSetAttribute raises that up to {}",
-                    kernel, device().launch_site, dynamic_shared_bytes,
-                    device().dynamic_shared_limit, shared_bytes_on_request));
+                    "and may have {}. cudaFuncSetAttribute raises that for one kernel, up to {}",
+                    kernel, device().launch_site, dynamic_shared_bytes, limit,
+                    shared_bytes_on_request()));
   }
   dynamic_region().bytes = dynamic_shared_bytes;
   ++device().launches;
   device().static_shared_bytes = 0;
-  device().static_shared_limit = device().dynamic_shared_limit > shared_bytes
-                                     ? shared_bytes
-                                     : shared_bytes - dynamic_shared_bytes;
+  device().static_shared_limit =
+      limit > shared_bytes ? shared_bytes : shared_bytes - dynamic_shared_bytes;
 
   const FlushingSubnormals flushing(flushes_subnormals);
   try {
@@ -104,9 +116,11 @@ void check_launch_bounds(unsigned max_threads) {
                   max_threads));
 }
 
-bool allow_dynamic_shared(std::size_t bytes) {
-  if (bytes > shared_bytes_on_request) return false;
-  device().dynamic_shared_limit = std::max(device().dynamic_shared_limit, bytes);
+std::size_t shared_bytes_on_request() { return chosen_architecture().max_shared_bytes; }
+
+bool allow_dynamic_shared(const void* kernel, std::size_t bytes) {
+  if (bytes > shared_bytes_on_request()) return false;
+  device().dynamic_shared_limits[kernel] = bytes;
   return true;
 }
 

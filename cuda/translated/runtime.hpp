@@ -8,17 +8,19 @@
 #pragma GCC visibility push(default)
 namespace consistency::cuda::checks {
 
-/// The limits on shared memory of a device of compute capability 8.0.
+/// The limit on a block's shared memory without a request, and with one.
 inline constexpr std::size_t shared_bytes = 48 << 10;
-inline constexpr std::size_t shared_bytes_on_request = 163 << 10;
+std::size_t shared_bytes_on_request();
 
 /// Called before a launch, for each argument that is a pointer.
 void note_argument(const void* pointer);
-void launch(const char* kernel, sim::Site site, sim::Dim3 grid, sim::Dim3 block,
-            std::size_t dynamic_shared_bytes, bool flushes_subnormals, sim::ThreadBody body);
+/// `address` is null where overloads or deduced template arguments hide it.
+void launch(const char* kernel, const void* address, sim::Site site, sim::Dim3 grid,
+            sim::Dim3 block, std::size_t dynamic_shared_bytes, bool flushes_subnormals,
+            sim::ThreadBody body);
 void check_launch_bounds(unsigned max_threads);
-/// For cudaFuncSetAttribute. The raised limit applies to every kernel, not just the one named.
-bool allow_dynamic_shared(std::size_t bytes);
+/// For cudaFuncSetAttribute.
+bool allow_dynamic_shared(const void* kernel, std::size_t bytes);
 
 void* shared_variable(const char* name, std::size_t bytes, std::size_t element_bytes);
 void* dynamic_shared(const char* name, std::size_t element_bytes);

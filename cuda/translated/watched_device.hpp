@@ -27,7 +27,7 @@ class WatchedDevice {
 
   Memory memory;
   Watcher watcher;
-  std::size_t dynamic_shared_limit = shared_bytes;
+  std::map<const void*, std::size_t> dynamic_shared_limits;  ///< By kernel, where one was set.
   /// Its address never changes, since a file may declare it outside any kernel.
   Region* dynamic_shared = nullptr;
 

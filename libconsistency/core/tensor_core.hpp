@@ -37,6 +37,11 @@ struct TensorCore {
   /// `c` plus the products of `a` and `b`, to the bit. Each value must be one of its format.
   float multiply_add(std::span<const float> a, std::span<const float> b, float c,
                      const Formats& formats) const;
+
+  /// The same for eight columns of `b` at once.
+  using Columns = std::array<float, 8>;
+  void multiply_add(std::span<const float> a, std::span<const Columns> b, Columns& c,
+                    const Formats& formats) const;
 };
 
 /// The A2, Ada and the L40S have the A100's rows, and the H200 and the B200 have the H100's 16-bit

@@ -88,11 +88,14 @@ TEST_CASE_METHOD(OnRuntime, "the architecture comes from the flags, or from the 
   const auto with = [&](const std::string& keys) {
     return run(
         "cudaFuncSetAttribute(k, cudaFuncAttributeMaxDynamicSharedMemorySize, 150000); k<<<1, n, "
-        "150000>>>(y, x);",
+        "150000>>>(y, x); cudaStreamSynchronize(0);",
         R"(, "device": "cuda-sim")" + keys,
         "__global__ void k(float* y, const float* x) { y[threadIdx.x] = x[threadIdx.x]; }");
   };
-  require_report(with(R"(, "flags": "-gencode arch=compute_90a,code=sm_90a")"), 0, "for sm_90");
+  // The other flags change the runtime's function names, and the fat binary's compression.
+  require_report(with(R"(, "flags": "-gencode arch=compute_90a,code=sm_90a --default-stream )"
+                      R"(per-thread -Xfatbin=-compress-all,-compress-mode=speed")"),
+                 0, "for sm_90");
   require_report(with(R"(, "flags": "-arch=sm_90", "arch": "sm_86")"), 1, "on sm_86 up to 101376");
 }
 

@@ -103,6 +103,20 @@ TEST_CASE_METHOD(Source, "a launch that a device would refuse is a defect") {
       1, "the assertion i < 99 failed at k.cu:2");
 }
 
+TEST_CASE_METHOD(Source,
+                 "a raised limit on shared memory is for one kernel, and one architecture") {
+  const auto launching = [&](const std::string& kernel, const std::string& arch) {
+    return run("cudaFuncSetAttribute(k<0>, cudaFuncAttributeMaxDynamicSharedMemorySize, 200000);" +
+                   kernel + "<<<1, n, 200000>>>(y, x);",
+               R"(, "device": "cuda-sim", "arch": ")" + arch + "\"",
+               "template <int> __global__ void k(float* y, const float* x) { y[threadIdx.x] = "
+               "x[threadIdx.x]; }");
+  };
+  require_report(launching("k<0>", "sm_90"), 0, "PASS");
+  require_report(launching("k<1>", "sm_90"), 1, "may have 49152");
+  if (!runs_ptx()) require_report(launching("k<0>", "sm_80"), 1, "up to 166912");
+}
+
 TEST_CASE_METHOD(Source, "neither side may touch the other's memory") {
   const std::string keys = R"(, "device": "cuda-sim")";
   const std::string kernel =

@@ -25,6 +25,18 @@ def rotate_in_place(x):
     i = tl.arange(0, 256)
     tl.store(x + i, tl.load(x + (i + 128) % 256))
 
+@triton.jit
+def double_both(x, y):
+    i = tl.arange(0, 32)
+    first, second = tl.load(x + tl.arange(0, 128)), tl.load(y + i)
+    tl.store(x + tl.arange(0, 128), 2 * first)
+    tl.store(y + i, 2 * second)
+
+def double_parts(x):
+    y = x.clone()
+    double_both[(1,)](y, y[128:])
+    return y
+
 def double(x, overrun=0):
     y = x.clone()
     double_in_place[(1,)](y, len(y), overrun)
@@ -74,6 +86,7 @@ def test_an_autotuned_kernel_is_guarded_and_its_idle_threads_do_not_race():
         "gradients": False,
     }
     assert_consistent(call("double"), **keys)
+    assert_consistent(call("double_parts"), **keys | {"inputs": [torch.randn(160)]})
     with pytest.raises(
         AssertionError, match=r"reads x\[30\] at kernels.py:8, but x has 30 elements"
     ):
@@ -108,6 +121,13 @@ def test_pytorchs_own_operators_run_forward_and_backward():
     )
     assert "on cuda-sim" in report["cases"][0]["contexts"][0]["detail"]
     assert "0.weight.grad" in {tensor["tensor"] for tensor in report["cases"][0]["tensors"]}
+
+
+def test_the_torch_context_runs_on_the_simulated_device(check):
+    context = {"backend": "torch", "dtype": "f32", "device": "cuda-sim"}
+    report = check({"op": "softmax", "inputs": {"data": [3, 20]}, "contexts": [context]})
+    assert report["failures"] == []
+    assert "on cuda-sim" in report["cases"][0]["contexts"][0]["detail"]
 
 
 def test_the_interpreter_is_warned_of(check, monkeypatch):

@@ -10,7 +10,9 @@ namespace consistency::test {
 /// Whether .cu files go through nvcc and the PTX engine. The sanitized build translates them, so
 /// the same tests cover both ways.
 inline bool runs_ptx() {
-  return std::filesystem::exists(CONSISTENCY_BINARY_DIR "/lib/consistency-check/simulator");
+  const char* const compiler = std::getenv("CUDACXX");
+  return (compiler == nullptr || std::string_view(compiler) != "none") &&
+         std::filesystem::exists(CONSISTENCY_BINARY_DIR "/lib/consistency-check/simulator");
 }
 
 struct Source : Scratch {

@@ -55,7 +55,7 @@ struct cudaDeviceProp {
   int maxGridSize[3] = {INT_MAX, 65535, 65535};
   int regsPerBlock = 65536, regsPerMultiprocessor = 65536;
   size_t sharedMemPerBlock = consistency::cuda::checks::shared_bytes;
-  size_t sharedMemPerBlockOptin = consistency::cuda::checks::shared_bytes_on_request;
+  size_t sharedMemPerBlockOptin = consistency::cuda::checks::shared_bytes_on_request();
   size_t sharedMemPerMultiprocessor = 164 << 10;
   size_t totalGlobalMem = size_t{1} << 32, totalConstMem = 65536;
   int l2CacheSize = 1 << 20;
@@ -136,9 +136,10 @@ inline cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, 
 }
 
 template <class Kernel>
-cudaError_t cudaFuncSetAttribute(Kernel, cudaFuncAttribute attribute, int value) {
+cudaError_t cudaFuncSetAttribute(Kernel kernel, cudaFuncAttribute attribute, int value) {
   return consistency::cuda::user::status(attribute != cudaFuncAttributeMaxDynamicSharedMemorySize ||
-                                         consistency::cuda::checks::allow_dynamic_shared(value));
+                                         consistency::cuda::checks::allow_dynamic_shared(
+                                             reinterpret_cast<const void*>(kernel), value));
 }
 
 template <class Kernel>

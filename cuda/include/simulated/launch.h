@@ -37,14 +37,20 @@ void note_if_pointer(const T& argument) {
     checks::note_argument(argument);
 }
 
-template <class Kernel>
-auto launcher(const char* name, sim::Site site, Kernel kernel, dim3 grid, dim3 block,
-              size_t shared_bytes = 0, cudaStream_t /*stream*/ = nullptr) {
+/// The arguments only delay the choice, so that an overloaded name is no error.
+template <class... Parameters>
+const void* address_of(void (*kernel)(Parameters...), const auto&... /*arguments*/) {
+  return reinterpret_cast<const void*>(kernel);
+}
+
+template <class Address, class Kernel>
+auto launcher(const char* name, sim::Site site, Address address, Kernel kernel, dim3 grid,
+              dim3 block, size_t shared_bytes = 0, cudaStream_t /*stream*/ = nullptr) {
   return [=](auto... arguments) {
     (note_if_pointer(arguments), ...);
     const auto thread = [&] { kernel(arguments...); };
     using Thread = decltype(thread);
-    checks::launch(name, site, grid, block, shared_bytes, flushes_subnormals,
+    checks::launch(name, address(0), site, grid, block, shared_bytes, flushes_subnormals,
                    {[](const void* closure) { (*static_cast<Thread*>(closure))(); }, &thread});
   };
 }

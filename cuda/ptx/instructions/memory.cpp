@@ -40,14 +40,17 @@ Action loading(const Transfer& transfer, Address address, std::vector<Register> 
   const Bits sign = transfer.type->is_signed() ? Bits{1} << (transfer.type->bits - 1) : 0;
   return [=, to = std::move(to)](Warp& warp) {
     if (transfer.polls) warp.note_poll();
-    Values addresses = warp[address.base];
-    for (Bits& own : addresses) own = address.from(own);
-    const Lanes<const std::byte*> places = warp.touch_all(addresses, transfer.touch);
-    for (std::size_t i = 0; i < to.size(); ++i) {
-      warp.assign(to[i], [&](unsigned lane) {
-        return (load_bits(places[lane] + i * sizeof(Element), sizeof(Element)) ^ sign) - sign;
-      });
-    }
+    vectorised([&] {
+      Values addresses;
+      std::ranges::transform(warp[address.base], addresses.begin(),
+                             [address](Bits base) { return address.from(base); });
+      const Lanes<const std::byte*> places = warp.touch_all(addresses, transfer.touch);
+      for (std::size_t i = 0; i < to.size(); ++i) {
+        warp.assign(to[i], [&](unsigned lane) {
+          return (load_bits(places[lane] + i * sizeof(Element), sizeof(Element)) ^ sign) - sign;
+        });
+      }
+    });
   };
 }
 

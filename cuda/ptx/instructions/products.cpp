@@ -38,6 +38,22 @@ void multiply(Warp& warp, const Product& product, const Decode& decode, const Do
 
 double real_of(Bits bits, const Type& type) { return decode_real(bits, type); }
 
+/// Puts each element at `place(row, column)`.
+template <class Place>
+void read_floats(Warp& warp, const Fragment& fragment, const Place& place) {
+  const auto read = [&](const auto& decode) {
+    fragment.read(warp, [&](unsigned, unsigned row, unsigned column, Bits bits) {
+      *place(row, column) = static_cast<float>(decode(bits));
+    });
+  };
+  switch (fragment.type->kind) {
+    case Type::Kind::f32: return read(as_f32);
+    case Type::Kind::f16:
+      return read([](Bits bits) { return std::bit_cast<F16>(static_cast<std::uint16_t>(bits)); });
+    default: return read([&](Bits bits) { return decode_real(bits, *fragment.type); });
+  }
+}
+
 FloatFormat format_of_type(const Type& type) {
   switch (type.kind) {
     case Type::Kind::f16: return format_of(DType::f16);
@@ -71,11 +87,24 @@ Action on_tensor_cores(const Product& product, const Architecture& architecture)
   return [=, &core = core_for(*product.a.type, architecture)](Warp& warp) {
     if (core.operands == TensorCore::Operands::tf32 && warp.machine().tf32_site.empty())
       warp.machine().tf32_site = warp.line();
-    multiply<float>(warp, product, real_of,
-                    [&](std::span<const float> row, std::span<const float> column, float sum) {
-                      return encode_real(core.multiply_add(row, column, sum, formats),
-                                         *product.d.type);
-                    });
+    // B and C are held in strips of eight columns.
+    const unsigned rows = product.a.rows, depth = product.a.columns;
+    std::array<float, most_elements> a;
+    std::array<TensorCore::Columns, most_elements / 8> b, c;
+    read_floats(warp, product.a, [&](unsigned m, unsigned k) { return &a[m * depth + k]; });
+    read_floats(warp, product.b,
+                [&](unsigned n, unsigned k) { return &b[n / 8 * depth + k][n % 8]; });
+    const auto sum_at = [&](unsigned m, unsigned n) { return &c[n / 8 * rows + m][n % 8]; };
+    read_floats(warp, product.c, sum_at);
+    for (std::size_t strip = 0; strip < product.b.rows / 8; ++strip) {
+      for (std::size_t m = 0; m < rows; ++m)
+        core.multiply_add(std::span(a).subspan(m * depth, depth),
+                          std::span(b).subspan(strip * depth, depth), c[strip * rows + m], formats);
+    }
+    const Type& type = *product.d.type;
+    product.d.write(warp, [&](unsigned, unsigned m, unsigned n) {
+      return type.bits == 32 ? f32_bits(*sum_at(m, n)) : encode_real(*sum_at(m, n), type);
+    });
   };
 }
 

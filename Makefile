@@ -70,6 +70,7 @@ test-peers: everything $(PEERS)/ready build/mxnet/ready
 	$(PYTHON) tests/peers/false_alarms.py $(TOOL) --problems 32 --size 2
 	$(PYTHON) tests/peers/planted_faults.py $(TOOL) --seeds 2 --target 0.95
 	$(PYTHON) tests/peers/whole_tensors.py $(TOOL) --seeds 2
+	$(PYTHON) tests/peers/quantized.py $(TOOL) --rows 32
 	$(PYTHON) tests/peers/opinfo.py $(TOOL) --every 5 --samples 1
 
 fuzz: configure
@@ -110,6 +111,7 @@ bench: everything $(PEERS)/ready $(CUDA_PYTHON)/ready
 	$(PYTHON) tests/peers/false_alarms.py $(TOOL) --first-seed 9000
 	$(PYTHON) tests/peers/planted_faults.py $(TOOL) --first-seed 5000
 	$(PYTHON) tests/peers/whole_tensors.py $(TOOL) --first-seed 5000
+	$(PYTHON) tests/peers/quantized.py $(TOOL) --seed 7000
 	$(PYTHON) tests/peers/opinfo.py $(TOOL) --seed 41
 	$(if $(KERNELBENCH),$(PYTHON) tests/bench/kernelbench.py $(TOOL) $(KERNELBENCH) --seed 41)
 	$(PYTHON) -m pip install -q --root-user-action ignore transformers
@@ -118,7 +120,7 @@ bench: everything $(PEERS)/ready $(CUDA_PYTHON)/ready
 	build/tests/tightness 1 configs/operators/*.json
 	$(PYTHON) tests/bench/footprint.py $(TOOL)
 	$(PYTHON) tests/bench/own_kernel.py $(TOOL)
-	$(CUDA_PYTHON)/bin/python tests/bench/simulator.py $(TOOL)
+	$(CUDA_PYTHON)/bin/python tests/bench/simulator.py $(TOOL) $(if $(RELEASE),--release $(RELEASE))
 	$(PYTHON) tests/bench/model_sizes.py $(TOOL)
 	$(PYTHON) tests/bench/speed.py $(TOOL)
 

@@ -31,8 +31,9 @@ std::string spec_for(const Operator& op, const std::string& contexts) {
 
 Status run(const InitArguments& arguments, const Catalogue& catalogue) {
   const Operator& op = catalogue.require_operator(arguments.op);
-  const std::string plain =
-      spec_for(op, op.has_kernels ? R"("cpu:f32", "gpu:f32", "gpu:f16")" : R"("reference:f32")");
+  const std::string plain = spec_for(op, op.has_kernels    ? R"("cpu:f32", "gpu:f32", "gpu:f16")"
+                                         : op.is_quantized ? R"("cpu:f32", "cpu:bf16")"
+                                                           : R"("reference:f32")");
   if (arguments.starter.empty()) {
     print(plain);
     return Status::pass;

@@ -84,6 +84,17 @@ void add_attributes(const external::Signature& signature, std::vector<Parameter>
   }
 }
 
+/// Small floats and packed codes are bytes.
+std::string pointer_to(const TensorInfo& tensor) {
+  static const std::map<DType, std::string> types{{DType::f32, "float"},
+                                                  {DType::i64, "int64_t"},
+                                                  {DType::i32, "int32_t"},
+                                                  {DType::i16, "int16_t"},
+                                                  {DType::i8, "int8_t"}};
+  const auto found = types.find(tensor.dtype.value_or(DType::f32));
+  return (found != types.end() ? found->second : "uint8_t") + "*";
+}
+
 /// The result, the inputs, the sizes and the numeric attributes.
 std::vector<Parameter> parameters_of(const external::Signature& signature, bool is_row_wise) {
   const Program& program = *signature.program;
@@ -92,16 +103,17 @@ std::vector<Parameter> parameters_of(const external::Signature& signature, bool 
   };
   std::vector<Parameter> parameters;
   for (const auto& result : signature.results) {
-    if (!result.is_optional)
-      parameters.push_back({"float*", result.name, result.name, tensor(result.name) + ".data"});
+    if (!result.is_optional || result.name == "scale")
+      parameters.push_back({pointer_to(program.tensors[result.tensor]), result.name, result.name,
+                            tensor(result.name) + ".data"});
   }
   std::vector<Parameter> sizes;
   for (const auto& input : signature.inputs) {
     if (input.tensor == no_tensor) continue;
     const TensorInfo& info = program.tensors[input.tensor];
     if (external::Signature::find(signature.results, input.name) == nullptr)
-      parameters.push_back({!info.is_variable() ? "const int64_t*" : "const float*", input.name,
-                            input.name, tensor(input.name) + ".data"});
+      parameters.push_back(
+          {"const " + pointer_to(info), input.name, input.name, tensor(input.name) + ".data"});
     for (std::size_t axis = 0; axis < info.shape.size(); ++axis) {
       const bool is_n = is_row_wise && sizes.size() == axis && &input == signature.inputs.data() &&
                         axis + 1 == info.shape.size();
@@ -185,7 +197,7 @@ CONSISTENCY_EXPORT int consistency_abi_version(void) {{ return CONSISTENCY_ABI_V
 // To have the gradients compared too, add a consistency_backward like this.
 CONSISTENCY_EXPORT int consistency_forward(const ConsistencyCall* call) {{
   const DLTensor* result = &consistency_tensor(call, "{4}")->tensor;
-  if (result->dtype.bits != 32) return CONSISTENCY_UNSUPPORTED;
+  if (result->dtype.bits != {6}) return CONSISTENCY_UNSUPPORTED;
   {5}
 
   int size = 1;
@@ -195,7 +207,8 @@ CONSISTENCY_EXPORT int consistency_forward(const ConsistencyCall* call) {{
 }}
 )",
                       o.op, o.list("{0} {1}"), o.list("{1}"), o.body, o.result,
-                      o.list("{0} {1} = {3};", "\n  ")),
+                      o.list("{0} {1} = {3};", "\n  "),
+                      o.parameters.front().type.ends_with("8_t*") ? 8 : 32),
           fmt::format(R"({{"backend": "plugin", "dtype": "f32", "file": "{}.so"}})", o.op),
           "Build it with: " + build};
 }
@@ -244,6 +257,9 @@ def {0}({1}):
 
 Starter starter_for(const std::string& kind, const Spec& spec) {
   const external::Signature signature = external::signatures_of(spec.program).front();
+  if (kind == "python" && spec.program.nodes.front().op->is_quantized)
+    throw BadInput(
+        "PyTorch has no such operator to start from. docs/quantized.md has an example in Python.");
   if (kind == "python") return python_starter(signature);
   return kind == "source" ? source_starter(Outline(signature)) : plugin_starter(Outline(signature));
 }

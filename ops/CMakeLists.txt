@@ -17,6 +17,7 @@ set(folders
   norm
   ordering
   pool
+  quantize
   reduction
   rmsprop
   roi_align

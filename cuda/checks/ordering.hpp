@@ -42,6 +42,10 @@ class HappensBefore {
     return access.time >= block_->start_time && access.block == block_->rank;
   }
 
+  bool is_since_barrier(const Access& access) const {
+    return access.time >= block_->barrier_time && access.block == block_->rank;
+  }
+
   bool comes_before(const Access& earlier, unsigned thread) const {
     if (!is_in_this_launch(earlier)) return true;
     if (!is_in_this_block(earlier)) {

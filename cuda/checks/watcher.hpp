@@ -52,6 +52,15 @@ class Watcher final : public sim::Observer {
   /// Called just before the access. False if it is out of bounds, and a read that is waived.
   bool access(Region& region, std::ptrdiff_t offset, std::size_t size, unsigned thread,
               Access::Kind kind, const void* code);
+  /// Whether another read would tell nothing new: no thread has written it in this launch, and two
+  /// warps have read it since their block's last barrier.
+  bool has_enough_readers(const Region& region, std::size_t offset, std::size_t size) const {
+    const History* const history = region.shadow.history_of(offset, size);
+    return history != nullptr && !replicas && !ordering_.is_in_this_launch(history->write) &&
+           ordering_.is_since_barrier(history->read) &&
+           ordering_.is_since_barrier(history->other_read) &&
+           history->read.thread / sim::warp_size != history->other_read.thread / sim::warp_size;
+  }
   /// As `access`, for an atomic or volatile integer, through which threads may hand work over.
   bool signal(Region& region, std::ptrdiff_t offset, std::size_t size, unsigned thread,
               Access::Kind kind, const void* code);

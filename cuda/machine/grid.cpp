@@ -46,7 +46,7 @@ std::vector<std::uint64_t> start_grid(Dim3 grid, Dim3 block, Observer* observer)
 void throw_fault(const char* guard, const std::string& message) {
   LaunchFault fault(message);
   fault.guard = guard;
-  throw KernelFault(fault);
+  throw LaunchFault(fault);
 }
 
 std::string site_text(Site site) {

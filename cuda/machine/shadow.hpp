@@ -55,11 +55,25 @@ class Shadow {
 
   Page& page_at(std::size_t offset) { return pages_[offset / page_bytes]; }
 
-  /// A bit for each byte that two blocks have read in this launch, or null if there is none.
-  /// Whoever writes such a byte races with one of them, so further reads need no record. That
-  /// spares most reads of a kernel's inputs.
-  const std::uint64_t* crowded(std::uint64_t launch_time) const {
-    return crowded_since_ == launch_time ? crowded_.data() : nullptr;
+  /// Whether two blocks have read each of these bytes in this launch. Whoever writes such a byte
+  /// races with one of them, so further reads need no record. That spares most reads of a kernel's
+  /// inputs.
+  bool is_crowded(std::size_t first, std::size_t end, std::uint64_t launch_time) const {
+    if (crowded_since_ != launch_time) return false;
+    std::uint64_t wanted = ~std::uint64_t{0} << first % 64;
+    const std::uint64_t* word = &crowded_[first / 64];
+    for (const std::uint64_t* const last = &crowded_[(end - 1) / 64]; word != last; ++word) {
+      if ((~*word & std::exchange(wanted, ~std::uint64_t{0})) != 0) return false;
+    }
+    return (~*word & wanted & ~std::uint64_t{0} >> (-end % 64)) == 0;
+  }
+
+  /// Null unless the range is just one granule.
+  const History* history_of(std::size_t offset, std::size_t size) const {
+    const Page& page = pages_[offset / page_bytes];
+    if (page.histories.empty() || size != std::size_t{1} << page.shift || offset % size != 0)
+      return nullptr;
+    return &page.histories[offset % page_bytes >> page.shift];
   }
 
   /// Both take the offset of a granule.
@@ -99,7 +113,7 @@ class Shadow {
   }
 
   std::vector<Page> pages_;
-  std::vector<std::uint64_t> crowded_;
+  std::vector<std::uint64_t> crowded_;  ///< A bit for each byte.
   std::uint64_t crowded_since_ = 0;
 };
 

@@ -189,26 +189,43 @@ std::byte* Warp::touch(unsigned lane, Bits address, const Touch& how) {
   return junk_.data();
 }
 
+LaneMask Warp::skip_known_reads(const Region& region, const Values& addresses, Bits size,
+                                Lanes<const std::byte*>& places) const {
+  const auto [lowest, highest, misalignment] =
+      vectorised([&, first = region.address, start = region.start] {
+        Bits least = ~Bits{0}, most = 0, low_ones = 0;
+        for (unsigned lane = 0; lane < warp_size; ++lane) {
+          const Bits offset = addresses[lane] - first;
+          least = std::min(least, offset);
+          most = std::max(most, offset);
+          low_ones |= addresses[lane];
+          places[lane] = std::bit_cast<const std::byte*>(std::bit_cast<Bits>(start) + offset);
+        }
+        return std::tuple(least, most, low_ones & (size - 1));
+      });
+  const Bits last = region.bytes - size;
+  const std::uint64_t launch_time = watcher().launch_time();
+  if (highest <= last && misalignment == 0 && highest - lowest < 4096 &&
+      region.shadow.is_crowded(lowest, highest + size, launch_time))
+    return 0;
+
+  LaneMask unchecked = 0;
+  for_lanes(active, [&](unsigned lane) {
+    const Bits offset = addresses[lane] - region.address;
+    const bool is_known = offset <= last && (addresses[lane] & (size - 1)) == 0 &&
+                          (region.shadow.is_crowded(offset, offset + size, launch_time) ||
+                           watcher().has_enough_readers(region, offset, size));
+    unchecked |= is_known ? 0 : 1U << lane;
+  });
+  return unchecked;
+}
+
 Lanes<const std::byte*> Warp::touch_all(const Values& addresses, const Touch& how) {
   Lanes<const std::byte*> places;
-  LaneMask unchecked = active;
   const Region* const region = machine_.memory.region_near(addresses[first_lane()]);
-  const std::uint64_t* const crowded =
-      region != nullptr ? region->shadow.crowded(watcher().launch_time()) : nullptr;
-  if (crowded != nullptr && !how.is_signal && region->holds(0, how.bytes)) {
-    unchecked &= vectorised([&, first = region->address, last = region->bytes - how.bytes,
-                             start = region->start, size = Bits{how.bytes}] {
-      Bits uncrowded = 0;
-      for (Bits lane = 0; lane < warp_size; ++lane) {
-        const Bits offset = std::min(addresses[lane] - first, last);
-        const Bits lacking = (~(crowded[offset / 64] >> offset % 64) & ((Bits{1} << size) - 1)) |
-                             (offset ^ (addresses[lane] - first)) | (addresses[lane] & (size - 1));
-        places[lane] = start + offset;
-        uncrowded |= Bits{lacking != 0} << lane;
-      }
-      return static_cast<LaneMask>(uncrowded);
-    });
-  }
+  const LaneMask unchecked = region != nullptr && !how.is_signal && region->holds(0, how.bytes)
+                                 ? skip_known_reads(*region, addresses, how.bytes, places)
+                                 : active;
 
   // A history holds two readers, so the later lanes of a broadcast are not checked.
   const std::byte* bytes = nullptr;

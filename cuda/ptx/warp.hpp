@@ -136,6 +136,9 @@ class Warp {
  private:
   void run_path(LaneMask ready);
   void release_parties();
+  /// Gives the active lanes whose reads must be checked, and sets the places of the others.
+  LaneMask skip_known_reads(const Region& region, const Values& addresses, Bits size,
+                            Lanes<const std::byte*>& places) const;
   std::byte* own_memory(unsigned lane, Bits address, std::size_t bytes);
   [[noreturn]] void fail_at(unsigned lane, Bits address) const;
 

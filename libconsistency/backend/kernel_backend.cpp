@@ -64,7 +64,8 @@ class KernelRunner final : public Runner {
     for (std::size_t port = 0; port < node.results.size(); ++port) {
       if (node.results[port] == no_tensor) continue;
       const DType dtype = dtypes_[node.results[port]];
-      if (can_compute_in(dtype) || dtype == node.op->results[port].dtype) continue;
+      const ResultPort& result = node.op->results[port];
+      if (can_compute_in(dtype) || dtype == result.dtype || result.dtype_in != nullptr) continue;
       throw CannotTest(fmt::format("{} has no kernel for {} that gives {}", backend, node.op->name,
                                    name_of(dtype)));
     }

@@ -119,7 +119,7 @@ void Operand::inspect(std::byte* memory, int step, PassOutput& output) const {
 
     if (duty == Duty::leave_unwritten) {
       report(Breach::Kind::null_written, Hits().scan(0, elements.size, written));
-    } else if (duty == Duty::write_all) {
+    } else if (duty == Duty::write_all && has_spare_poison(dtype)) {
       report(Breach::Kind::unwritten, Hits().scan(0, elements.size, std::not_fn(written)));
     } else if (duty == Duty::keep) {
       if (is_converted(output.tensors[loaded_from]->view(), elements)) return;

@@ -9,7 +9,9 @@ double ratio_from(const Bound& bound, double centre, double value) {
   if (std::isnan(value) || std::isnan(centre))
     return std::isnan(value) && std::isnan(centre) ? 0 : INFINITY;
   if (std::isinf(centre)) return value == centre ? 0 : INFINITY;
-  const double radius = bound.radius(centre);
+  // Below a power of two the steps are smaller, and among so few codes that counts.
+  const double radius = bound.radius(
+      is_float_code(bound.dtype) ? std::min(std::abs(centre), std::abs(value)) : centre);
   if (std::isinf(value)) {
     // The radius includes the half step past the largest value, at which a store overflows.
     const double towards = value > 0 ? centre : -centre;

@@ -7,17 +7,22 @@
 namespace consistency {
 namespace {
 
-/// With the indices that the kernel picked by order and gave as results. Near a tie any valid ones
-/// are right, and all that follows is judged by them.
+/// With the indices that the kernel picked by order, and the scales and codes that it chose, where
+/// it gave them as results. Near a tie any valid ones are right, and all that follows is judged by
+/// them.
 BoundInputs inputs_with_picks(const ContextRun& run) {
   BoundInputs inputs = run.inputs;
-  for (const Node& node : inputs.program->nodes) {
-    if (!node.op->picks_indices) continue;
-    const TensorId id = node.results.back();
+  const auto follow = [&](TensorId id) {
+    if (id == no_tensor) return;
     const SharedTensor& trained = run.tensor(Phase::train, id);
     const SharedTensor& inferred = run.tensor(Phase::predict, id);
     if (!trained || !inferred || identical(*trained, *inferred))
       inputs.given[id] = trained ? trained : inferred;
+  };
+  for (const Node& node : inputs.program->nodes) {
+    if (node.op->picks_indices) follow(node.results.back());
+    if (node.op->is_quantized && node.op->results.size() > 1)
+      std::ranges::for_each(node.results, follow);
   }
   return inputs;
 }

@@ -55,6 +55,10 @@ std::vector<ContextResult> judge(std::span<const ContextRun> runs);
 /// elements would pass a kernel that gives all of it to each, or to none. This checks the totals.
 void judge_ties(const ContextRun& run, ContextResult& result);
 
+/// For each node that quantises, how far the values that its codes stand for lie from those that it
+/// was given: the relative L2 error of a sample. It is the definition's, and no kernel's.
+std::map<const Step*, double> quantization_losses(const BoundInputs& inputs);
+
 /// For a run that passed: the default freedoms without which it would not have. It looks at the
 /// elements with the largest errors, so it can overlook one.
 Freedoms freedoms_needed(const ContextRun& run, const ContextResult& result);

@@ -68,7 +68,8 @@ Index Screener::measure(Standing& standing) {
     const T* const values = open_.values->view().as<T>();
     for (Index i = 0; i < count_; ++i) observed[i] = static_cast<double>(values[elements_[i]]);
   });
-  return vectorised([&, format = format_, steps = store_steps_] {
+  return vectorised([&, format = format_, steps = store_steps_,
+                     is_code = is_float_code(open_.values->dtype())] {
     const Index count = count_;
     const double ceiling = format.largest() / 2;
     Index passed = 0, zeros = 0, clear_of_zero = 0;
@@ -76,7 +77,9 @@ Index Screener::measure(Standing& standing) {
     for (Index i = 0; i < count; ++i) {
       const double size = std::abs(truths_[i]);
       const double spread = reference::sigmas_allowed * std::sqrt(variances_[i]);
-      const double radius = radius_in(format, size, spread, addends_[i], steps);
+      const double radius =
+          radius_in(format, is_code ? std::min(size, std::abs(observed[i])) : size, spread,
+                    addends_[i], steps);
       const double distance = std::abs(observed[i] - truths_[i] - residuals_[i]);
       const double ratio =
           size + spread + distance < least_size ? (distance == 0 ? 0 : NAN) : distance / radius;

@@ -299,7 +299,9 @@ class Solver::Judging {
 void Solver::test_blunt_tensors(Phase phase, std::vector<OpenTensor> tensors) const {
   std::erase_if(tensors, [&](const OpenTensor& open) {
     const Sharpness& sharpness = open.result->sharpness;
-    if (open.result->is_wrong() || !sharpness.is_blunt()) return true;
+    // Codes that lie far apart are blunt only by their steps.
+    if (open.result->is_wrong() || !sharpness.is_blunt() || is_code(dtypes_[open.tensor]))
+      return true;
     // It would take minutes, and among so many elements some are sharp.
     return effort(open.tensor).is_dear() && sharpness.largest_ratio >= Sharpness::sharp_ratio;
   });

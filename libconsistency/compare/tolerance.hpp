@@ -22,9 +22,9 @@ struct Tolerance {
   std::map<DType, Allowance> fixed = {};  ///< By the narrower dtype of a pair.
 
   bool is_derived() const { return fixed.empty(); }
-  /// Integers and booleans must be equal.
+  /// Integers, booleans and codes must be equal.
   Allowance allowance_for(DType dtype) const {
-    return is_float(dtype) ? fixed.at(dtype) : Allowance();
+    return can_compute_in(dtype) ? fixed.at(dtype) : Allowance();
   }
 
   /// The defaults of MXNet's check_consistency.

@@ -8,13 +8,19 @@
 #include <type_traits>
 
 #include "libconsistency/core/float_format.hpp"
+#include "libconsistency/core/small_codes.hpp"
 #include "libconsistency/core/small_float.hpp"
 
 namespace consistency {
 
 /// The type of a tensor's elements. The order means nothing. A new one needs a row in
 /// `dtype_table` and a case in `with_type`.
-enum class DType { f64, f32, f16, bf16, e4m3, e5m2, i64, boolean };
+enum class DType {
+  // clang-format off
+  f64, f32, f16, bf16, e4m3, e5m2, i64, boolean, i32, i16, i8, u8, i4, u4, e2m1, e8m0,
+  // clang-format on
+  raw,  ///< The bytes of a file that does not say what they are. No program has it.
+};
 
 /// One row of `dtype_table`: everything about a dtype except its C++ type.
 struct DTypeInfo {
@@ -39,11 +45,11 @@ struct DTypeInfo {
   std::array<std::string_view, 5> spellings;
 };
 
-inline constexpr std::array<DTypeInfo, 8> dtype_table = [] {
+inline constexpr std::array<DTypeInfo, 17> dtype_table = [] {
   using enum DType;
   using enum DTypeInfo::Kind;
   // clang-format off
-  return std::array<DTypeInfo, 8>{{
+  return std::array<DTypeInfo, 17>{{
     {f64,     computing_float, 8, {53, -1022, 1023}, 0xfff5a5a5a5a5a5a5, 2,  "F64",     "F64",  {"f64", "float64", "fp64", "double"}},
     {f32,     computing_float, 4, {24, -126, 127},   0xffa5a5a5,         2,  "F32",     "F32",  {"f32", "float32", "fp32", "float"}},
     {f16,     computing_float, 2, {11, -14, 15},     0xfda5,             2,  "F16",     "F16",  {"f16", "float16", "fp16", "half"}},
@@ -52,6 +58,15 @@ inline constexpr std::array<DTypeInfo, 8> dtype_table = [] {
     {e5m2,    storage_float,   1, {3, -14, 15},      0xff,               12, "F8_E5M2", "Byte", {"e5m2", "float8_e5m2", "fp8_e5m2", "f8_e5m2"}},
     {i64,     whole,           8, {53, -1022, 1023}, 0xfff5a5a5a5a5a5a5, 0,  "I64",     "I64",  {"i64", "int64", "s64", "long"}},
     {boolean, whole,           1, {53, -1022, 1023}, 0xff,               6,  "BOOL",    "Bool", {"bool", "bool", "boolean", "bool_", "i1"}},
+    {i32,     whole,           4, {53, -1022, 1023}, 0xa5a5a5a5,         0,  "I32",     "I32",  {"i32", "int32", "s32"}},
+    {i16,     whole,           2, {53, -1022, 1023}, 0xa5a5,             0,  "I16",     "I16",  {"i16", "int16", "s16", "short"}},
+    {i8,      whole,           1, {53, -1022, 1023}, 0xa5,               0,  "I8",      "I8",   {"i8", "int8", "s8"}},
+    {u8,      whole,           1, {53, -1022, 1023}, 0xa5,               1,  "U8",      "Byte", {"u8", "uint8"}},
+    {i4,      whole,           1, {53, -1022, 1023}, 0xa5,               0,  "I8",      "Byte", {"i4", "int4", "s4"}},
+    {u4,      whole,           1, {53, -1022, 1023}, 0xa5,               1,  "I8",      "Byte", {"u4", "uint4"}},
+    {e2m1,    storage_float,   1, {2, 0, 2},         0xa5,               17, "F4",      "Byte", {"e2m1", "float4_e2m1fn", "fp4_e2m1", "float4_e2m1fn_x2", "fp4"}},
+    {e8m0,    storage_float,   1, {1, -127, 127},    0xff,               14, "F8_E8M0", "Byte", {"e8m0", "float8_e8m0fnu", "fp8_e8m0", "ue8m0"}},
+    {raw,     whole,           1, {53, -1022, 1023}, 0xa5,               1,  "U8",      "Byte", {"Raw bytes"}},
   }};
   // clang-format on
 }();
@@ -64,7 +79,22 @@ constexpr std::string_view name_of(DType dtype) { return info_of(dtype).spelling
 constexpr std::size_t size_of(DType dtype) { return info_of(dtype).bytes; }
 constexpr FloatFormat format_of(DType dtype) { return info_of(dtype).format; }
 constexpr bool is_float(DType dtype) { return info_of(dtype).kind != DTypeInfo::Kind::whole; }
-constexpr bool is_fp8(DType dtype) { return is_float(dtype) && size_of(dtype) == 1; }
+constexpr bool is_fp8(DType dtype) { return dtype == DType::e4m3 || dtype == DType::e5m2; }
+/// Two go into a byte, outside this program.
+constexpr bool is_nibble(DType dtype) {
+  return dtype == DType::i4 || dtype == DType::u4 || dtype == DType::e2m1;
+}
+/// Of eight bits or four, as quantised values are.
+constexpr bool is_code(DType dtype) { return size_of(dtype) == 1 && dtype != DType::boolean; }
+constexpr bool is_float_code(DType dtype) { return is_code(dtype) && is_float(dtype); }
+/// Whether a tensor has it in every context or in none.
+constexpr bool is_fixed_type(DType dtype) {
+  return info_of(dtype).kind != DTypeInfo::Kind::computing_float && !is_fp8(dtype);
+}
+/// Whether no kernel would write its poison as a value.
+constexpr bool has_spare_poison(DType dtype) {
+  return (is_float(dtype) && !is_code(dtype)) || dtype == DType::i64 || dtype == DType::boolean;
+}
 constexpr bool can_compute_in(DType dtype) {
   return info_of(dtype).kind == DTypeInfo::Kind::computing_float;
 }
@@ -91,7 +121,15 @@ decltype(auto) with_type(DType dtype, Body&& body) {
     case DType::e4m3: return body(E4M3{});
     case DType::e5m2: return body(E5M2{});
     case DType::i64: return body(std::int64_t{});
-    default: return body(bool{});
+    case DType::boolean: return body(bool{});
+    case DType::i32: return body(SmallInt<std::int32_t>{});
+    case DType::i16: return body(SmallInt<std::int16_t>{});
+    case DType::i8: return body(SmallInt<std::int8_t>{});
+    case DType::i4: return body(SmallInt<std::int8_t, 4>{});
+    case DType::u4: return body(SmallInt<std::uint8_t, 4>{});
+    case DType::e2m1: return body(E2M1{});
+    case DType::e8m0: return body(E8M0{});
+    default: return body(SmallInt<std::uint8_t>{});
   }
 }
 
@@ -99,11 +137,24 @@ decltype(auto) with_type(DType dtype, Body&& body) {
 template <std::floating_point A>
 inline constexpr DType dtype_of = std::is_same_v<A, double> ? DType::f64 : DType::f32;
 
+/// What `dtype` makes of `value`.
+double stored_value(DType dtype, double value);
+
 /// Whether `dtype` stores `value` unchanged.
 inline bool holds(DType dtype, double value) {
-  if (dtype == DType::f32) return static_cast<float>(value) == value;  // The common case, inlined.
-  return with_type(
-      dtype, [value]<class T>(T) { return static_cast<double>(static_cast<T>(value)) == value; });
+  return (dtype == DType::f32 ? static_cast<float>(value) : stored_value(dtype, value)) == value;
 }
+
+/// The ends of its finite range, for any dtype but i64 and bool.
+inline double highest_in(DType dtype) {
+  return is_float(dtype) ? format_of(dtype).largest() : stored_value(dtype, 0x1p53);
+}
+inline double lowest_in(DType dtype) {
+  return is_float(dtype) ? -format_of(dtype).largest() : stored_value(dtype, -0x1p53);
+}
+
+/// An element's bits are the low ones. For a dtype of 32 bits or fewer.
+double value_of_bits(DType dtype, std::uint32_t bits);
+std::uint32_t bits_of_value(DType dtype, double value);
 
 }  // namespace consistency

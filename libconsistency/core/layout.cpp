@@ -22,11 +22,13 @@ SharedTensor laid_out(const Tensor& tensor, DType dtype, const Placement& placem
   Tensor memory(dtype, {placement.span});
   for (Index i = 0; i < memory.size(); ++i) memory.set(i, is_float(dtype) ? NAN : 0);
   const Shape& shape = tensor.shape();
-  for (Index i = 0; i < tensor.size(); ++i) {
+  const Index length = shape.empty() ? 1 : shape.back(),
+              step = shape.empty() ? 1 : placement.strides.back();
+  for (Index first = 0; first < tensor.size(); first += length) {
     Index place = placement.offset;
-    for (Index axis = std::ssize(shape), rest = i; axis-- > 0; rest /= shape[axis])
+    for (Index axis = std::ssize(shape), rest = first; axis-- > 0; rest /= shape[axis])
       place += rest % shape[axis] * placement.strides[axis];
-    memory.set(place, tensor.at(i));
+    for (Index i = 0; i < length; ++i) memory.set(place + i * step, tensor.at(first + i));
   }
   return share(std::move(memory));
 }

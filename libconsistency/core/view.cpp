@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <vector>
 
 #include <atomic>
 #include <boost/integer.hpp>
@@ -10,20 +11,28 @@
 namespace consistency {
 namespace {
 
-/// Calls `body(from, to, count)` with typed pointers to the two arrays. Only the common pairs of
-/// types get vector code.
+void convert_piece(const View& from, const View& to);
+
+bool is_wide(const View& view) { return view.dtype == DType::f32 || view.dtype == DType::f64; }
+
+/// Calls `body(from, to, count)` with typed pointers to the two arrays. Where neither is f32 or
+/// f64, `from` is widened first, which spares compiling every pair of types.
 template <class Body>
-auto with_elements(const View& from, const View& to, const Body& body) {
+bool with_elements(const View& from, const View& to, const Body& body) {
+  if (!is_wide(from) && !is_wide(to)) {
+    std::vector<double> wide(from.size);
+    convert_piece(from, {wide.data(), DType::f64, from.size});
+    return with_elements({wide.data(), DType::f64, from.size}, to, body);
+  }
   return with_type(from.dtype, [&]<class From>(From) {
     return with_type(to.dtype, [&]<class To>(To) {
-      const auto loop = [&body, source = from.as<const From>(), target = to.as<To>(),
-                         count = from.size] { return body(source, target, count); };
-      constexpr bool is_common = std::is_floating_point_v<From> || std::is_floating_point_v<To>;
-      if constexpr (is_common && sizeof(From) > 1 && sizeof(To) > 1) {
-        return vectorised(loop);
-      } else {
+      if constexpr (std::is_floating_point_v<From> || std::is_floating_point_v<To>) {
+        const auto loop = [&body, source = from.as<const From>(), target = to.as<To>(),
+                           count = from.size] { return body(source, target, count); };
+        if constexpr (sizeof(From) > 1 && sizeof(To) > 1) return vectorised(loop);
         return loop();
       }
+      return false;
     });
   });
 }
@@ -40,6 +49,7 @@ void convert_piece(const View& from, const View& to) {
   }
   with_elements(from, to, []<class To>(const auto* source, To* target, Index count) {
     for (Index i = 0; i < count; ++i) target[i] = rounded_once<To>(source[i]);
+    return true;
   });
 }
 

@@ -141,6 +141,7 @@ bool Evaluation<N>::run_share(const Step& step, const N& zero, const Sinks& sink
   const Node& node = program_.nodes[step.node];
   NodeArgs<N> args{program_, node, arithmetic_of(node, inputs_.precision), phase_, zero, turns};
   args.on_tie = on_tie;
+  args.loss = loss;
   allow_tensor_cores(step, args);
   args.sum_rules = SumRules::of(args.arithmetic, {});
   args.product_rules = SumRules::of(args.arithmetic, args.truncation);
@@ -189,6 +190,7 @@ template <class N>
 DType Evaluation<N>::dtype_between_nodes(const Step& step, TensorId id) {
   const Node& node = program_.nodes[step.node];
   const Arithmetic arithmetic = arithmetic_of(node, inputs_.precision);
+  if (node.op->is_quantized && is_code(dtypes_[id])) return DType::f64;  // It is rounded already.
   if ((program_.tensors[id].dtype && !program_.is_traced) || node.op->is_optimizer ||
       !is_narrower(dtypes_[id], arithmetic.accumulate))
     return dtypes_[id];
@@ -215,6 +217,9 @@ void Evaluation<N>::allow_tensor_cores(const Step& step, NodeArgs<N>& args) cons
   // A reference often widens what a fast kernel multiplies as it is.
   for (DType& factor : factors) {
     if (program_.is_traced) factor = narrower(factor, args.arithmetic.dtype);
+    // Where they meet floats, other codes are widened first.
+    if (factor == DType::e2m1) factor = DType::e4m3;
+    if (is_code(factor) && !is_float(factor)) factor = args.arithmetic.dtype;
   }
   const std::optional<Truncation> truncation = Truncation::of(factors, args.arithmetic);
   if (!truncation || !args.allows(Freedom::tensor_cores)) return;
@@ -251,6 +256,10 @@ void Evaluation<N>::call_reference(const Step& step, NodeArgs<N>& args,
   for (const TensorId id : args.node.inputs) args.inputs.push_back(reader(id, step, args));
   if (args.node.op->picks_indices)
     args.shown_indices = inputs_.given[args.node.results.back()].get();
+  if (args.node.op->is_quantized) {
+    for (const TensorId id : args.node.results)
+      args.shown_results.push_back(id == no_tensor ? nullptr : inputs_.given[id].get());
+  }
   if (step.kind == Step::Kind::forward) {
     for (const TensorId id : args.node.results) args.results.push_back(writer(id));
     return definition.forward(args);
@@ -299,7 +308,9 @@ void Evaluation<N>::round_traced_operand(TensorId id, const Step& step, const No
 template <class N>
 ReadError Evaluation<N>::read_error(TensorId id, const Arithmetic& of_reader) const {
   if (program_.tensors[id].literal) return ReadError::literal;
-  if (!is_float(dtypes_[id])) return ReadError::none;
+  const bool is_quantized =
+      is_code(dtypes_[id]) && program_.tensors[id].dtype && !program_.is_traced;
+  if (!is_float(dtypes_[id]) || is_quantized) return ReadError::none;
   if (inputs_.given[id]) {
     if (inputs_.intermediates_are_copies && !is_source(id)) return ReadError::stored_copy;
     return inputs_.rounds_inputs ? ReadError::stored : ReadError::none;

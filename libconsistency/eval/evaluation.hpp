@@ -29,6 +29,7 @@ class Evaluation {
              const Selection& selection, Phase phase);
 
   OnTie on_tie = {};
+  LossMeter* loss = nullptr;  ///< For a run on one thread.
 
   /// Those that lead to the selection, in the order to run them.
   const std::vector<const Step*>& steps() const { return steps_; }

@@ -98,6 +98,11 @@ struct Scatter {
   bool covers(Index place) const { return place >= first && place - first < std::ssize(sums); }
 };
 
+/// What quantising has done to some values.
+struct LossMeter {
+  double squared_values = 0, squared_errors = 0;
+};
+
 /// For a contraction that has only its products.
 struct NothingMore {
   void operator()(Index /*row*/, Index /*column*/, auto& /*sum*/) const {}
@@ -123,6 +128,9 @@ struct NodeArgs {
   std::vector<Writer<N>> input_grads = {};
   /// For an operator that picks indices: those that the kernel picked, if it shows them.
   const Tensor* shown_indices = nullptr;
+  /// For a quantised operator, by port: the kernel's own results, where it shows them.
+  std::vector<const Tensor*> shown_results = {};
+  LossMeter* loss = nullptr;
   OnTie on_tie = {};
   std::optional<Truncation> truncation = {};    ///< Where its products may go through tensor cores.
   SumRules sum_rules = {}, product_rules = {};  ///< For the screen.
@@ -159,6 +167,13 @@ struct NodeArgs {
   /// A value that good kernels keep in the storage type.
   N stored(const N& value) const {
     return stores_intermediates() ? value.stored_in(arithmetic.dtype) : value;
+  }
+
+  /// `after` is what `before` stands for, once it is quantised.
+  void note_loss(long double before, long double after) const {
+    if (loss == nullptr || !std::isfinite(before - after)) return;
+    loss->squared_values += static_cast<double>(before * before);
+    loss->squared_errors += static_cast<double>((before - after) * (before - after));
   }
 
   /// For where an unsure screen would cost far more than a tracked number, as a tap on every pixel

@@ -62,6 +62,13 @@ class PossibleValues {
     return merged;
   }
 
+  /// The same for a branch that only rises or only falls, however many values there are.
+  template <class Branch>
+  N select_by_ends(Branch branch) const {
+    if (lowest_ + step_ >= highest_) return select(branch);
+    return or_else(or_else(branch(taken_), branch(lowest_)), branch(highest_));
+  }
+
   /// `usual`, or `other` should this have another of its values.
   N or_else(const N& usual, const N& other) const {
     if constexpr (N::tracks_error) {

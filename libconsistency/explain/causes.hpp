@@ -34,4 +34,7 @@ std::optional<Pattern> place_pattern(const ElementSet& wrong, const ElementSet& 
 /// The simplest fault that would account for a wrong tensor's values, if one does.
 std::optional<Pattern> value_pattern(const WrongTensor& wrong);
 
+/// The same among the faults of quantised kernels.
+std::optional<Pattern> code_pattern(const WrongTensor& wrong);
+
 }  // namespace consistency

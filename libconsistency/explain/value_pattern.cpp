@@ -131,6 +131,7 @@ class Diagnosis {
 
 std::optional<Pattern> value_pattern(const WrongTensor& wrong) {
   if (std::optional<Pattern> pattern = forbidden_default(wrong)) return pattern;
+  if (std::optional<Pattern> pattern = code_pattern(wrong)) return pattern;
   const Diagnosis diagnosis(wrong);
   // An exact match comes before any cause that merely fits.
   for (const auto attempt :

@@ -37,6 +37,17 @@ TensorId GraphBuilder::add_input(TensorInfo info) {
   return program_.inputs.emplace_back(program_.add_tensor(std::move(info)));
 }
 
+void GraphBuilder::settle_dtype(const Node& node, const Port& port, TensorId id) {
+  const std::optional<DType> dtype = port.dtype_in != nullptr ? port.dtype_in(node) : std::nullopt;
+  if (!dtype) return;
+  TensorInfo& input = program_.tensors[id];
+  if (!input.dtype && std::ranges::count(program_.inputs, id) > 0) input.dtype = dtype;
+  if (input.dtype == dtype || port.takes_other_dtypes) return;
+  throw OperandError(port.name, fmt::format("in this format {} must be {}, and {} is {}.",
+                                            port.name, name_of(*dtype), input.name,
+                                            input.dtype ? name_of(*input.dtype) : "not"));
+}
+
 void GraphBuilder::read_inputs(Node& node, Step& step) {
   node.input_shapes.assign(node.inputs.size(), std::nullopt);
   for (std::size_t i = 0; i < node.inputs.size(); ++i) {
@@ -53,7 +64,9 @@ void GraphBuilder::read_inputs(Node& node, Step& step) {
         throw OperandError(port.name, fmt::format("{} must be {}, and {} is not.", port.name,
                                                   name_of(dtype), input.name));
     }
-    if (!is_whole && !input.is_variable() && contains(names_of(node.op->results), port.name))
+    settle_dtype(node, port, node.inputs[i]);
+    if (!is_whole && port.dtype_in == nullptr && !input.is_variable() &&
+        contains(names_of(node.op->results), port.name))
       throw OperandError(port.name,
                          "this is updated in place, so it must be a tensor of real numbers.");
     step.reads.push_back(node.inputs[i]);
@@ -69,9 +82,8 @@ TensorId GraphBuilder::add_result(Node& node, std::size_t port, TensorInfo info)
   const ResultPort& result = node.op->results[port];
   info.full_precision = keeps_full_precision(node, result.name);
   if (const TensorId* const replaced = replaced_input(node, port)) info.stored_like = *replaced;
-  if (result.dtype) {
-    info.dtype = result.dtype;
-  } else if (node.arithmetic && info.stored_like == no_tensor) {
+  info.dtype = result.dtype_in != nullptr ? result.dtype_in(node) : result.dtype;
+  if (!info.dtype && node.arithmetic && info.stored_like == no_tensor) {
     const DType own = node.arithmetic->dtype;
     info.dtype = info.full_precision ? wider(own, DType::f32) : own;
   }
@@ -96,6 +108,8 @@ const Step& GraphBuilder::add_step(Node& node, const std::string& name, const st
 
 std::vector<TensorId> GraphBuilder::add_node(Node node, const std::string& name) {
   node.position = next_position_++;
+  if (node.op->is_whole != nullptr && node.op->is_whole(node))
+    node.arithmetic = Arithmetic::whole();
   if (!node.op->is_optimizer) return add_step(node, name, "").writes;
 
   std::vector<TensorId> computed;

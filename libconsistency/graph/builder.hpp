@@ -25,6 +25,8 @@ class GraphBuilder {
   /// all but the last step's results.
   std::vector<TensorId> add_node(Node node, const std::string& name);
 
+  /// For an input that no node has read yet.
+  void set_shape(TensorId id, Shape shape) { program_.tensors[id].shape = std::move(shape); }
   /// Gives a computed tensor a dtype other than its node's, before any node reads it.
   void set_dtype(TensorId id, DType dtype) { program_.tensors[id].dtype = dtype; }
 
@@ -35,6 +37,7 @@ class GraphBuilder {
 
  private:
   void read_inputs(Node& node, Step& step);
+  void settle_dtype(const Node& node, const Port& port, TensorId id);
   TensorId add_result(Node& node, std::size_t port, TensorInfo info);
   const Step& add_step(Node& node, const std::string& name, const std::string& suffix);
 

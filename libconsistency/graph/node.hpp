@@ -40,6 +40,9 @@ struct Node {
   // Only in a traced program.
   SourceLine source = {};
   HeldValues constant = {};
+  bool gives_codes = false;  ///< Its result goes on to become eight-bit integers.
+
+  bool quantizes() const { return op->quantizes != nullptr && op->quantizes(*this); }
 
   /// The port of one entry of `inputs`.
   const Port& port(std::size_t input) const {

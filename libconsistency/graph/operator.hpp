@@ -34,8 +34,8 @@ struct Port {
   Distribution (*natural_distribution)(const Node&) = nullptr;
   /// Checks the input's values, as for an index out of range. Returns the problem, or "" if none.
   std::string (*value_problem)(const Node&, const Tensor&) = nullptr;
-  /// For coordinates: where the pixel edges lie, so that `--edges` can aim at them.
-  Lattice (*pixel_edges)(const Node&) = nullptr;
+  /// Where the pixel edges or the blocks lie, so that `--edges` can aim at them.
+  Lattice (*lattice)(const Node&) = nullptr;
 
   /// One element of its gradient takes a whole forward pass, so a few are not much cheaper than
   /// all.
@@ -45,6 +45,10 @@ struct Port {
   /// ambiguous one leaves all of the node's results undecidable.
   bool follows_alternatives = false;
 
+  /// The dtype that the node's attributes give it, as a format does its codes.
+  std::optional<DType> (*dtype_in)(const Node&) = nullptr;
+  bool takes_other_dtypes = false;  ///< That one is only the default.
+
   bool reads_whole_numbers() const { return holds != Holds::reals && holds != Holds::reals_or_fp8; }
 };
 
@@ -53,6 +57,7 @@ struct ResultPort {
   std::string name;  ///< Empty for a port that only related operators use.
   bool differentiable = false;
   std::optional<DType> dtype = {};  ///< Set for indices and masks, in every context.
+  std::optional<DType> (*dtype_in)(const Node&) = nullptr;  ///< The same, where it varies.
 };
 
 /// What an operator takes and gives: its ports, its attributes and its shape rule. Each folder of
@@ -76,7 +81,13 @@ struct Operator {
   bool picks_indices = false;
   /// Whether it gives the same for a rounded input as if its result were rounded, as a copy does.
   bool commutes_with_rounding = false;
-  bool has_kernels = true;  ///< Otherwise it is a primitive, with a reference alone.
+  bool has_kernels = true;  ///< For the CPU and for CUDA. A primitive has neither.
+  /// Whether it reads or writes codes with scales. Its codes are judged by the kernel's own scales.
+  bool is_quantized = false;
+  /// Whether the node rounds values to codes, which loses something that is no fault of a kernel's.
+  bool (*quantizes)(const Node&) = nullptr;
+  /// Whether the node's arithmetic is all in integers, in any context.
+  bool (*is_whole)(const Node&) = nullptr;
   /// Whether the input or result of this name is kept in f32 under a narrower context.
   bool (*keeps_full_precision)(const Node&, const std::string& port) = nullptr;
   /// The ports whose products it sums. Where their types suit, tensor cores may do that.

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "libconsistency/core/packing.hpp"
 #include "libconsistency/io/bytes.hpp"
 
 namespace consistency::io {
@@ -31,9 +32,9 @@ double integer_value(std::uint64_t bits, const Encoding& encoding) {
 
 void decode_piece(std::string_view bytes, Index first, const Encoding& encoding, Tensor& tensor) {
   const std::size_t width = encoding.element_bytes;
-  const bool holds_floats = encoding.dtype && is_float(*encoding.dtype);
+  const bool keeps_bits = encoding.dtype && encoding.dtype != DType::boolean;
   auto* const elements = tensor.view().as<std::byte>();
-  if (holds_floats && !encoding.big_endian && !encoding.column_major) {
+  if (keeps_bits && !encoding.big_endian && !encoding.column_major) {
     std::memcpy(elements + first * width, bytes.data(), bytes.size());
     return;
   }
@@ -41,7 +42,7 @@ void decode_piece(std::string_view bytes, Index first, const Encoding& encoding,
     std::uint64_t bits = little_endian(bytes.substr(0, width));
     if (encoding.big_endian) bits = __builtin_bswap64(bits) >> (64 - 8 * width);
     const Index i = offset_of(stored, encoding);
-    if (holds_floats) {
+    if (keeps_bits) {
       std::memcpy(elements + i * width, &bits, width);
     } else {
       tensor.set(i, integer_value(bits, encoding));
@@ -51,8 +52,17 @@ void decode_piece(std::string_view bytes, Index first, const Encoding& encoding,
 
 }  // namespace
 
+Encoding Encoding::of_integers(std::size_t bytes, bool is_signed) {
+  Encoding encoding{{}, bytes, {}, is_signed};
+  if (bytes == 1) encoding.dtype = is_signed ? DType::i8 : DType::u8;
+  if (is_signed && (bytes == 2 || bytes == 4))
+    encoding.dtype = bytes == 2 ? DType::i16 : DType::i32;
+  return encoding;
+}
+
 void check_length(std::uint64_t length, const Encoding& encoding, const std::string& source) {
-  const std::uint64_t needed = element_count(encoding.shape) * encoding.element_bytes;
+  const std::uint64_t needed =
+      element_count(encoding.shape) * encoding.element_bytes / (encoding.is_packed ? 2 : 1);
   if (length == needed) return;
   reject(source, fmt::format("{}: shape {} needs {} bytes of data, and there are {}",
                              length < needed ? "is cut off" : "is too long",
@@ -60,6 +70,10 @@ void check_length(std::uint64_t length, const Encoding& encoding, const std::str
 }
 
 SharedTensor decode(const NextBytes& next, const Encoding& encoding, const std::string& source) {
+  if (encoding.is_packed) {
+    const Encoding of_bytes{packed_shape(encoding.shape, source), 1, DType::u8};
+    return unpacked(*decode(next, of_bytes, source), encoding.dtype.value());
+  }
   constexpr Index piece = 1 << 17;
   Tensor tensor(encoding.dtype.value_or(DType::f64), encoding.shape);
   for (Index first = 0; first < tensor.size(); first += piece) {

@@ -12,10 +12,13 @@ namespace consistency::io {
 struct Encoding {
   Shape shape;
   std::size_t element_bytes = 0;
-  std::optional<DType> dtype = {};  ///< None for integers.
+  std::optional<DType> dtype = {};  ///< None for an integer that no dtype has, which becomes f64.
   bool is_signed = false;
   bool big_endian = false;
   bool column_major = false;
+  bool is_packed = false;  ///< Two elements share each byte.
+
+  static Encoding of_integers(std::size_t bytes, bool is_signed);
 };
 
 /// Gives the next `count` bytes of a stream, or fewer at its end.

@@ -21,35 +21,40 @@ class Header {
   Header(std::string_view text, const std::string& source) : text_(text), source_(source) {}
 
   Encoding encoding() const {
-    Encoding encoding{shape()};
+    const Shape sizes = shape();
     const std::string_view order = after_key("fortran_order");
-    encoding.column_major = order.starts_with("True");
-    if (!encoding.column_major && !order.starts_with("False"))
+    if (!order.starts_with("True") && !order.starts_with("False"))
       reject(source_, "has a malformed fortran_order in its header");
     const std::string_view quoted = after_key("descr");
     if (!quoted.starts_with('\'') && !quoted.starts_with('"')) {
       reject(source_, "holds a structured array. Save each field as an array of its own");
     }
     const std::string_view type = quoted.substr(1, quoted.find(quoted[0], 1) - 1);
-    const bool is_number =
-        type.size() == 3 && std::string_view("<>=|").find(type[0]) != std::string::npos &&
-        std::string_view("fiub").find(type[1]) != std::string::npos &&
-        std::string_view("1248").find(type[2]) != std::string::npos && type.substr(1) != "f1";
-    if (!is_number) {
-      reject(source_, fmt::format("has the NumPy type '{}', which is no float, integer or boolean. "
-                                  "For bf16, which NumPy lacks, use .safetensors",
-                                  type));
-    }
+    Encoding encoding = element_encoding(type);
+    encoding.shape = sizes;
+    encoding.column_major = order.starts_with("True");
     encoding.big_endian = type[0] == '>';
-    encoding.is_signed = type[1] == 'i';
-    encoding.element_bytes = type[2] - '0';
-    if (type[1] == 'b') encoding.dtype = DType::boolean;
-    if (type[1] == 'f')
-      encoding.dtype = type[2] == '8' ? DType::f64 : type[2] == '4' ? DType::f32 : DType::f16;
     return encoding;
   }
 
  private:
+  Encoding element_encoding(std::string_view type) const {
+    // NumPy saves the types of ml_dtypes as so many bytes, but for e5m2.
+    static const std::map<std::string_view, DType> dtypes{
+        {"f8", DType::f64},  {"f4", DType::f32},  {"f2", DType::f16}, {"b1", DType::boolean},
+        {"f1", DType::e5m2}, {"V2", DType::bf16}, {"V1", DType::raw}};
+    const auto has = [&](std::size_t at, std::string_view letters) {
+      return type.size() == 3 && letters.find(type[at]) != std::string_view::npos;
+    };
+    if (has(0, "<>=|") && has(1, "iu") && has(2, "1248"))
+      return Encoding::of_integers(type[2] - '0', type[1] == 'i');
+    if (!has(0, "<>=|") || !dtypes.contains(type.substr(1)))
+      reject(source_,
+             fmt::format("has the NumPy type '{}', which is no float, integer or boolean", type));
+    const DType dtype = dtypes.at(type.substr(1));
+    return {{}, size_of(dtype), dtype};
+  }
+
   std::string_view after_key(std::string_view key) const {
     const std::size_t colon = text_.find(':', text_.find(key));
     if (colon == std::string_view::npos)

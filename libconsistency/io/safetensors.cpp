@@ -17,23 +17,27 @@ namespace {
 constexpr std::uint64_t max_header_bytes = 100'000'000;
 
 Encoding element_encoding(const Json& type) {
-  // Integers of any size can be read, and become f64.
   for (const std::size_t bytes : {1, 2, 4, 8}) {
     for (const char sign : {'I', 'U'}) {
       if (type.as_text() == fmt::format("{}{}", sign, 8 * bytes))
-        return {{}, bytes, {}, sign == 'I'};
+        return Encoding::of_integers(bytes, sign == 'I');
     }
   }
   const auto* const row =
       std::ranges::find(dtype_table, type.as_text(), &DTypeInfo::safetensors_name);
   if (row == dtype_table.end())
     type.fail(fmt::format("{} cannot be read. Save it as F32.", type.as_text()));
-  return {{}, row->bytes, row->dtype};
+  return {.shape = {},
+          .element_bytes = row->bytes,
+          .dtype = row->dtype,
+          .is_packed = is_nibble(row->dtype)};
 }
 
 Encoding encoding_of(const Json& entry) {
   Encoding encoding = element_encoding(entry.require("dtype", "Save the file again."));
   encoding.shape = entry.require("shape", "Save the file again.").as_shape();
+  if (encoding.is_packed && (encoding.shape.empty() || encoding.shape.back() % 2 != 0))
+    entry.fail("two of its elements share a byte, so its last size must be even.");
   return encoding;
 }
 
@@ -87,14 +91,22 @@ std::string as_safetensors(const std::map<std::string, const Tensor*>& tensors) 
   static_assert(std::endian::native == std::endian::little);
   nlohmann::json entries = nlohmann::json::object();
   std::string data;
-  for (const auto& [name, tensor] : tensors) {
-    const View view = tensor->view();
-    entries[name] = {{"dtype", info_of(view.dtype).safetensors_name},
-                     {"shape", tensor->shape()},
-                     {"data_offsets", {data.size(), data.size() + view.bytes()}}};
-    data.append(view.as<char>(), view.bytes());
+  // With the widest first, each tensor is aligned, so that a reader can map it.
+  for (const std::size_t bytes : {8, 4, 2, 1}) {
+    for (const auto& [name, tensor] : tensors) {
+      if (size_of(tensor->dtype()) != bytes) continue;
+      // Unpacked, since a row may be odd.
+      const SharedTensor saved = stored_as(
+          {SharedTensor(), tensor}, tensor->dtype() == DType::e2m1 ? DType::e4m3 : tensor->dtype());
+      const View view = saved->view();
+      entries[name] = {{"dtype", info_of(view.dtype).safetensors_name},
+                       {"shape", saved->shape()},
+                       {"data_offsets", {data.size(), data.size() + view.bytes()}}};
+      data.append(view.as<char>(), view.bytes());
+    }
   }
-  const std::string header = entries.dump();
+  std::string header = entries.dump();
+  header.resize((header.size() + 7) / 8 * 8, ' ');
   const auto length = std::bit_cast<std::array<char, 8>>(std::uint64_t{header.size()});
   return std::string(length.begin(), length.end()) + header + data;
 }

@@ -31,8 +31,8 @@ class TensorFile {
   virtual Names names() const = 0;
   /// From the header alone.
   Shape shape(const std::string& name) { return locate(name).encoding.shape; }
-  /// Floats and booleans keep their type, and integers become f64. A tensor that would take more
-  /// than `memory` bytes is refused before any of its data is read.
+  /// Elements keep their type, but for the integers that no dtype has, which become f64. A tensor
+  /// that would take more than `memory` bytes is refused before any of its data is read.
   SharedTensor read(const std::string& name, std::uint64_t memory = usable_memory());
 
  private:

@@ -4,6 +4,7 @@
 #include <optional>
 #include <set>
 
+#include "libconsistency/numbers/code_fault.hpp"
 #include "libconsistency/numbers/plain.hpp"
 
 namespace consistency::reference {
@@ -35,6 +36,7 @@ struct ArithmeticFault {
   Tf32 tf32 = Tf32::no;
   /// A scatter loses this update, counting from 1 among those that meet an earlier one.
   std::uint64_t lost_update = 0;
+  CodeFault in_codes = CodeFault::none;
 
   std::uint64_t contended_updates = 0;  ///< How many such updates there have been.
   SumLog* log = nullptr;

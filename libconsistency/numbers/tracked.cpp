@@ -97,7 +97,12 @@ template <class Real, bool Detailed>
 auto Tracked<Real, Detailed>::rounded_in(const FloatFormat& format, bool is_stochastic) const
     -> Tracked {
   if (!alternatives_ && !std::isfinite(value_)) return *this;
-  if (is_exact() && format.round(value_) == value_) return *this;
+  const auto is_held = [&](Real value) { return format.round(value) == value; };
+  if (is_exact() && is_held(value_)) return *this;
+  // A code that may have tipped is a code all the same.
+  if (variance_ == 0 && format.digits < 8 && is_held(value_) && is_held(lowest()) &&
+      is_held(highest()))
+    return *this;
   const auto magnitude = static_cast<double>(largest_finite());
   const Real spacing = format.ulp(magnitude);
   Tracked rounded = *this;

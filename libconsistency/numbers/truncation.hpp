@@ -52,9 +52,13 @@ struct Truncation {
   Real misalignment_variance(Real a, Real b) const {
     const auto [smaller, larger] = std::minmax({std::abs(a), std::abs(b)});
     if (smaller == 0 || !(smaller < least_normal_factor)) return 0;
-    constexpr int largest_block = 32;
-    return bias_variance(largest_block * term_step * least_normal_factor *
+    return bias_variance(misalignment(least_normal_factor) *
                          std::max<Real>(larger, least_normal_factor));
+  }
+  /// The same as an error of the subnormal factor.
+  double misalignment(double least_normal) const {
+    constexpr int largest_block = 32;
+    return largest_block * term_step * least_normal;
   }
 };
 

@@ -18,7 +18,10 @@ std::vector<Target> traced_targets(const Program& program) {
         !node.op->factors.empty() || node.op->name == "sum" || node.op->name == "mean";
     for (const TensorId id : step.writes) {
       const bool is_compared = std::ranges::count(compared, id) > 0;
-      if (!program.tensors[id].is_variable() || !(is_compared || sums)) continue;
+      const TensorInfo& tensor = program.tensors[id];
+      if (!(tensor.is_variable() || is_code(tensor.dtype.value())) ||
+          !(is_compared || sums || node.quantizes()))
+        continue;
       const std::string name =
           is_compared ? program.tensors[id].name : node.source.what + " at " + node.source.where;
       auto target = std::ranges::find(targets, name, &Target::name);

@@ -4,11 +4,12 @@
 #include <string_view>
 
 #include "libconsistency/graph/precision.hpp"
+#include "libconsistency/numbers/code_fault.hpp"
 
 namespace consistency::power {
 
 /// docs/power.md says exactly what each one does.
-enum class Fault {
+enum class Fault : std::uint8_t {
   last_term_dropped,
   tail_unwritten,
   narrow_accumulator,
@@ -18,6 +19,7 @@ enum class Fault {
   zero_gradient,
   add_ignored,
   lost_update,
+  in_codes,  ///< The first of `reference::code_faults`. The others follow it.
 };
 
 struct FaultName {
@@ -26,7 +28,7 @@ struct FaultName {
   std::string_view text;
 };
 
-inline constexpr std::array<FaultName, 9> faults{{
+inline constexpr std::array<FaultName, 9> general_faults{{
     {Fault::last_term_dropped, "last_term_dropped", "last term dropped"},
     {Fault::tail_unwritten, "tail_unwritten", "vector tail unwritten"},
     {Fault::narrow_accumulator, "narrow_accumulator", "narrow accumulator"},
@@ -37,6 +39,17 @@ inline constexpr std::array<FaultName, 9> faults{{
     {Fault::add_ignored, "add_ignored", "`add` ignored"},
     {Fault::lost_update, "lost_update", "lost update"},
 }};
+
+inline constexpr auto faults = [] {
+  std::array<FaultName, general_faults.size() + reference::code_faults.size()> all{};
+  std::ranges::copy(general_faults, all.begin());
+  for (std::size_t f = general_faults.size();
+       const reference::CodeFaultInfo& row : reference::code_faults) {
+    all.at(f) = {static_cast<Fault>(f), row.name, row.text};
+    ++f;
+  }
+  return all;
+}();
 
 inline constexpr Index vector_width = 8;
 

@@ -23,6 +23,10 @@ bool same_values(const Tensor& a, const Tensor& b) {
 std::optional<ArithmeticFault> arithmetic_fault(Fault fault, const Precision& precision) {
   if (fault == Fault::last_term_dropped) return {{.drops_last_term = true}};
   if (fault == Fault::lost_update) return ArithmeticFault();
+  if (fault >= Fault::in_codes)
+    return {{.in_codes =
+                 reference::code_faults.at(static_cast<std::size_t>(fault) - general_faults.size())
+                     .fault}};
   if (fault == Fault::tf32_inputs && precision.dtype == DType::f32 && !precision.tf32)
     return {{.tf32 = ArithmeticFault::Tf32::rounded}};
   if (fault != Fault::narrow_accumulator || is_narrower(precision.accumulate, DType::f32))
@@ -85,7 +89,9 @@ IdealKernel::IdealKernel(BoundInputs inputs, Seed seed)
 SharedTensor IdealKernel::miscomputed(Fault fault, const Step& step, TensorId id,
                                       const Tensors& reads) const {
   std::optional<ArithmeticFault> plan = arithmetic_fault(fault, inputs_.precision);
-  if (!plan) return nullptr;
+  const Node& node = inputs_.program->nodes[step.node];
+  if (!plan || (fault >= Fault::in_codes && !node.op->is_quantized && !node.quantizes()))
+    return nullptr;
   Step alone = step;
   for (GradientSlot& slot : alone.input_grads) {
     if (slot.tensor != id) slot = {};

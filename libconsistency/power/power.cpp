@@ -36,7 +36,10 @@ std::vector<Remedy> remedies_for(const Spec& spec) {
                         {.keys = {{"head_grad", R"("random")"}}},
                         {Fault::zero_gradient, Fault::constant_factor}});
   }
-  if (!spec.edges) remedies.push_back({"--edges", {.edges = true}, {Fault::lost_update}});
+  std::vector only_at_edges{Fault::lost_update};
+  for (const FaultName& name : std::span(faults).subspan(general_faults.size()))
+    only_at_edges.push_back(name.fault);
+  if (!spec.edges) remedies.push_back({"--edges", {.edges = true}, only_at_edges});
   if (spec.tolerance.is_derived()) return remedies;
 
   const std::size_t plain = remedies.size();

@@ -42,6 +42,9 @@ void write_tables(Page& page, const PowerReport& power) {
 
   std::vector<Names> rows{row("fault", std::identity())};
   for (const power::FaultName& name : power::faults) {
+    if (name.fault >= power::Fault::in_codes &&
+        std::ranges::count(power.trials, name.fault, &power::FaultResult::fault) == 0)
+      continue;
     rows.push_back(row(name.text, [&](const std::string& precision) {
       return fault_cell(power, name.fault, precision);
     }));

@@ -53,6 +53,25 @@ void fill(const Boxes& boxes, std::span<double> values, RandomStream& stream) {
   }
 }
 
+void fill(const FloatCodes& codes, std::span<double> values, RandomStream& stream) {
+  stream.normal(values);
+  const double highest = highest_in(codes.dtype);
+  for (double& value : values) value = std::clamp(value / 3, -1.0, 1.0) * highest;
+}
+
+void fill(const BlockBytes& blocks, std::span<double> values, RandomStream& stream) {
+  stream.integer(values, 256);
+  if (blocks.avoids_0x80) std::ranges::replace(values, 0x80, 0x81);
+  for (std::size_t first = 0; first + blocks.length <= values.size(); first += blocks.length) {
+    for (const auto& [place, range] : blocks.scales) {
+      const std::span bytes = values.subspan(first + place, 2);
+      const double scale = std::lerp(range.low, range.high, (bytes[0] + 256 * bytes[1]) / 65536);
+      bytes[0] = bits_of_value(DType::f16, scale) & 255;
+      bytes[1] = bits_of_value(DType::f16, scale) >> 8;
+    }
+  }
+}
+
 bool is_ordinary(double value) { return value != 0 && std::isfinite(value); }
 
 void fill(const Like& like, std::span<double> values, RandomStream& stream) {
@@ -82,6 +101,13 @@ Like::Like(SharedTensor example) : tensor(std::move(example)) {
   }
   std::ranges::sort(values);
   sorted_values = std::make_shared<std::vector<double>>(std::move(values));
+}
+
+Distribution usual_distribution(DType dtype) {
+  if (dtype == DType::e8m0) return Uniform{0.125, 2};
+  if (dtype == DType::e2m1) return FloatCodes{dtype};
+  if (is_float(dtype) || dtype == DType::i64 || dtype == DType::boolean) return Normal{};
+  return Integer{static_cast<Index>(lowest_in(dtype)), static_cast<Index>(highest_in(dtype)) + 1};
 }
 
 bool is_random(const Distribution& distribution) {
@@ -116,6 +142,7 @@ SharedTensor draw_as(DType dtype, const Distribution& distribution, const Shape&
   const Index piece = light_grain * ThreadTeam::size();  // Even, since values come in pairs.
   const bool depends_on_place =
       std::holds_alternative<Arange>(distribution) || std::holds_alternative<Boxes>(distribution) ||
+      std::holds_alternative<BlockBytes>(distribution) ||
       std::holds_alternative<Like>(distribution) || std::holds_alternative<Given>(distribution);
   if (depends_on_place || (dtype == DType::f64 && !edit) || element_count(shape) <= piece)
     return stored_as(edited(draw(distribution, shape, stream), edit), dtype);

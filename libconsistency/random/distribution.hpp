@@ -59,8 +59,23 @@ struct Like {
   explicit Like(SharedTensor example);
 };
 
-using Distribution =
-    std::variant<Normal, Uniform, Integer, Boolean, Arange, Constant, Boxes, Given, Like>;
+/// The codes of a small float type, spread over its range as quantised normal data is.
+struct FloatCodes {
+  DType dtype;
+};
+
+/// The bytes of blocks that hold their own scales, as ggml's do.
+struct BlockBytes {
+  Index length;
+  std::vector<std::pair<Index, Uniform>> scales;  ///< Where each f16 lies, and its range.
+  bool avoids_0x80 = false;                       ///< No quantiser writes the code -128.
+};
+
+using Distribution = std::variant<Normal, Uniform, Integer, Boolean, Arange, Constant, Boxes, Given,
+                                  Like, FloatCodes, BlockBytes>;
+
+/// What to draw for a tensor of which only the dtype is known.
+Distribution usual_distribution(DType dtype);
 
 /// Whether a draw depends on the seed.
 bool is_random(const Distribution& distribution);

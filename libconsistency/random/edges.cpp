@@ -27,6 +27,7 @@ class EdgeCaseMaker {
 
   double real(Index i, double x) {
     const auto [chance, detail] = chances();
+    if (target_.lattice.block_of) return in_block(target_.lattice.block_of(i), x, chance, detail);
     const std::vector<double>& steps = target_.lattice.steps;
     if (steps.empty()) return awkward(x, chance, detail);
     const double step = steps[i % steps.size()];
@@ -42,7 +43,38 @@ class EdgeCaseMaker {
     return static_cast<double>(detail < 0.5 ? range.low : range.high - 1);
   }
 
+  /// Every code is as likely as any other, or they crowd onto the ends and the subnormal ones.
+  double code(double x, DType dtype) {
+    const auto [chance, detail] = chances();
+    if (kind_ == Kind::ordinary || chance > 0.25 + strength_) return x;
+    const double any = value_of_bits(dtype, pick(detail, kind_ == Kind::subnormal ? 4 : 256));
+    return std::copysign(kind_ == Kind::huge || !std::isfinite(any) ? highest_in(dtype) : any, x);
+  }
+
+  /// Scales become zero, subnormal or large, and other bytes go to their ends.
+  double byte(Index i, double x, const BlockBytes& blocks) {
+    const auto [chance, detail] = chances();
+    if (kind_ == Kind::ordinary || chance > strength_) return x;
+    const bool is_exponent = std::ranges::any_of(
+        blocks.scales, [&](const auto& scale) { return scale.first + 1 == i % blocks.length; });
+    return (is_exponent ? std::array{0x00, 0x80, 0x04, 0x3c} : std::array{0x00, 0xff, 0x7f, 0x81})
+        .at(pick(detail, 4));
+  }
+
  private:
+  /// Some blocks are all zero. Others have few digits, so that their values tie between two codes
+  /// and their maximum is a power of two, or have one sign, or an outlier.
+  double in_block(Index block, double x, double chance, double detail) const {
+    if (kind_ == Kind::ordinary) return x;
+    switch ((block * 5 + pick(strength_, 8)) % 8) {
+      case 0: return 0;
+      case 1: return std::clamp(std::rint(8 * x) / 8, -2.0, 2.0);
+      case 2: return -std::abs(x);
+      case 3: return chance < 0.05 ? 256 * x : x;
+      default: return awkward(x, chance, detail);
+    }
+  }
+
   std::array<double, 2> chances() {
     if (used_ == drawn_.size()) {
       stream_.uniform(drawn_);
@@ -97,6 +129,14 @@ class EdgeCaseMaker {
 
 ValueEdit edge_cases(const Distribution& distribution, const EdgeTarget& target, Seed seed) {
   if (!is_random(distribution) || std::holds_alternative<Boolean>(distribution)) return nullptr;
+  if (const auto* const codes = std::get_if<FloatCodes>(&distribution))
+    return [dtype = codes->dtype, maker = EdgeCaseMaker(target, seed)](double x) mutable {
+      return maker.code(x, dtype);
+    };
+  if (const auto* const blocks = std::get_if<BlockBytes>(&distribution))
+    return [blocks, maker = EdgeCaseMaker(target, seed), i = Index{0}](double x) mutable {
+      return maker.byte(i++, x, *blocks);
+    };
   const auto* const integer = std::get_if<Integer>(&distribution);
   const auto* const uniform = std::get_if<Uniform>(&distribution);
   // A range without negative numbers usually stands for a domain, as that of a variance.

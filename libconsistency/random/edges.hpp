@@ -12,6 +12,8 @@ namespace consistency {
 struct Lattice {
   std::vector<double> steps = {};
   double origin = 0;
+  /// For data that is to be quantised: the block that an element shares its scale with.
+  std::function<Index(Index)> block_of = nullptr;
 };
 
 /// What `--edges` needs to know about one input.

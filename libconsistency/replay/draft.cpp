@@ -32,13 +32,19 @@ void settle_sizes(Json& root, const Program& program) {
   }
 }
 
-/// An input's entry without its values: only the shape, the layout and whether it is boolean.
+/// An input's entry without its values: only the shape, the layout and the dtype.
 Json bare_entry(const Json& entry, const TensorInfo& tensor) {
   Json bare = json_object();
   bare.set("shape", json_list(tensor.shape));
   if (tensor.dtype == DType::boolean) bare.set("dist", Json::of_text("boolean"));
-  if (const Json* const layout = entry.is(Json::Kind::object) ? entry.find("layout") : nullptr)
-    bare.set("layout", *layout);
+  for (const char* const key : {"layout", "dtype"}) {
+    if (const Json* const kept = entry.is(Json::Kind::object) ? entry.find(key) : nullptr)
+      bare.set(key, *kept);
+  }
+  // The context that states it may be left out later.
+  if (tensor.dtype && is_fixed_type(*tensor.dtype) && tensor.dtype != DType::i64 &&
+      tensor.dtype != DType::boolean)
+    bare.set("dtype", Json::of_text(std::string(name_of(*tensor.dtype))));
   return bare;
 }
 
@@ -151,7 +157,7 @@ std::string Draft::text(
       gradients.set(name, std::move(entry));
       continue;
     }
-    for (const char* const key : {"layout", "indices"}) {
+    for (const char* const key : {"layout", "indices", "dtype"}) {
       if (const Json* const kept = input->find(key)) entry.set(key, *kept);
     }
     input->become(std::move(entry));

@@ -219,6 +219,10 @@ SweepSummary summary_in(const Json& node, const PartReader& parts) {
     }
     ++context;
   }
+  if (const Json* const losses = node.find("quantization_loss")) {
+    for (const Json& loss : losses->as_list())
+      summary.add_loss(field(loss, "node").as_text(), size_in(field(loss, "relative_error")));
+  }
   for (const Json& bin : field(totals, "histogram").as_list())
     summary.shares.bins[size_in(field(bin, "up_to"))] = count_in(field(bin, "seeds"));
   if (const Json* const nearest = totals.find("nearest_pass"))

@@ -170,6 +170,8 @@ JsonValue case_node(const CaseReport& report) {
     node["contexts"][context]["needed"] = report.needed_by(context).names();
   for (const auto& [context, notes] : report.summary.observed)
     node["contexts"][context]["observed"] = notes;
+  for (const auto& [where, loss] : report.summary.losses)
+    node["quantization_loss"].push_back({{"node", where}, {"relative_error", loss}});
   node["seeds"] = seeds_node({&report, 1});
   node["summary"] = summary_node(report.summary);
   node["margins"] = json_list(report.summary.margins, margin_node);

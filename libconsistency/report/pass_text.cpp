@@ -86,7 +86,7 @@ std::vector<Names> sample_table(const SweepSummary& total) {
   return tensors.empty() ? std::vector<Names>() : rows;
 }
 
-Names needed_freedom_lines(const SweepSummary& total) {
+Names remark_lines(const SweepSummary& total) {
   Names lines;
   for (const auto& [context, freedoms] : total.needed) {
     for (const Freedom freedom : freedoms.list()) {
@@ -97,6 +97,14 @@ Names needed_freedom_lines(const SweepSummary& total) {
   for (const auto& [context, notes] : total.observed) {
     for (const std::string& note : notes)
       lines.push_back(fmt::format("{} {}.", context_text(context), note));
+  }
+  for (const auto& [node, loss] : total.losses) {
+    lines.push_back(
+        loss == 0
+            ? fmt::format("Quantising itself loses nothing in {}.", node)
+            : fmt::format(
+                  "Quantising itself loses {} ({:.0f} dB) in {}. That is no part of the verdict.",
+                  relative_text(loss), -20 * std::log10(loss), node));
   }
   return lines;
 }

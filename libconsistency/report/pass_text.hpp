@@ -23,6 +23,7 @@ std::vector<Names> sensitivity_table(std::span<const CaseReport> cases);
 /// A row for each tensor that was not judged whole. Or no rows.
 std::vector<Names> sample_table(const SweepSummary& total);
 
-Names needed_freedom_lines(const SweepSummary& total);
+/// The freedoms that were needed, what the simulator saw, and what quantising loses.
+Names remark_lines(const SweepSummary& total);
 
 }  // namespace consistency

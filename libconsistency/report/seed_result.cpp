@@ -77,6 +77,7 @@ void Measurements::merge(Measurements later) {
   for (const Sensitivity& sensitivity : later.sensitivities) add(sensitivity);
   for (const auto& [context, freedoms] : later.needed) needed[context] |= freedoms;
   for (auto& [context, notes] : later.observed) observed[context].merge(notes);
+  for (const auto& [node, loss] : later.losses) add_loss(node, loss);
   for (const Warning& warning : later.warnings) {
     if (Warning* const earlier = combine(warnings, warning)) earlier->runs += warning.runs;
   }

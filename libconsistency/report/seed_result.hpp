@@ -68,6 +68,8 @@ struct Measurements {
   std::vector<Sensitivity> sensitivities = {};
   std::map<int, Freedoms> needed = {};  ///< The default freedoms that each context passed by.
   std::map<int, std::set<std::string>> observed = {};  ///< Of each context, by the simulator.
+  /// By the node that quantises: the largest relative error that doing so gave.
+  std::map<std::string, double> losses = {};
   std::vector<Warning> warnings = {};
   std::vector<Variation> variations = {};
   std::set<std::pair<int, TensorId>> missing = {};  ///< Results that a context did not give.
@@ -80,6 +82,9 @@ struct Measurements {
   void add(const Sensitivity& sensitivity);
   void add(const Warning& warning);
   void add(const Variation& variation);
+  void add_loss(const std::string& node, double loss) {
+    losses[node] = std::max(losses[node], loss);
+  }
   /// Merges in the measurements of later seeds.
   void merge(Measurements later);
 };

@@ -175,8 +175,9 @@ class Section {
       page_.line(fmt::format("{}:", sensitivity_title));
       page_.table(rows);
     }
-    if (!total_.needed.empty() || !total_.observed.empty()) page_.line();
-    for (const std::string& line : needed_freedom_lines(total_)) page_.line(line);
+    const Names remarks = remark_lines(total_);
+    if (!remarks.empty()) page_.line();
+    for (const std::string& line : remarks) page_.line(line);
   }
 
   void print_variations() {

@@ -50,7 +50,8 @@ class PairCheck {
     const PairSide b_side{b->dtype(), b_.inputs.precision.dtype, b_.context};
     if (!is_side_a(a_side, b_side)) return true;
     const DType dtype = tolerance_dtype(a_side, b_side);
-    if (extras_.tolerance_stats && is_float(dtype)) result_.tolerance_stats.measure(dtype, *a, *b);
+    if (extras_.tolerance_stats && can_compute_in(dtype))
+      result_.tolerance_stats.measure(dtype, *a, *b);
     if (tolerance_.is_derived()) return true;
 
     const Allowance allowance = tolerance_.allowance_for(dtype);

@@ -155,6 +155,11 @@ bool Checker::check_group(const RunGroup& group, Tensors values, SeedResult& res
   }
   const bool only_measures = spec_.tolerance.is_derived() && !group.pairs.empty();
 
+  if (group.pairs.empty()) {
+    for (const auto& [step, loss] : quantization_losses(runs.front().inputs))
+      result.add_loss(step_text(*runs.front().inputs.program, *step), loss);
+  }
+
   std::vector<ContextRun> first_runs;
   std::optional<JudgedRuns> first;
   for (int repeat = 0; repeat < repeats_; ++repeat) {

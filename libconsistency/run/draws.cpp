@@ -1,5 +1,7 @@
 #include "libconsistency/run/draws.hpp"
 
+#include <fmt/core.h>
+
 #include "libconsistency/random/counter_stream.hpp"
 #include "libconsistency/random/numpy_stream.hpp"
 
@@ -36,11 +38,22 @@ void check_values(const Spec& spec, const Draw& draw, const Tensor& values) {
   }
 }
 
+/// Rounding such a value would hide a fraction, or one that is out of range.
+bool is_integer(DType dtype) { return !is_float(dtype) && dtype != DType::boolean; }
+
+void check_integers(const Draw& draw, const Tensor& values, DType dtype) {
+  for (Index i = 0; dtype != DType::i64 && values.dtype() != dtype && i < values.size(); ++i) {
+    if (!holds(dtype, values.at(i)))
+      draw.place.fail(
+          fmt::format("this has the value {}, and {} holds the whole numbers from {} to {}.",
+                      values.at(i), name_of(dtype), lowest_in(dtype), highest_in(dtype)));
+  }
+}
+
 /// Seed 0 takes the very tensor that later seeds draw like.
 Distribution distribution_of(const Draw& draw, Seed seed) {
   const auto* const like = std::get_if<Like>(&draw.distribution);
-  if (like != nullptr && seed == 0) return Given{like->tensor};
-  return draw.distribution;
+  return like != nullptr && seed == 0 ? Distribution(Given{like->tensor}) : draw.distribution;
 }
 
 /// None where `--edges` leaves the source alone.
@@ -79,7 +92,7 @@ Tensors draw_sources_for(const Spec& spec, const SourceFormats& formats, Seed se
     const ValueEdit edit = target ? edge_cases(source.distribution, *target, seed) : nullptr;
     // An index must be checked before it is rounded, and no value may be rounded twice.
     drawn[source.tensor] =
-        dtype != DType::i64 && format == format_of(dtype)
+        !is_integer(dtype) && format == format_of(dtype)
             ? draw_as(dtype, distribution_of(source, seed), tensor.shape, own, edit)
             : edited(draw(distribution_of(source, seed), tensor.shape, own), edit);
   }
@@ -121,6 +134,7 @@ Tensors round_sources(const Spec& spec, const Tensors& drawn, const SourceFormat
   Tensors sources(drawn.size());
   for (std::size_t i = 0; i < spec.draws.size(); ++i) {
     const TensorId id = spec.draws[i].tensor;
+    if (is_integer(formats[i].dtype)) check_integers(spec.draws[i], *drawn[id], formats[i].dtype);
     // An index is checked first, since rounding it would hide a fraction.
     if (formats[i].dtype == DType::i64) check_values(spec, spec.draws[i], *drawn[id]);
     sources[id] = rounded(drawn[id], formats[i]);

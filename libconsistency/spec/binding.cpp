@@ -140,7 +140,7 @@ class BindingReader {
     buffer.shape = shape_of(buffer, signature_, binding_);
     if (const Json* const dtype = is_shape ? nullptr : entry.find("dtype")) {
       const std::optional<DType> parsed = parse_dtype(dtype->as_text());
-      if (!parsed) dtype->expected("f64, f32, f16, bf16, i64 or bool. For 32-bit integers use f32");
+      if (!parsed) dtype->expected("a dtype, such as f32, f16, i32 or u8");
       buffer.dtype = *parsed;
     }
     if (const Json* const fill = is_shape ? nullptr : entry.find("fill"))

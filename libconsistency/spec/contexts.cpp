@@ -50,7 +50,7 @@ bool takes_fp8(const Program& program, TensorId id) {
 void read_input_dtypes(const Json& dtypes, const Program& program, Precision& precision) {
   std::vector<TensorId> ids = program.inputs;
   std::ranges::copy_if(program.outputs, std::back_inserter(ids), [&](TensorId id) {
-    return (program.tensors[id].full_precision || program.custom) &&
+    return (program.tensors[id].full_precision || program.tensors[id].dtype || program.custom) &&
            program.tensors[id].stored_like == no_tensor;
   });
   Names inputs;
@@ -63,6 +63,9 @@ void read_input_dtypes(const Json& dtypes, const Program& program, Precision& pr
       if (dtype != fixed)
         chosen.fail(
             fmt::format("{} is {} in every context. Remove this.", chosen.key, name_of(*fixed)));
+      // So that a saved failure states it too.
+      if (program.custom && is_fixed_type(*fixed) && fixed != DType::i64 && fixed != DType::boolean)
+        precision.input_dtypes[chosen.key] = *fixed;
     } else if (dtype == DType::boolean) {
       chosen.fail(
           R"(an input is boolean in every context or in none. Give it "dist": "boolean", or values of true and false.)");
@@ -183,6 +186,10 @@ DType read_dtype(std::string_view word, const Json& where) {
     where.fail(
         R"(fp8 is only for the inputs of matmul, linear and cast, through a context's "dtypes". Here use f64, f32, f16 or bf16.)");
   }
+  if (dtype && *dtype != DType::i64 && *dtype != DType::boolean)
+    where.fail(fmt::format(
+        R"({} is for single tensors, through a "format" or an input's "dtype". Here use f64, f32, f16 or bf16.)",
+        name_of(*dtype)));
   where.fail(fmt::format("unknown dtype \"{}\". Use f64, f32, f16 or bf16.", word));
 }
 

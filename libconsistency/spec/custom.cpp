@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "libconsistency/spec/stated_dtypes.hpp"
+
 namespace consistency::spec {
 namespace {
 
@@ -33,10 +35,12 @@ CustomPlan read_custom_operator(const Json& root, const std::vector<InputPlan>& 
     const Json* const dist = entry.is(Json::Kind::object) ? entry.find("dist") : nullptr;
     const Json* const indices = entry.is(Json::Kind::object) ? entry.find("indices") : nullptr;
     const bool is_index =
-        indices != nullptr ? indices->as_flag() : dist != nullptr && dist->as_text() == "integer";
+        input.dtype ? input.dtype == DType::i64
+                    : indices == nullptr && dist != nullptr && dist->as_text() == "integer";
+    const bool has_no_gradient = input.dtype && !can_compute_in(*input.dtype);
     op.inputs.push_back({.name = name,
                          .layout = "any shape",
-                         .differentiable = !is_index,
+                         .differentiable = !is_index && !has_no_gradient,
                          .holds = is_index ? Port::Holds::indices : Port::Holds::reals_or_fp8});
   }
   if (const Json* const attributes = root.find("attrs")) {
@@ -48,11 +52,12 @@ CustomPlan read_custom_operator(const Json& root, const std::vector<InputPlan>& 
     if (!outputs->is(Json::Kind::object) || outputs->items.empty())
       outputs->expected(R"(each result's shape, such as {"output": [2, 3]})");
     for (const Json& output : outputs->items) {
-      op.results.push_back({output.key, /*differentiable=*/op.results.empty()});
+      op.results.push_back({output.key, /*differentiable=*/op.results.empty(),
+                            stated_result_dtype(root, output.key)});
       shapes.push_back(formulas.shape(output));
     }
   } else {
-    op.results = {{"output", true}};
+    op.results = {{"output", true, stated_result_dtype(root, "output")}};
     shapes = {inputs.front().shape};
   }
   return {std::move(op), std::move(shapes)};

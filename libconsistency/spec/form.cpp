@@ -28,7 +28,8 @@ Form needed(Form form) {
 Names dtype_names(bool only_computing) {
   Names names;
   for (const DTypeInfo& row : dtype_table) {
-    if (!only_computing || can_compute_in(row.dtype)) names.emplace_back(name_of(row.dtype));
+    if (only_computing ? can_compute_in(row.dtype) : row.dtype != DType::raw)
+      names.emplace_back(name_of(row.dtype));
   }
   return names;
 }
@@ -70,6 +71,7 @@ Form input_values() {
        field("indices", {flag},
              "In a graph or a custom operator: it is i64. For the latter, the integer dist implies "
              "that."),
+       field("dtype", one_of(all_dtypes), "Its own, in every context."),
        field("layout", one_of(layout_names), "How it lies in memory, for your own kernel.")}};
   return {either, {shape(), details}};
 }

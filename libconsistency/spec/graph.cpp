@@ -7,6 +7,7 @@
 
 #include "libconsistency/spec/form.hpp"
 #include "libconsistency/spec/inputs.hpp"
+#include "libconsistency/spec/stated_dtypes.hpp"
 #include "libconsistency/spec/tracer.hpp"
 
 namespace consistency::spec {
@@ -42,15 +43,22 @@ class GraphReader {
               Sizes& sizes)
       : checks_(checks), catalogue_(catalogue), formulas_(formulas), assembler_(plan_, sizes) {}
 
-  void read_inputs(const Json& inputs, Files& files, bool takes_indices) {
-    for (const Json& entry : inputs.members()) {
+  void read_inputs(const Json& root, Files& files, bool takes_indices) {
+    for (const Json& entry : root.find("inputs")->members()) {
       if (entry.is(Json::Kind::null)) continue;
       Json values = entry;
       std::erase_if(values.items, [&](const Json& member) {
-        return member.key == "layout" || (takes_indices && member.key == "indices");
+        return member.key == "layout" || member.key == "dtype" ||
+               (takes_indices && member.key == "indices");
       });
       Input input = read_input(values, files, formulas_);
-      std::optional<DType> dtype;
+      std::optional<DType> dtype = stated_dtype(root, entry.key);
+      if (auto* const given =
+              input.distribution ? std::get_if<Given>(&*input.distribution) : nullptr) {
+        const std::optional<DType> of_a_context = stated_dtype(root, entry.key, /*any_byte=*/true);
+        if (given->tensor->dtype() == DType::raw && of_a_context)
+          given->tensor = decoded(given->tensor, of_a_context, entry.place);
+      }
       if (input.is_boolean()) dtype = DType::boolean;
       const Json* const indices = entry.is(Json::Kind::object) ? entry.find("indices") : nullptr;
       if (indices != nullptr && indices->as_flag()) dtype = DType::i64;
@@ -163,7 +171,7 @@ GraphPlan read_graph(const Json& root, const NodeChecks& checks, const Catalogue
   GraphReader reader(checks, catalogue, formulas, sizes);
   const Json& inputs =
       root.require("inputs", R"(Give each input a shape: "inputs": {"data": [2, 3]}.)");
-  reader.read_inputs(inputs, files, graph != nullptr || is_custom(root));
+  reader.read_inputs(root, files, graph != nullptr || is_custom(root));
   if (graph == nullptr) {
     reader.read_single_operator(spec, inputs, files);
   } else {

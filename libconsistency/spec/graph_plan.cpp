@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "libconsistency/spec/stated_dtypes.hpp"
 #include "libconsistency/spec/tracer.hpp"
 
 namespace consistency::spec {
@@ -31,11 +32,13 @@ void GraphAssembler::finish(Spec& spec) {
 }
 
 void GraphAssembler::add_input(const InputPlan& input) {
-  const TensorId id = add_source({.name = input.name.text,
-                                  .shape = sizes_.shape(input.shape),
-                                  .dtype = input.dtype,
-                                  .layout = input.layout},
-                                 input.distribution.value_or(Normal{}), input.name.place);
+  const TensorId id =
+      add_source({.name = input.name.text,
+                  .shape = sizes_.shape(input.shape),
+                  .dtype = input.dtype,
+                  .layout = input.layout},
+                 input.distribution.value_or(usual_distribution(input.dtype.value_or(DType::f32))),
+                 input.name.place);
   declare(id, input.name.place);
   if (!input.distribution || std::holds_alternative<Boxes>(*input.distribution))
     awaiting_operator_.insert(id);
@@ -52,10 +55,13 @@ void GraphAssembler::add_node(const NodePlan& plan) {
   const Program& program = builder_.program();
   const std::size_t first = program.nodes.size();
   Node node = make_node(op, std::move(inputs), attributes, plan.arithmetic);
-  for (const TensorId id : node.inputs)
-    node.input_shapes.push_back(id == no_tensor ? std::nullopt
-                                                : std::optional(program.tensors[id].shape));
   try {
+    for (std::size_t input = 0; input < node.inputs.size(); ++input) {
+      const TensorId id = node.inputs[input];
+      if (id != no_tensor) settle_codes(node, input);
+      node.input_shapes.push_back(id == no_tensor ? std::nullopt
+                                                  : std::optional(program.tensors[id].shape));
+    }
     for (const NodeCheck& check : plan.checks) check(node, sizes_);
     if (plan_.custom && plan_.custom->tracer) settle_custom_results(node);
     last_results_ = builder_.add_node(node, plan.output.text);
@@ -141,13 +147,35 @@ const Place& GraphAssembler::place_to_blame(const NodePlan& plan, const Node& no
   return attribute != plan.attributes.end() ? attribute->second.place() : plan.op_place;
 }
 
+/// Refuses codes at a port that takes none. Where a file held them as bytes, it decodes those,
+/// which may change the input's shape.
+void GraphAssembler::settle_codes(const Node& node, std::size_t input) {
+  const Port& port = node.port(input);
+  const TensorId id = node.inputs[input];
+  const std::optional<DType> own = builder_.program().tensors[id].dtype;
+  const std::optional<DType> of_port =
+      port.dtype_in != nullptr ? port.dtype_in(node) : std::nullopt;
+  const bool is_usual = !own || can_compute_in(*own) || own == DType::i64 ||
+                        own == DType::boolean ||
+                        (is_fp8(*own) && port.holds == Port::Holds::reals_or_fp8);
+  if (!is_usual && !of_port && !plan_.custom)
+    throw OperandError(port.name,
+                       fmt::format("{}'s {} cannot be {}. Put a dequantize node before it.",
+                                   node.op->name, port.name, name_of(*own)));
+  Draw* const draw = draw_of(id);
+  auto* const given = draw != nullptr ? std::get_if<Given>(&draw->distribution) : nullptr;
+  if (given == nullptr) return;
+  given->tensor = decoded(given->tensor, own ? own : of_port, draw->place);
+  builder_.set_shape(id, given->tensor->shape());
+}
+
 /// A port may say what to draw for an input that has only a shape, and where `--edges` should aim.
 void GraphAssembler::adopt_port_defaults(const Node& node) {
   for (std::size_t input = 0; input < node.inputs.size(); ++input) {
     const Port& port = node.port(input);
     Draw* const draw = draw_of(node.inputs[input]);
     if (draw == nullptr) continue;
-    if (port.pixel_edges != nullptr) draw->lattice = port.pixel_edges(node);
+    if (port.lattice != nullptr) draw->lattice = port.lattice(node);
     if (port.natural_distribution == nullptr || !awaiting_operator_.contains(draw->tensor))
       continue;
     Distribution natural = port.natural_distribution(node);

@@ -78,6 +78,7 @@ class GraphAssembler {
   const Operator& operator_of(const NodePlan& plan);
   void settle_custom_results(const Node& node);
   const Place& place_to_blame(const NodePlan& plan, const Node& node, const std::string& operand);
+  void settle_codes(const Node& node, std::size_t input);
   void adopt_port_defaults(const Node& node);
   std::vector<TensorId> chosen_outputs() const;
   void reject_unused(const std::vector<TensorId>& outputs) const;

@@ -136,7 +136,9 @@ Input read_input(const Json& entry, Files& files, SizeReader& sizes) {
       dist->fail(R"(this needs the "file" or the "values" to draw like.)");
     Input input = read_input(example, files, sizes);
     if (input.is_boolean()) dist->fail("a mask stays as it is. Remove this.");
-    input.distribution = Like(std::get<Given>(input.distribution.value()).tensor);
+    const SharedTensor& values = std::get<Given>(input.distribution.value()).tensor;
+    if (values->dtype() == DType::raw) dist->fail("codes stay as they are. Remove this.");
+    input.distribution = Like(values);
     return input;
   }
   if (const Json* const values = entry.find("values")) return read_values(entry, *values);

@@ -8,6 +8,7 @@
 #include "libconsistency/backend/recorded_backend.hpp"
 #include "libconsistency/compare/comparison.hpp"
 #include "libconsistency/random/counter_stream.hpp"
+#include "libconsistency/spec/stated_dtypes.hpp"
 
 namespace consistency::spec {
 namespace {
@@ -70,7 +71,7 @@ class RecordingReader {
   SharedTensor take(TensorId id) {
     const TensorInfo& tensor = program_.tensors[id];
     if (std::erase(unclaimed_, tensor.name) == 0) return nullptr;
-    SharedTensor saved = read_as(tensor);
+    SharedTensor saved = read_as(tensor, dtypes_[id]);
     if (!tensor.is_variable()) return saved;
     if (saved->dtype() != dtypes_[id])
       files_.count_copy(path_, saved->size() * size_of(dtypes_[id]));
@@ -85,16 +86,25 @@ class RecordingReader {
     return stored;
   }
 
-  /// Frameworks disagree on whether a statistic keeps the axis that it was taken over.
-  SharedTensor read_as(const TensorInfo& tensor) const {
-    Shape kept = tensor.shape;
-    kept.push_back(1);
-    if (!tensor.full_precision || files_.shape(path_, tensor.name) != kept)
-      return files_.read(path_, tensor.name, tensor.shape);
-    const SharedTensor saved = files_.read(path_, tensor.name);
-    Tensor squeezed(saved->dtype(), tensor.shape);
-    convert(saved->view(), squeezed.view());
-    return share(std::move(squeezed));
+  /// Frameworks disagree on whether a statistic or a scale keeps the axes that it was taken over.
+  SharedTensor read_as(const TensorInfo& tensor, DType dtype) const {
+    const Shape found = files_.shape(path_, tensor.name);
+    const auto squeezed = [](Shape shape) {
+      std::erase(shape, 1);
+      return shape;
+    };
+    const bool is_packed = is_nibble(dtype) && found != tensor.shape;
+    const bool is_loose = tensor.full_precision || is_packed;
+    SharedTensor saved =
+        is_loose ? files_.read(path_, tensor.name) : files_.read(path_, tensor.name, tensor.shape);
+    if (tensor.dtype || saved->dtype() == DType::raw)
+      saved = decoded(saved, dtype, path_.place, is_packed);
+    if (saved->shape() == tensor.shape) return saved;
+    if (squeezed(saved->shape()) != squeezed(tensor.shape))
+      return files_.read(path_, tensor.name, tensor.shape);  // It says what is wrong.
+    Tensor reshaped(saved->dtype(), tensor.shape);
+    convert(saved->view(), reshaped.view());
+    return share(std::move(reshaped));
   }
 
   /// A wrong dtype or a misspelt name would otherwise go unnoticed.

@@ -49,7 +49,7 @@ void check_coverage(const Json& value, const Spec& spec) {
     for (std::size_t earlier = 0; earlier < later; ++earlier) {
       for (const TensorId id : spec.program.compared(Phase::train)) {
         const DType needed = tolerance_dtype(side(earlier, id), side(later, id));
-        if (!is_float(needed) || spec.tolerance.fixed.contains(needed)) continue;
+        if (!can_compute_in(needed) || spec.tolerance.fixed.contains(needed)) continue;
         value.fail(fmt::format(
             R"(contexts {} and {} need a tolerance for {}. Add "{}": {{"rtol": ..., "atol": ...}}.)",
             earlier, later, name_of(needed), name_of(needed)));

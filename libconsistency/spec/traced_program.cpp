@@ -131,6 +131,7 @@ class TraceReader {
     Node node = is_constant ? constant_node(entry) : operator_node(entry);
     node.position = static_cast<int>(program_.nodes.size());
     node.source = {entry.require("what", "").as_text(), entry.require("where", "").as_text()};
+    node.gives_codes = entry.find("gives_codes") != nullptr;
     Step step{Step::Kind::forward, node.position, {}, {}};
     std::ranges::copy_if(node.inputs, std::back_inserter(step.reads),
                          [](TensorId id) { return id != no_tensor; });

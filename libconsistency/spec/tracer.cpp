@@ -4,6 +4,7 @@
 
 #include "libconsistency/io/bytes.hpp"
 #include "libconsistency/spec/sections.hpp"
+#include "libconsistency/spec/stated_dtypes.hpp"
 
 namespace consistency::spec {
 namespace {
@@ -112,7 +113,10 @@ external::TraceOptions Tracer::options_for(const Program& call, Json inputs) con
     const std::string& name = call.tensors[id].name;
     const Json* const own =
         request != nullptr && request->is(Json::Kind::object) ? request->find(name) : request;
-    if (!call.tensors[id].is_variable() || (own != nullptr && own->literal == "null")) continue;
+    const TensorInfo& input = call.tensors[id];
+    if (!can_compute_in(input.dtype.value_or(DType::f32)) || input.literal ||
+        (own != nullptr && own->literal == "null"))
+      continue;
     options.gradients.push_back(name);
     options.needs_gradients |= own != nullptr;
   }
@@ -157,9 +161,10 @@ void Tracer::settle_results(const Program& guess, Operator& op, PortShapes& shap
   shapes.clear();
   for (const Json& result : results->as_list()) {
     const DType dtype = dtype_of_result(result);
-    op.results.push_back({result.require("name", "").as_text(),
-                          result.require("differentiable", "").as_flag(),
-                          has_integers && !is_float(dtype) ? std::optional(dtype) : std::nullopt});
+    const std::string& name = result.require("name", "").as_text();
+    std::optional<DType> fixed = stated_result_dtype(*root_, name);
+    if (!fixed && has_integers && is_fixed_type(dtype)) fixed = dtype;
+    op.results.push_back({name, result.require("differentiable", "").as_flag(), fixed});
     shapes.emplace_back(result.require("shape", "").as_shape());
   }
 }

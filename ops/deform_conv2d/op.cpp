@@ -55,7 +55,7 @@ void add_to(Operators& operators) {
       .inputs = {{"data", "[N, C, H, W]"},
                  {.name = "offset",
                   .layout = "[N, 2 * offset_groups * kh * kw, out_h, out_w]",
-                  .pixel_edges = [](const Node& /*node*/) { return Lattice{{1}}; }},
+                  .lattice = [](const Node& /*node*/) { return Lattice{{1}}; }},
                  {"weight", "[filters, C / groups, kh, kw]"},
                  {.name = "bias", .layout = "[filters]", .optional = true},
                  {.name = "mask",

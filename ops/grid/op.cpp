@@ -33,9 +33,9 @@ Lattice half_pixels(const Node& node) {
 
 /// Maps such as the identity put whole rows of samples on edges.
 Port theta_port() {
-  return {.name = "theta",
-          .layout = "[N, 2, 3] or [N, 6]",
-          .pixel_edges = [](const Node& /*node*/) { return Lattice{{0.5}}; }};
+  return {.name = "theta", .layout = "[N, 2, 3] or [N, 6]", .lattice = [](const Node& /*node*/) {
+            return Lattice{{0.5}};
+          }};
 }
 
 Attribute output_size() {
@@ -94,7 +94,7 @@ void add_to(Operators& operators) {
       .name = "grid_sample",
       .summary = "Samples images at the (x, y) points of a grid.",
       .inputs = {{"data", "[N, C, H, W]"},
-                 {.name = "grid", .layout = "[N, out_h, out_w, 2]", .pixel_edges = half_pixels}},
+                 {.name = "grid", .layout = "[N, out_h, out_w, 2]", .lattice = half_pixels}},
       .attributes = {Attribute::choice("mode", {"bilinear", "nearest", "bicubic"},
                                        "the interpolation"),
                      Attribute::choice("padding_mode", {"zeros", "border", "reflection"},

@@ -102,7 +102,7 @@ struct OfIntegers {
   NodeArgs<N>& args;
   Operands<N> in{args};
   const IntegerRule rule = rule_of(in.op);
-  const bool is_logical = in.op.starts_with("logical");
+  const bool is_logical = in.op.starts_with("logical"), is_shift = in.op.ends_with("shift");
 
   void forward() {
     const int last = static_cast<int>(args.inputs.size()) - 1;
@@ -110,10 +110,11 @@ struct OfIntegers {
       const auto read = [&](int port) {
         return is_logical ? in.truth(port, i) : in.integer(port, i);
       };
-      return read(0).select([&](Index a) {
+      const auto given = [&](Index a) {
         if (last == 0) return args.exactly(rule(a, 0));
         return read(last).select([&](Index b) { return args.exactly(rule(a, b)); });
-      });
+      };
+      return is_shift ? read(0).select_by_ends(given) : read(0).select(given);
     });
   }
 };

@@ -73,7 +73,7 @@ void add_to(Operators& operators) {
                   .differentiable = false,
                   .natural_distribution = boxes_over_the_image,
                   .value_problem = box_problem,
-                  .pixel_edges = half_pixels}},
+                  .lattice = half_pixels}},
       .attributes =
           {Attribute::pair("output_size", {}, "bins down and across").needed().at_least(1),
            Attribute::real("spatial_scale", 1, "from box coordinates to pixels"),

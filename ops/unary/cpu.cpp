@@ -141,9 +141,7 @@ struct Clamp : Settings {
 template <class A>
 struct Cast : Settings {
   A value(A x) const {
-    return with_type(dtype, [&]<class T>(T) {
-      return static_cast<A>(static_cast<T>(std::clamp<double>(x, min, max)));
-    });
+    return static_cast<A>(stored_value(dtype, std::clamp<double>(x, min, max)));
   }
   A gradient(A /*x*/, A /*y*/, A g) const { return value(g); }
 };

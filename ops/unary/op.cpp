@@ -29,7 +29,9 @@ void add_to(Operators& operators) {
   add("sqrt", "The square root.", positive);
   add("rsqrt", "1 / sqrt(x).", positive);
   add("abs", "The magnitude.").commutes_with_rounding = true;
-  add("round", "The nearest whole number, with ties to even.");
+  add("round", "The nearest whole number, with ties to even.").quantizes = [](const Node& node) {
+    return node.gives_codes;
+  };
   add("floor", "The largest whole number that is not above x.");
 
   Operator& clamp = add("clamp", "min(max(x, min), max). NaN passes through.");
@@ -51,6 +53,9 @@ void add_to(Operators& operators) {
       Attribute::flag("saturate", {},
                       "what is too large becomes the largest value; null is so for e4m3")};
   cast.rounds_to = [](const Node& node) { return parse_dtype(node.attributes.choice("dtype")); };
+  cast.quantizes = [](const Node& node) {
+    return is_fp8(node.op->rounds_to(node).value_or(DType::f32));
+  };
   cast.example_attributes = R"({"dtype": "bf16"})";
 }
 

@@ -3,7 +3,7 @@
 #include <limits>
 
 #include "libconsistency/core/dtype.hpp"
-#include "libconsistency/graph/node.hpp"
+#include "libconsistency/graph/program.hpp"
 
 namespace consistency::ops::unary {
 
@@ -16,7 +16,9 @@ struct Settings {
   double max = none;
   DType dtype = DType::f64;  ///< For a cast to "storage" the store itself rounds.
 
-  explicit Settings(const Node& node) {
+  bool feeds_a_sum = false;  ///< For a cast: whether a later node multiplies matrices.
+
+  explicit Settings(const Node& node, const Program* program = nullptr) {
     const Attributes& given = node.attributes;
     if (node.op->name == "gelu") approximate = given.choice("approximate") == "tanh";
     if (node.op->name == "clamp") {
@@ -24,6 +26,9 @@ struct Settings {
       max = given.real_or("max", none);
     }
     if (node.op->name != "cast") return;
+    feeds_a_sum = program != nullptr && std::ranges::any_of(program->nodes, [&](const Node& other) {
+                    return other.position > node.position && !other.op->factors.empty();
+                  });
     dtype = parse_dtype(given.choice("dtype")).value_or(DType::f64);
     const bool saturates = given.is_set("saturate") ? given.flag("saturate") : dtype == DType::e4m3;
     if (saturates && dtype != DType::f64) {

@@ -1,6 +1,7 @@
 #include <numbers>
 
 #include "libconsistency/eval/definitions.hpp"
+#include "libconsistency/numbers/codes.hpp"
 #include "ops/unary/op.hpp"
 
 namespace consistency::ops::unary {
@@ -40,7 +41,7 @@ struct Elementwise {
   template <class N>
   struct Of {
     NodeArgs<N>& args;
-    const Settings settings{args.node};
+    const Settings settings{args.node, &args.program};
     const Index size = element_count(args.node.shape(0));
 
     Function<N> at(Index i) const { return {{args, settings, i, args.inputs[0][i]}}; }
@@ -167,6 +168,12 @@ struct Whole {
       constexpr Index all_whole = Index{1} << 53;
       if (!(std::abs(this->x.value()) < all_whole)) return this->x;
       const BranchSite site = this->site(Direction == Rounding::down ? "a whole number" : "a half");
+      if (this->args.node.gives_codes) {
+        // Quantisers differ on ties, and on whether they divide or multiply.
+        const N code = nearest_code(inexact(this->x), {-all_whole, all_whole}, site);
+        this->args.note_loss(this->x.value(), code.value());
+        return code;
+      }
       const Choice<N> choice = whole_number(this->x, Direction, -all_whole, all_whole, site);
       const auto as_number = [&](Index whole) { return this->args.whole(whole); };
       if constexpr (N::tracks_error) {
@@ -226,7 +233,8 @@ struct Cast : At<N> {
     const DType dtype = this->settings.dtype;
     if (dtype == DType::f64) return g;
     const N unrounded = limited(*this, g);
-    const N nearest = rounded_to(unrounded, dtype);
+    const N nearest = is_fp8(dtype) ? as_code(unrounded) : rounded_to(unrounded, dtype);
+    if (is_fp8(dtype)) this->args.note_loss(g.value(), format_of(dtype).round(unrounded.value()));
     if constexpr (N::tracks_error) {
       const auto from = static_cast<double>(unrounded.value());
       const auto to = static_cast<double>(nearest.value());
@@ -238,6 +246,20 @@ struct Cast : At<N> {
       }
     }
     return nearest;
+  }
+
+  /// Where many terms of a later sum could tip, their errors are better taken as random.
+  N as_code(const N& unrounded) const {
+    const CodeGrid grid = CodeGrid::of(this->settings.dtype);
+    const auto [low, high] = unrounded.reach();
+    const auto value = static_cast<double>(unrounded.value());
+    const bool is_in_range =
+        std::max(-low, high) < grid.highest + grid.spacing_at(grid.highest) / 2;
+    const bool seldom_tips = high - low < grid.spacing_at(value) / 64 &&
+                             !this->args.arithmetic.freedoms.has(Freedom::stochastic_rounding);
+    if (is_in_range && (seldom_tips || unrounded.is_exact() || !this->settings.feeds_a_sum))
+      return nearest_code(unrounded, grid, this->site("the middle between two codes"));
+    return rounded_to(unrounded, this->settings.dtype);
   }
 };
 

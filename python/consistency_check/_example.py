@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from torch.utils import _pytree as pytree
 
 from ._job import MODULE
-from .tracing.graph import FLOATS, UntraceableError, dtype_name
+from .tracing.graph import FLOATS, PACKED, UntraceableError, dtype_name
 
 Json = dict[str, Any]
 Function = Callable[..., object]
@@ -32,6 +32,8 @@ class Slot:
 
     def restore(self, tensor: Tensor, *, moves: bool) -> Tensor:
         device = self.device if moves else tensor.device
+        if self.dtype == PACKED:
+            return tensor.to(device, torch.uint8).view(PACKED)
         if self.strides is None:
             return tensor.to(device, self.dtype)
         return torch.empty_strided(
@@ -152,6 +154,9 @@ class Example:
         for known, other in self.tensors.items():
             if other is tensor:
                 return self.slots[known]
+        dtype = tensor.dtype
+        if dtype == PACKED:
+            tensor = tensor.view(torch.uint8)
         try:
             dtype_name(tensor.dtype)
         except UntraceableError:
@@ -166,7 +171,7 @@ class Example:
         is_usual = tensor.is_contiguous() or 0 in tensor.stride()
         self.tensors[name] = tensor
         self.slots[name] = Slot(
-            len(self.slots), tensor.dtype, tensor.device, None if is_usual else tensor.stride()
+            len(self.slots), dtype, tensor.device, None if is_usual else tensor.stride()
         )
         return self.slots[name]
 
@@ -249,7 +254,8 @@ def describe(
         tensor = example.tensors[name]
         entries[name] = {"file": "inputs.npz", "tensor": f"t{slot.place}"}
         if not tensor.is_floating_point():
-            entries[name] |= {} if tensor.dtype == torch.bool else {"indices": True}
+            kind = dtype_name(tensor.dtype)
+            entries[name] |= {"bool": {}, "i64": {"indices": True}}.get(kind, {"dtype": kind})
             continue
         entries[name] |= {"dist": "like"} if slot in arguments else {}
         is_wanted = tensor.requires_grad or (slot in arguments and (gradients or not is_asked))

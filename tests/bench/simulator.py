@@ -1,5 +1,5 @@
 """How fast the PTX engine is, with its checks on. The peer is the translation for g++,
-on the same kernel."""
+on the same kernel: this program's, or with --release an earlier one's."""
 
 import argparse
 import json
@@ -50,12 +50,13 @@ def run(tool: Path, spec: Path, seeds: int, compiler: str) -> tuple[float, str]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tool", type=Path)
-    tool = parser.parse_args().tool
+    parser.add_argument("--release", type=Path)
+    options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "naive.cu").write_text(NAIVE)
 
         def seconds_a_seed(
-            size: int, context: dict[str, object], compiler: str = ""
+            size: int, context: dict[str, object], compiler: str = "", tool: Path = options.tool
         ) -> tuple[float, str]:
             """Beyond the first, which compiles and starts the worker."""
             spec = Path(folder, "spec.json")
@@ -80,7 +81,7 @@ def main() -> int:
             "call": "product",
             "args": ["a", "b", "output", "a.shape[0]"],
         }
-        translated, _ = seconds_a_seed(256, source, "none")
+        translated, _ = seconds_a_seed(256, source, "none", options.release or options.tool)
         engine, said = seconds_a_seed(256, source)
         triton, _ = seconds_a_seed(
             512, {"backend": "python", "dtype": "f16", "call": f"{TRITON}:product"}

@@ -73,8 +73,10 @@ TEST_CASE("every operator has a ready spec") {
   Names covered;
   for (const Json& cell : fullest_cases())
     covered.push_back(parse(cell.text()).program.nodes[0].op->name);
-  for (const auto& file : specs_in("configs/primitives")) {
-    for (const Spec& spec : load(file)) covered.push_back(spec.program.nodes[0].op->name);
+  for (const std::string folder : {"configs/primitives", "configs/quantized"}) {
+    for (const auto& file : specs_in(folder)) {
+      for (const Spec& spec : load(file)) covered.push_back(spec.program.nodes[0].op->name);
+    }
   }
   for (const Operator& op : builtins().operators) {
     CAPTURE(op.name);

@@ -37,7 +37,6 @@ struct Transfer {
 
 template <class Element>
 Action loading(const Transfer& transfer, Address address, std::vector<Register> to) {
-  const Bits sign = transfer.type->is_signed() ? Bits{1} << (transfer.type->bits - 1) : 0;
   return [=, to = std::move(to)](Warp& warp) {
     if (transfer.polls) warp.note_poll();
     vectorised([&] {
@@ -46,9 +45,19 @@ Action loading(const Transfer& transfer, Address address, std::vector<Register> 
                              [address](Bits base) { return address.from(base); });
       const Lanes<const std::byte*> places = warp.touch_all(addresses, transfer.touch);
       for (std::size_t i = 0; i < to.size(); ++i) {
-        warp.assign(to[i], [&](unsigned lane) {
-          return (load_bits(places[lane] + i * sizeof(Element), sizeof(Element)) ^ sign) - sign;
-        });
+        Values& values = warp[to[i]];
+        const auto load = [&](unsigned lane) {
+          Element element;
+          std::memcpy(&element, places[lane] + i * sizeof element, sizeof element);
+          values[lane] = static_cast<Bits>(
+              element);  // NOLINT(bugprone-signed-char-misuse): it extends the sign
+        };
+        if (warp.active != all_lanes) {
+          for_lanes(warp.active, load);
+          continue;
+        }
+#pragma GCC unroll 32
+        for (unsigned lane = 0; lane < warp_size; ++lane) load(lane);
       }
     });
   };
@@ -57,9 +66,10 @@ Action loading(const Transfer& transfer, Address address, std::vector<Register> 
 void load(Instruction& in) {
   const Transfer transfer(in, false);
   const unsigned size = transfer.type->bytes();
-  const auto of_size = size == 1   ? loading<std::uint8_t>
-                       : size == 2 ? loading<std::uint16_t>
-                       : size == 4 ? loading<std::uint32_t>
+  const bool is_signed = transfer.type->is_signed();
+  const auto of_size = size == 1   ? (is_signed ? loading<std::int8_t> : loading<std::uint8_t>)
+                       : size == 2 ? (is_signed ? loading<std::int16_t> : loading<std::uint16_t>)
+                       : size == 4 ? (is_signed ? loading<std::int32_t> : loading<std::uint32_t>)
                                    : loading<Bits>;
   in.then(of_size(transfer, in.address(1, transfer.space), in.results()));
 }

@@ -36,6 +36,9 @@ namespace consistency::glue {
 using F64 = double;
 using F32 = float;
 using I64 = int64_t;
+using I32 = int32_t;
+using I16 = int16_t;
+using I8 = int8_t;
 using Bool = bool;
 using Byte = uint8_t;
 #if CONSISTENCY_GLUE_CUDA
@@ -57,7 +60,8 @@ constexpr bool is_compatible() {
     return true;
   } else if constexpr (std::is_arithmetic_v<Taken>) {
     return std::is_integral_v<Taken> && !std::is_floating_point_v<Held> &&
-           (sizeof(Taken) == sizeof(Held) || (std::is_same_v<Held, I64> && sizeof(Taken) == 4));
+           (sizeof(Taken) == sizeof(Held) || std::is_same_v<Held, Byte> ||
+            std::is_same_v<Held, I8> || (std::is_same_v<Held, I64> && sizeof(Taken) == 4));
   } else {
     return !std::is_same_v<Taken, F16> && !std::is_same_v<Taken, BF16> &&
            sizeof(Taken) % sizeof(Held) == 0;

@@ -28,7 +28,8 @@ enum {
 };
 
 /* Borrowed for the call. `strides` is never null and counts elements, and `byte_offset` is 0.
- * Beside DLPack's own type codes, 6 is a boolean, 10 is fp8 e4m3 and 12 is fp8 e5m2. */
+ * Beside DLPack's own type codes, 6 is a boolean, 10 is fp8 e4m3, 12 is fp8 e5m2 and 14 is e8m0.
+ * A tensor of four-bit elements comes as unsigned bytes, with half its last size. */
 typedef struct {
   const char* name; /* "data", "output", "output.grad", "data.grad", or a buffer's */
   DLTensor tensor;

@@ -147,7 +147,7 @@ class HtmlPage {
                             summary.runs > 1 ? ", in " + counted(warning.runs, "seed") : ""),
                 "error");
     if (!summary.pairs.empty()) write_pairs(report);
-    for (const std::string& line : needed_freedom_lines(summary)) paragraph(line);
+    for (const std::string& line : remark_lines(summary)) paragraph(line);
     if (const auto rows = sample_table(summary); !rows.empty()) {
       heading(sample_title);
       table(rows);

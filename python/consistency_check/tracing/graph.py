@@ -15,7 +15,10 @@ Shape = tuple[int, ...]
 Number = bool | int | float
 
 HALVES = (torch.float16, torch.bfloat16)
-FP8 = {torch.float8_e4m3fn: "e4m3", torch.float8_e5m2: "e5m2"}
+FP8 = {torch.float8_e4m3fn: "e4m3", torch.float8_e5m2: "e5m2", torch.float8_e8m0fnu: "e8m0"}
+INTEGERS = {torch.int8: "i8", torch.uint8: "u8", torch.int16: "i16", torch.int32: "i32"}
+PACKED = torch.float4_e2m1fn_x2
+"""PyTorch only moves such a tensor about, so a trace takes it for bytes."""
 FLOATS = {torch.float64: "f64", torch.float32: "f32", torch.float16: "f16", torch.bfloat16: "bf16"}
 
 
@@ -24,7 +27,9 @@ class UntraceableError(Exception):
 
 
 def dtype_name(dtype: torch.dtype) -> str:
-    """The checker holds every integer as i64."""
+    """The checker holds an integer as i64, unless it is a byte and so may be a code."""
+    if dtype in (torch.int8, torch.uint8):
+        return INTEGERS[dtype]
     if dtype.is_complex or (dtype.is_floating_point and dtype not in FLOATS | FP8):
         raise UntraceableError(f"it has a tensor of {dtype}")
     return (FLOATS | FP8).get(dtype, "bool" if dtype == torch.bool else "i64")
@@ -35,7 +40,9 @@ def holds(wide: torch.dtype, narrow: torch.dtype) -> bool:
     if not narrow.is_floating_point and wide.is_floating_point:
         return wide.itemsize >= 4 or (narrow.itemsize == 1 and wide not in FP8)
     if wide in FP8 or narrow in FP8:
-        return wide == narrow or (wide in FLOATS)
+        return wide == narrow or (
+            wide in FLOATS and (wide, narrow) != (torch.float16, torch.float8_e8m0fnu)
+        )
     return torch.promote_types(wide, narrow) == wide
 
 
@@ -120,11 +127,17 @@ class Value:
             return replace(self, dtype=dtype)
         if dtype == torch.bool:
             return self.compare("ne", 0)
+        if dtype == torch.float8_e8m0fnu:
+            bits = self.to(torch.float32).apply("abs").bits_as(torch.int32).to(torch.int64)
+            exponent = (bits + (1 << 22)).apply("right_shift", 23)
+            return replace(exponent, dtype=torch.uint8, stored=torch.uint8).bits_as(dtype)
         if dtype in FP8:
             rounded = self.graph.add("cast", self.wide(), dtype_attribute=FP8[dtype])
             return replace(rounded, dtype=dtype, stored=dtype)
         if dtype.is_floating_point:
             return self.copy(dtype)
+        if self.stored.is_floating_point and dtype.itemsize == 1:
+            self.graph.mark_codes(self)
         whole = (
             self.truncated().copy(torch.int64)
             if self.stored.is_floating_point
@@ -134,6 +147,15 @@ class Value:
             limits = torch.iinfo(dtype)
             whole = (whole - limits.min).apply("bitwise_and", limits.max - limits.min) + limits.min
         return replace(whole, dtype=dtype, stored=dtype)
+
+    def bits_as(self, dtype: torch.dtype) -> Value:
+        if not self.is_float and not dtype.is_floating_point:
+            return self.to(dtype)
+        names = FLOATS | FP8 | INTEGERS
+        if self.dtype not in names or dtype not in names or dtype.itemsize > 4:
+            raise UntraceableError(f"it reads the bits of {self.dtype} as {dtype}")
+        attrs: dict[str, Any] = {"from": names[self.dtype], "to": names[dtype]}
+        return self.graph.add("bitcast", self, dtype=dtype, **attrs)
 
     def truncated(self) -> Value:
         return self.compare("lt", 0).pick(-(-self).apply("floor"), self.apply("floor"))
@@ -231,6 +253,17 @@ class Graph:
             Node(op, list(inputs), [result], computes_in, self.source | {"attrs": named})
         )
         return result
+
+    def mark_codes(self, value: Value) -> None:
+        """Finds the rounding that a value comes from, past any clamp, shift or view."""
+        wanted = {value.number}
+        for node in reversed(self.nodes):
+            if not node.outputs[0] or node.outputs[0].number not in wanted:
+                continue
+            if node.op == "round":
+                node.keys["gives_codes"] = True
+            elif node.op in ("maximum", "minimum", "add", "reshape", "as_strided"):
+                wanted |= {x.number for x in node.reads()}
 
     def add_result(self, shape: Sequence[int], dtype: torch.dtype) -> Value:
         """The next result of the last node."""

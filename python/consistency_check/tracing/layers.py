@@ -32,6 +32,40 @@ def product(call: Call, x: Value, **others: Any) -> Value:
     return _product(x, other, call.shape, call.dtype)
 
 
+@rule("_scaled_mm")
+def scaled_product(
+    call: Call,
+    x: Value,
+    mat2: Value,
+    scale_a: Value,
+    scale_b: Value,
+    bias: Value | None,
+    scale_result: Value | None,
+    use_fast_accum: bool,
+    **_: Any,
+) -> Value:
+    formats = {torch.float8_e4m3fn: "fp8", torch.float8_e5m2: "fp8_e5m2"}
+    if not {x.dtype, mat2.dtype} <= formats.keys() or scale_a.dtype != torch.float32:
+        raise UntraceableError("its _scaled_mm has swizzled block scales")
+    a_scale, b_scale = (
+        scale.reshape(1, 1) if scale.size == 1 else scale for scale in (scale_a, scale_b)
+    )
+    result = call.graph.add(
+        "scaled_matmul",
+        x,
+        a_scale,
+        mat2,
+        b_scale,
+        bias,
+        shape=call.shape,
+        dtype=torch.float32 if call.dtype in formats else call.dtype,
+        a_format=formats[x.dtype],
+        b_format=formats[mat2.dtype],
+    )
+    del use_fast_accum  # The context says whether it allows that.
+    return result / scale_result if scale_result and call.dtype in formats else result
+
+
 @rule("addmm baddbmm addmv")
 def product_and_sum(call: Call, x: Value, beta: Number, alpha: Number, **factors: Value) -> Value:
     a, b = factors.values()

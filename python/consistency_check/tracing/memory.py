@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.multiprocessing.reductions import StorageWeakRef
 
-from .graph import Graph, Shape, UntraceableError, Value, dtype_name, row_major
+from .graph import PACKED, Graph, Shape, UntraceableError, Value, dtype_name, row_major
 
 Layout = tuple[Shape, Shape, int]
 
@@ -29,7 +29,8 @@ def _fingerprint(tensor: Tensor) -> int:
 def _key(tensor: Tensor) -> StorageWeakRef:
     if tensor.layout != torch.strided or type(tensor) not in (Tensor, torch.nn.Parameter):
         raise UntraceableError("it has a sparse tensor, or one of a subclass")
-    dtype_name(tensor.dtype)
+    if tensor.dtype != PACKED:
+        dtype_name(tensor.dtype)
     return StorageWeakRef(tensor.untyped_storage())
 
 
@@ -70,6 +71,8 @@ class Memory:
         self._contents[_key(tensor)] = Contents(tensor.dtype, _fingerprint(tensor), missing=missing)
 
     def read(self, tensor: Tensor) -> Value:
+        if tensor.dtype == PACKED:
+            return self.read(tensor.view(torch.uint8))
         if make := self.contents(tensor).make:
             make()
         contents = self.contents(tensor)
@@ -78,7 +81,9 @@ class Memory:
         if not tensor.numel() or not contents.views:
             return self.graph.constant(tensor)
         if tensor.dtype != contents.dtype:
-            raise UntraceableError("it reads a tensor's bits as another dtype")
+            if tensor.itemsize != contents.dtype.itemsize:
+                raise UntraceableError("it reads a tensor's bits as a dtype of another size")
+            return self.read(tensor.view(contents.dtype)).bits_as(tensor.dtype)
         layout = _layout(tensor)
         if layout not in contents.views:
             contents.views[layout] = self._in_storage_order(tensor).strided(*layout)
@@ -88,6 +93,8 @@ class Memory:
         """What its storage holds, if writing the tensor leaves some of that."""
         if self._covers(tensor):
             return None
+        if self.contents(tensor).dtype != tensor.dtype:
+            raise UntraceableError("it writes part of a tensor as another dtype")
         return (
             self._in_storage_order(tensor)
             if self.contents(tensor).views
@@ -98,6 +105,8 @@ class Memory:
         self, tensor: Tensor, value: Value, *, depends_on_inputs: bool, rest: Value | None = None
     ) -> None:
         """Call it once the real tensor has its new values. `rest` is from `before_write`."""
+        if tensor.dtype == PACKED:
+            tensor = tensor.view(torch.uint8)
         old = self.contents(tensor)
         layout = shape, strides, offset = _layout(tensor)
         value = value.to(tensor.dtype).reshape(*shape)

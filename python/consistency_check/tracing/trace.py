@@ -9,12 +9,12 @@ import torch
 from torch import Tensor
 
 from .export import Export, Json
-from .graph import FLOATS, FP8, UntraceableError, Value, dtype_name
+from .graph import FLOATS, FP8, INTEGERS, PACKED, UntraceableError, Value, dtype_name
 from .recorder import EscapeWatcher, Recorder
 
 Tensors = dict[str, Tensor]
 
-DTYPES = {name: dtype for dtype, name in (FLOATS | FP8).items()} | {
+DTYPES = {name: dtype for dtype, name in (FLOATS | FP8 | INTEGERS).items()} | {
     "i64": torch.int64,
     "bool": torch.bool,
 }
@@ -39,6 +39,10 @@ class Trace:
 
 def _example(entry: Json, integer: int, device: str) -> Tensor:
     """Only its shape and dtype matter, but it must not make the reference raise an error."""
+    if entry["dtype"] not in DTYPES:
+        raise UntraceableError(
+            f"{entry['name']} is {entry['dtype']}. Give it as PyTorch holds it, as u8 with half the last size"
+        )
     dtype = DTYPES[entry["dtype"]]
     if not dtype.is_floating_point:
         return torch.full(
@@ -101,6 +105,10 @@ class Tracing:
             self.results = self.reference.forward(self.inputs)
         if odd := [name for name, x in self.results.items() if not isinstance(x, Tensor)]:
             raise UntraceableError(f"its result {odd[0]} is not a tensor")
+        self.results = {
+            name: x.view(torch.uint8) if x.dtype == PACKED else x
+            for name, x in self.results.items()
+        }
         returned = {
             x.untyped_storage().data_ptr()
             for x in self.results.values()

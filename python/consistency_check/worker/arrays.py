@@ -12,6 +12,12 @@ Json = dict[str, Any]
 Function = Callable[..., Sequence[Any]]
 
 
+def are_bits(values: Any, view: Any) -> bool:
+    """Kernels return codes as bytes or as small floats, whichever their framework has."""
+    names = [str(x.dtype).removeprefix("torch.") for x in (values, view)]
+    return "uint8" in names and any(name.startswith(("float8", "float4")) for name in names)
+
+
 class NumPy:
     """Arrays are views of the shared memory, so the guards see whatever a kernel does to them."""
 
@@ -58,6 +64,8 @@ class NumPy:
 
     def store(self, view: Any, value: Any, *, adds: bool) -> None:
         values = self.to_host(value).reshape(view.shape)
+        if are_bits(values, view):
+            values = values.view(view.dtype)
         view[...] = view + values if adds else values
 
     def gradients(self, function: Function, inputs: list[Any], heads: list[Any]) -> Sequence[Any]:
@@ -105,6 +113,8 @@ class Torch(NumPy):
 
     def store(self, view: Any, value: Any, *, adds: bool) -> None:
         values = self.torch.as_tensor(value).detach().reshape(view.shape)
+        if are_bits(values, view):
+            values = values.view(view.dtype)
         view.copy_(view + values if adds else values.clone())
 
     def gradients(self, function: Function, inputs: list[Any], heads: list[Any]) -> Sequence[Any]:

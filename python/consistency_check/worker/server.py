@@ -7,6 +7,7 @@ import mmap
 import os
 import socket
 import struct
+import subprocess
 import sys
 import traceback
 from pathlib import Path
@@ -83,6 +84,8 @@ class Server:
                 return {"refusal": fault, "ends": True}
             if isinstance(error, NotImplementedError):
                 return {"refusal": str(error).partition("\n")[0] or "it is not implemented"}
+            if isinstance(error.__cause__, subprocess.CalledProcessError):
+                return {"refusal": f"its extension does not build\n{error}", "ends": True}
             return {"failure": f"the kernel raised an exception:\n{traceback_of(error)}"}
 
     def serve(self) -> None:

@@ -7,6 +7,7 @@
 
 #include "apps/option_values.hpp"
 #include "libconsistency/external/simulator.hpp"
+#include "libconsistency/hunt/trial.hpp"
 #include "libconsistency/io/memory_limit.hpp"
 
 namespace consistency::app {
@@ -19,7 +20,8 @@ constexpr const char* description =
 constexpr const char* footer = R"(Examples:
   consistency-check init linear > linear.json       write a spec to start from
   consistency-check linear.json --seed 7            check one seed
-  consistency-check linear.json --seeds 0..10000    hunt for flaky seeds
+  consistency-check linear.json --seeds 0..10000    look for flaky seeds
+  consistency-check hunt linear.json                find the input that breaks a kernel
   consistency-check shrink linear.json --seed 42    the smallest spec that still fails
   consistency-check linear.json --context cpu:f64 --context gpu:f16 --tolerance pytorch
   consistency-check linear.json --edges --seed 5    draw the inputs that break kernels
@@ -124,8 +126,8 @@ void add_output_options(CLI::App& command, Outputs& outputs) {
       ->excludes(format);
 }
 
-void add_hunt_options(CLI::App& command, HuntArguments& arguments,
-                      const std::string& duration_help) {
+void add_search_options(CLI::App& command, SearchArguments& arguments,
+                        const std::string& duration_help) {
   command
       .add_option_function<std::string>(
           "--for",
@@ -140,7 +142,7 @@ void add_hunt_options(CLI::App& command, HuntArguments& arguments,
 }
 
 void add_check_options(CLI::App& app, CheckArguments& check) {
-  add_hunt_options(app, check, "Run seed after seed for this long, such as 60s or 2h");
+  add_search_options(app, check, "Run seed after seed for this long, such as 60s or 2h");
   add_output_options(app, check.outputs);
   app.add_option("--filter", check.filters,
                  "Only the cases whose file, name, operator or cell has this text. Takes * and ?, "
@@ -177,6 +179,29 @@ void add_check_options(CLI::App& app, CheckArguments& check) {
       ->disable_flag_override();
   app.add_flag("--require-gpu", check.require_gpu,
                "Exit 3 without a device, rather than run gpu on the simulator");
+}
+
+void add_hunt_options(CLI::App& command, HuntArguments& hunt) {
+  add_search_options(command, hunt,
+                     "Hunt for this long in all; by default up to 30s for each spec");
+  command
+      .add_option("--trials", hunt.trials,
+                  "Stop after N trials of each case. With no --for, this repeats exactly")
+      ->type_name("N")
+      ->check(between(1, 1'000'000'000));
+  command
+      .add_option("--skip", hunt.skipped,
+                  "Leave out shapes, layouts, values, state or invariance. Repeatable")
+      ->type_name("KIND")
+      ->allow_extra_args(false)
+      ->delimiter(',')
+      ->check(CLI::IsMember(hunt::kind_names).description(""));
+  command.add_flag("--large", hunt.is_large, "Also try tensors past 2^31 elements");
+  add_text(command, "--save", hunt.save, "Write the findings to this folder, as specs that replay")
+      ->type_name("DIR");
+  add_output_options(command, hunt.outputs);
+  for (const char* const of_seeds : {"--seeds", "--quiet"})
+    command.remove_option(command.get_option(of_seeds));
 }
 
 void finish_check(const RunOptions& options, CheckArguments& check) {
@@ -292,13 +317,21 @@ Arguments parse_arguments(int argc, const char* const* argv) {
           "What goes to standard output")
       ->type_name("text|json")
       ->check(CLI::IsMember({"text", "json"}).description(""));
+  HuntArguments hunt;
+  hunt.program = argv[0];
+  CLI::App& hunt_command =
+      *add_command("hunt", "Vary a spec's shapes, layouts, values and call order until it fails");
+  RunOptions hunt_options(hunt_command, hunt,
+                          "Of the hunt. Else the environment's or the spec's, or 0");
+  add_hunt_options(hunt_command, hunt);
   ShrinkArguments shrink;
   CLI::App& shrink_command =
       *add_command("shrink", "Print the smallest spec that still has a failure");
   RunOptions shrink_options(
       shrink_command, shrink,
       "The failing seed. Else the environment's or the spec's, or the first from 0 that fails");
-  add_hunt_options(shrink_command, shrink, "Print the best so far after this long; 5m by default");
+  add_search_options(shrink_command, shrink,
+                     "Print the best so far after this long; 5m by default");
   ModuleArguments module;
   module.check.program = argv[0];
   CLI::App& module_command =
@@ -348,6 +381,10 @@ Arguments parse_arguments(int argc, const char* const* argv) {
   if (app.got_subcommand("module")) {
     finish_check(module_options, module.check);
     return module;
+  }
+  if (app.got_subcommand("hunt")) {
+    hunt_options.finish();
+    return hunt;
   }
   if (app.got_subcommand("shrink")) {
     shrink_options.finish();

@@ -37,19 +37,28 @@ struct PowerArguments : RunArguments {
 };
 
 /// What the commands that look for a failure take.
-struct HuntArguments : RunArguments {
+struct SearchArguments : RunArguments {
   std::optional<std::chrono::duration<double>> duration;
   int repeats = 1;
 };
 
-struct ShrinkArguments : HuntArguments {};
+struct ShrinkArguments : SearchArguments {};
+
+struct HuntArguments : SearchArguments {
+  std::string program;
+  Outputs outputs;
+  Names skipped;
+  std::optional<std::uint64_t> trials;
+  std::optional<std::string> save;
+  bool is_large = false;
+};
 
 /// What a report shows of a KernelBench solution, in place of the spec that was written for it.
 struct ModuleRun {
   std::string file, command;
 };
 
-struct CheckArguments : HuntArguments {
+struct CheckArguments : SearchArguments {
   std::string program;
   Outputs outputs;
   Names filters;
@@ -111,9 +120,9 @@ struct Message {
 };
 
 using Arguments =
-    std::variant<Message, CheckArguments, PowerArguments, ShrinkArguments, MergeArguments,
-                 ValidateArguments, InitArguments, OpsArguments, ContextsArguments, SchemaArguments,
-                 ModuleArguments, ServeArguments, SimulateArguments>;
+    std::variant<Message, CheckArguments, PowerArguments, HuntArguments, ShrinkArguments,
+                 MergeArguments, ValidateArguments, InitArguments, OpsArguments, ContextsArguments,
+                 SchemaArguments, ModuleArguments, ServeArguments, SimulateArguments>;
 
 /// Whether --bisect is given. It is read separately, since it must work even if parsing fails.
 bool is_for_bisect(int argc, const char* const* argv);

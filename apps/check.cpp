@@ -1,5 +1,4 @@
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <algorithm>
 
@@ -15,13 +14,6 @@
 
 namespace consistency::app {
 namespace {
-
-void check_save_folder(const std::string& folder) {
-  std::error_code error;
-  std::filesystem::create_directories(folder, error);
-  if (error || access(folder.c_str(), W_OK) != 0)
-    throw BadInput(fmt::format("--save: the folder \"{}\" cannot be made or written.", folder));
-}
 
 std::size_t count_cases(std::span<SpecFile> files, const CheckArguments& arguments,
                         const Catalogue& catalogue) {
@@ -104,12 +96,8 @@ void suggest_tolerance(const Spec& spec, const CheckArguments& arguments,
 void save_failures(const Spec& spec, const std::string& folder, CaseReport& report,
                    LiveOutput& live) {
   try {
-    for (const replay::Saved& saved : replay::save_failures(spec, report, folder)) {
-      live.say(fmt::format("saved {}{}", saved.spec.string(),
-                           saved.needs_its_context
-                               ? ", which needs its context: a recording cannot show this failure"
-                               : ""));
-    }
+    for (const replay::Saved& saved : replay::save_failures(spec, report, folder))
+      live.say(saved.notice());
   } catch (const BadInput& error) {
     live.lose_output(error);
   }

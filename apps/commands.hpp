@@ -10,6 +10,7 @@ Status run(const CheckArguments& arguments, const Catalogue& catalogue);
 Status run(const ModuleArguments& arguments, const Catalogue& catalogue);
 [[noreturn]] Status run(const SimulateArguments& arguments, const Catalogue& catalogue);
 Status run(const PowerArguments& arguments, const Catalogue& catalogue);
+Status run(const HuntArguments& arguments, const Catalogue& catalogue);
 Status run(const ShrinkArguments& arguments, const Catalogue& catalogue);
 Status run(const MergeArguments& arguments, const Catalogue& catalogue);
 Status run(const ValidateArguments& arguments, const Catalogue& catalogue);

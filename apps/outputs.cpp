@@ -51,6 +51,13 @@ void check_outputs(const Outputs& outputs) {
   }
 }
 
+void check_save_folder(const std::string& folder) {
+  std::error_code error;
+  std::filesystem::create_directories(folder, error);
+  if (error || access(folder.c_str(), W_OK) != 0)
+    throw BadInput(fmt::format("--save: the folder \"{}\" cannot be made or written.", folder));
+}
+
 bool shows_maps(const Outputs& outputs) {
   return (outputs.format == Format::text && !outputs.is_quiet && wants_colour()) ||
          std::ranges::count(outputs.files, &html_report, printer_for) > 0;

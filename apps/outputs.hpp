@@ -8,6 +8,9 @@ namespace consistency::app {
 /// does not waste a long sweep.
 void check_outputs(const Outputs& outputs);
 
+/// Makes the folder. Throws BadInput where it cannot be written.
+void check_save_folder(const std::string& folder);
+
 /// Whether any of the outputs shows error maps.
 bool shows_maps(const Outputs& outputs);
 

@@ -2,7 +2,7 @@
 # shellcheck shell=bash
 _consistency_check() {
   local tool=$1 word=$2 before=$3 command=${COMP_WORDS[1]} words=
-  local commands=" ops contexts init validate schema power shrink module simulate merge "
+  local commands=" ops contexts init validate schema power hunt shrink module simulate merge "
   [[ $commands == *" $command "* && $COMP_CWORD -gt 1 ]] || command=
 
   if [[ $before == --format ]]; then

@@ -1,10 +1,10 @@
 # Options and operators come from the program itself.
 function __consistency_check_options
-    set -l command (string match -r '^(?:ops|init|validate|power|shrink|module|simulate|merge)$' -- (commandline -opc)[2])
+    set -l command (string match -r '^(?:ops|init|validate|power|hunt|shrink|module|simulate|merge)$' -- (commandline -opc)[2])
     consistency-check $command --help | grep '^  -' | grep -oE -- '--[a-z-]+'
 end
 
-complete -c consistency-check -n __fish_use_subcommand -a 'ops contexts init validate schema power shrink module simulate merge'
+complete -c consistency-check -n __fish_use_subcommand -a 'ops contexts init validate schema power hunt shrink module simulate merge'
 complete -c consistency-check -n 'string match -q -- "-*" (commandline -ct)' -a '(__consistency_check_options)'
 complete -c consistency-check -n '__fish_seen_subcommand_from ops init' -f -a '(consistency-check ops | grep -xE "[a-z0-9_]+")'
 complete -c consistency-check -l format -x -a 'text json junit github'

@@ -1,6 +1,6 @@
 #compdef consistency-check
 # Options and operators come from the program itself.
-local -a subcommands=(ops contexts init validate schema power shrink module simulate merge)
+local -a subcommands=(ops contexts init validate schema power hunt shrink module simulate merge)
 local -a command=(${subcommands[(r)${(b)words[2]}]})
 (( CURRENT > 2 )) || command=()
 

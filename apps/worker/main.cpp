@@ -58,12 +58,13 @@ class PluginHost {
       throw CannotTest("the plug-in is for a later version of consistency-check");
   }
 
-  /// A `source` context's library exports `consistency_glued`. Its functions have the default
-  /// names, whatever the spec calls them.
+  /// Whether it is a `source` context's library.
+  bool is_glued() const { return dlsym(library_, "consistency_glued") != nullptr; }
+
+  /// A glued library's functions have the default names, whatever the spec calls them.
   ConsistencyFunction function_for(const Job& job) const {
-    void* const glued = dlsym(library_, "consistency_glued");
     const std::string name =
-        job.symbol.empty() || glued != nullptr ? "consistency_" + job.action : job.symbol;
+        job.symbol.empty() || is_glued() ? "consistency_" + job.action : job.symbol;
     void* const function = dlsym(library_, name.c_str());
     if (function == nullptr && !job.symbol.empty())
       throw CannotTest("the library does not export " + name);
@@ -100,11 +101,15 @@ class PluginHost {
       call_in(memory_.data());
     }
 
-    if (status == CONSISTENCY_OK) return reply(notes);
+    const std::string said = message.data();
+    if (status == CONSISTENCY_OK)
+      return reply(is_glued() ? cuda::checks::with_note(notes, said) : notes);
     const std::string reason =
-        message[0] != '\0' ? message.data() : "the plug-in returned " + std::to_string(status);
-    if (status != CONSISTENCY_UNSUPPORTED) throw KernelFault(reason);
-    refuse(reason);
+        said.empty() ? "the plug-in returned " + std::to_string(status) : said;
+    if (status == CONSISTENCY_UNSUPPORTED) return refuse(reason);
+    // An error that the kernel left to CUDA is none that its caller would have seen.
+    if (is_glued() && said.starts_with("CUDA reported")) throw KernelFault(reason);
+    reply(cuda::checks::declined_reply(reason));
   }
 
   void map(std::size_t bytes) {

@@ -43,4 +43,13 @@ std::string notes_reply(const Names& notes, bool took_fast_math) {
   return text_of({{"notes", notes}, {"took_fast_math", took_fast_math}});
 }
 
+std::string with_note(const std::string& reply, const std::string& note) {
+  if (note.empty()) return reply;
+  nlohmann::json longer = nlohmann::json::parse(reply.empty() ? "{}" : reply);
+  longer["notes"].push_back(note);
+  return text_of(longer);
+}
+
+std::string declined_reply(const std::string& reason) { return text_of({{"declined", reason}}); }
+
 }  // namespace consistency::cuda::checks

@@ -13,5 +13,10 @@ std::string refusal_reply(const std::string& reason, bool ends);
 
 /// The reply to a call that went well. Empty if there is nothing to say.
 std::string notes_reply(const Names& notes, bool took_fast_math);
+/// That reply with one more note, unless the note is empty.
+std::string with_note(const std::string& reply, const std::string& note);
+
+/// The reply to a call that the kernel ended by an exception or a status.
+std::string declined_reply(const std::string& reason);
 
 }  // namespace consistency::cuda::checks

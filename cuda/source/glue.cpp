@@ -56,9 +56,9 @@ class GlueWriter {
   /// the compiler say why they do not.
   std::pair<std::string, std::string> callers(const Binding::Function& function) const {
     if (function.launch.empty())
-      return {
-          fmt::format("[](auto... a) -> decltype(void({0}(a...))) {{ {0}(a...); }}", function.call),
-          fmt::format("[](auto... a) {{ {}(a...); }}", function.call)};
+      return {fmt::format("[](auto... a) -> decltype({0}(a...)) {{ return {0}(a...); }}",
+                          function.call),
+              fmt::format("[](auto... a) {{ return {}(a...); }}", function.call)};
     Names sizes;
     for (const Binding::Argument& size : function.launch) sizes.push_back(expression(size));
     return {fmt::format("glue::launcher({}, consistency_call, {{{}}}, [](auto kernel, dim3 grid, "

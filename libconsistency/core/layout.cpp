@@ -1,21 +1,36 @@
 #include "libconsistency/core/layout.hpp"
 
+#include <algorithm>
 #include <cmath>
+#include <numeric>
 
 namespace consistency {
 
 Placement placement_of(const Shape& shape, Layout layout) {
   const Index rank = std::ssize(shape);
+  std::vector<Index> inside_out(rank);
+  std::iota(inside_out.rbegin(), inside_out.rend(), 0);
+  if (layout == Layout::transposed && rank > 1) std::swap(inside_out[0], inside_out[1]);
+  if (layout == Layout::channels_last && rank > 2)
+    std::rotate(inside_out.begin(), inside_out.end() - 2, inside_out.end() - 1);
+
   Placement placement{Shape(rank), layout == Layout::misaligned ? 1 : 0, 0};
   Index stride = layout == Layout::strided ? 2 : 1;
-  for (Index step = 0; step < rank; ++step) {
-    const bool is_swapped = layout == Layout::transposed && rank > 1 && step < 2;
-    const Index axis = rank - 1 - (is_swapped ? 1 - step : step);
+  for (const Index axis : inside_out) {
+    if (layout == Layout::broadcast && axis == 0) continue;
     placement.strides[axis] = stride;
-    stride *= shape[axis] + (layout == Layout::padded && step == 0 ? 8 : 0);
+    stride *= shape[axis] + (layout == Layout::padded && axis == rank - 1 ? 8 : 0);
   }
   placement.span = placement.offset + stride;
   return placement;
+}
+
+SharedTensor first_slice_repeated(const Tensor& tensor) {
+  Tensor repeated(tensor.dtype(), tensor.shape());
+  const Index slices = tensor.shape().empty() ? 1 : tensor.shape().front();
+  for (Index i = 0; i < tensor.size(); ++i)
+    repeated.set(i, tensor.at(i % (tensor.size() / slices)));
+  return share(std::move(repeated));
 }
 
 SharedTensor laid_out(const Tensor& tensor, DType dtype, const Placement& placement) {

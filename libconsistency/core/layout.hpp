@@ -4,13 +4,15 @@
 
 namespace consistency {
 
-/// How an input lies in memory, for the kernels that take strides.
+/// How an input or an incoming gradient lies in memory, for the kernels that take strides.
 enum class Layout {
   contiguous,
-  transposed,  ///< Its last two axes are swapped.
-  strided,     ///< Each element has a gap after it.
-  padded,      ///< Each row has a gap after it.
-  misaligned,  ///< It starts one element past an aligned address.
+  transposed,     ///< Its last two axes are swapped.
+  strided,        ///< Each element has a gap after it.
+  padded,         ///< Each row has a gap after it.
+  misaligned,     ///< It starts one element past an aligned address.
+  channels_last,  ///< Its second axis is the innermost.
+  broadcast,      ///< Its first axis has a stride of 0, so every slice has the first one's values.
 };
 
 /// Where a tensor's elements lie in a block of memory. All three are counted in elements.
@@ -25,5 +27,8 @@ Placement placement_of(const Shape& shape, Layout layout);
 /// The block of memory that `placement` describes, as a flat tensor. Gaps between floats hold NaN,
 /// so that a kernel which reads one gives a wrong result.
 SharedTensor laid_out(const Tensor& tensor, DType dtype, const Placement& placement);
+
+/// The values that a broadcast tensor can hold: those of `tensor`'s first slice, in every slice.
+SharedTensor first_slice_repeated(const Tensor& tensor);
 
 }  // namespace consistency

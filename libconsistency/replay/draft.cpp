@@ -74,16 +74,6 @@ Json& node_of(Json& root, std::size_t position) {
   return graph != nullptr ? graph->items[position] : root;
 }
 
-void remove_key(Json& object, std::string_view key) {
-  std::erase_if(object.items, [&](const Json& member) { return member.key == key; });
-}
-
-Json json_object() { return parse_json("{}", "the edited spec", /*numbered=*/false); }
-
-Json json_list(const Shape& numbers) {
-  return parse_json(shape_text(numbers), "the edited spec", /*numbered=*/false);
-}
-
 void make_paths_absolute(Json& root, const std::filesystem::path& folder) {
   const auto make_absolute = [&](const std::filesystem::path& path) {
     return absolute(folder / path).lexically_normal();
@@ -93,15 +83,23 @@ void make_paths_absolute(Json& root, const std::filesystem::path& folder) {
     spec::rewrite_paths(*reference, make_absolute);
 }
 
-Draft Draft::of(const Spec& spec, const Failure& failure) {
-  if (spec.draws_sizes()) return of(spec.resized(failure.seed), failure);
-  Draft draft{*spec.source, {}};
-  Json& root = draft.root;
+Json settled_source(const Spec& spec) {
+  Json root = without(*spec.source, {"$schema", "sizes", "rng", "gradients"});
   settle_sizes(root, spec.program);
   if (!spec.folder.empty()) make_paths_absolute(root, spec.folder);
-  for (const char* const key :
-       {"$schema", "sizes", "rng", "edges", "gradients", "expected_failure"})
-    remove_key(root, key);
+  for (const TensorId id : spec.program.head_grads) {
+    const TensorInfo& head = spec.program.tensors[id];
+    if (head.layout == Layout::contiguous) continue;
+    object_at(object_at(root, "gradients"), head.name)
+        .set("layout", *spec.source->find("gradients")->find(head.name)->find("layout"));
+  }
+  return root;
+}
+
+Draft Draft::of(const Spec& spec, const Failure& failure) {
+  if (spec.draws_sizes()) return of(spec.resized(failure.seed), failure);
+  Draft draft{without(settled_source(spec), {"edges", "expected_failure"}), {}};
+  Json& root = draft.root;
   if (!spec.program.head_grads.empty()) remove_key(root, "head_grad");
   root.set("seed", parse_json(std::to_string(failure.seed), "--seed"));
 
@@ -149,14 +147,10 @@ void Draft::take_values(const Spec& spec, const Tensors& tensors) {
 std::string Draft::text(
     const std::function<Json(const std::string&, const Tensor&)>& entry_for) const {
   Json written = root;
-  Json gradients = json_object();
   for (const auto& [name, tensor] : values) {
     Json entry = entry_for(name, *tensor);
-    Json* const input = written.find("inputs")->find(name);
-    if (input == nullptr) {
-      gradients.set(name, std::move(entry));
-      continue;
-    }
+    Json* input = written.find("inputs")->find(name);
+    if (input == nullptr) input = &object_at(object_at(written, "gradients"), name);
     for (const char* const key : {"layout", "indices", "dtype"}) {
       if (const Json* const kept = input->find(key)) entry.set(key, *kept);
     }
@@ -166,7 +160,6 @@ std::string Draft::text(
     if (input.items.size() == 1 && input.find("shape") != nullptr)
       input.become(Json(*input.find("shape")));
   }
-  if (!gradients.items.empty()) written.set("gradients", std::move(gradients));
   return laid_out(written);
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "libconsistency/backend/catalogue.hpp"
+#include "libconsistency/io/json_edits.hpp"
 #include "libconsistency/report/failure.hpp"
 #include "libconsistency/spec/spec.hpp"
 
@@ -34,9 +35,10 @@ struct Draft {
 
 /// The node at `position` of a graph, or the spec itself.
 Json& node_of(Json& root, std::size_t position);
-void remove_key(Json& object, std::string_view key);
-Json json_object();
-Json json_list(const Shape& numbers);
+
+/// The JSON of a case whose sizes are not drawn. Its attributes and results have their numbers, and
+/// of its gradients only the layouts remain. Its contexts' paths are valid from the current folder.
+Json settled_source(const Spec& spec);
 
 /// Makes the paths of the contexts and the reference absolute. Relative ones start from `folder`.
 void make_paths_absolute(Json& root, const std::filesystem::path& folder);

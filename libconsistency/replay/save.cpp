@@ -148,4 +148,10 @@ std::vector<Saved> save_failures(const Spec& spec, const CaseReport& report,
   return saved;
 }
 
+Saved save_specs(const Json& specs, const CaseReport& report, const std::filesystem::path& parent) {
+  const Folder folder{{"spec.json", specs.text() + "\n"}};
+  return {write_folder(folder, parent / folder_name(report, report.first_seed)) / "spec.json",
+          true};
+}
+
 }  // namespace consistency::replay

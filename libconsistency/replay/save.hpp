@@ -11,6 +11,12 @@ struct Saved {
   /// True if replaying needs the original context. A recording cannot show a broken guard, or a
   /// failure of only the inference pass.
   bool needs_its_context;
+
+  std::string notice() const {
+    return "saved " + spec.string() +
+           (needs_its_context ? ", which needs its context: a recording cannot show this failure"
+                              : "");
+  }
 };
 
 /// Writes the worst seed of each group of failures as a folder in `parent`: a spec, its inputs,
@@ -18,5 +24,8 @@ struct Saved {
 /// failures must have their evidence. Throws BadInput.
 std::vector<Saved> save_failures(const Spec& spec, const CaseReport& report,
                                  const std::filesystem::path& parent);
+
+/// Writes a failure that only `specs`, the JSON of a hunt's finding, can replay.
+Saved save_specs(const Json& specs, const CaseReport& report, const std::filesystem::path& parent);
 
 }  // namespace consistency::replay

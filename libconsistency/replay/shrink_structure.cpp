@@ -164,7 +164,8 @@ bool shrink_graph(Shrinker& shrinker) {
 }
 
 bool shrink_options(Shrinker& shrinker) {
-  bool has_shrunk = accept_edit(
+  bool has_shrunk = accept_edit(shrinker, [](Json& root) { remove_key(root, "gradients"); });
+  has_shrunk |= accept_edit(
       shrinker, [](Json& root) { root.set("grad_req", Json::of_text("null", root.place)); });
   if (!shrinker.spec().program.initial_grads.empty())
     has_shrunk |= accept_edit(shrinker, [](Json& root) { remove_key(root, "grad_req"); });

@@ -38,7 +38,8 @@ struct Failure {
   std::string label = {};  ///< As the text report names it: a gradient goes by its input.
   int a_context = 0;
   int b_context = reference_context;
-  std::string guard = {};  ///< Empty for a comparison.
+  std::string guard = {};   ///< Empty for a comparison.
+  bool is_refusal = false;  ///< The crash was an exception or a status of the kernel's own.
 
   // The worst element.
   double error = 0;

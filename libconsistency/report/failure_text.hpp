@@ -10,6 +10,12 @@ namespace consistency {
 /// and then the details. `in_full` adds the tensors' first values and the explanation.
 void print_failure(Page& page, const Finding& finding, bool in_full);
 
+inline Page::Style style_of(Status status) {
+  return status == Status::pass   ? Page::Style::good
+         : status == Status::fail ? Page::Style::bad
+                                  : Page::Style::caution;
+}
+
 /// "ctx 1 (gpu:f32)", or "the reference".
 std::string side_text(const CaseReport& report, int context);
 

@@ -153,6 +153,33 @@ JsonValue suggestion_node(const Suggestion& suggestion) {
           {"remark", suggestion.remark}};
 }
 
+JsonValue hunt_node(const HuntRecord& hunt) {
+  const auto tried = [](const HuntRecord::Tried& one) -> JsonValue {
+    return {{"kind", one.kind},
+            {"trials", one.trials},
+            {"undecided", one.undecided},
+            {"varied", one.varied}};
+  };
+  const auto unsupported = [](const HuntRecord::Unsupported& one) -> JsonValue {
+    return {{"reason", one.reason}, {"first_trial", one.first_trial}, {"trials", one.trials}};
+  };
+  return {{"seed", hunt.seed},
+          {"trials", hunt.trials},
+          {"findings", hunt.findings},
+          {"tried", json_list(hunt.tried, tried)},
+          {"not_supported", json_list(hunt.unsupported, unsupported)},
+          {"not_tried", hunt.untried},
+          {"notes", hunt.notes}};
+}
+
+JsonValue trigger_node(const Trigger& trigger) {
+  return {{"kind", trigger.kind},
+          {"rule", trigger.rule},
+          {"shapes", trigger.shapes},
+          {"spec", JsonValue::parse(trigger.spec)},
+          {"reproduce", trigger.command}};
+}
+
 JsonValue case_node(const CaseReport& report) {
   JsonValue node{{"file", report.file}, {"name", report.name}, {"op", report.op}};
   if (report.matrix_index)
@@ -180,6 +207,8 @@ JsonValue case_node(const CaseReport& report) {
   for (const KnownFailure& known : report.known_failures)
     node["expected_failures"].push_back({{"reason", known.reason}, {"strict", known.is_strict}});
   if (report.suggestion) node["suggestion"] = suggestion_node(*report.suggestion);
+  if (report.hunt) node["hunt"] = hunt_node(*report.hunt);
+  if (report.trigger) node["finding"] = trigger_node(*report.trigger);
   if (!report.resume.empty()) node["resume"] = report.resume;
   if (const auto& shard = report.shard) {
     node["shard"] = {{"index", shard->index},

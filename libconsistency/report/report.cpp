@@ -106,7 +106,10 @@ std::vector<std::span<const CaseReport>> by_file(std::span<const CaseReport> cas
 
 std::string title_of(const CaseReport& report) {
   const std::string& name = report.name.empty() ? report.file : report.name;
-  return report.matrix_cell.empty() ? name : fmt::format("{} [{}]", name, report.matrix_cell);
+  std::string title =
+      report.matrix_cell.empty() ? name : fmt::format("{} [{}]", name, report.matrix_cell);
+  if (report.trigger) return title + " " + report.trigger->rule;
+  return report.hunt && report.hunt->findings > 0 ? title + ", apart from the findings" : title;
 }
 
 std::string_view verdict_of(Status status) {
@@ -135,6 +138,7 @@ SeedCount count_seeds(std::span<const CaseReport> cases) {
 }
 
 std::string Finding::command() const {
+  if (in->trigger) return in->trigger->command;
   return fmt::format("{} --seed {}", in->command, failure->seed);
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "libconsistency/report/hunt_record.hpp"
 #include "libconsistency/report/sweep_summary.hpp"
 
 // The one result model. Each format has a printer that reads it.
@@ -68,6 +69,8 @@ struct CaseReport {
   std::string resume = {};  ///< After an interruption, the command that runs the rest.
   std::optional<Shard> shard = {};
   std::optional<Suggestion> suggestion = {};
+  std::optional<HuntRecord> hunt = {};
+  std::optional<Trigger> trigger = {};  ///< Where it is the smallest case of a hunt's finding.
 
   bool has(Problem::Kind kind) const;
   /// The default freedoms without which some seed of a context would have failed.

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "libconsistency/report/failure_text.hpp"
+#include "libconsistency/report/hunt_text.hpp"
 #include "libconsistency/report/pass_text.hpp"
 #include "libconsistency/report/summary_text.hpp"
 
@@ -19,12 +20,6 @@ constexpr std::size_t runs_in_brief = 20;
 /// Within a run, failures beyond this many get one line each.
 constexpr std::ptrdiff_t failures_in_full = 40;
 constexpr std::size_t seeds_listed = 200;
-
-Style style_of(Status status) {
-  return status == Status::pass   ? Style::good
-         : status == Status::fail ? Style::bad
-                                  : Style::caution;
-}
 
 /// The cases of one spec file, printed as one section.
 class Section {
@@ -282,8 +277,11 @@ std::string text_report(std::span<const CaseReport> cases, bool colour) {
     const auto has_content = [](const CaseReport& c) {
       return !c.contexts.empty() && (c.summary.runs > 0 || !c.has(Problem::Kind::bad_input));
     };
-    if (std::ranges::any_of(section, has_content)) {
-      if (!page.text().empty()) page.line();
+    if (std::ranges::none_of(section, has_content)) continue;
+    if (!page.text().empty()) page.line();
+    if (section.front().hunt || section.front().trigger) {
+      print_hunts(page, section);
+    } else {
       Section(page, section).print();
     }
   }

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <boost/container/small_vector.hpp>
 
+#include "libconsistency/external/worker.hpp"
+
 namespace consistency {
 namespace {
 
@@ -22,6 +24,7 @@ Failure crash(Phase phase, int context, const KernelFault& fault) {
           .tensor = fault.tensor,
           .a_context = context,
           .guard = fault.guard,
+          .is_refusal = dynamic_cast<const external::KernelRefusal*>(&fault) != nullptr,
           .error = INFINITY,
           .location = fault.location,
           .explanation = {Cause::defect, {context}, lines}};

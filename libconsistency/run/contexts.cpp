@@ -69,7 +69,7 @@ void note_arguments(const Binding& binding, const Program& program, Names& notes
 Names notes_on(const Context& context, const Program& program) {
   Names notes = context.notes;
   if (context.binding) note_arguments(*context.binding, program, notes);
-  for (const TensorId id : program.inputs) {
+  for (const TensorId id : program.sources()) {
     const TensorInfo& input = program.tensors[id];
     if (input.layout == Layout::contiguous) continue;
     if (!context.binding ||

@@ -76,12 +76,19 @@ Tensors draw_sources(const Spec& spec, Seed seed) {
     CounterStream own(seed, tensor.name);
     drawn[source.tensor] = draw(distribution_of(source, seed), tensor.shape,
                                 numpy ? static_cast<RandomStream&>(*numpy) : own);
+    if (!source.special) continue;
+    const SharedTensor& plain = drawn[source.tensor];
+    drawn[source.tensor] =
+        with_special(*(tensor.dtype == DType::boolean ? stored_as(plain, DType::boolean) : plain),
+                     *source.special, seed);
   }
   return drawn;
 }
 
 Tensors draw_sources_for(const Spec& spec, const SourceFormats& formats, Seed seed) {
-  if (spec.generator.numpy) return with_edges(spec, draw_sources(spec, seed), formats, seed);
+  const auto is_special = [](const Draw& source) { return source.special.has_value(); };
+  if (spec.generator.numpy || std::ranges::any_of(spec.draws, is_special))
+    return with_edges(spec, draw_sources(spec, seed), formats, seed);
   Tensors drawn(spec.program.tensors.size());
   for (std::size_t i = 0; i < spec.draws.size(); ++i) {
     const Draw& source = spec.draws[i];
@@ -138,6 +145,8 @@ Tensors round_sources(const Spec& spec, const Tensors& drawn, const SourceFormat
     // An index is checked first, since rounding it would hide a fraction.
     if (formats[i].dtype == DType::i64) check_values(spec, spec.draws[i], *drawn[id]);
     sources[id] = rounded(drawn[id], formats[i]);
+    if (spec.program.tensors[id].layout == Layout::broadcast)
+      sources[id] = first_slice_repeated(*sources[id]);
     if (formats[i].dtype != DType::i64) check_values(spec, spec.draws[i], *sources[id]);
   }
   return sources;

@@ -3,6 +3,7 @@
 #include "libconsistency/core/dtype.hpp"
 #include "libconsistency/external/simulator.hpp"
 #include "libconsistency/graph/freedom.hpp"
+#include "libconsistency/random/special_values.hpp"
 
 namespace consistency::spec {
 namespace forms {
@@ -71,6 +72,9 @@ Form input_values() {
        field("indices", {flag},
              "In a graph or a custom operator: it is i64. For the latter, the integer dist implies "
              "that."),
+       field("tile_to", {numbers, {from(0, integer)}},
+             "A shape to repeat or cut the given values to."),
+       field("special", one_of(special_names), "Values to lay over the draw, as a hunt does."),
        field("dtype", one_of(all_dtypes), "Its own, in every context."),
        field("layout", one_of(layout_names), "How it lies in memory, for your own kernel.")}};
   return {either, {shape(), details}};
@@ -198,6 +202,21 @@ Form expectation() {
 
 Form expected_failure() { return one_or_list({either, {{text}, expectation()}}); }
 
+Form requirements() {
+  const Form limits{record,
+                    {field("min", from(0, integer), "The smallest size."),
+                     field("max", from(0, integer), "The largest size."),
+                     field("multiple_of", from(1, integer), "What the size is a multiple of."),
+                     field("power_of_two", {flag}, "The size is a power of two."),
+                     field("one_of", {numbers, {from(0, integer)}}, "The only sizes.")}};
+  return {record,
+          {field("sizes", {table, {{word}, {either, {from(0, integer), limits}}}},
+                 "For an axis, such as data.shape[1]: its one size, or its limits."),
+           field("finite", {flag}, "No input holds a NaN or an infinity."),
+           field("nonempty", {flag}, "No axis has the size 0."),
+           field("layouts", one_or_list(one_of(layout_names)), "The only layouts.")}};
+}
+
 Form whole_spec() {
   const Form request = one_of({"write", "add", "null"});
   const Form head_file{record, {field("file", {text}, "A tensor file that holds output.grad.")}};
@@ -231,6 +250,10 @@ Form whole_spec() {
           field("rng", generator(), "The random generator."),
           field("sizes", {table, {{word}, size()}}, "Sizes that each seed draws, by name."),
           field("edges", {flag}, "Draw the inputs that break kernels."),
+          field("requires", requirements(),
+                "What the kernel needs of its inputs. A hunt stays inside it."),
+          field("promises", one_or_list(one_of(promise_names)),
+                "What a hunt holds the kernel to, bit for bit."),
           field("matrix", {table, {{text}, {list, {{anything}}}}},
                 "Lists of values by dotted path. Their product gives the cases."),
           field("expected_failure", expected_failure(), "A known failure, with its reason."),

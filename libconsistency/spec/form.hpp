@@ -1,6 +1,9 @@
 #pragma once
 
+#include <algorithm>
+
 #include "libconsistency/graph/attributes.hpp"
+#include "libconsistency/io/json.hpp"
 
 namespace consistency::spec {
 
@@ -47,9 +50,17 @@ struct Form {
   Names keys() const;
 };
 
-inline const Names layout_names{"contiguous", "transposed", "strided", "padded", "misaligned"};
+inline const Names layout_names{"contiguous", "transposed",    "strided",  "padded",
+                                "misaligned", "channels_last", "broadcast"};
+inline const Names promise_names{"repeatable", "batch_invariant"};
 inline const Names device_names{"cpu", "gpu", "cuda", "cuda-sim"};
 inline const Names framework_names{"torch", "jax", "numpy"};
+
+/// The member of an enum whose names are `names`, in order.
+template <class Enum>
+Enum named_by(const Json& word, const Names& names, std::string_view what) {
+  return static_cast<Enum>(std::ranges::find(names, word.as_choice(names, what)) - names.begin());
+}
 
 /// The form of a whole spec.
 const Form& spec_form();

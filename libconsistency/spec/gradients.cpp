@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "libconsistency/graph/backward.hpp"
+#include "libconsistency/io/json_edits.hpp"
 #include "libconsistency/spec/inputs.hpp"
 
 namespace consistency::spec {
@@ -54,6 +55,14 @@ void require_stated_shape(const GradientPlan::StatedShape& stated, Sizes& sizes,
   }
 }
 
+void settle_gradients(const GradientPlan& plan, Sizes& sizes, Program& program) {
+  for (const auto& stated : plan.stated_shapes) require_stated_shape(stated, sizes, program);
+  for (const TensorId id : program.head_grads) {
+    TensorInfo& head = program.tensors[id];
+    if (plan.layouts.contains(head.name)) head.layout = plan.layouts.at(head.name);
+  }
+}
+
 void read_values(const Json& gradients, Files& files, SizeReader& formulas, GradientPlan& plan,
                  Spec& spec) {
   const std::span draws = std::span(spec.draws).subspan(spec.program.inputs.size());
@@ -62,11 +71,18 @@ void read_values(const Json& gradients, Files& files, SizeReader& formulas, Grad
   gradients.allow_only(names, "drawn gradient");
   for (const Json& entry : gradients.items) {
     Draw& draw = draws[std::ranges::find(names, entry.key) - names.begin()];
+    plan.layouts[entry.key] = read_layout(entry);
+    if (plan.layouts[entry.key] != Layout::contiguous && entry.key.ends_with(".initial"))
+      entry.find("layout")->fail("a kernel writes this tensor, so it is contiguous. Remove this.");
+    draw.special = read_special(entry);
+    if (entry.is(Json::Kind::object) && without(entry, {"layout", "special"}).items.empty())
+      continue;
     if (!std::holds_alternative<Normal>(draw.distribution))
       entry.fail(R"("head_grad" gives this already. Keep one of the two.)");
     const Input input = read_input(entry, files, formulas);
     plan.stated_shapes.push_back({entry.key, input.shape, entry.place});
-    draw = {draw.tensor, input.distribution.value_or(Normal{}), entry.place};
+    draw.distribution = input.distribution.value_or(Normal{});
+    draw.place = entry.place;
     if (input.is_boolean() || std::holds_alternative<Boxes>(draw.distribution))
       entry.expected("real numbers");
   }
@@ -103,13 +119,13 @@ GradientPlan read_gradients(const Json& root, Files& files, SizeReader& formulas
     spec.draws.push_back({id, Normal{}, root.find("grad_req")->place});
   if (const Json* const gradients = root.find("gradients"))
     read_values(*gradients, files, formulas, plan, spec);
-  for (const auto& stated : plan.stated_shapes) require_stated_shape(stated, sizes, program);
+  settle_gradients(plan, sizes, program);
   return plan;
 }
 
 void add_gradients(const GradientPlan& plan, Sizes& sizes, Program& program) {
   add_backward(program, plan.requests, plan.outputs_are_head_grads);
-  for (const auto& stated : plan.stated_shapes) require_stated_shape(stated, sizes, program);
+  settle_gradients(plan, sizes, program);
 }
 
 }  // namespace consistency::spec

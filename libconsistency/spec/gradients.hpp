@@ -18,6 +18,7 @@ struct GradientPlan {
   std::map<TensorId, GradReq> requests;
   bool outputs_are_head_grads = false;
   std::vector<StatedShape> stated_shapes = {};
+  std::map<std::string, Layout> layouts = {};
 };
 
 /// Reads "grad_req", "head_grad" and "gradients". Gives the plan, and adds to the spec the backward

@@ -5,21 +5,13 @@
 #include <algorithm>
 #include <set>
 
-#include "libconsistency/spec/form.hpp"
+#include "libconsistency/io/json_edits.hpp"
 #include "libconsistency/spec/inputs.hpp"
 #include "libconsistency/spec/stated_dtypes.hpp"
 #include "libconsistency/spec/tracer.hpp"
 
 namespace consistency::spec {
 namespace {
-
-Layout read_layout(const Json& input) {
-  const Json* const layout = input.is(Json::Kind::object) ? input.find("layout") : nullptr;
-  if (layout == nullptr) return Layout::contiguous;
-  const Names& names = layout_names;
-  return static_cast<Layout>(std::ranges::find(names, layout->as_choice(names, "layout")) -
-                             names.begin());
-}
 
 bool is_custom(const Json& root) {
   const Json* const op = root.find("op");
@@ -46,12 +38,9 @@ class GraphReader {
   void read_inputs(const Json& root, Files& files, bool takes_indices) {
     for (const Json& entry : root.find("inputs")->members()) {
       if (entry.is(Json::Kind::null)) continue;
-      Json values = entry;
-      std::erase_if(values.items, [&](const Json& member) {
-        return member.key == "layout" || member.key == "dtype" ||
-               (takes_indices && member.key == "indices");
-      });
-      Input input = read_input(values, files, formulas_);
+      Input input =
+          read_input(without(entry, takes_indices ? Names{"dtype", "indices"} : Names{"dtype"}),
+                     files, formulas_);
       std::optional<DType> dtype = stated_dtype(root, entry.key);
       if (auto* const given =
               input.distribution ? std::get_if<Given>(&*input.distribution) : nullptr) {
@@ -66,7 +55,8 @@ class GraphReader {
                               std::move(input.shape),
                               std::move(input.distribution),
                               dtype,
-                              read_layout(entry)});
+                              read_layout(entry),
+                              read_special(entry)});
       assembler_.catch_up();
     }
   }

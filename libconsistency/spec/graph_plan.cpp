@@ -40,6 +40,7 @@ void GraphAssembler::add_input(const InputPlan& input) {
                  input.distribution.value_or(usual_distribution(input.dtype.value_or(DType::f32))),
                  input.name.place);
   declare(id, input.name.place);
+  draws_.back().special = input.special;
   if (!input.distribution || std::holds_alternative<Boxes>(*input.distribution))
     awaiting_operator_.insert(id);
 }

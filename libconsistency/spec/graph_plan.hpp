@@ -24,6 +24,7 @@ struct InputPlan {
   std::optional<Distribution> distribution;  ///< None where the operator is to choose.
   std::optional<DType> dtype;
   Layout layout;
+  std::optional<Special> special;
 };
 
 struct NodePlan {

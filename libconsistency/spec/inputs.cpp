@@ -5,6 +5,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "libconsistency/io/json_edits.hpp"
+#include "libconsistency/io/memory_limit.hpp"
+#include "libconsistency/spec/form.hpp"
+
 namespace consistency::spec {
 namespace {
 
@@ -115,6 +119,33 @@ Input read_from_file(const Json& entry, const Json& path, Files& files) {
   return {ShapeFormula::of(values->shape()), Given{values}};
 }
 
+/// The given values, repeated or cut along each axis.
+Input tiled(const Input& input, const Json& target) {
+  const auto* const given = input.distribution ? std::get_if<Given>(&*input.distribution) : nullptr;
+  if (given == nullptr) target.fail(R"(this needs the "file" or the "values" to repeat.)");
+  const Tensor& tile = *given->tensor;
+  const Shape shape = target.as_shape();
+  if (shape.size() != tile.shape().size() || tile.size() == 0 || tile.dtype() == DType::raw)
+    target.fail(fmt::format("values of shape {} and dtype {} cannot be repeated to this shape.",
+                            shape_text(tile.shape()), name_of(tile.dtype())));
+  if (static_cast<std::uint64_t>(element_count(shape)) * size_of(tile.dtype()) > usable_memory())
+    target.fail("this shape does not fit in memory.");
+  Tensor whole(tile.dtype(), shape);
+  for (Index i = 0; i < whole.size(); ++i) {
+    Index from = 0;
+    for (Index axis = std::ssize(shape), rest = i, stride = 1; axis-- > 0; rest /= shape[axis]) {
+      from += rest % shape[axis] % tile.shape()[axis] * stride;
+      stride *= tile.shape()[axis];
+    }
+    whole.set(i, tile.at(from));
+  }
+  return {ShapeFormula::of(shape), Given{share(std::move(whole))}};
+}
+
+const Json* option_of(const Json& entry, std::string_view key) {
+  return entry.is(Json::Kind::object) ? entry.find(key) : nullptr;
+}
+
 }  // namespace
 
 bool Input::is_boolean() const {
@@ -124,23 +155,36 @@ bool Input::is_boolean() const {
                           : std::holds_alternative<Boolean>(*distribution);
 }
 
+Layout read_layout(const Json& entry) {
+  const Json* const name = option_of(entry, "layout");
+  return name != nullptr ? named_by<Layout>(*name, layout_names, "layout") : Layout::contiguous;
+}
+
+std::optional<Special> read_special(const Json& entry) {
+  const Json* const name = option_of(entry, "special");
+  if (name == nullptr) return {};
+  return named_by<Special>(*name, special_names, "special");
+}
+
 Input read_input(const Json& entry, Files& files, SizeReader& sizes) {
   if (entry.is(Json::Kind::list)) return {sizes.shape(entry), {}};
   if (!entry.is(Json::Kind::object)) {
     entry.expected(R"(a shape such as [2, 3], or an object with "shape", "values" or "file")");
   }
+  if (Json rest = without(entry, {"layout", "special"}); rest.items.size() < entry.items.size())
+    return read_input(rest, files, sizes);
   if (const Json* const dist = entry.find("dist"); dist != nullptr && dist->literal == "like") {
-    Json example = entry;
-    std::erase_if(example.items, [](const Json& member) { return member.key == "dist"; });
     if (entry.find("values") == nullptr && entry.find("file") == nullptr)
       dist->fail(R"(this needs the "file" or the "values" to draw like.)");
-    Input input = read_input(example, files, sizes);
+    Input input = read_input(without(entry, {"dist"}), files, sizes);
     if (input.is_boolean()) dist->fail("a mask stays as it is. Remove this.");
     const SharedTensor& values = std::get<Given>(input.distribution.value()).tensor;
     if (values->dtype() == DType::raw) dist->fail("codes stay as they are. Remove this.");
     input.distribution = Like(values);
     return input;
   }
+  if (const Json* const shape = entry.find("tile_to"))
+    return tiled(read_input(without(entry, {"tile_to"}), files, sizes), *shape);
   if (const Json* const values = entry.find("values")) return read_values(entry, *values);
   if (const Json* const path = entry.find("file")) return read_from_file(entry, *path, files);
 

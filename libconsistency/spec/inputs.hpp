@@ -1,6 +1,8 @@
 #pragma once
 
+#include "libconsistency/core/layout.hpp"
 #include "libconsistency/random/distribution.hpp"
+#include "libconsistency/random/special_values.hpp"
 #include "libconsistency/spec/files.hpp"
 #include "libconsistency/spec/sizes.hpp"
 
@@ -15,6 +17,9 @@ struct Input {
   bool is_boolean() const;
 };
 
+/// Reads all of `entry` but the keys of the two functions below.
 Input read_input(const Json& entry, Files& files, SizeReader& sizes);
+Layout read_layout(const Json& entry);
+std::optional<Special> read_special(const Json& entry);
 
 }  // namespace consistency::spec

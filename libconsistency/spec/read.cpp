@@ -89,6 +89,8 @@ Spec read_keys(const Normalised& normalised, const Catalogue& catalogue, spec::F
   spec::read_recordings(root, files, spec);
   spec::read_tolerance(root, spec);
   spec::read_expectations(root, spec);
+  spec.requirements = spec::read_requirements(root, spec.program);
+  spec.promises = spec::read_promises(root);
   if (const Json* const edges = root.find("edges")) {
     spec.edges = edges->as_flag();
     if (spec.edges && spec.seed_fixed_by)

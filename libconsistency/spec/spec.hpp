@@ -6,6 +6,8 @@
 #include "libconsistency/backend/backend.hpp"
 #include "libconsistency/compare/tolerance.hpp"
 #include "libconsistency/io/json.hpp"
+#include "libconsistency/random/special_values.hpp"
+#include "libconsistency/spec/requirements.hpp"
 
 namespace consistency {
 
@@ -19,6 +21,7 @@ struct Draw {
   Distribution distribution;
   Place place;
   Lattice lattice = {};
+  std::optional<Special> special = {};
 };
 
 /// The spec's "rng": which random generator draws the inputs.
@@ -67,6 +70,8 @@ struct Spec {
   Cast cast = Cast::shared;
   bool edges = false;
   std::vector<Expectation> expectations;
+  Requirements requirements;
+  Promises promises;
   std::optional<Seed> seed;
   /// Set only where sizes are drawn. `sizes` lists those of `program`, as "K=7, M=33", and `plan`
   /// rebuilds the program for others.

@@ -370,6 +370,11 @@ Operator bitcast_operator() {
       .inputs = {{.name = "data",
                   .layout = "any shape",
                   .differentiable = false,
+                  .natural_distribution =
+                      [](const Node& node) {
+                        return usual_distribution(
+                            parse_dtype(node.attributes.choice("from")).value());
+                      },
                   .dtype_in =
                       [](const Node& node) {
                         return parse_dtype(node.attributes.choice("from"));

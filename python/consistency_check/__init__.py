@@ -40,6 +40,7 @@ def assert_consistent(
     device: Literal["cpu", "cuda", "cuda-sim", "gpu"] | None = None,
     backward: Callable[..., object] | None = None,
     edges: bool = False,
+    hunt: bool | float = False,
     strict: bool = False,
     sample: int | None = None,
     save: str | os.PathLike[str] | None = None,
@@ -64,6 +65,9 @@ def assert_consistent(
     range. `context` and `spec` add any other keys of a context and of a spec. `strict`,
     `sample` and `save` are the command's `--strict`, `--sample` and `--save`.
 
+    With `hunt`, a pass is followed by the command `hunt`, for 30 seconds or as many as are given.
+    Its report is then under "hunt".
+
     Returns the JSON report. Raises AssertionError with the text report on a failure, ValueError
     for bad arguments, and CouldNotTest where nothing could be compared.
     """
@@ -72,9 +76,8 @@ def assert_consistent(
     from ._pickling import dumps
 
     __tracebackhide__ = True
-    options = _options(seeds, strict=strict, sample=sample)
-    if save is not None:
-        options.append(f"--save={Path(save).absolute()}")
+    saving = [] if save is None else [f"--save={Path(save).absolute()}"]
+    options = [*_options(seeds, strict=strict, sample=sample), *saving]
     with server() as running:
         if (
             reference is not None
@@ -119,17 +122,22 @@ def assert_consistent(
         own |= {"python": sys.executable, **(context or {}), "dtypes": dtypes}
         name = _name_of(fn) if reference else getattr(fn, "__name__", op)
         spec_file, report_file = running.folder / "spec.json", running.folder / "report.json"
-        spec_file.write_text(json.dumps({"name": name, "edges": edges} | whole | dict(spec or {})))
+        spec_file.write_text(json.dumps({"name": name, "edges": edges} | _merged(whole, spec)))
         report_file.unlink(missing_ok=True)
         code, text = running.run([str(spec_file), *options, f"--report={report_file}"])
         report = _read(report_file)
+        again = f"seeds={report['seeds']['failing'][0]}" if report.get("failures") else ""
+        if hunt and code == 0:
+            first = report["seeds"]["first"]
+            limit = [] if hunt is True else [f"--for={hunt}"]
+            code, text = running.run(
+                ["hunt", str(spec_file), f"--seed={first}", *limit, *saving, f"--report={report_file}"]
+            )
+            report["hunt"], again = _read(report_file), f"seeds={first}, hunt={hunt}"
 
     lines = [line for line in text.splitlines() if not line.startswith(("Reproduce: ", "Next: "))]
-    if code == 1 and report["seeds"]["failing"]:
-        seed = report["seeds"]["failing"][0]
-        lines.append(
-            f"Repeat it: assert_consistent({_name_of(fn)}, {definition}, ..., seeds={seed})"
-        )
+    if code == 1 and again:
+        lines.append(f"Repeat it: assert_consistent({_name_of(fn)}, {definition}, ..., {again})")
     _conclude(code, "\n".join(lines))
 
     judged = report["cases"][0]["contexts"][0]
@@ -175,6 +183,15 @@ def assert_spec_consistent(
         )
         _conclude(done.returncode, (done.stdout + done.stderr).rstrip("\n"))
         return _read(report)
+
+
+def _merged(whole: Json, more: Mapping[str, Any] | None) -> Json:
+    """The user's keys replace ours, but the sizes that each requires both hold."""
+    merged = whole | dict(more or {})
+    if "requires" in whole:
+        sizes = whole["requires"]["sizes"] | dict(merged["requires"].get("sizes", {}))
+        merged["requires"] = {**merged["requires"], "sizes": sizes}
+    return merged
 
 
 def _options(seeds: object, *, strict: bool, sample: int | None) -> list[str]:

@@ -28,13 +28,15 @@ class Slot:
     place: int
     dtype: torch.dtype
     device: torch.device
+    shape: tuple[int, ...]
     strides: tuple[int, ...] | None
 
     def restore(self, tensor: Tensor, *, moves: bool) -> Tensor:
         device = self.device if moves else tensor.device
         if self.dtype == PACKED:
             return tensor.to(device, torch.uint8).view(PACKED)
-        if self.strides is None:
+        # A hunt gives other shapes and layouts.
+        if self.strides is None or tensor.shape != self.shape or not tensor.is_contiguous():
             return tensor.to(device, self.dtype)
         return torch.empty_strided(
             tensor.shape, self.strides, dtype=self.dtype, device=device
@@ -171,7 +173,7 @@ class Example:
         is_usual = tensor.is_contiguous() or 0 in tensor.stride()
         self.tensors[name] = tensor
         self.slots[name] = Slot(
-            len(self.slots), dtype, tensor.device, None if is_usual else tensor.stride()
+            len(self.slots), dtype, tensor.device, tuple(tensor.shape), None if is_usual else tensor.stride()
         )
         return self.slots[name]
 
@@ -281,6 +283,15 @@ def describe(
         "op": "custom",
         "inputs": entries,
         "grad_req": requests,
+        # A module was built for its parameters' shapes.
+        "requires": {
+            "sizes": {
+                f"{name}.shape[{axis}]": size
+                for name, slot in example.slots.items()
+                if slot not in arguments
+                for axis, size in enumerate(slot.shape)
+            }
+        },
         "reference": {"call": f"{MODULE}:reference", **place},
         "contexts": [
             {

@@ -244,6 +244,20 @@ struct Probe {
   }
 };
 
+/// A status that is not 0, or false, becomes a note. A hunt takes it for a refusal.
+template <class Function, class... Arguments>
+void call_noting_status(const ConsistencyCall* call, Function function, Arguments... arguments) {
+  using Status = decltype(function(arguments...));
+  if constexpr (std::is_same_v<Status, bool>) {
+    if (!function(arguments...)) snprintf(call->message, call->message_size, "returned false");
+  } else if constexpr (std::is_integral_v<Status> || std::is_enum_v<Status>) {
+    if (const auto status = static_cast<long>(function(arguments...)); status != 0)
+      snprintf(call->message, call->message_size, "returned %ld", status);
+  } else {
+    function(arguments...);
+  }
+}
+
 /// Plain pointers let a template deduce its types. Where they do not fit, the others convert.
 template <class Typed, class Loose, class... Arguments>
 int invoke(const ConsistencyCall* call, Typed typed, Loose loose, Arguments... arguments) {
@@ -253,9 +267,9 @@ int invoke(const ConsistencyCall* call, Typed typed, Loose loose, Arguments... a
                 "a float in args is passed for an integer");
   try {
     if constexpr (std::is_invocable_v<Typed, decltype(plain(arguments))...>) {
-      typed(plain(arguments)...);
+      call_noting_status(call, typed, plain(arguments)...);
     } else {
-      loose(arguments...);
+      call_noting_status(call, loose, arguments...);
     }
   } catch (const std::bad_alloc&) {
     snprintf(call->message, call->message_size, "the machine has too little memory for the kernel");

@@ -5,6 +5,7 @@
 #include "libconsistency/report/failure_text.hpp"
 #include "libconsistency/report/html/assets.hpp"
 #include "libconsistency/report/html/figures.hpp"
+#include "libconsistency/report/hunt_text.hpp"
 #include "libconsistency/report/markup.hpp"
 #include "libconsistency/report/pass_text.hpp"
 #include "libconsistency/report/summary_text.hpp"
@@ -125,7 +126,7 @@ class HtmlPage {
 
   void write_explanation(const Finding& finding) {
     for (const std::string& sentence : finding.failure->explanation.sentences) paragraph(sentence);
-    add(fmt::format("<p><code>{}</code></p>\n", shown(finding.command())));
+    add(fmt::format("<p><code>{}</code></p>\n", markup_text(finding.command())));
   }
 
   void write_case(const CaseReport& report) {
@@ -139,6 +140,7 @@ class HtmlPage {
                   : fmt::format("{}, {}, {} tolerance", report.file,
                                 range_text(report.first_seed, summary.runs), report.tolerance),
               "faint");
+    if (report.trigger) paragraph("Smallest case: " + report.trigger->shapes);
     for (const std::string& line : report.attributes) paragraph(line, "faint");
     for (const Problem& problem : report.problems) paragraph(problem.message, "error");
     for (const std::string& line : known_failure_lines(report)) paragraph(line, "error");
@@ -163,6 +165,14 @@ class HtmlPage {
       add(html::histogram_figure(summary.shares));
     }
     for (const Finding& finding : leading_findings(report)) write_failure(finding);
+    if (report.hunt) write_coverage(*report.hunt);
+  }
+
+  void write_coverage(const HuntRecord& hunt) {
+    for (const auto& [title, lines] : coverage_of(hunt)) {
+      heading(title);
+      for (const std::string& line : lines) paragraph(line);
+    }
   }
 
   void write_pairs(const CaseReport& report) {

@@ -37,6 +37,14 @@ class Trace:
     constants: Tensors = field(default_factory=dict)
 
 
+def _tiled(tensor: Tensor, shape: list[int]) -> Tensor:
+    """As a spec's "tile_to"."""
+    for axis, size in enumerate(shape):
+        if size != tensor.shape[axis]:
+            tensor = tensor.index_select(axis, torch.arange(size) % tensor.shape[axis])
+    return tensor.contiguous()
+
+
 def _example(entry: Json, integer: int, device: str) -> Tensor:
     """Only its shape and dtype matter, but it must not make the reference raise an error."""
     if entry["dtype"] not in DTYPES:
@@ -68,7 +76,7 @@ class Tracing:
         for place, entry in enumerate(examples):
             real = reference.real_inputs
             leaf = (
-                real[place].to(reference.device, DTYPES[entry["dtype"]]).contiguous()
+                _tiled(real[place], entry["shape"]).to(reference.device, DTYPES[entry["dtype"]])
                 if real
                 else _example(entry, integer, reference.device)
             )

@@ -41,6 +41,14 @@ def machine_fault(error: BaseException | None) -> str | None:
     return None
 
 
+def is_clean(error: Exception) -> bool:
+    """Whether the kernel turned its inputs down, and neither its device nor its results are at
+    fault."""
+    functions = {frame.name for frame in traceback.extract_tb(error.__traceback__)}
+    is_of_device = any(words in str(error) for words in ("CUDA error", "Error [CUDA]"))
+    return not is_of_device and not functions.isdisjoint({"invoke", "gradients"})
+
+
 def traceback_of(error: BaseException) -> str:
     """Without the frames of this worker."""
     own = str(Path(__file__).parents[1])
@@ -86,7 +94,8 @@ class Server:
                 return {"refusal": str(error).partition("\n")[0] or "it is not implemented"}
             if isinstance(error.__cause__, subprocess.CalledProcessError):
                 return {"refusal": f"its extension does not build\n{error}", "ends": True}
-            return {"failure": f"the kernel raised an exception:\n{traceback_of(error)}"}
+            kind = "declined" if is_clean(error) else "failure"
+            return {kind: f"the kernel raised an exception:\n{traceback_of(error)}"}
 
     def serve(self) -> None:
         if self.options.device == "cuda-sim":

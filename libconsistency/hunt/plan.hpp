@@ -1,0 +1,46 @@
+#pragma once
+
+#include "libconsistency/hunt/range.hpp"
+
+namespace consistency::hunt {
+
+struct PlannedTrial {
+  Kind kind;
+  Trial trial;
+};
+
+/// The trials of a hunt, cheapest and likeliest first. Each varies one thing from `home`. After
+/// those it combines them at random. The order depends on nothing but the spec and the options.
+class Plan {
+ public:
+  Plan(const Quarry& quarry, const Options& options, Trial home);
+
+  /// None when it has ended.
+  std::optional<PlannedTrial> next();
+  /// How many of the trials that vary one thing have not been given out, by kind.
+  std::map<Kind, std::size_t> left() const;
+  /// What it leaves out, and why.
+  const Names& omissions() const { return omissions_; }
+
+ private:
+  void add(Kind kind, std::size_t rank, Trial trial);
+  void plan_shapes(std::size_t dimension);
+  void plan_layouts();
+  void plan_values();
+  void plan_state();
+  PlannedTrial combination(std::uint64_t number) const;
+
+  const Quarry& quarry_;
+  const Options& options_;
+  Trial home_;
+  std::multimap<double, PlannedTrial> queue_;  ///< By rank and cost.
+  std::vector<std::pair<std::string, Layout>> layouts_;
+  std::vector<std::pair<std::string, Special>> specials_;
+  std::uint64_t combinations_ = 0;
+  Names omissions_;
+};
+
+/// The trial with its other dimensions cut until it is light, as far as they can be.
+Trial lightened(const Quarry& quarry, Trial trial, std::optional<std::size_t> kept = {});
+
+}  // namespace consistency::hunt

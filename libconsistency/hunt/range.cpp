@@ -1,0 +1,138 @@
+#include "libconsistency/hunt/range.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "libconsistency/backend/binding.hpp"
+#include "libconsistency/external/worker.hpp"
+#include "libconsistency/run/draws.hpp"
+
+namespace consistency::hunt {
+namespace {
+
+using enum Outcome::Verdict;
+
+/// "ctx 0 returned 3", where a C function gave a status.
+std::string status_returned(const CaseReport& report) {
+  for (const auto& [context, notes] : report.summary.observed) {
+    for (const std::string& note : notes) {
+      if (note.starts_with("returned ")) return context_text(context) + " " + note;
+    }
+  }
+  return "";
+}
+
+/// The line of a crash that has the exception's own words.
+std::string words_of(const Failure& failure) {
+  const Names& lines = failure.explanation.sentences;
+  const auto last = std::find_if(lines.rbegin(), lines.rend(), [](const std::string& line) {
+    return !line.starts_with(' ') && line.substr(0, line.find(':')).ends_with("Error");
+  });
+  return last != lines.rend() ? context_text(failure.a_context) + " raised " + *last : lines.back();
+}
+
+}  // namespace
+
+const Outcome& Range::outcome_of(const Trial& trial) {
+  if (!has_run(trial))
+    outcomes_.emplace(trial, isolates_ ? run_afresh({&trial, 1}) : run(trial, {}));
+  return outcomes_.at(trial);
+}
+
+Outcome Range::run_afresh(std::span<const Trial> trials, ReportExtras extras) {
+  external::Worker::end_idle();
+  history_.clear();
+  for (const Trial& trial : trials.first(trials.size() - 1)) run(trial, {});
+  return run(trials.back(), extras);
+}
+
+void Range::isolate_trials() {
+  isolates_ = true;
+  std::erase_if(outcomes_, [](const auto& known) { return known.second.has_failed(); });
+}
+
+Outcome Range::run(const Trial& trial, ReportExtras extras) {
+  const double elements = quarry_.elements_of(trial);
+  const bool is_large = options_.is_large && elements > large_elements;
+  if (elements > most_work && !is_large) return {too_large};
+  std::optional<Spec> spec = quarry_.realise(trial);
+  if (!spec) return {invalid};
+  const double work = work_of(*spec);
+  if (work > (is_large ? 64 * elements : most_work)) return {too_large};
+  if (is_large && spec->tolerance.is_derived()) spec->sample = large_sample;
+  if (const auto problem = problem_in([&] { require_memory(*spec, spec->memory_limit); }))
+    return {too_large, problem->message};
+  if (work > light_work) limit_calls(*spec);
+
+  SweepOptions options = options_.sweep;
+  options.first_seed = trial.seed;
+  options.extras = extras;
+  options.interrupted = nullptr;
+  report_ = sweep(*spec, catalogue_, options);
+  history_.push_back(trial);
+  return judge(work > light_work);
+}
+
+/// So that one heavy trial cannot take much longer than the whole hunt may.
+void Range::limit_calls(Spec& spec) const {
+  const double seconds =
+      std::max(std::chrono::duration<double>(options_.duration).count() / 4, 5.0);
+  for (Context& context : spec.contexts) {
+    if (!context.binding || context.binding->timeout < seconds || !start_) continue;
+    Binding hurried = *context.binding;
+    hurried.timeout = seconds;
+    context.binding = std::make_shared<Binding>(std::move(hurried));
+  }
+}
+
+Outcome Range::judge(bool is_heavy) {
+  const std::string status = returns_counts_ ? "" : status_returned(report_);
+  std::optional<Outcome> excused;
+  bool differs = false;
+  for (const Failure& failure : report_.summary.failures) {
+    const Cause cause = failure.explanation.cause;
+    if (!failure.expected.empty()) continue;
+    if (failure.is_refusal || !status.empty()) {
+      excused = {refused, failure.is_refusal ? words_of(failure) : status};
+    } else if (is_heavy && failure.guard == "hung") {
+      excused = {too_large, "it did not return in time."};
+    } else if (cause == Cause::defect || cause == Cause::unknown) {
+      return {failed};
+    } else {
+      differs = true;
+    }
+  }
+  if (excused) return *excused;
+  for (const Problem& problem : report_.problems) {
+    if (problem.kind == Problem::Kind::bad_input) return {invalid};
+    if (problem.kind == Problem::Kind::cannot_test)
+      return {refused, lines_of(problem.message).front()};
+  }
+  if (report_.summary.decided == 0) return {undecided};
+  returns_counts_ |= !status.empty();
+  return {passed, "", differs};
+}
+
+std::map<int, Tensors> Range::results_of(const Spec& spec, Seed seed) {
+  std::map<int, Tensors> results;
+  CaseReport unused;
+  for (const int index : survey_contexts(spec, catalogue_, unused)) {
+    const Context& context = spec.contexts[index];
+    const std::unique_ptr<Runner> runner =
+        catalogue_.find_backend(context.backend)->prepare(spec.program, context);
+    results[index] =
+        runner->run(own_sources(spec, context.precision, seed), Phase::train, ++schedule_).tensors;
+  }
+  return results;
+}
+
+void Range::start_clock() { start_ = Clock::now(); }
+
+bool Range::is_out_of_time(bool overtime) const {
+  if (options_.sweep.interrupted != nullptr && *options_.sweep.interrupted) return true;
+  const Clock::duration taken = start_ ? Clock::now() - *start_ : Clock::duration::zero();
+  return (overtime ? taken - taken / 4 : taken) > options_.duration;
+}
+
+}  // namespace consistency::hunt

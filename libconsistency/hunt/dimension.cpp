@@ -97,7 +97,11 @@ class DimensionFinder {
   std::optional<Spec> grown(const Dimension& dimension) const {
     // An axis of 1 also fits the one size that it is broadcast to.
     if (dimension.size() == 1 && !at(dimension, growth - 2)) return {};
-    return at(dimension, growth * dimension.size());
+    const Index size = dimension.size();
+    if (std::optional<Spec> spec = at(dimension, growth * size); spec || size == 1) return spec;
+    // A window can grow only as far as its image.
+    return at(dimension, size + 1) && at(dimension, size + 2) ? at(dimension, size + 3)
+                                                              : std::nullopt;
   }
 
   /// The fewest slots that can grow with `lead`: first among those of its size, then with others.

@@ -181,8 +181,11 @@ std::string Lead::rule_text(const Quarry& quarry) const {
     for (const Layout layout : other_layouts) all.push_back(adjective_of(layout));
     clauses.front() = listed(all, "or");
   }
-  for (const auto& [d, rule] : rules)
-    clauses.push_back(quarry.dimensions()[d].name() + " " + rule.text());
+  for (const auto& [d, rule] : rules) {
+    Names axes{quarry.dimensions()[d].name()};
+    for (const std::size_t other : other_empties) axes.push_back(quarry.dimensions()[other].name());
+    clauses.push_back(listed(axes, "or") + " " + rule.text());
+  }
   if (!clauses.empty()) return fmt::format("fails where {}", fmt::join(clauses, ", and "));
   return kind == Kind::state    ? "failed once, and not again on the same inputs"
          : kind == Kind::shapes ? "fails as it is written"

@@ -166,7 +166,7 @@ double work_of(const Spec& spec) {
   };
   double most = 0;
   for (const Node& node : program.nodes) {
-    double work = 0;
+    double work = node.op->scratch_elements != nullptr ? node.op->scratch_elements(node) / 8 : 0;
     for (const TensorId id : node.inputs) work += elements(id);
     for (const TensorId id : node.results) work += elements(id);
     if (const std::vector<int>& factors = node.op->factors; factors.size() > 1) {

@@ -29,6 +29,9 @@ struct Reference {
       const N squares = sum_of(args, g.length, [&](Index k) { return square(x(k)); });
       return {args.zero, squares, reciprocal_root(squares / g.length)};
     }
+    // The mean of nothing is 0 in PyTorch, and NaN in NumPy.
+    if (g.length == 0)
+      return {args.zero.estimated(0, INFINITY), args.zero, args.zero.estimated(0, INFINITY)};
     const Moments<N> moments(args, g.length, x);
     return {moments.mean, moments.squares, reciprocal_root(moments.squares / g.length)};
   }

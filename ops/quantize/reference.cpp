@@ -126,8 +126,10 @@ struct Quantize {
       ggml.put_code(bytes, k, static_cast<int>(choose(code, own.empty() ? 0 : ggml.code(own, k))));
     }
     for (Index i = 0; i < ggml.bytes; ++i)
-      codes.set(block * ggml.bytes + i,
-                is_certain ? args.whole(bytes.at(i)) : args.zero.estimated(bytes.at(i), INFINITY));
+      codes.set(block * ggml.bytes + i, is_certain ? args.whole(bytes.at(i))
+                                        : scale.is_undefined
+                                            ? quantizer.unknown()
+                                            : args.zero.estimated(bytes.at(i), INFINITY));
   }
 };
 

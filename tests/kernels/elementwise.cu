@@ -4,7 +4,7 @@
 
 #define FOR_EACH(i, n) \
   for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < (n); i += blockDim.x * gridDim.x)
-#define LAUNCH(kernel, n) kernel<<<((n) + 127) / 128, 128>>>
+#define LAUNCH(kernel, n) kernel<<<(n) / 128 + 1, 128>>>
 
 __global__ void gelu_kernel(float* y, const float* x, int n) {
   FOR_EACH(i, n)
@@ -13,14 +13,17 @@ __global__ void gelu_kernel(float* y, const float* x, int n) {
 
 void gelu(float* y, const float* x, int n) { LAUNCH(gelu_kernel, n)(y, x, n); }
 
+// fmaxf would drop a NaN.
+__device__ float rectified(float x) { return x < 0 ? 0 : x; }
+
 __global__ void relu_kernel(float* y, const float* x, int n) {
   const int i = 4 * (blockIdx.x * blockDim.x + threadIdx.x);
   if (i + 4 <= n) {
     const float4 v = *reinterpret_cast<const float4*>(x + i);
     *reinterpret_cast<float4*>(y + i) =
-        make_float4(fmaxf(v.x, 0), fmaxf(v.y, 0), fmaxf(v.z, 0), fmaxf(v.w, 0));
+        make_float4(rectified(v.x), rectified(v.y), rectified(v.z), rectified(v.w));
   } else {
-    for (int tail = i; tail < n; ++tail) y[tail] = fmaxf(x[tail], 0);
+    for (int tail = i; tail < n; ++tail) y[tail] = rectified(x[tail]);
   }
 }
 
@@ -53,6 +56,7 @@ __global__ void transpose_kernel(float* y, const float* x, int rows, int columns
 
 void transpose(float* y, const float* x, int rows, int columns, long row_stride,
                long column_stride) {
+  if (rows == 0 || columns == 0) return;
   transpose_kernel<<<dim3((columns + 15) / 16, (rows + 15) / 16), dim3(16, 16)>>>(
       y, x, rows, columns, row_stride, column_stride);
 }

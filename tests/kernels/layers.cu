@@ -29,6 +29,7 @@ __global__ void online_softmax_kernel(float* y, const float* x, int n) {
 }
 
 void online_softmax(float* y, const float* x, int rows, int n) {
+  if (rows == 0) return;
   online_softmax_kernel<<<rows, 32>>>(y, x, n);
 }
 
@@ -43,6 +44,7 @@ __global__ void softmax_backward_kernel(float* gradient, const float* y, int n) 
 }
 
 void softmax_backward(float* gradient, const float* y, int rows, int n) {
+  if (rows == 0) return;
   softmax_backward_kernel<<<rows, 32>>>(gradient, y, n);
 }
 
@@ -68,6 +70,7 @@ __global__ void layer_norm_kernel(float* y, float* mean, float* rstd, const floa
 template <class T>
 void layer_norm(T* y, float* mean, float* rstd, const T* x, const T* weight, const T* bias,
                 int rows, int n, float eps) {
+  if (rows == 0) return;
   layer_norm_kernel<<<rows, 32>>>(y, mean, rstd, x, weight, bias, n, eps);
 }
 
@@ -95,6 +98,7 @@ __global__ void layer_norm_backward_kernel(float* dx, float* dweight, float* dbi
 void layer_norm_backward(float* dx, float* dweight, float* dbias, const float* dy, const float* x,
                          const float* weight, const float* mean, const float* rstd, int rows,
                          int n) {
+  if (rows == 0) return;
   layer_norm_backward_kernel<<<rows, 32>>>(dx, dweight, dbias, dy, x, weight, mean, rstd, n);
 }
 
@@ -123,6 +127,7 @@ __global__ void add_rms_norm_kernel(Scalar* __restrict__ input, Scalar* __restri
 
 void add_rms_norm(__nv_bfloat16* input, __nv_bfloat16* residual, const __nv_bfloat16* weight,
                   float eps, int rows, int n) {
+  if (rows == 0 || n == 0) return;
   add_rms_norm_kernel<<<rows, min(n, 1024)>>>(input, residual, weight, eps, n);
 }
 

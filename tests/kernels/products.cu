@@ -25,6 +25,7 @@ __global__ void tiled_kernel(const float* __restrict__ a, const float* __restric
 
 void tiled_matmul(const float* a, const float* b, float* c, int m, int n, int k,
                   cudaStream_t stream) {
+  if (m == 0 || n == 0) return;
   const dim3 grid((n + tile - 1) / tile, (m + tile - 1) / tile);
   tiled_kernel<<<grid, dim3(tile, tile), 0, stream>>>(a, b, c, m, n, k);
 }
@@ -47,6 +48,7 @@ __global__ void __launch_bounds__(Threads, 2)
 
 template <class T>
 void batched_matmul(const T* a, const T* b, T* c, int batches, int m, int n, int k) {
+  if (batches == 0 || m == 0 || n == 0) return;
   batched::kernel<T, 64><<<dim3((n + 63) / 64, m, batches), 64>>>(a, b, c, m, n, k);
 }
 
@@ -64,6 +66,7 @@ __global__ void half_gemv_kernel(const half2* x, const half2* weight, half* y, i
 }
 
 void half_gemv(const half* x, const half* weight, half* y, int rows, int width) {
+  if (rows == 0) return;
   half_gemv_kernel<<<rows, 32>>>(reinterpret_cast<const half2*>(x),
                                  reinterpret_cast<const half2*>(weight), y, width / 2);
 }
@@ -79,6 +82,7 @@ __global__ void split_k_kernel(const float* a, const float* b, float* c, int n, 
 
 void split_k_matmul(const float* a, const float* b, float* c, int m, int n, int k,
                     cudaStream_t stream) {
+  if (m == 0 || n == 0) return;
   cudaMemsetAsync(c, 0, m * n * sizeof(float), stream);
   split_k_kernel<<<dim3(m, 4), n, 0, stream>>>(a, b, c, n, k);
 }
@@ -104,6 +108,7 @@ __global__ void stencil_kernel(const float* image, float* out, int height, int w
 }
 
 void stencil(const float* image, const float* weight, float* out, int height, int width) {
+  if (height == 0 || width == 0) return;
   cudaMemcpyToSymbol(taps, weight, sizeof taps, 0, cudaMemcpyDeviceToDevice);
   stencil_kernel<<<dim3((width + 7) / 8, (height + 7) / 8), dim3(8, 8)>>>(image, out, height,
                                                                           width);
@@ -134,10 +139,11 @@ __global__ void attention_kernel(const float* query, const float* key, const flo
     }
     __syncthreads();
   }
-  if (threadIdx.x < width) out[blockIdx.x * width + threadIdx.x] = mixed / total;
+  if (threadIdx.x < width) out[blockIdx.x * width + threadIdx.x] = keys > 0 ? mixed / total : 0;
 }
 
 void attention(const float* query, const float* key, const float* value, float* out, int queries,
                int keys, int width) {
+  if (queries == 0) return;
   attention_kernel<<<queries, 64, 64 * sizeof(float)>>>(query, key, value, out, keys, width);
 }

@@ -3,7 +3,6 @@
 #include <cooperative_groups/reduce.h>
 #include <cuda_runtime.h>
 
-#include <cfloat>
 #include <cub/cub.cuh>
 
 namespace cg = cooperative_groups;
@@ -30,6 +29,7 @@ __global__ void tree_kernel(const float* x, float* y, int n) {
 }
 
 void tree_sum(const float* x, float* y, int rows, int n) {
+  if (rows == 0) return;
   tree_kernel<<<rows, 128, 128 * sizeof(float)>>>(x, y, n);
 }
 
@@ -46,23 +46,28 @@ __global__ void two_level_kernel(const float* x, float* y, int n) {
 }
 
 void two_level_mean(const float* x, float* y, int rows, int n) {
+  if (rows == 0) return;
   two_level_kernel<<<rows, 96>>>(x, y, n);
 }
 
+// fmaxf would drop a NaN.
+__device__ float larger(float a, float b) { return a > b || a != a ? a : b; }
+
 __global__ void last_warp_kernel(const float* x, float* y, int n) {
   __shared__ float best[32];
-  float top = -FLT_MAX;
-  for (int i = threadIdx.x; i < n; i += 32) top = fmaxf(top, x[blockIdx.x * n + i]);
+  float top = -INFINITY;
+  for (int i = threadIdx.x; i < n; i += 32) top = larger(top, x[blockIdx.x * n + i]);
   for (int distance = 16; distance > 0; distance /= 2) {
     best[threadIdx.x] = top;
     __syncwarp();  // Written.
-    top = fmaxf(top, best[threadIdx.x ^ distance]);
+    top = larger(top, best[threadIdx.x ^ distance]);
     __syncwarp();
   }
   if (threadIdx.x == 0) y[blockIdx.x] = top;
 }
 
 void warp_max(const float* x, float* y, int rows, int n) {
+  if (rows == 0) return;
   last_warp_kernel<<<rows, 32>>>(x, y, n);
 }
 
@@ -101,10 +106,11 @@ __global__ void tiles_kernel(const float* x, float* y, int rows, int n) {
   for (int i = group.thread_rank(); i < n; i += group.size())
     squares += (x[row * n + i] - mean) * (x[row * n + i] - mean);
   squares = cg::reduce(group, squares, cg::plus<float>());
-  if (group.thread_rank() == 0) y[row] = squares / (n - 1);
+  if (group.thread_rank() == 0) y[row] = n > 0 ? squares / (n - 1) : NAN;
 }
 
 void tile_variance(const float* x, float* y, int rows, int n) {
+  if (rows == 0) return;
   tiles_kernel<<<(rows + 7) / 8, 64>>>(x, y, rows, n);
 }
 
@@ -116,13 +122,14 @@ __global__ void cub_kernel(const float* x, float* y, int n) {
   const float own = threadIdx.x < n ? x[blockIdx.x * n + threadIdx.x] : -INFINITY;
   const float largest =
       BlockReduce(storage).Reduce(own, [](float a, float b) { return fmaxf(a, b); });
-  if (threadIdx.x == 0) top = largest;
+  if (threadIdx.x == 0) top = isinf(largest) ? 0 : largest;
   __syncthreads();  // For top, and for the storage.
   const float total = BlockReduce(storage).Sum(expf(own - top));
   if (threadIdx.x == 0) y[blockIdx.x] = top + logf(total);
 }
 
 void cub_logsumexp(const float* x, float* y, int rows, int n) {
+  if (rows == 0) return;
   cub_kernel<128><<<rows, 128>>>(x, y, n);
 }
 
@@ -134,6 +141,7 @@ __global__ void cub_warp_kernel(const float* x, float* y, int n) {
 }
 
 void cub_warp_sum(const float* x, float* y, int rows, int n) {
+  if (rows == 0) return;
   cub_warp_kernel<<<rows, 32>>>(x, y, n);
 }
 
@@ -153,4 +161,7 @@ __global__ void scan_kernel(const float* x, float* y, int n) {
   }
 }
 
-void warp_scan(const float* x, float* y, int rows, int n) { scan_kernel<<<rows, 32>>>(x, y, n); }
+void warp_scan(const float* x, float* y, int rows, int n) {
+  if (rows == 0) return;
+  scan_kernel<<<rows, 32>>>(x, y, n);
+}

@@ -2,17 +2,20 @@ cmake_minimum_required(VERSION 3.25)
 project(consistency-check VERSION 0.1.0 LANGUAGES CXX)
 
 option(CONSISTENCY_CUDA "Build the cuda backend where nvcc 12 or later is found" ON)
-option(CONSISTENCY_ONEDNN "Build the onednn context where oneDNN 2 is found" ON)
+option(CONSISTENCY_ONEDNN "Build the onednn context where oneDNN is found" ON)
 option(CONSISTENCY_CUDNN "Build the cudnn context where cuDNN 9 is found" ON)
 option(CONSISTENCY_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(CONSISTENCY_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(CONSISTENCY_FUZZ "Build the libFuzzer targets, which need clang" OFF)
 option(CONSISTENCY_FEW_UNITS "Compile the operators in few units: quicker, but not to rebuild" OFF)
+set(CONSISTENCY_CUDA_HEADERS "" CACHE PATH "CUDA's headers, to build the PTX simulator without nvcc")
+set(CONSISTENCY_OPERATORS "" CACHE STRING "The only folders of ops/ to build")
 
 set(BUILD_SHARED_LIBS OFF)
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 
 include(packaging/cmake/Nvcc.cmake)
 
@@ -55,7 +58,7 @@ endfunction()
 function(precompile_standard_headers target)
   set(headers algorithm array atomic chrono cmath deque filesystem functional map memory mutex
     numbers numeric optional set span string variant vector boost/container/small_vector.hpp
-    fmt/format.h ${ARGN})
+    fmt/format.h fmt/ranges.h ${ARGN})
   list(TRANSFORM headers REPLACE ".+" "$<$<COMPILE_LANGUAGE:CXX>:<\\0$<ANGLE-R>>")
   target_precompile_headers(${target} PRIVATE ${headers})
 endfunction()

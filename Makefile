@@ -1,8 +1,8 @@
 # A thin front for the CMake presets.
 
-PACKAGES := g++ cmake ninja-build pkgconf help2man catch2 libblis-serial-dev libboost-context-dev \
-  libcli11-dev libdlpack-dev libdnnl-dev libfmt-dev liblz4-dev librandom123-dev libxxhash-dev \
-  libzip-dev libzstd-dev nlohmann-json3-dev rapidjson-dev
+PROGRAM_PACKAGES := g++ cmake ninja-build pkgconf libblis-serial-dev libboost-context-dev libcli11-dev \
+  libdlpack-dev libfmt-dev librandom123-dev libxxhash-dev libzip-dev nlohmann-json3-dev rapidjson-dev
+PACKAGES := $(PROGRAM_PACKAGES) catch2 help2man libdnnl-dev liblz4-dev libzstd-dev
 LINTERS := clang-format clang-tidy-22 git shellcheck
 SYSTEM_TOOLS := chromium chromium-driver fish git libgtest-dev munge slurm-client slurmctld slurmd zsh
 JOBS ?= $(shell nproc)
@@ -13,7 +13,7 @@ CUDA_PYTHON := build/cuda-python
 REPORTS := configs/reports
 FUZZ_SECONDS ?= 600
 
-.PHONY: all configure environments everything demo test quick build-sanitize test-sanitize test-races test-ptx test-peers test-system package fuzz lint format docs fixtures bench gpu-bundle clean
+.PHONY: all configure environments everything demo demo-program test test-current quick build-sanitize test-sanitize test-races test-ptx test-peers test-system package fuzz lint format docs fixtures bench gpu-bundle clean
 .NOTPARALLEL:
 
 all: configure
@@ -21,22 +21,29 @@ all: configure
 
 configure:
 	@.ci/install $(PACKAGES)
-	@test -f build/build.ninja || cmake --preset release
+	@test -f build/build.ninja || cmake --preset release $(CMAKE_OPTIONS)
 
 # All that the other targets would install or download as they go.
-environments: $(PEERS)/ready build/mxnet/ready $(if $(shell command -v nvcc),$(CUDA_PYTHON)/ready)
+environments: $(PEERS)/ready build/wheel-tools/ready build/mxnet/ready $(if $(shell command -v nvcc),$(CUDA_PYTHON)/ready)
 	@.ci/install $(LINTERS) $(SYSTEM_TOOLS) dpkg-dev time
 
 everything: configure
 	cmake --build --preset release -j $(JOBS)
 
-demo: all
+# The whole program takes minutes to build, so the demo has one of its own unless that is there.
+demo: DEMO := $(or $(wildcard $(TOOL)),build/demo/consistency-check)
+demo: $(if $(wildcard $(TOOL)),all,demo-program)
 	@printf '\n=== A seed that passes ===\n'
-	$(TOOL) $(REPORTS)/deform_conv_1969284661.json --seed 1
+	$(DEMO) $(REPORTS)/deform_conv_1969284661.json --seed 1
 	@printf '\n=== The seed of the bug report, which must fail ===\n'
-	$(TOOL) $(REPORTS)/deform_conv_1969284661.json; test $$? = 1
+	$(DEMO) $(REPORTS)/deform_conv_1969284661.json; test $$? = 1
 	@printf '\n=== The same seed under the derived tolerance ===\n'
-	$(TOOL) $(REPORTS)/deform_conv_1969284661.json --tolerance derived
+	$(DEMO) $(REPORTS)/deform_conv_1969284661.json --tolerance derived
+
+demo-program:
+	@.ci/install $(PROGRAM_PACKAGES)
+	@test -f build/demo/build.ninja || cmake --preset demo
+	cmake --build --preset demo -j $(JOBS)
 
 test: everything
 	ctest --preset release -j $(JOBS)
@@ -45,6 +52,10 @@ quick: configure
 	@test -f build/quick/build.ninja || cmake --preset quick
 	cmake --build --preset quick -j $(JOBS)
 	ctest --preset quick -j $(JOBS) -R '$(or $(TESTS),.)'
+
+# With the newest compiler and libraries, from conda-forge. COMPILER may be clang.
+test-current:
+	.ci/current $(or $(COMPILER),gcc) '$(or $(TESTS),.)'
 
 build-sanitize: configure
 	cmake --preset sanitize
@@ -84,9 +95,9 @@ test-system: everything package $(PEERS)/ready
 	@.ci/install $(SYSTEM_TOOLS)
 	$(PYTHON) -m pytest -q -p no:cacheprovider -n $(JOBS) tests/system
 
-package: all
+package: all build/wheel-tools/ready
 	@.ci/install dpkg-dev
-	packaging/assemble build build/packages
+	packaging/assemble build build/packages build/wheel-tools
 
 lint: configure $(PEERS)/ready
 	@.ci/install $(LINTERS)
@@ -106,6 +117,7 @@ fixtures: $(PEERS)/ready
 
 bench: everything $(PEERS)/ready $(CUDA_PYTHON)/ready
 	@.ci/install time
+	cmake --build --preset release -j $(JOBS) --target measured_tensor_cores quiet tensor_cores tightness
 	build/tests/quiet 100000 $(filter-out %/rmsprop.json,$(wildcard $(REPORTS)/*.json))
 	build/tests/quiet 1000 $(REPORTS)/rmsprop.json
 	$(PYTHON) tests/peers/false_alarms.py $(TOOL) --first-seed 9000
@@ -113,6 +125,7 @@ bench: everything $(PEERS)/ready $(CUDA_PYTHON)/ready
 	$(PYTHON) tests/peers/whole_tensors.py $(TOOL) --first-seed 5000
 	$(PYTHON) tests/peers/quantized.py $(TOOL) --seed 7000
 	$(PYTHON) tests/peers/opinfo.py $(TOOL) --seed 41
+	$(PYTHON) tests/bench/hunt.py $(TOOL)
 	$(if $(KERNELBENCH),$(PYTHON) tests/bench/kernelbench.py $(TOOL) $(KERNELBENCH) --seed 41)
 	$(PYTHON) -m pip install -q --root-user-action ignore transformers
 	$(PYTHON) tests/bench/real_models.py $(TOOL) --seed 42
@@ -132,6 +145,12 @@ clean:
 
 $(PEERS)/ready: .ci/python-env
 	.ci/python-env $(PEERS)
+	@touch $@
+
+build/wheel-tools/ready:
+	@.ci/install python3-venv
+	python3 -m venv build/wheel-tools
+	build/wheel-tools/bin/pip install -q auditwheel patchelf 'setuptools>=70.1'
 	@touch $@
 
 build/mxnet/ready: .ci/mxnet-env

@@ -1,6 +1,6 @@
 #include "apps/arguments.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sched.h>
 
 #include <CLI/CLI.hpp>

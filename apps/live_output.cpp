@@ -1,6 +1,6 @@
 #include "apps/live_output.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace consistency::app {
 

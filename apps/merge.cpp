@@ -1,6 +1,6 @@
 #include "libconsistency/report/merge.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "apps/commands.hpp"
 #include "apps/console.hpp"

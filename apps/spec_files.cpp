@@ -1,6 +1,6 @@
 #include "apps/spec_files.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <fnmatch.h>
 
 #include <iostream>

@@ -1,6 +1,7 @@
 #include "apps/starter.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "libconsistency/external/resources.hpp"
 #include "libconsistency/external/signature.hpp"

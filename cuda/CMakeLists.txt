@@ -50,9 +50,14 @@ target_link_libraries(consistency_cuda PUBLIC consistency PRIVATE Boost::context
 if(CONSISTENCY_HAS_NVCC)
   target_sources(consistency_cuda PRIVATE device/check.cpp device/device.cpp)
   target_link_libraries(consistency_cuda PRIVATE CUDA::cudart_static)
-  add_subdirectory(runtime)
+  set(CONSISTENCY_CUDA_HEADERS ${CUDAToolkit_INCLUDE_DIRS})
 else()
   target_sources(consistency_cuda PRIVATE device/absent.cpp)
+endif()
+if(CONSISTENCY_CUDA_HEADERS)
+  add_subdirectory(runtime)
+else()
+  message(STATUS "Left out: the PTX simulator, which needs nvcc or CONSISTENCY_CUDA_HEADERS")
 endif()
 
 # It is loaded into compilers, so it takes none of the project's options, such as the sanitizers.

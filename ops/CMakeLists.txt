@@ -26,6 +26,9 @@ set(folders
   softmax
   unary
 )
+if(CONSISTENCY_OPERATORS)
+  set(folders ${CONSISTENCY_OPERATORS})
+endif()
 
 # Sets `units` to what compiles the file `name` of each folder that has one, `per_unit` folders at a
 # time, and NAME_calls to the list of those folders for folders.hpp.

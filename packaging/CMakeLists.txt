@@ -34,6 +34,8 @@ if(HELP2MAN)
             --output consistency-check.1 $<TARGET_FILE:consistency-check>)
   add_custom_target(consistency_manual DEPENDS consistency-check.1)
   install(FILES ${CMAKE_CURRENT_BINARY_DIR}/consistency-check.1 DESTINATION share/man/man1 OPTIONAL)
+else()
+  message(STATUS "Left out: the man page, which needs help2man")
 endif()
 
 # All that an install needs.

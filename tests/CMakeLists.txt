@@ -1,4 +1,4 @@
-find_package(Catch2 2.13 REQUIRED)
+find_package(Catch2 REQUIRED)
 include(Catch)
 
 file(GLOB sources CONFIGURE_DEPENDS support/*.cpp unit/*.cpp operators/*.cpp check/*.cpp)
@@ -22,9 +22,10 @@ add_dependencies(tests consistency-check)
 catch_discover_tests(tests PROPERTIES SKIP_REGULAR_EXPRESSION "Skipping this test:")
 
 foreach(bench draw measured_tensor_cores quiet tensor_cores tightness)
-  add_executable(${bench} bench/${bench}.cpp)
+  add_executable(${bench} EXCLUDE_FROM_ALL bench/${bench}.cpp)
   target_link_libraries(${bench} PRIVATE consistency_ops)
 endforeach()
+set_target_properties(draw PROPERTIES EXCLUDE_FROM_ALL OFF) # The peers' tests use it.
 target_sources(tensor_cores PRIVATE support/tensor_core_kernels.cpp)
 
 add_subdirectory(fuzz)

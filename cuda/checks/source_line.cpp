@@ -1,7 +1,7 @@
 #include "cuda/checks/watcher.hpp"
 
 #include <dlfcn.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <link.h>
 
 #include "libconsistency/external/process.hpp"

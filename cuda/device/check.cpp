@@ -1,6 +1,6 @@
 #include "cuda/device/check.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <boost/core/demangle.hpp>
 

@@ -1,6 +1,6 @@
 #include "cuda/machine/grid.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <filesystem>
 #include <numeric>

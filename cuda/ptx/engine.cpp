@@ -1,6 +1,6 @@
 #include "cuda/ptx/engine.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstring>
 #include <numeric>

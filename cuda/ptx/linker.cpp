@@ -1,6 +1,6 @@
 #include "cuda/ptx/linker.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <charconv>
 

@@ -7,7 +7,7 @@ list(TRANSFORM core PREPEND ${PROJECT_SOURCE_DIR}/libconsistency/)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(consistency_runtime SHARED ${sources} ${core})
 unite_each_folder(consistency_runtime ${sources} ${core})
-target_include_directories(consistency_runtime SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+target_include_directories(consistency_runtime SYSTEM PRIVATE ${CONSISTENCY_CUDA_HEADERS})
 target_link_libraries(consistency_runtime PRIVATE consistency_ptx consistency_machine PkgConfig::compression)
 target_link_options(consistency_runtime PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
   LINKER:--no-undefined LINKER:--disable-new-dtags LINKER:-Bsymbolic

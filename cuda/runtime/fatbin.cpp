@@ -1,6 +1,6 @@
 #include "cuda/runtime/fatbin.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <lz4.h>
 #include <zstd.h>
 

@@ -1,6 +1,6 @@
 // What the device says of itself, and of errors.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "cuda/runtime/device.hpp"
 

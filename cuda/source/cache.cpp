@@ -1,6 +1,7 @@
 #include "cuda/source/cache.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <unistd.h>
 
 #include <map>

@@ -1,6 +1,7 @@
 #include "cuda/source/compile.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <regex>

@@ -1,7 +1,7 @@
 // Kernels are compiled with -fsanitize=thread,alignment and linked to these, in place of the
 // sanitizers' own libraries. The compiler then reports each access before it is made.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstring>
 #include <filesystem>

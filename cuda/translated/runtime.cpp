@@ -1,7 +1,7 @@
 #include "cuda/translated/runtime.hpp"
 
 #include <dlfcn.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstring>
 #include <limits>

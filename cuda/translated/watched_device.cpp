@@ -1,6 +1,6 @@
 #include "cuda/translated/watched_device.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace consistency::cuda::checks {
 

@@ -1,6 +1,6 @@
 #include "libconsistency/backend/call_plan.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>

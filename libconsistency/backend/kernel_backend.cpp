@@ -1,6 +1,6 @@
 #include "libconsistency/backend/kernel_backend.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

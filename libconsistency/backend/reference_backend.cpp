@@ -1,6 +1,6 @@
 #include "libconsistency/backend/reference_backend.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "libconsistency/eval/evaluation.hpp"
 

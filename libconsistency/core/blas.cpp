@@ -1,7 +1,7 @@
 #include "libconsistency/core/blas.hpp"
 
 #include <blis.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstdlib>

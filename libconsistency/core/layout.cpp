@@ -11,6 +11,7 @@ Placement placement_of(const Shape& shape, Layout layout) {
   std::vector<Index> inside_out(rank);
   std::iota(inside_out.rbegin(), inside_out.rend(), 0);
   if (layout == Layout::transposed && rank > 1) std::swap(inside_out[0], inside_out[1]);
+  if (layout == Layout::permuted && rank > 2) std::swap(inside_out[1], inside_out[2]);
   if (layout == Layout::channels_last && rank > 2)
     std::rotate(inside_out.begin(), inside_out.end() - 2, inside_out.end() - 1);
 

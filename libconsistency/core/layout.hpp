@@ -13,6 +13,7 @@ enum class Layout {
   misaligned,     ///< It starts one element past an aligned address.
   channels_last,  ///< Its second axis is the innermost.
   broadcast,      ///< Its first axis has a stride of 0, so every slice has the first one's values.
+  permuted,       ///< The two axes before its last are swapped, as heads and tokens often are.
 };
 
 /// Where a tensor's elements lie in a block of memory. All three are counted in elements.

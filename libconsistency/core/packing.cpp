@@ -1,6 +1,6 @@
 #include "libconsistency/core/packing.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "libconsistency/core/error.hpp"
 

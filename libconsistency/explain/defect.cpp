@@ -1,6 +1,7 @@
 #include "libconsistency/explain/causes.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

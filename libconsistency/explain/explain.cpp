@@ -1,6 +1,6 @@
 #include "libconsistency/explain/explain.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "libconsistency/explain/causes.hpp"
 #include "libconsistency/explain/wording.hpp"

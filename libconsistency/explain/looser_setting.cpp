@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "libconsistency/explain/wording.hpp"
 #include "libconsistency/explain/wrong_tensor.hpp"

@@ -1,6 +1,6 @@
 #include "libconsistency/explain/causes.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "libconsistency/explain/wording.hpp"
 #include "libconsistency/numbers/error_model.hpp"

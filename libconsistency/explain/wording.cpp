@@ -1,6 +1,7 @@
 #include "libconsistency/explain/wording.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <array>
 #include <cctype>

@@ -1,6 +1,7 @@
 #include "libconsistency/graph/attributes.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 namespace consistency {
 

@@ -1,6 +1,6 @@
 #include "libconsistency/graph/backward.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <set>

@@ -1,6 +1,6 @@
 #include "libconsistency/graph/node.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace consistency {
 

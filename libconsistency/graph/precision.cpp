@@ -1,6 +1,7 @@
 #include "libconsistency/graph/precision.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

@@ -1,6 +1,7 @@
 #include "libconsistency/hunt/coverage.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 namespace consistency::hunt {
 namespace {

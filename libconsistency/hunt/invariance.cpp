@@ -1,6 +1,6 @@
 #include "libconsistency/hunt/invariance.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 

@@ -1,6 +1,7 @@
 #include "libconsistency/hunt/narrowing.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "libconsistency/hunt/plan.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
@@ -52,16 +52,22 @@ bool suits(Special special, const Draw& draw, const Spec& spec) {
   const bool holds_coordinates =
       !draw.lattice.steps.empty() || std::holds_alternative<Boxes>(draw.distribution);
   if (!can_compute_in(dtype) || holds_coordinates) return false;
-  if (is_never_negative(draw.distribution))
+  // Tests often draw the data itself from [0, 1), without meaning anything by that.
+  const bool is_the_data = draw.tensor == spec.program.nodes.front().inputs.front();
+  if (!is_the_data && is_never_negative(draw.distribution))
     return special == Special::large || special == Special::small;
   return is_finite(special) || !spec.requirements.is_finite;
 }
 
-bool changes_anything(Layout layout, const Shape& shape) {
-  if (layout == Layout::misaligned) return true;
-  return shape.size() >= (layout == Layout::strided || layout == Layout::broadcast ? 1
-                          : layout == Layout::channels_last                        ? 4
-                                                                                   : 2);
+std::size_t least_rank(Layout layout) {
+  switch (layout) {
+    case Layout::misaligned: return 0;
+    case Layout::transposed:
+    case Layout::padded: return 2;
+    case Layout::permuted: return 3;
+    case Layout::channels_last: return 4;
+    default: return 1;
+  }
 }
 
 }  // namespace
@@ -128,9 +134,10 @@ void Plan::plan_layouts() {
     const TensorInfo& tensor = spec.program.tensors[id];
     if (tensor.literal || tensor.name.ends_with(".initial")) continue;
     std::size_t rank = 0;
-    for (const Layout layout : {Layout::transposed, Layout::channels_last, Layout::padded,
-                                Layout::misaligned, Layout::strided, Layout::broadcast}) {
-      if (!changes_anything(layout, tensor.shape) || !spec.requirements.allows(layout)) continue;
+    for (const Layout layout :
+         {Layout::transposed, Layout::channels_last, Layout::permuted, Layout::padded,
+          Layout::misaligned, Layout::strided, Layout::broadcast}) {
+      if (tensor.shape.size() < least_rank(layout) || !spec.requirements.allows(layout)) continue;
       if (!can_be_laid_out(spec, tensor, layout)) {
         add_once(untold, tensor.name);
         continue;

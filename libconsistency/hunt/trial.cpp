@@ -1,6 +1,6 @@
 #include "libconsistency/hunt/trial.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 

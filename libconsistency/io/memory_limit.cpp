@@ -1,6 +1,6 @@
 #include "libconsistency/io/memory_limit.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/resource.h>
 
 #include <algorithm>

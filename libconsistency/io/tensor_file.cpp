@@ -1,6 +1,6 @@
 #include "libconsistency/io/tensor_file.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "libconsistency/io/bytes.hpp"
 #include "libconsistency/io/formats.hpp"

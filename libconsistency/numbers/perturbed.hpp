@@ -65,7 +65,10 @@ class Perturbed {
   Perturbed whole(Index value) const { return constant(static_cast<long double>(value)); }
   Perturbed constant(long double value) const { return exactly(value).rounded_again(); }
   Perturbed given(double value) const { return constant(value); }
-  Perturbed estimated(double value, double /*sigma*/) const { return exactly(value); }
+  /// The whole-tensor test leaves out what is not finite, and so what could be anything.
+  Perturbed estimated(double value, double sigma) const {
+    return exactly(std::isinf(sigma) ? NAN : value);
+  }
 
   double value() const { return value_; }
   /// The square of the size that it would have if the last sums on its way had not cancelled.

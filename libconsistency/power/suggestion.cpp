@@ -1,6 +1,6 @@
 #include "libconsistency/power/power.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace consistency::power {
 namespace {

@@ -1,6 +1,6 @@
 #include "libconsistency/random/numpy_stream.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <bit>
 #include <cmath>

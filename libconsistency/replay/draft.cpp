@@ -1,6 +1,7 @@
 #include "libconsistency/replay/draft.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "libconsistency/spec/paths.hpp"
 #include "libconsistency/spec/read.hpp"

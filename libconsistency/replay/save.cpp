@@ -1,6 +1,7 @@
 #include "libconsistency/replay/save.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <unistd.h>
 
 #include "libconsistency/backend/recorded_backend.hpp"

@@ -1,6 +1,6 @@
 #include "libconsistency/report/report.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "libconsistency/compare/comparison.hpp"
 #include "libconsistency/report/json_value.hpp"

@@ -1,6 +1,7 @@
 #include "libconsistency/report/summary_text.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "libconsistency/report/tolerance_stats.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 

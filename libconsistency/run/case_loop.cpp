@@ -1,6 +1,7 @@
 #include "libconsistency/run/case_loop.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 namespace consistency {
 

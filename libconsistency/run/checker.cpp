@@ -1,6 +1,6 @@
 #include "libconsistency/run/checker.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <boost/container/small_vector.hpp>

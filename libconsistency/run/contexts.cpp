@@ -1,6 +1,6 @@
 #include "libconsistency/run/sweep.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "libconsistency/external/signature.hpp"
 #include "libconsistency/run/draws.hpp"

@@ -1,6 +1,6 @@
 #include "libconsistency/run/draws.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "libconsistency/random/counter_stream.hpp"
 #include "libconsistency/random/numpy_stream.hpp"

@@ -1,6 +1,6 @@
 #include "libconsistency/run/seed_queue.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace consistency {
 

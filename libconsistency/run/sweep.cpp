@@ -1,6 +1,6 @@
 #include "libconsistency/run/sweep.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <thread>
 

@@ -1,6 +1,6 @@
 #include "libconsistency/spec/attributes.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace consistency::spec {
 namespace {

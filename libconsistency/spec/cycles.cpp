@@ -1,6 +1,7 @@
 #include "libconsistency/spec/sections.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <map>
 #include <set>

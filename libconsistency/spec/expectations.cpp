@@ -1,6 +1,6 @@
 #include "libconsistency/spec/expectations.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "libconsistency/explain/wording.hpp"
 #include "libconsistency/spec/form.hpp"

@@ -50,8 +50,8 @@ struct Form {
   Names keys() const;
 };
 
-inline const Names layout_names{"contiguous", "transposed",    "strided",  "padded",
-                                "misaligned", "channels_last", "broadcast"};
+inline const Names layout_names{"contiguous", "transposed",    "strided",   "padded",
+                                "misaligned", "channels_last", "broadcast", "permuted"};
 inline const Names promise_names{"repeatable", "batch_invariant"};
 inline const Names device_names{"cpu", "gpu", "cuda", "cuda-sim"};
 inline const Names framework_names{"torch", "jax", "numpy"};

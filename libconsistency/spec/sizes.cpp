@@ -1,6 +1,7 @@
 #include "libconsistency/spec/sizes.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "libconsistency/core/error.hpp"
 #include "libconsistency/core/expression.hpp"

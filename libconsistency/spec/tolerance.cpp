@@ -1,6 +1,6 @@
 #include "libconsistency/spec/sections.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "libconsistency/compare/tolerance.hpp"
 

@@ -1,6 +1,6 @@
 #include "libconsistency/spec/tracer.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "libconsistency/io/bytes.hpp"
 #include "libconsistency/spec/sections.hpp"

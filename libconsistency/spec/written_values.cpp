@@ -1,6 +1,6 @@
 #include "libconsistency/spec/written_values.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <boost/algorithm/string/replace.hpp>

@@ -1,4 +1,4 @@
-// A plug-in that runs oneDNN 2's CPU primitives.
+// A plug-in that runs oneDNN's CPU primitives.
 
 #include <algorithm>
 #include <limits>
@@ -14,19 +14,19 @@ using Operands = std::vector<Session::Operand>;
 constexpr dnnl::prop_kind training = dnnl::prop_kind::forward_training;
 
 memory::desc plain(const memory& held) {
-  return Session::dense(held.get_desc().dims(), held.get_desc().data_type());
+  return Session::dense(dims_of(held.get_desc()), type_of(held.get_desc()));
 }
 
 /// The primitive then picks the layout that its fastest code needs.
 memory::desc any(const memory& held) {
-  return {held.get_desc().dims(), held.get_desc().data_type(), memory::format_tag::any};
+  return {dims_of(held.get_desc()), type_of(held.get_desc()), memory::format_tag::any};
 }
 
-template <class Primitive, class... Hint>
-typename Primitive::primitive_desc plan(const typename Primitive::desc& description,
-                                        const Hint&... hint) {
+/// `arguments` is a tuple. A backward primitive takes the forward one as its `hint`.
+template <class Primitive>
+typename Primitive::primitive_desc plan(const auto& arguments, const auto&... hint) {
   try {
-    return {description, Session::engine(), hint...};
+    return describe<Primitive>(Session::engine(), arguments, hint...);
   } catch (const dnnl::error& error) {
     throw Unsupported(std::string("oneDNN has no such primitive for this dtype and ISA: ") +
                       error.what());
@@ -58,13 +58,17 @@ void elementwise(Session& s) {
   need(s.op() != "round" || (!s.is_backward() && s.type("data") == memory::data_type::f32),
        "oneDNN rounds only forward, in f32");
   const memory data = s.view("data");
-  const auto forward = plan<dnnl::eltwise_forward>({training, kind, plain(data), alpha, beta});
+  const auto forward = plan<dnnl::eltwise_forward>(std::tuple_cat(
+      std::tuple(training, kind, plain(data)), since_3(plain(data)), std::tuple(alpha, beta)));
   if (!s.is_backward())
     return Session::run(forward, {{DNNL_ARG_SRC, data}, s.written(DNNL_ARG_DST, "output")});
-  Session::run(plan<dnnl::eltwise_backward>({kind, plain(data), plain(data), alpha, beta}, forward),
-               {{DNNL_ARG_SRC, data},
-                {DNNL_ARG_DIFF_DST, s.view("output.grad")},
-                s.written(DNNL_ARG_DIFF_SRC, "data.grad")});
+  Session::run(
+      plan<dnnl::eltwise_backward>(std::tuple_cat(std::tuple(kind, plain(data), plain(data)),
+                                                  since_3(plain(data)), std::tuple(alpha, beta)),
+                                   forward),
+      {{DNNL_ARG_SRC, data},
+       {DNNL_ARG_DIFF_DST, s.view("output.grad")},
+       s.written(DNNL_ARG_DIFF_SRC, "data.grad")});
 }
 
 Sizes with_rank(Sizes shape, std::size_t rank) {
@@ -83,8 +87,9 @@ void binary(Session& s) {
   const memory a = s.view("a", with_rank(s.shape("a"), rank));
   const memory b = s.view("b", with_rank(s.shape("b"), rank));
   const Session::Operand output = s.written(DNNL_ARG_DST, "output");
-  Session::run(plan<dnnl::binary>({kinds.at(s.op()), plain(a), plain(b), plain(output.held)}),
-               {{DNNL_ARG_SRC_0, a}, {DNNL_ARG_SRC_1, b}, output});
+  Session::run(
+      plan<dnnl::binary>(std::tuple{kinds.at(s.op()), plain(a), plain(b), plain(output.held)}),
+      {{DNNL_ARG_SRC_0, a}, {DNNL_ARG_SRC_1, b}, output});
 }
 
 void reduction(Session& s) {
@@ -95,7 +100,8 @@ void reduction(Session& s) {
   need(s.reduced_shape() != s.shape("data"), "oneDNN reduces only axes of several elements");
   const memory data = s.view("data");
   const Session::Operand output = s.written(DNNL_ARG_DST, "output", s.reduced_shape());
-  Session::run(plan<dnnl::reduction>({kinds.at(s.op()), plain(data), plain(output.held), 0, 0}),
+  Session::run(plan<dnnl::reduction>(
+                   std::tuple{kinds.at(s.op()), plain(data), plain(output.held), 0.F, 0.F}),
                {{DNNL_ARG_SRC, data}, output});
 }
 
@@ -104,10 +110,10 @@ void softmax(Session& s) {
   const memory data = s.view("data");
   const memory::desc all = plain(data);
   const auto axis = static_cast<int>(s.axis("dim"));
-  const auto forward = plan<dnnl::softmax_v2_forward>({training, kind, all, all, axis});
+  const auto forward = plan<SoftmaxForward>(std::tuple{training, kind, all, all, axis});
   if (!s.is_backward())
     return Session::run(forward, {{DNNL_ARG_SRC, data}, s.written(DNNL_ARG_DST, "output")});
-  Session::run(plan<dnnl::softmax_v2_backward>({kind, all, all, all, axis}, forward),
+  Session::run(plan<SoftmaxBackward>(std::tuple{kind, all, all, all, axis}, forward),
                {{DNNL_ARG_DST, s.view("output")},
                 {DNNL_ARG_DIFF_DST, s.view("output.grad")},
                 s.written(DNNL_ARG_DIFF_SRC, "data.grad")});
@@ -124,7 +130,8 @@ void normalisation(Session& s) {
   const Flags flags = (s.has("weight") ? Flags::use_scale : Flags::none) |
                       (s.has("bias") ? Flags::use_shift : Flags::none) |
                       (infers ? Flags::use_global_stats : Flags::none);
-  const auto forward = plan<Forward>({training, plain(data), eps, flags});
+  const auto forward = plan<Forward>(std::tuple_cat(std::tuple(training, plain(data)),
+                                                    since_3(plain(data)), std::tuple(eps, flags)));
 
   Operands shared{
       {DNNL_ARG_SRC, data},
@@ -144,7 +151,10 @@ void normalisation(Session& s) {
   if (s.has("bias")) shared.push_back(s.written(DNNL_ARG_DIFF_SHIFT, "bias.grad"));
   const auto kind =
       s.has("weight") || s.has("bias") ? dnnl::prop_kind::backward : dnnl::prop_kind::backward_data;
-  Session::run(plan<Backward>({kind, plain(data), plain(data), eps, flags}, forward), shared);
+  Session::run(plan<Backward>(std::tuple_cat(std::tuple(kind, plain(data), plain(data)),
+                                             since_3(plain(data)), std::tuple(eps, flags)),
+                              forward),
+               shared);
 }
 
 /// The three primitives of a layer with a weight. `geometry` ends each one's description.
@@ -152,17 +162,15 @@ template <class Forward, class ToData, class ToWeights, class Kind, class Geomet
 void layer(Session& s, const Sizes& data_shape, const Sizes& output_shape,
            const std::function<memory(const memory&)>& as_weight, const Kind& kind,
            const Geometry& geometry) {
-  const auto describe = [&]<class Primitive>(Primitive* /*tag*/, const auto& first,
-                                             const auto&... tensors) {
-    return std::make_from_tuple<typename Primitive::desc>(
-        std::tuple_cat(first, kind, std::tuple(tensors...), geometry));
+  const auto arguments = [&](const auto&... tensors) {
+    return std::tuple_cat(kind, std::tuple(tensors...), geometry);
   };
   const memory data = s.view("data", data_shape);
   const memory weight = as_weight(s.view("weight", s.shape("weight")));
   const memory::desc bias = s.has("bias") ? plain(s.view("bias")) : memory::desc();
   const memory::desc output = any(s.view("output", output_shape));
-  const auto forward = plan<Forward>(describe(static_cast<Forward*>(nullptr), std::tuple(training),
-                                              any(data), any(weight), bias, output));
+  const auto forward = plan<Forward>(
+      std::tuple_cat(std::tuple(training), arguments(any(data), any(weight), bias, output)));
   if (!s.is_backward()) {
     Operands operands{{DNNL_ARG_SRC, data},
                       {DNNL_ARG_WEIGHTS, weight},
@@ -172,9 +180,7 @@ void layer(Session& s, const Sizes& data_shape, const Sizes& output_shape,
   }
 
   const Session::Operand incoming{DNNL_ARG_DIFF_DST, s.view("output.grad", output_shape)};
-  Session::run(plan<ToData>(describe(static_cast<ToData*>(nullptr), std::tuple(), any(data),
-                                     any(weight), output),
-                            forward),
+  Session::run(plan<ToData>(arguments(any(data), any(weight), output), forward),
                {incoming,
                 {DNNL_ARG_WEIGHTS, weight},
                 s.written(DNNL_ARG_DIFF_SRC, "data.grad", data_shape)});
@@ -182,10 +188,7 @@ void layer(Session& s, const Sizes& data_shape, const Sizes& output_shape,
       s.written(DNNL_ARG_DIFF_WEIGHTS, "weight.grad"), incoming, {DNNL_ARG_SRC, data}};
   const memory owner = std::exchange(operands[0].held, as_weight(operands[0].held));
   if (s.has("bias")) operands.push_back(s.written(DNNL_ARG_DIFF_BIAS, "bias.grad"));
-  Session::run(plan<ToWeights>(describe(static_cast<ToWeights*>(nullptr), std::tuple(), any(data),
-                                        any(weight), bias, output),
-                               forward),
-               operands);
+  Session::run(plan<ToWeights>(arguments(any(data), any(weight), bias, output), forward), operands);
 }
 
 void linear(Session& s) {
@@ -206,7 +209,7 @@ template <class Forward, class ToData, class ToWeights>
 void convolution(Session& s) {
   const bool is_transposed = s.op() == "conv_transpose2d";
   const auto grouped = [&](const memory& weight) {
-    const Sizes flat = weight.get_desc().dims();
+    const Sizes flat = dims_of(weight.get_desc());
     const std::int64_t groups = s.integers("groups")[0];
     Sizes shape{groups, flat[0] / groups, flat[1], flat[2], flat[3]};
     Sizes strides = dense_strides(shape);
@@ -214,7 +217,7 @@ void convolution(Session& s) {
       std::swap(shape[1], shape[2]);
       std::swap(strides[1], strides[2]);
     }
-    return memory({shape, weight.get_desc().data_type(), strides}, Session::engine(),
+    return memory({shape, type_of(weight.get_desc()), strides}, Session::engine(),
                   weight.get_data_handle());
   };
   Sizes after = s.integers("padding");
@@ -241,7 +244,7 @@ void matmul(Session& s) {
   const memory a = operand("a");
   const memory b = operand("b");
   const Session::Operand output = s.written(DNNL_ARG_DST, "output");
-  Session::run(plan<dnnl::matmul>({a.get_desc(), b.get_desc(), plain(output.held)}),
+  Session::run(plan<dnnl::matmul>(std::tuple{a.get_desc(), b.get_desc(), plain(output.held)}),
                {{DNNL_ARG_SRC, a}, {DNNL_ARG_WEIGHTS, b}, output});
 }
 
@@ -267,17 +270,17 @@ void pooling(Session& s) {
 
   const memory data = s.view("data");
   const Session::Operand output = s.written(DNNL_ARG_DST, "output");
-  const auto forward = plan<dnnl::pooling_v2_forward>(
-      {training, kind, plain(data), plain(output.held), stride, kernel, gap, before, after});
+  const auto forward = plan<PoolingForward>(std::tuple{
+      training, kind, plain(data), plain(output.held), stride, kernel, gap, before, after});
   const Session::Operand workspace{DNNL_ARG_WORKSPACE, Session::scratch(forward.workspace_desc())};
   Session::run(forward, {{DNNL_ARG_SRC, data}, output, workspace});
   if (!s.is_backward()) return;
-  Session::run(
-      plan<dnnl::pooling_v2_backward>(
-          {kind, plain(data), plain(output.held), stride, kernel, gap, before, after}, forward),
-      {{DNNL_ARG_DIFF_DST, s.view("output.grad")},
-       workspace,
-       s.written(DNNL_ARG_DIFF_SRC, "data.grad")});
+  Session::run(plan<PoolingBackward>(std::tuple{kind, plain(data), plain(output.held), stride,
+                                                kernel, gap, before, after},
+                                     forward),
+               {{DNNL_ARG_DIFF_DST, s.view("output.grad")},
+                workspace,
+                s.written(DNNL_ARG_DIFF_SRC, "data.grad")});
 }
 
 void interpolate(Session& s) {
@@ -286,11 +289,11 @@ void interpolate(Session& s) {
   const memory data = s.view("data");
   const Session::Operand output = s.written(DNNL_ARG_DST, "output");
   const auto forward = plan<dnnl::resampling_forward>(
-      {training, algorithm::resampling_linear, plain(data), plain(output.held)});
+      std::tuple{training, algorithm::resampling_linear, plain(data), plain(output.held)});
   if (!s.is_backward()) return Session::run(forward, {{DNNL_ARG_SRC, data}, output});
   Session::run(
       plan<dnnl::resampling_backward>(
-          {algorithm::resampling_linear, plain(data), plain(output.held)}, forward),
+          std::tuple{algorithm::resampling_linear, plain(data), plain(output.held)}, forward),
       {{DNNL_ARG_DIFF_DST, s.view("output.grad")}, s.written(DNNL_ARG_DIFF_SRC, "data.grad")});
 }
 
@@ -299,10 +302,9 @@ void concat(Session& s) {
   const memory a = s.view("a");
   const memory b = s.view("b");
   const Session::Operand output = s.written(DNNL_ARG_DST, "output");
-  Session::run(
-      dnnl::concat::primitive_desc(plain(output.held), static_cast<int>(s.axis("dim", "a")),
-                                   {plain(a), plain(b)}, Session::engine()),
-      {{DNNL_ARG_MULTIPLE_SRC, a}, {DNNL_ARG_MULTIPLE_SRC + 1, b}, output});
+  Session::run(describe_concat(Session::engine(), plain(output.held),
+                               static_cast<int>(s.axis("dim", "a")), {plain(a), plain(b)}),
+               {{DNNL_ARG_MULTIPLE_SRC, a}, {DNNL_ARG_MULTIPLE_SRC + 1, b}, output});
 }
 
 /// A transpose and a cast are each their own backward pass, and each a reorder.
@@ -310,14 +312,14 @@ void reorder(Session& s) {
   memory from = s.view(s.is_backward() ? "output.grad" : "data");
   const Session::Operand to = s.written(0, s.is_backward() ? "data.grad" : "output");
   if (s.op() == "transpose") {
-    std::vector<int> axes(from.get_desc().dims().size());
+    std::vector<int> axes(dims_of(from.get_desc()).size());
     std::iota(axes.begin(), axes.end(), 0);
     std::swap(axes[s.axis("dim0")], axes[s.axis("dim1")]);
     from = memory(from.get_desc().permute_axes(axes), Session::engine(), from.get_data_handle());
   } else {
     need(s.text("dtype") == "bf16" && !s.is_set("saturate"), "oneDNN casts only to bf16 here");
     from =
-        Session::converted(from, Session::dense(from.get_desc().dims(), memory::data_type::bf16));
+        Session::converted(from, Session::dense(dims_of(from.get_desc()), memory::data_type::bf16));
   }
   Session::copy(from, to.held, to.adds);
 }

@@ -1,9 +1,9 @@
 #pragma once
 
-#include <dnnl.hpp>
 #include <optional>
 #include <utility>
 
+#include "ops/adapters/onednn_versions.hpp"
 #include "ops/adapters/plugin_call.hpp"
 
 namespace consistency::adapters::onednn {
@@ -64,7 +64,7 @@ class Session : public PluginCall {
       return {argument, view(name, shape), true, tensor(name).adds != 0};
     const memory::desc like =
         view(is_gradient ? name.substr(0, name.size() - 5) : name, shape).get_desc();
-    return {argument, scratch(dense(like.dims(), like.data_type())), true};
+    return {argument, scratch(dense(dims_of(like), type_of(like))), true};
   }
 
   static memory converted(memory from, const memory::desc& description) {

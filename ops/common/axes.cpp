@@ -1,6 +1,6 @@
 #include "ops/common/axes.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

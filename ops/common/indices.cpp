@@ -1,6 +1,6 @@
 #include "ops/common/indices.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 

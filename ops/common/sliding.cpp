@@ -1,6 +1,6 @@
 #include "ops/common/sliding.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace consistency::ops {
 

@@ -1,6 +1,6 @@
 #include "ops/conv/op.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "ops/conv/layers.hpp"
 

@@ -1,6 +1,6 @@
 #include "ops/indexing/op.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <utility>
 

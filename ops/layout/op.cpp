@@ -1,6 +1,6 @@
 #include "ops/layout/op.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "libconsistency/numbers/perturbed.hpp"
 #include "ops/quantize/decoder.hpp"
 
 namespace consistency::ops::quantize {
@@ -80,10 +79,7 @@ class Quantizer {
     return nearest_code(shift.value() == 0 ? scaled + shift : inexact(scaled + shift), grid_, site);
   }
 
-  /// The whole-tensor test leaves out what is not finite.
-  N unknown() const {
-    return args_.zero.estimated(std::is_same_v<N, reference::Perturbed> ? NAN : 0, INFINITY);
-  }
+  N unknown() const { return args_.zero.estimated(0, INFINITY); }
 
  private:
   struct Range {

@@ -1,6 +1,6 @@
 #include "ops/rmsprop/op.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace consistency::ops::rmsprop {
 namespace {

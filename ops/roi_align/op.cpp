@@ -1,6 +1,6 @@
 #include "ops/roi_align/op.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,5 +1,5 @@
 # What the libraries link. An installed package finds these again, unless only its program is wanted.
-set(Boost_USE_STATIC_LIBS ON)
+set(Boost_USE_STATIC_LIBS ON CACHE BOOL "Link Boost.Context statically")
 find_package(Boost 1.74 REQUIRED CONFIG COMPONENTS context)
 find_package(fmt 9 REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)

@@ -11,7 +11,7 @@ if(CONSISTENCY_CUDA)
 endif()
 
 if(NOT CONSISTENCY_HAS_NVCC)
-  message(STATUS "Building without nvcc: the CUDA kernels run on cuda-sim only")
+  message(STATUS "Left out: the built-in kernels for a real GPU, which need nvcc 12 or later")
   return()
 endif()
 

@@ -1,7 +1,7 @@
 // usage: draw SPEC... Writes the inputs that each spec draws for its first context and its own
 // seed, as SPEC.safetensors, so that a framework can compute on exactly those.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "libconsistency/io/formats.hpp"
 #include "libconsistency/run/draws.hpp"

@@ -1,7 +1,7 @@
 // usage: measured_tensor_cores FOLDER
 // Compares the models of the tensor cores with results measured on devices, bit for bit. FOLDER is
 // laid out as Khattak and Mikaitis publish theirs: DEVICE/TYPE/a_DEVICE_TYPE.txt and so on.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <filesystem>
 #include <fstream>

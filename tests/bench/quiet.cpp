@@ -1,7 +1,7 @@
 // usage: quiet SEEDS SPEC...
 // Counts false alarms under the derived tolerance. Seeds whose result is all zero prove nothing,
 // so they are passed over until each case has had SEEDS others.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <numeric>
 #include <span>

@@ -1,6 +1,6 @@
 // usage: tensor_cores FIRST_SEED [OP...]
 // Judges what the models of the tensor cores compute, under the default bounds.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "libconsistency/run/sweep.hpp"
 #include "ops/builtin.hpp"

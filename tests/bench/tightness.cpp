@@ -1,6 +1,6 @@
 // usage: tightness SEEDS SPEC...
 // The median, over elements, of the derived bound divided by the error that a kernel really made.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <span>

@@ -1,11 +1,11 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
-#include <catch2/catch.hpp>
 #include <consistency/check.hpp>
 #include <random>
 
 #include "libconsistency/io/bytes.hpp"
 #include "libconsistency/report/report.hpp"
+#include "tests/support/catch.hpp"
 #include "tests/support/command.hpp"
 #include "tests/support/harness.hpp"
 #include "tests/support/tampered.hpp"

@@ -1,6 +1,5 @@
-#include <catch2/catch.hpp>
-
 #include "libconsistency/io/bytes.hpp"
+#include "tests/support/catch.hpp"
 #include "tests/support/harness.hpp"
 #include "tests/support/scratch.hpp"
 

@@ -1,7 +1,7 @@
-#include <catch2/catch.hpp>
 #include <regex>
 
 #include "libconsistency/io/bytes.hpp"
+#include "tests/support/catch.hpp"
 #include "tests/support/harness.hpp"
 #include "tests/support/scratch.hpp"
 

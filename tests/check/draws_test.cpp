@@ -1,8 +1,7 @@
 #include "libconsistency/run/draws.hpp"
 #include "libconsistency/backend/binding.hpp"
 
-#include <catch2/catch.hpp>
-
+#include "tests/support/catch.hpp"
 #include "tests/support/harness.hpp"
 #include "tests/support/scratch.hpp"
 

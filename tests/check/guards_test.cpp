@@ -1,6 +1,6 @@
-#include <catch2/catch.hpp>
 #include <utility>
 
+#include "tests/support/catch.hpp"
 #include "tests/support/harness.hpp"
 #include "tests/support/tampered.hpp"
 

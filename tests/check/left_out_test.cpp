@@ -1,5 +1,4 @@
-#include <catch2/catch.hpp>
-
+#include "tests/support/catch.hpp"
 #include "tests/support/command.hpp"
 
 // A run must not pass in silence over something that it was asked to check.

@@ -1,11 +1,11 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <sys/stat.h>
 #include <zip.h>
 
-#include <catch2/catch.hpp>
-
 #include "libconsistency/io/tensor_file.hpp"
 #include "libconsistency/run/sweep.hpp"
+#include "tests/support/catch.hpp"
 #include "tests/support/harness.hpp"
 #include "tests/support/scratch.hpp"
 

@@ -1,5 +1,4 @@
-#include <catch2/catch.hpp>
-
+#include "tests/support/catch.hpp"
 #include "tests/support/harness.hpp"
 #include "tests/support/scratch.hpp"
 

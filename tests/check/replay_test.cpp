@@ -1,7 +1,6 @@
-#include <catch2/catch.hpp>
-
 #include "libconsistency/io/bytes.hpp"
 #include "libconsistency/replay/shrinker.hpp"
+#include "tests/support/catch.hpp"
 #include "tests/support/command.hpp"
 #include "tests/support/harness.hpp"
 #include "tests/support/tampered.hpp"

@@ -1,6 +1,5 @@
-#include <catch2/catch.hpp>
-
 #include "libconsistency/compare/comparison.hpp"
+#include "tests/support/catch.hpp"
 #include "tests/support/harness.hpp"
 
 // The four bug reports in configs/reports. Expected values are those that MXNet's users reported.
@@ -75,9 +74,10 @@ TEST_CASE("spatial transformer: the f64 gradient on f32 inputs") {
                                  ->run(inputs, Phase::train, 0);
     const Tensor& gradient = named(spec, trace, "data.grad");
     CHECK(gradient.at(363) == Approx(0.409341).margin(1e-6));
-    CHECK_THAT(
-        (std::vector{gradient.at(0), gradient.at(1), gradient.at(2)}),
-        Catch::Approx(std::vector{-31.497637, -21.413604, 6.159131}).epsilon(0).margin(1e-6));
+    CHECK_THAT((std::vector{gradient.at(0), gradient.at(1), gradient.at(2)}),
+               Catch::Matchers::Approx(std::vector{-31.497637, -21.413604, 6.159131})
+                   .epsilon(0)
+                   .margin(1e-6));
   }
 }
 

@@ -1,7 +1,7 @@
-#include <catch2/catch.hpp>
 #include <nlohmann/json.hpp>
 
 #include "libconsistency/io/bytes.hpp"
+#include "tests/support/catch.hpp"
 #include "tests/support/source.hpp"
 
 // The user's own .cu and .cpp files.

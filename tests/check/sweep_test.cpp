@@ -1,10 +1,10 @@
 #include <fmt/format.h>
-
-#include <catch2/catch.hpp>
+#include <fmt/ranges.h>
 
 #include <thread>
 #include "libconsistency/io/bytes.hpp"
 #include "libconsistency/report/rate.hpp"
+#include "tests/support/catch.hpp"
 #include "tests/support/command.hpp"
 #include "tests/support/harness.hpp"
 #include "tests/support/tampered.hpp"

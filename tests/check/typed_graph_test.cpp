@@ -1,4 +1,3 @@
-#include <catch2/catch.hpp>
 #include <numeric>
 
 #include "libconsistency/eval/definitions.hpp"
@@ -6,6 +5,7 @@
 #include "libconsistency/graph/builder.hpp"
 #include "libconsistency/run/draws.hpp"
 #include "ops/builtin.hpp"
+#include "tests/support/catch.hpp"
 #include "tests/support/harness.hpp"
 
 // Graphs that are built in code: tensors and nodes with their own types, lists at a port, computed

@@ -1,10 +1,11 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
-#include <catch2/catch.hpp>
 #include <nlohmann/json.hpp>
 #include <random>
 
 #include "libconsistency/io/bytes.hpp"
+#include "tests/support/catch.hpp"
 #include "tests/support/harness.hpp"
 #include "tests/support/scratch.hpp"
 

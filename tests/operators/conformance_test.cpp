@@ -1,8 +1,7 @@
-#include <catch2/catch.hpp>
-
 #include "libconsistency/io/bytes.hpp"
 #include "libconsistency/run/draws.hpp"
 #include "libconsistency/spec/matrix.hpp"
+#include "tests/support/catch.hpp"
 #include "tests/support/harness.hpp"
 
 // These walk configs/operators and the catalogue, so a new operator is tested once it has a spec.

@@ -1,7 +1,6 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
-#include <catch2/catch.hpp>
-
+#include "tests/support/catch.hpp"
 #include "tests/support/harness.hpp"
 
 // Values worked out by hand, for what PyTorch has no form of, and awkward inputs.
@@ -19,7 +18,7 @@ void require_values(const std::string& body, const std::map<std::string, Values>
     for (const auto& [name, values] : expected) {
       CAPTURE(context.backend, name);
       CHECK_THAT(values_of(named(spec, trace, name)),
-                 Catch::Approx(values).epsilon(1e-12).margin(1e-15));
+                 Catch::Matchers::Approx(values).epsilon(1e-12).margin(1e-15));
     }
   }
 }

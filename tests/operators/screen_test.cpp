@@ -1,8 +1,7 @@
-#include <catch2/catch.hpp>
-
 #include "libconsistency/bounds/solver.hpp"
 #include "libconsistency/eval/evaluation.hpp"
 #include "libconsistency/run/draws.hpp"
+#include "tests/support/catch.hpp"
 #include "tests/support/harness.hpp"
 
 namespace consistency::test {

@@ -1,10 +1,10 @@
 #include "libconsistency/bounds/solver.hpp"
 
-#include <catch2/catch.hpp>
 #include <random>
 
 #include "libconsistency/eval/definitions.hpp"
 #include "libconsistency/run/draws.hpp"
+#include "tests/support/catch.hpp"
 #include "tests/support/harness.hpp"
 
 namespace consistency::test {

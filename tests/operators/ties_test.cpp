@@ -1,5 +1,4 @@
-#include <catch2/catch.hpp>
-
+#include "tests/support/catch.hpp"
 #include "tests/support/harness.hpp"
 
 // Indices and masks that rounding could tip, and what follows from them.

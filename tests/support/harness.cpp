@@ -1,12 +1,12 @@
 #include "tests/support/harness.hpp"
 
 #include <fmt/format.h>
-
-#include <catch2/catch.hpp>
+#include <fmt/ranges.h>
 
 #include "libconsistency/io/bytes.hpp"
 #include "libconsistency/run/draws.hpp"
 #include "ops/builtin.hpp"
+#include "tests/support/catch.hpp"
 
 namespace consistency::test {
 

@@ -1,6 +1,6 @@
 #include "tests/support/tensor_core_kernels.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <numeric>
 #include <utility>

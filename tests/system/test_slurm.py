@@ -117,3 +117,18 @@ def test_a_killed_task_runs_again_and_the_report_is_that_of_one_run(cluster, tmp
     third = subprocess.run(command, capture_output=True, check=False, **options)
     assert third.returncode == 2
     assert "holds a finished run" in third.stderr
+
+
+def test_a_job_that_sbatch_refuses_is_told_from_one_that_did_not_finish(cluster, tmp_path):
+    sweep = [ROOT / "configs/reports/deform_conv_search.json", "--seeds", "0..10000"]
+    done = subprocess.run(
+        [ROOT / "packaging/consistency-slurm", tmp_path, "2000", *sweep],
+        env=cluster | {"CONSISTENCY_CHECK": str(TOOL)},
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    assert done.returncode == 3
+    assert "Invalid job array specification" in done.stderr
+    assert "sbatch refused the job" in done.stderr
+    assert "did not finish" not in done.stderr

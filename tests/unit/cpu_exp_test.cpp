@@ -1,9 +1,9 @@
 #include "ops/common/cpu_exp.hpp"
 
-#include <catch2/catch.hpp>
 #include <random>
 
 #include "libconsistency/compare/comparison.hpp"
+#include "tests/support/catch.hpp"
 
 namespace consistency::ops::cpu {
 

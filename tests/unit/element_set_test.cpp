@@ -1,9 +1,8 @@
-#include <catch2/catch.hpp>
-
 #include <random>
 #include <set>
 
 #include "libconsistency/eval/element_set.hpp"
+#include "tests/support/catch.hpp"
 
 namespace consistency::test {
 namespace {

@@ -1,7 +1,7 @@
-#include <catch2/catch.hpp>
 #include <random>
 
 #include "libconsistency/compare/comparison.hpp"
+#include "tests/support/catch.hpp"
 
 namespace consistency {
 

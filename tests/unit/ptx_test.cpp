@@ -1,10 +1,10 @@
 #include <fmt/format.h>
 
-#include <catch2/catch.hpp>
 #include <cstring>
 #include <random>
 
 #include "cuda/ptx/engine.hpp"
+#include "tests/support/catch.hpp"
 
 // The engine alone, on PTX that is written here. Expected values follow from the PTX manual.
 namespace consistency::cuda::ptx {

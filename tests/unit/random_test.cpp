@@ -1,4 +1,3 @@
-#include <catch2/catch.hpp>
 #include <numeric>
 
 #include "libconsistency/compare/comparison.hpp"
@@ -7,6 +6,7 @@
 #include "libconsistency/random/numpy_stream.hpp"
 #include "libconsistency/random/portable_math.hpp"
 #include "libconsistency/run/draws.hpp"
+#include "tests/support/catch.hpp"
 #include "tests/support/harness.hpp"
 
 namespace consistency::test {
@@ -72,7 +72,7 @@ TEST_CASE("the counter generator follows its documented definition") {
   CHECK(drawn(Uniform{}, for_uniform, {200}) == expected("counter_uniform"));
   CounterStream for_normal(seed, "data");
   CHECK_THAT(drawn(Normal{}, for_normal, {200}),
-             Catch::Approx(expected("counter_normal")).epsilon(0).margin(5e-15));
+             Catch::Matchers::Approx(expected("counter_normal")).epsilon(0).margin(5e-15));
 }
 
 // The tests above say that the values are right. This one says that no bit of them has moved.

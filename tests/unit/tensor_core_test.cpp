@@ -1,8 +1,8 @@
-#include <catch2/catch.hpp>
 #include <random>
 
 #include "libconsistency/core/dtype.hpp"
 #include "libconsistency/core/tensor_core.hpp"
+#include "tests/support/catch.hpp"
 
 namespace consistency {
 namespace {

@@ -1,10 +1,10 @@
 #include "libconsistency/io/tensor_file.hpp"
 
-#include <catch2/catch.hpp>
 #include <numeric>
 #include <random>
 
 #include "libconsistency/io/bytes.hpp"
+#include "tests/support/catch.hpp"
 #include "tests/support/harness.hpp"
 #include "tests/support/scratch.hpp"
 

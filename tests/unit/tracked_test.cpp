@@ -1,4 +1,3 @@
-#include <catch2/catch.hpp>
 #include <numeric>
 #include <random>
 #include <span>
@@ -6,6 +5,7 @@
 #include "libconsistency/bounds/bound.hpp"
 #include "libconsistency/numbers/choice.hpp"
 #include "libconsistency/numbers/number.hpp"
+#include "tests/support/catch.hpp"
 
 namespace consistency::reference {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "cuda/machine/device.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstring>
 #include <mutex>

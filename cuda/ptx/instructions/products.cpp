@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "cuda/ptx/instructions/fragments.hpp"
 #include "cuda/ptx/instructions/integers.hpp"

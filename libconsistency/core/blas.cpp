@@ -25,11 +25,11 @@ const bool kernels_chosen = [] {
   return true;
 }();
 
-/// Null leaves the choice to BLIS.
+/// Null leaves the choice to BLIS, as it must from version 2 on.
 cntx_t* widest_kernels() {
-#ifdef BLIS_CONFIG_SKX
+#if defined(BLIS_CONFIG_SKX) && BLIS_VERSION_MAJOR < 2
   bli_init();
-  if (chosen_isa == Isa::avx512) return bli_gks_lookup_nat_cntx(BLIS_ARCH_SKX);
+  if (chosen_isa == Isa::avx512) return const_cast<cntx_t*>(bli_gks_lookup_nat_cntx(BLIS_ARCH_SKX));
 #endif
   return nullptr;
 }
@@ -70,8 +70,7 @@ void widest_gemm(Index rows, Index columns, Index depth, Matrix<const A> left,
                  Matrix<const A> right, Matrix<A> result, bool adds) {
   constexpr Index unsplit_depth = 256;
   static cntx_t* const kernels = widest_kernels();
-  rntm_t options;
-  bli_rntm_init(&options);
+  rntm_t options = BLIS_RNTM_INITIALIZER;
   bli_rntm_disable_l3_sup(&options);
   for (Index k = 0; k < depth; k += unsplit_depth) {
     call_blis<A>(rows, columns, std::min(unsplit_depth, depth - k), left.from(0, k),

@@ -109,6 +109,12 @@ class RuleFinder {
     const Rule& rule = fit.rule;
     if (bisect(rule.pattern, fit.floor, rule.low)) return true;
     if (rule.has_ceiling && bisect(rule.pattern, rule.high, fit.ceiling)) return true;
+    for (const Index far : {2 * failing_, 4 * failing_}) {
+      if (!rule.has_ceiling && rule.high < far &&
+          bisect(rule.pattern, far, far + 2 * rule.pattern.modulus * step_ + 2))
+        return true;
+    }
+    if (ask(rule.low + rule.pattern.modulus * step_)) return true;
     for (Index tile = step_; tile <= widest_tile; tile *= 2) {
       const Index odd_multiple = ((rule.low + tile - 1) / tile | 1) * tile;
       if (odd_multiple < rule.high && ask(odd_multiple)) return true;

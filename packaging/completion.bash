@@ -9,6 +9,8 @@ _consistency_check() {
     words="text json junit github"
   elif [[ $before == --tolerance ]]; then
     words="derived mxnet pytorch"
+  elif [[ $before == --skip ]]; then
+    words="shapes layouts values state invariance"
   elif [[ $word == -* ]]; then
     words=$("$tool" ${command:+"$command"} --help | grep '^  -' | grep -oE -- '--[a-z-]+' | sort -u)
   elif [[ $command == ops || $command == init ]]; then

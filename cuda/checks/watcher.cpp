@@ -357,7 +357,8 @@ void Watcher::report_race(const Touch& touch, const Access& rival) {
   report(needs_barrier ? "missing_barrier" : "data_race", touch, rival.code, [&] {
     return fmt::format("{}, with {}", other(),
                        needs_barrier ? fmt::format("no {} between them", barrier)
-                                     : "nothing to order them. If they add to it, use atomicAdd");
+                                     : "nothing to order them. If they add to it, use atomicAdd. "
+                                       "If they move elements, write to another tensor");
   });
   passed_over_.emplace("race", code, rival.code);
 }

@@ -32,6 +32,16 @@ std::string words_of(const Failure& failure) {
   return last != lines.rend() ? context_text(failure.a_context) + " raised " + *last : lines.back();
 }
 
+/// Kernels fold a weight or a scale into other terms. If it is infinite, that turns an infinite
+/// result into NaN, and nobody relies on which.
+bool is_of_folding(const Trial& trial, const Program& program, const Failure& failure) {
+  const std::string& data = program.tensors[program.nodes.front().inputs.front()].name;
+  return failure.guard.empty() && std::isnan(failure.a) && std::isinf(failure.b) &&
+         std::ranges::any_of(trial.twists.specials, [&](const auto& one) {
+           return one.first != data && !is_finite(one.second);
+         });
+}
+
 }  // namespace
 
 const Outcome& Range::outcome_of(const Trial& trial) {
@@ -58,7 +68,7 @@ Outcome Range::run(const Trial& trial, ReportExtras extras) {
   if (elements > most_work && !is_large) return {too_large};
   std::optional<Spec> spec = quarry_.realise(trial);
   if (!spec) return {invalid};
-  const double work = work_of(*spec);
+  const double work = work_of(*spec) * static_cast<double>(spec->contexts.size());
   if (work > (is_large ? 64 * elements : most_work)) return {too_large};
   if (is_large && spec->tolerance.is_derived()) spec->sample = large_sample;
   if (const auto problem = problem_in([&] { require_memory(*spec, spec->memory_limit); }))
@@ -71,7 +81,7 @@ Outcome Range::run(const Trial& trial, ReportExtras extras) {
   options.interrupted = nullptr;
   report_ = sweep(*spec, catalogue_, options);
   history_.push_back(trial);
-  return judge(work > light_work);
+  return judge(trial, work > light_work);
 }
 
 /// So that one heavy trial cannot take much longer than the whole hunt may.
@@ -86,13 +96,14 @@ void Range::limit_calls(Spec& spec) const {
   }
 }
 
-Outcome Range::judge(bool is_heavy) {
+Outcome Range::judge(const Trial& trial, bool is_heavy) {
   const std::string status = returns_counts_ ? "" : status_returned(report_);
   std::optional<Outcome> excused;
   bool differs = false;
   for (const Failure& failure : report_.summary.failures) {
     const Cause cause = failure.explanation.cause;
-    if (!failure.expected.empty()) continue;
+    if (!failure.expected.empty() || is_of_folding(trial, quarry_.spec().program, failure))
+      continue;
     if (failure.is_refusal || !status.empty()) {
       excused = {refused, failure.is_refusal ? words_of(failure) : status};
     } else if (is_heavy && failure.guard == "hung") {

@@ -61,7 +61,7 @@ class Range {
  private:
   Outcome run(const Trial& trial, ReportExtras extras);
   void limit_calls(Spec& spec) const;
-  Outcome judge(bool is_heavy);
+  Outcome judge(const Trial& trial, bool is_heavy);
 
   const Quarry& quarry_;
   const Catalogue& catalogue_;

@@ -152,11 +152,12 @@ bool Rule::Pattern::holds(Index size) const {
 }
 
 bool Rule::holds(Index size) const {
+  if (low == high) return size == low;
   return pattern.holds(size) && size >= (has_floor ? low : 1) && (!has_ceiling || size <= high);
 }
 
 std::string Rule::text() const {
-  if (low == high && (has_ceiling || low == 0)) return "is " + size_text(low);
+  if (low == high) return "is " + size_text(low);
   Names parts;
   if (pattern.kind != Pattern::Kind::any) parts.push_back(text_of(pattern));
   if (has_floor && has_ceiling) {
@@ -164,7 +165,8 @@ std::string Rule::text() const {
   } else if (has_floor || has_ceiling) {
     parts.push_back(has_floor ? "at least " + size_text(low) : "at most " + size_text(high));
   }
-  return "is " + (parts.empty() ? size_text(low) + " or any other size that ran" : listed(parts));
+  return "is " + (parts.empty() ? fmt::format("between {} and {}", size_text(low), size_text(high))
+                                : listed(parts));
 }
 
 Rule find_rule(Index failing, Index step, const Probe& fails) {

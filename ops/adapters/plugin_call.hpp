@@ -2,6 +2,7 @@
 
 #include <consistency/plugin.h>
 
+#include <cstdint>
 #include <cstdio>
 #include <functional>
 #include <map>

@@ -106,13 +106,13 @@ void add_to(Operators& operators) {
   const auto add = [&](std::string name, std::string summary, bool gives_values,
                        std::vector<Attribute> attributes) -> Operator& {
     attributes.push_back(Attribute::integer("dim", -1, "the axis"));
+    std::vector<ResultPort> results{{gives_values ? "indices" : "output", false, DType::i64}};
+    if (gives_values) results.insert(results.begin(), {"output", true});
     return operators.emplace_back(Operator{
         .name = std::move(name),
         .summary = std::move(summary),
         .inputs = {{.name = "data", .layout = "any shape", .differentiable = gives_values}},
-        .results = gives_values
-                       ? std::vector<ResultPort>{{"output", true}, {"indices", false, DType::i64}}
-                       : std::vector<ResultPort>{{"output", false, DType::i64}},
+        .results = std::move(results),
         .attributes = std::move(attributes),
         .result_shapes = result_shapes,
         .picks_indices = true,

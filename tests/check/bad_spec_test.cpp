@@ -164,7 +164,7 @@ TEST_CASE("bad contexts are refused") {
                   {R"("contexts": [])", "at least one context"},
                   {R"("contexts": ["cpu"])", "BACKEND:DTYPE"},
                   {R"("contexts": ["cuda_sim:f32"])", R"(Did you mean "cuda-sim"?)"},
-                  {R"("contexts": ["cpu:i8"])", "unknown dtype"},
+                  {R"("contexts": ["cpu:i7"])", "unknown dtype"},
                   {R"("contexts": [{"backend": "cpu", "dtype": "f32", "dtypes": {"bias": "f16"}}])",
                    R"(unknown input "bias")"},
                   {R"("contexts": [{"backend": "cpu", "dtype": "f32", "file": "a.npz"}])",

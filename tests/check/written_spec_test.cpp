@@ -24,6 +24,11 @@ class Scribbler {
   explicit Scribbler(unsigned seed) : random_(seed) {}
 
   std::string write(const Json& spec) {
+    if (spec.is(Json::Kind::list)) {
+      Names specs;
+      for (const Json& one : spec.items) specs.push_back(write(one));
+      return fmt::format("[{}]", fmt::join(specs, ","));
+    }
     is_graph_ = spec.find("graph") != nullptr;
     return write(spec, "");
   }

@@ -43,11 +43,14 @@ double central_difference(const Spec& spec, Tensors sources, TensorId input, Ind
 std::vector<Json> fullest_cases() {
   std::map<std::string, Json> last;
   for (const auto& file : specs_in("configs/operators")) {
-    spec::for_each_cell(parse_json(io::read_file(file), file), [&](spec::Cell cell) {
-      const Json* const op = cell.spec.find("op");
-      const std::string key = file.string() + (op != nullptr ? op->as_text() : "");
-      last.insert_or_assign(key, std::move(cell.spec));
-    });
+    // The later specs of a list are for special shapes, layouts and values.
+    const Json root = parse_json(io::read_file(file), file);
+    spec::for_each_cell(
+        root.is(Json::Kind::list) ? root.items.front() : root, [&](spec::Cell cell) {
+          const Json* const op = cell.spec.find("op");
+          const std::string key = file.string() + (op != nullptr ? op->as_text() : "");
+          last.insert_or_assign(key, std::move(cell.spec));
+        });
   }
   std::vector<Json> cases;
   for (auto& [key, cell] : last) cases.push_back(std::move(cell));

@@ -61,8 +61,8 @@ def use_library(run, *options):
     ]
 
 
-def test_fetch_content(run, tmp_path):
-    # The working tree as it stands, and not the last commit.
+def repository(run, tmp_path):
+    """The URL of the working tree as it stands, and not of the last commit."""
     run("git", "init", "-q", "-b", "main", "repository")
     git = ["git", "--git-dir", "repository/.git", "--work-tree", ROOT]
     run(*git, "add", "-A")
@@ -76,8 +76,13 @@ def test_fetch_content(run, tmp_path):
         "-qm",
         "all",
     )
+    return (tmp_path / "repository").as_uri()
+
+
+def test_fetch_content(run, tmp_path):
     quick = ["-DCONSISTENCY_CUDA=OFF", "-DCONSISTENCY_ONEDNN=OFF", "-DCONSISTENCY_FEW_UNITS=ON"]
-    use_library(run, f"-DREPOSITORY={(tmp_path / 'repository').as_uri()}", *quick)
+    quick.append("-DCONSISTENCY_OPERATORS=deform_conv2d;softmax;unary")
+    use_library(run, f"-DREPOSITORY={repository(run, tmp_path)}", *quick)
     program = tmp_path / "build/_deps/consistency-build/consistency-check"
     use_program(run, program, f"build/_deps/consistency-src/{MAIN_JOB}")
 
@@ -128,6 +133,8 @@ def test_completions(run, shell, script):
     path = f"{ROOT / 'build'}:{os.environ['PATH']}"
     for typed, offered in {
         "shr": "shrink",
+        "hunt --lar": "--large",
+        "hunt --skip lay": "layouts",
         "--sug": "--suggest-tolerance",
         "init --pl": "--plugin",
         "init roi": "roi_align",
@@ -137,18 +144,36 @@ def test_completions(run, shell, script):
         assert run(shell, "-c", script, ROOT / "packaging", line, PATH=path).split() == [offered]
 
 
-def test_pip_install(run, tmp_path):
-    offline = ["--no-deps", "--no-build-isolation", "--no-index"]
-    run(sys.executable, "-m", "pip", "install", *offline, "--target", "site", ROOT)
-    assert (tmp_path / "site/consistency_check/py.typed").exists()
-    (tmp_path / "test_mine.py").write_text(
-        "import numpy as np\n"
-        "from consistency_check import assert_consistent\n"
-        "def mine(x): return np.abs(x)\n"
-        "def test_right(): assert_consistent(mine, op='abs', shapes=[(3, 4)])\n"
-        "def test_wrong(): assert_consistent(mine, op='relu', shapes=[(3, 4)])\n"
-    )
-    pytest_run = [sys.executable, "-m", "pytest", "test_mine.py"]
-    output = run(*pytest_run, code=1, PYTHONPATH="site", PATH="/bin/nowhere")
+TESTS = """
+import torch
+from consistency_check import assert_consistent
+call = {"reference": lambda x: x.exp() / x.exp().sum(), "inputs": [torch.randn(30)], "seeds": 0}
+def test_right(): assert_consistent(lambda x: x.softmax(0), **call)
+def test_wrong(): assert_consistent(lambda x: x.softmax(0) * 1.001, **call)
+"""
+
+
+@pytest.mark.parametrize("way", ["wheel", "git"])
+def test_pip_install(way, run, tmp_path):
+    """The environment borrows this one's PyTorch, and sees no nvcc but that of the extra."""
+    run(sys.executable, "-m", "venv", "--system-site-packages", "venv")
+    source = package(".whl").as_uri() if way == "wheel" else f"git+{repository(run, tmp_path)}"
+    unoptimised = "-DCONSISTENCY_CUDA=OFF -DCONSISTENCY_ONEDNN=OFF -DCMAKE_CXX_FLAGS_RELEASE=-O0"
+    run("venv/bin/pip", "install", f"consistency-check[cuda] @ {source}", CMAKE_OPTIONS=unoptimised)
+    program = tmp_path / "venv/bin/consistency-check"
+    use_program(run, program, ROOT / MAIN_JOB)
+
+    (tmp_path / "test_mine.py").write_text(TESTS)
+    output = run("venv/bin/python", "-m", "pytest", "test_mine.py", code=1)
     assert "1 failed, 1 passed" in output
-    assert "Cause: defect in ctx 0" in output
+    assert "derived tolerance" in output
+
+    (nvcc,) = tmp_path.glob("venv/lib/*/site-packages/nvidia/cu*/bin/nvcc")
+    output = run(program, ROOT / "docs/tutorial/softmax.json", "--seed=0", code=1, CUDACXX=str(nvcc))
+    assert "as nvcc's PTX" in output
+    assert "(missing_barrier)" in output
+
+
+def test_the_wheel_is_small_and_for_many_linuxes():
+    assert "manylinux" in package(".whl").name
+    assert package(".whl").stat().st_size < 100e6

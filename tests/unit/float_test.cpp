@@ -66,7 +66,8 @@ TEST_CASE("dtypes take their usual spellings") {
     CHECK(parse_dtype(text) == DType::f32);
   CHECK(parse_dtype("half") == DType::f16);
   CHECK(parse_dtype("torch.bfloat16") == DType::bf16);
-  CHECK(parse_dtype("int8") == std::nullopt);
+  CHECK(parse_dtype("int8") == DType::i8);
+  CHECK(parse_dtype("int7") == std::nullopt);
 }
 
 TEST_CASE("NaN and infinity must match in place and kind") {

@@ -9,3 +9,4 @@ complete -c consistency-check -n 'string match -q -- "-*" (commandline -ct)' -a 
 complete -c consistency-check -n '__fish_seen_subcommand_from ops init' -f -a '(consistency-check ops | grep -xE "[a-z0-9_]+")'
 complete -c consistency-check -l format -x -a 'text json junit github'
 complete -c consistency-check -l tolerance -x -a 'derived mxnet pytorch'
+complete -c consistency-check -l skip -x -a 'shapes layouts values state invariance'

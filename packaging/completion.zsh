@@ -8,6 +8,8 @@ if [[ $words[CURRENT-1] == --format ]]; then
   compadd text json junit github
 elif [[ $words[CURRENT-1] == --tolerance ]]; then
   compadd derived mxnet pytorch
+elif [[ $words[CURRENT-1] == --skip ]]; then
+  compadd shapes layouts values state invariance
 elif [[ $PREFIX == -* ]]; then
   compadd -- $($words[1] $command --help | grep '^  -' | grep -oE -- '--[a-z-]+' | sort -u)
 elif [[ $command == (ops|init) ]]; then

@@ -16,9 +16,9 @@ std::vector<std::string> lacking;
 
 [[noreturn]] void refuse_call(std::size_t number) {
   const std::string name = number < most_named - 1 ? lacking[number] : "a function";
-  runtime::Device::get().watcher.refuse("the simulator cannot run " + name + ", at " +
-                                        runtime::caller()() +
-                                        ", since neither it nor the file defines that");
+  runtime::Device::get().watcher.refuse(
+      "the simulator cannot run " + name + ", at " + runtime::caller()() +
+      R"(, since neither it nor the file defines that. If another source file does, name it in "flags")");
 }
 
 constexpr auto stand_ins = []<std::size_t... Number>(std::index_sequence<Number...>) {

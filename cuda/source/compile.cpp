@@ -125,6 +125,7 @@ Names preprocessor_flags(const Binding& binding) {
 Names watched_code_flags(const Binding& binding) {
   Names flags{"-O1",
               "-g1",
+              "-gdwarf-4",  // With version 5, addr2line can name the wrong file.
               "-fwhole-program",
               "-fno-strict-aliasing",
               "-fwrapv",
@@ -258,7 +259,7 @@ fs::path compile_to_ptx(const std::string& glue, const Binding& binding) {
       find_nvcc(),
       "-cudart=none",
       "-lineinfo",
-      "-Xcompiler=-fPIC,-g1,-fno-optimize-sibling-calls",
+      "-Xcompiler=-fPIC,-g1,-gdwarf-4,-fno-optimize-sibling-calls",
       "-Xlinker=-zlazy",
       fmt::format("-gencode=arch=compute_{0},code=compute_{0}", simulated_arch(binding).number)};
   if (lacks(binding, {"-std", "--std"})) nvcc.emplace_back("-std=c++20");

@@ -27,7 +27,7 @@ class Hunter {
   void run() {
     if (!settle_home()) return;
     range_.start_clock();
-    Plan plan(quarry_, options_, home_);
+    Plan plan(quarry_, options_, home_, has_backward());
     bool has_checked_invariance = options_.skipped.contains(Kind::invariance);
     const auto check_invariance_once = [&] {
       if (!std::exchange(has_checked_invariance, true)) take_invariance();
@@ -63,6 +63,14 @@ class Hunter {
   bool must_stop() const {
     return range_.is_out_of_time() || leads_.size() >= most_findings ||
            record_.trials >= options_.trials.value_or(UINT64_MAX);
+  }
+
+  bool has_backward() const {
+    const auto is_gradient = [](const std::string& name) { return name.ends_with(".grad"); };
+    return std::ranges::any_of(home_report_.value().contexts, [&](const ContextReport& context) {
+      return context.ran && std::ranges::count_if(context.missing, is_gradient) <
+                                std::ssize(quarry_.spec().program.input_grads);
+    });
   }
 
   /// Home is a light trial that passes, from which the others vary. False if there is none.

@@ -94,7 +94,7 @@ Trial lightened(const Quarry& quarry, Trial trial, std::optional<std::size_t> ke
   return trial;
 }
 
-Plan::Plan(const Quarry& quarry, const Options& options, Trial home)
+Plan::Plan(const Quarry& quarry, const Options& options, Trial home, bool has_backward)
     : quarry_(quarry), options_(options), home_(std::move(home)) {
   const auto is_wanted = [&](Kind kind) { return !options.skipped.contains(kind); };
   if (is_wanted(Kind::shapes)) {
@@ -102,7 +102,7 @@ Plan::Plan(const Quarry& quarry, const Options& options, Trial home)
     for (std::size_t d = 0; d < quarry.dimensions().size(); ++d) plan_shapes(d);
     if (!options.is_large) omissions_.emplace_back("tensors past 2^31 elements: add --large");
   }
-  if (is_wanted(Kind::layouts)) plan_layouts();
+  if (is_wanted(Kind::layouts)) plan_layouts(has_backward);
   if (is_wanted(Kind::values)) plan_values();
   if (is_wanted(Kind::state)) plan_state();
   for (const Kind kind : options.skipped) omissions_.push_back(name_of(kind) + ": skipped");
@@ -127,12 +127,14 @@ void Plan::plan_shapes(std::size_t dimension) {
   add(Kind::shapes, 0, home_.with_size(dimension, steps * varied.step));
 }
 
-void Plan::plan_layouts() {
+void Plan::plan_layouts(bool has_backward) {
   const Spec& spec = quarry_.spec();
   Names untold;
   for (const TensorId id : spec.program.sources()) {
     const TensorInfo& tensor = spec.program.tensors[id];
-    if (tensor.literal || tensor.name.ends_with(".initial")) continue;
+    if (tensor.literal || tensor.name.ends_with(".initial") ||
+        (!has_backward && tensor.name.ends_with(".grad")))
+      continue;
     std::size_t rank = 0;
     for (const Layout layout :
          {Layout::transposed, Layout::channels_last, Layout::permuted, Layout::padded,

@@ -13,7 +13,8 @@ struct PlannedTrial {
 /// those it combines them at random. The order depends on nothing but the spec and the options.
 class Plan {
  public:
-  Plan(const Quarry& quarry, const Options& options, Trial home);
+  /// `has_backward` says whether any context reads the incoming gradients.
+  Plan(const Quarry& quarry, const Options& options, Trial home, bool has_backward);
 
   /// None when it has ended.
   std::optional<PlannedTrial> next();
@@ -25,7 +26,7 @@ class Plan {
  private:
   void add(Kind kind, std::size_t rank, Trial trial);
   void plan_shapes(std::size_t dimension);
-  void plan_layouts();
+  void plan_layouts(bool has_backward);
   void plan_values();
   void plan_state();
   PlannedTrial combination(std::uint64_t number) const;

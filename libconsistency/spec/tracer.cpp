@@ -181,7 +181,7 @@ void Tracer::define(Context& context, const Program& call,
     const DType dtype = dtype_of_result(result);
     const std::string& name = result.require("name", "").as_text();
     if (is_float(dtype) && dtype != precision.dtype &&
-        (is_mixed || is_narrower(dtype, precision.dtype)))
+        (is_mixed || size_of(dtype) <= size_of(precision.dtype)))
       precision.input_dtypes.try_emplace(name, dtype);
   }
   if (const Json* const note = trace->graph.find("note")) add_once(context.notes, note->as_text());

@@ -33,6 +33,8 @@ class Case:
     is_tf32: bool = False
     is_wrong: bool = False
     is_sampled: bool = False
+    codes: tuple[str, ...] = ()
+    """The inputs that are fp8. A case that has some has no backward pass."""
 
 
 def matmul(rows: int, depth: int, columns: int, target: float) -> Case:
@@ -49,6 +51,14 @@ CASES = {
     "matmul 1536×2048×1536, bf16": PRODUCT,
     "the same in f32, with `tf32`": replace(PRODUCT, dtype=torch.float32, is_tf32=True),
     "the same in bf16, 5% off, explained": replace(PRODUCT, is_wrong=True, target=5),
+    "scaled_matmul 1536×2048×1536, fp8 to bf16": Case(
+        "scaled_matmul",
+        {"a": [1536, 2048], "a_scale": [1536, 1], "b": [2048, 1536], "b_scale": [1, 1536]},
+        lambda a, a_scale, b, b_scale: a @ b * a_scale * b_scale,
+        target=2,
+        attrs={"a_format": "fp8", "b_format": "fp8"},
+        codes=("a", "b"),
+    ),
     "attention 1×4×1024×128, bf16": attention([1, 4, 1024, 128], target=4),
     "conv2d 16×64×56×56, 64 3×3 filters, bf16": Case(
         "conv2d",
@@ -69,6 +79,8 @@ CASES = {
 
 def results_of(case: Case, sources: dict[str, Tensor], dtype: torch.dtype) -> dict[str, Tensor]:
     """Adds the incoming gradient to `sources`, if they have none."""
+    if case.codes:
+        return {"output": case.forward(*(sources[name].to(dtype) for name in case.shapes))}
     inputs = [sources[name].to(dtype).detach().requires_grad_() for name in case.shapes]
     output = case.forward(*inputs)
     if "output.grad" not in sources:
@@ -86,6 +98,7 @@ def record(case: Case, folder: Path) -> Path:
     """Writes the results of a kernel that computes in f32, and a spec that judges them."""
     torch.manual_seed(0)
     sources = {name: torch.randn(shape).to(case.dtype) for name, shape in case.shapes.items()}
+    sources |= {name: sources[name].to(torch.float8_e4m3fn) for name in case.codes}
     results = results_of(case, sources, torch.float32)
     if case.is_tf32:
         results = results_of(case, {k: cut_to_tf32(v) for k, v in sources.items()}, torch.float32)
@@ -97,7 +110,7 @@ def record(case: Case, folder: Path) -> Path:
         "op": case.op,
         "attrs": case.attrs,
         "inputs": case.shapes,
-        "head_grad": {"file": "run.safetensors"},
+        "head_grad": None if case.codes else {"file": "run.safetensors"},
         "contexts": [context | {"file": "run.safetensors"}],
         "seed": 0,
     }

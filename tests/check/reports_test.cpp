@@ -72,7 +72,7 @@ TEST_CASE("spatial transformer: the f64 gradient on f32 inputs") {
                                  .find_backend(backend)
                                  ->prepare(spec.program, context)
                                  ->run(inputs, Phase::train, 0);
-    const Tensor& gradient = named(spec, trace, "data.grad");
+    const std::vector<double> gradient = values_of(named(spec, trace, "data.grad"));
     CHECK(gradient.at(363) == Approx(0.409341).margin(1e-6));
     CHECK_THAT((std::vector{gradient.at(0), gradient.at(1), gradient.at(2)}),
                Catch::Matchers::Approx(std::vector{-31.497637, -21.413604, 6.159131})

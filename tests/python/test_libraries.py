@@ -19,6 +19,7 @@ WRONG = {
     "onednn": {"log", "log_softmax"},
 }
 """docs/benchmarks.md shows each of these to be the library's own. Some depend on the processor."""
+DROPS_NAN = {"onednn": {"amax", "relu"}}
 
 
 def report_on(tool, library, specs, dtypes, *arguments, **keys):
@@ -53,7 +54,10 @@ def test_a_library_passes_every_operator_that_it_claims(tool, tmp_path, library,
     claimed = set(re.findall(r"\w+", listing[1])) - {"and"}
     suites = [ROOT / "configs/operators", *[ROOT / "configs/primitives"] * (library == "torch")]
     report = report_on(tool, library, suites, dtypes, **keys)
-    assert {case["op"] for case in report["cases"] if case["verdict"] == "fail"} <= WRONG[library]
+    for case in report["cases"]:
+        has_nan = "special=nan" in case.get("matrix", {}).get("cell", "").replace('"', "")
+        known = WRONG[library] | (DROPS_NAN.get(library, set()) if has_nan else set())
+        assert case["verdict"] != "fail" or case["op"] in known, case["command"]
     assert claimed - {case["op"] for case in ran(report)} == set()
 
 

@@ -54,6 +54,14 @@ def test_another_formula_passes_and_a_fault_does_not(dtype):
     assert wrong_tensors(lambda x, w: fused(x, scaled_gradient(w, 1.1)), **call) == {"weight.grad"}
 
 
+def test_an_f16_result_of_bf16_inputs_is_not_rounded_again():
+    def product(a, b):
+        return (a.float() @ b.float()).half()
+
+    inputs = [torch.randn(70, 96).bfloat16(), torch.randn(96, 50).bfloat16()]
+    assert_consistent(product, reference=product, inputs=inputs, gradients=False)
+
+
 @each_dtype
 def test_attention_passes_against_its_plain_and_its_widened_form(dtype):
     def plain(q, k, v):

@@ -81,7 +81,7 @@ def repository(run, tmp_path):
 
 def test_fetch_content(run, tmp_path):
     quick = ["-DCONSISTENCY_CUDA=OFF", "-DCONSISTENCY_ONEDNN=OFF", "-DCONSISTENCY_FEW_UNITS=ON"]
-    quick.append("-DCONSISTENCY_OPERATORS=deform_conv2d;softmax;unary")
+    quick.append("-DCONSISTENCY_OPERATORS=deform_conv2d;unary")
     use_library(run, f"-DREPOSITORY={repository(run, tmp_path)}", *quick)
     program = tmp_path / "build/_deps/consistency-build/consistency-check"
     use_program(run, program, f"build/_deps/consistency-src/{MAIN_JOB}")

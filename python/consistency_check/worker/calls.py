@@ -4,6 +4,7 @@ import argparse
 import importlib
 import importlib.abc
 import importlib.util
+import inspect
 import mmap
 import os
 import sys
@@ -19,6 +20,8 @@ from consistency_check._job import Pickled
 from .arrays import FRAMEWORKS, Json, NumPy
 from .estimate import estimate
 from .results import Values, named
+
+QUANTIZED = ("quantize", "dequantize", "scaled_matmul")
 
 
 class OldAdapterNames(importlib.abc.MetaPathFinder):
@@ -202,6 +205,10 @@ class Call:
         while inputs and inputs[-1] is None:
             inputs.pop()
         keywords = {n: as_python(attributes[n], is_list=is_list) for n, is_list in stated.items()}
+        if self.request["op"] in QUANTIZED:
+            # Such attributes mostly describe a kernel that is written for one format.
+            named_by_it = inspect.signature(call).parameters
+            keywords = {name: x for name, x in keywords.items() if name in named_by_it}
         return call(*leading, *inputs, **keywords)
 
     def forward(self, values: Values) -> Values:

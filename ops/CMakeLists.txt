@@ -68,6 +68,9 @@ endfunction()
 file(GLOB common CONFIGURE_DEPENDS common/*.cpp)
 add_library(consistency_ops builtin.cpp mxnet_names.cpp adapters/libraries.cpp ${common})
 precompile_standard_headers(consistency_ops)
+if(NOT attention IN_LIST folders)
+  target_sources(consistency_ops PRIVATE attention/op.cpp) # The adapters need its geometry.
+endif()
 
 # A file shares a unit with others where its headers would be most of its time.
 units_of(op.cpp 30)

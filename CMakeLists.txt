@@ -9,7 +9,7 @@ option(CONSISTENCY_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSa
 option(CONSISTENCY_FUZZ "Build the libFuzzer targets, which need clang" OFF)
 option(CONSISTENCY_FEW_UNITS "Compile the operators in few units: quicker, but not to rebuild" OFF)
 set(CONSISTENCY_CUDA_HEADERS "" CACHE PATH "CUDA's headers, to build the PTX simulator without nvcc")
-set(CONSISTENCY_OPERATORS "" CACHE STRING "The only folders of ops/ to build")
+set(CONSISTENCY_OPERATORS "" CACHE STRING "The only folders of ops/ to build, with commas")
 
 set(BUILD_SHARED_LIBS OFF)
 set(CMAKE_CXX_STANDARD 20)

@@ -13,7 +13,7 @@ CUDA_PYTHON := build/cuda-python
 REPORTS := configs/reports
 FUZZ_SECONDS ?= 600
 
-.PHONY: all configure environments everything demo demo-program test test-current quick build-sanitize test-sanitize test-races test-ptx test-peers test-system package fuzz lint format docs fixtures bench gpu-bundle clean
+.PHONY: all configure environments everything demo demo-program test test-current quick test-sanitize test-races test-ptx test-peers test-system package fuzz lint format docs fixtures bench gpu-bundle clean
 .NOTPARALLEL:
 
 all: configure
@@ -53,15 +53,13 @@ quick: configure
 	cmake --build --preset quick -j $(JOBS)
 	ctest --preset quick -j $(JOBS) -R '$(or $(TESTS),.)'
 
-# With the newest compiler and libraries, from conda-forge. COMPILER may be clang.
+# With the newest compiler and libraries, from conda-forge. COMPILER may be clang, and PRESET sanitize.
 test-current:
-	.ci/current $(or $(COMPILER),gcc) '$(or $(TESTS),.)'
+	.ci/current $(or $(COMPILER),gcc) $(or $(PRESET),quick) '$(or $(TESTS),.)'
 
-build-sanitize: configure
+test-sanitize: configure
 	cmake --preset sanitize
 	cmake --build --preset sanitize -j $(JOBS) --target tests
-
-test-sanitize: build-sanitize
 	ctest --preset sanitize -j $(JOBS)
 
 test-races: configure

@@ -171,6 +171,7 @@ __global__ void {0}_kernel({1}, int size) {{
 }}
 
 void {0}_forward({1}, int size, cudaStream_t stream) {{
+  if (size == 0) return;
   {0}_kernel<<<(size + 255) / 256, 256, 0, stream>>>({2}, size);
 }}
 )",
@@ -193,12 +194,22 @@ static void {0}_element({1}, int i) {{
   {3}
 }}
 
+static int are_contiguous(const ConsistencyCall* call) {{
+  for (int t = 0; t < call->tensor_count; ++t) {{
+    const DLTensor* tensor = &call->tensors[t].tensor;
+    int64_t stride = 1;
+    for (int axis = tensor->ndim - 1; axis >= 0; stride *= tensor->shape[axis--])
+      if (tensor->strides[axis] != stride) return 0;
+  }}
+  return 1;
+}}
+
 CONSISTENCY_EXPORT int consistency_abi_version(void) {{ return CONSISTENCY_ABI_VERSION; }}
 
 // To have the gradients compared too, add a consistency_backward like this.
 CONSISTENCY_EXPORT int consistency_forward(const ConsistencyCall* call) {{
   const DLTensor* result = &consistency_tensor(call, "{4}")->tensor;
-  if (result->dtype.bits != {6}) return CONSISTENCY_UNSUPPORTED;
+  if (result->dtype.bits != {6} || !are_contiguous(call)) return CONSISTENCY_UNSUPPORTED;
   {5}
 
   int size = 1;

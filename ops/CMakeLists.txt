@@ -27,7 +27,7 @@ set(folders
   unary
 )
 if(CONSISTENCY_OPERATORS)
-  set(folders ${CONSISTENCY_OPERATORS})
+  string(REPLACE "," ";" folders ${CONSISTENCY_OPERATORS})
 endif()
 
 # Sets `units` to what compiles the file `name` of each folder that has one, `per_unit` folders at a

@@ -92,23 +92,23 @@ class PluginHost {
       call_on(addresses, nullptr);
     };
     map(job.bytes);
-    std::string notes;
+    std::string answered;
     if (simulator_) {
-      notes = simulator_->run(job, memory_.data(), schedule, call_on);
+      answered = simulator_->run(job, memory_.data(), schedule, call_on);
     } else if (gpu_) {
       gpu_->execute(memory_.first(job.bytes), schedule, call_in);
     } else {
       call_in(memory_.data());
     }
 
-    const std::string said = message.data();
+    const std::string note = message.data();
     if (status == CONSISTENCY_OK)
-      return reply(is_glued() ? cuda::checks::with_note(notes, said) : notes);
+      return reply(is_glued() ? cuda::checks::with_note(answered, note) : answered);
     const std::string reason =
-        said.empty() ? "the plug-in returned " + std::to_string(status) : said;
+        note.empty() ? "the plug-in returned " + std::to_string(status) : note;
     if (status == CONSISTENCY_UNSUPPORTED) return refuse(reason);
     // An error that the kernel left to CUDA is none that its caller would have seen.
-    if (is_glued() && said.starts_with("CUDA reported")) throw KernelFault(reason);
+    if (is_glued() && note.starts_with("CUDA reported")) throw KernelFault(reason);
     reply(cuda::checks::declined_reply(reason));
   }
 

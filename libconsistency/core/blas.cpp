@@ -29,7 +29,10 @@ const bool kernels_chosen = [] {
 cntx_t* widest_kernels() {
 #if defined(BLIS_CONFIG_SKX) && BLIS_VERSION_MAJOR < 2
   bli_init();
-  if (chosen_isa == Isa::avx512) return const_cast<cntx_t*>(bli_gks_lookup_nat_cntx(BLIS_ARCH_SKX));
+  if (chosen_isa == Isa::avx512) {
+    const cntx_t* const kernels = bli_gks_lookup_nat_cntx(BLIS_ARCH_SKX);
+    return const_cast<cntx_t*>(kernels);
+  }
 #endif
   return nullptr;
 }

@@ -56,7 +56,7 @@ void sum_block(const TensorCore& core, std::span<const float> a, std::span<const
     }
   }
   for (std::size_t n = 0; n < Width; ++n)
-    c[n] = static_cast<float>(unaligned[n] - unaligned[n] == 0 ? steps[n] : unaligned[n]);
+    c[n] = static_cast<float>(std::abs(unaligned[n]) < INFINITY ? steps[n] : unaligned[n]);
 }
 
 template <std::size_t Width>

@@ -148,8 +148,20 @@ void ProductSums<N>::add_values(FactorLines<N> left, FactorLines<N> right) {
 
 template <class N>
 void ProductSums<N>::add_counts(FactorLines<N> left, FactorLines<N> right) {
-  if (left.panel.has_zeros() && right.panel.has_zeros())
-    return add_products(left, left.panel.indicators(), right, right.panel.indicators(), counts_);
+  if (left.panel.has_zeros() && right.panel.has_zeros()) {
+    const auto has_few_zeros = [](FactorLines<N> lines) {
+      return 8 * std::ranges::min(lines.facts().nonzeros) >= 7 * lines.depth();
+    };
+    if (!has_few_zeros(left) || !has_few_zeros(right))
+      return add_products(left, left.panel.indicators(), right, right.panel.indicators(), counts_);
+    // Codes nearly always have a few zeros. Taking it that none meet saves a product, and can only
+    // tighten the bound.
+    for (Index line = 0; line < left.count(); ++line)
+      left_.counts[line] += static_cast<double>(left.facts().nonzeros[line]);
+    for (Index line = 0; line < right.count(); ++line)
+      right_.counts[line] += static_cast<double>(right.facts().nonzeros[line] - right.depth());
+    return;
+  }
   const auto [lines, side] =
       right.panel.has_zeros() ? std::pair(right, &right_) : std::pair(left, &left_);
   for (Index line = 0; line < lines.count(); ++line) {

@@ -43,7 +43,7 @@ struct WrongTensor {
 
   /// The share of the wrong elements for which `test(element)` holds.
   template <class Test>
-  double share_of_wrong(Test test) const {
+  double share_of_wrong(const Test& test) const {
     Index count = 0;
     for (const Index i : examined.wrong) count += test(i) ? 1 : 0;
     return static_cast<double>(count) / static_cast<double>(examined.wrong.count());

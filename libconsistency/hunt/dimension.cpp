@@ -60,6 +60,23 @@ void absorb(Dimension& whole, const Dimension& part) {
   }
 }
 
+/// Each slot alone or with all of its size and axis, in each way of following another.
+std::vector<Dimension> extras_among(const std::vector<Slot>& others) {
+  std::vector<Dimension> extras;
+  for (const bool keeps_distance : {false, true}) {
+    for (const Slot& slot : others) {
+      extras.push_back({{{slot, keeps_distance}}});
+      Dimension alike;
+      for (const Slot& other : others) {
+        if (other.size == slot.size && other.axis == slot.axis)
+          alike.members.push_back({other, keeps_distance});
+      }
+      if (alike.members.size() > 1 && alike.members.front().slot == slot) extras.push_back(alike);
+    }
+  }
+  return extras;
+}
+
 class DimensionFinder {
  public:
   DimensionFinder(const Json& root, const Spec& spec, const Reader& read)
@@ -131,23 +148,12 @@ class DimensionFinder {
     return lead.size > 1 ? with_unequal(cores, others) : std::nullopt;
   }
 
-  /// Adds to a core the slots of one or two other sizes, each alone or with all of its size.
+  /// Adds to a core the slots of one or two other sizes.
   std::optional<Dimension> with_unequal(std::vector<Dimension> cores,
                                         const std::vector<Slot>& others) const {
-    std::vector<Dimension> extras;
-    for (const bool keeps_distance : {false, true}) {
-      for (const Slot& slot : others) {
-        extras.push_back({{{slot, keeps_distance}}});
-        Dimension alike;
-        for (const Slot& other : others) {
-          if (other.size == slot.size && other.axis == slot.axis)
-            alike.members.push_back({other, keeps_distance});
-        }
-        if (alike.members.size() > 1 && alike.members.front().slot == slot) extras.push_back(alike);
-      }
-    }
+    const std::vector<Dimension> extras = extras_among(others);
     // The core with every equal size is the likeliest.
-    std::rotate(cores.begin(), cores.end() - 1, cores.end());
+    std::ranges::rotate(cores, cores.end() - 1);
     int tries_left = spec_.program.has_traces ? 150 : 1500;
     for (std::size_t second = 0; second <= extras.size(); ++second) {
       for (const Dimension& core : cores) {

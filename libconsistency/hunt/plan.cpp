@@ -103,9 +103,15 @@ Plan::Plan(const Quarry& quarry, const Options& options, Trial home, bool has_ba
     if (!options.is_large) omissions_.emplace_back("tensors past 2^31 elements: add --large");
   }
   if (is_wanted(Kind::layouts)) plan_layouts(has_backward);
-  if (is_wanted(Kind::values)) plan_values();
+  if (is_wanted(Kind::values) && !varies_values())
+    omissions_.emplace_back(R"(values: without a "reference", rounding would look like a bug)");
+  if (varies_values()) plan_values();
   if (is_wanted(Kind::state)) plan_state();
   for (const Kind kind : options.skipped) omissions_.push_back(name_of(kind) + ": skipped");
+}
+
+bool Plan::varies_values() const {
+  return !options_.skipped.contains(Kind::values) && quarry_.spec().program.has_reference();
 }
 
 void Plan::add(Kind kind, std::size_t rank, Trial trial) {
@@ -215,7 +221,7 @@ PlannedTrial Plan::combination(std::uint64_t number) const {
     planned.kind = Kind::layouts;
     trial.twists.layouts.insert(layouts_[below(layouts_.size())]);
   }
-  if (!options_.skipped.contains(Kind::values) && below(2) == 0) {
+  if (varies_values() && below(2) == 0) {
     planned.kind = Kind::values;
     trial.twists.has_edges = specials_.empty() || below(3) == 0;
     if (!trial.twists.has_edges) trial.twists.specials.insert(specials_[below(specials_.size())]);
@@ -227,8 +233,7 @@ std::optional<PlannedTrial> Plan::next() {
   if (!queue_.empty()) return std::move(queue_.extract(queue_.begin()).mapped());
   constexpr std::uint64_t usual_combinations = 500;
   const bool varies_something =
-      std::ranges::any_of(std::array{Kind::shapes, Kind::layouts, Kind::values},
-                          [&](Kind kind) { return !options_.skipped.contains(kind); });
+      !options_.skipped.contains(Kind::shapes) || !layouts_.empty() || varies_values();
   if (!varies_something || (combinations_ >= usual_combinations && !options_.is_open_ended))
     return {};
   return combination(++combinations_);

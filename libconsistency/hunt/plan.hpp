@@ -24,6 +24,7 @@ class Plan {
   const Names& omissions() const { return omissions_; }
 
  private:
+  bool varies_values() const;
   void add(Kind kind, std::size_t rank, Trial trial);
   void plan_shapes(std::size_t dimension);
   void plan_layouts(bool has_backward);

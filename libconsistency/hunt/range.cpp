@@ -26,10 +26,12 @@ std::string status_returned(const CaseReport& report) {
 /// The line of a crash that has the exception's own words.
 std::string words_of(const Failure& failure) {
   const Names& lines = failure.explanation.sentences;
-  const auto last = std::find_if(lines.rbegin(), lines.rend(), [](const std::string& line) {
-    return !line.starts_with(' ') && line.substr(0, line.find(':')).ends_with("Error");
-  });
-  return last != lines.rend() ? context_text(failure.a_context) + " raised " + *last : lines.back();
+  std::string words = lines.back();
+  for (const std::string& line : lines) {
+    if (!line.starts_with(' ') && line.substr(0, line.find(':')).ends_with("Error"))
+      words = context_text(failure.a_context) + " raised " + line;
+  }
+  return words;
 }
 
 /// Kernels fold a weight or a scale into other terms. If it is infinite, that turns an infinite

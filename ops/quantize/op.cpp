@@ -65,7 +65,7 @@ Shape shape_of_values(const Node& node, const Ports& ports, const Format& format
   return shape;
 }
 
-Index blocks_along(Index size, Index block) { return (size + block - 1) / block; }
+Index blocks_along(Index whole, Index part) { return (whole + part - 1) / part; }
 
 /// Zero stands for a whole axis.
 Shape stated_block(const Node& node, const Ports& ports, const Format& format, const Shape& shape) {

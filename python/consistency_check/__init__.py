@@ -131,7 +131,14 @@ def assert_consistent(
             first = report["seeds"]["first"]
             limit = [] if hunt is True else [f"--for={hunt}"]
             code, text = running.run(
-                ["hunt", str(spec_file), f"--seed={first}", *limit, *saving, f"--report={report_file}"]
+                [
+                    "hunt",
+                    str(spec_file),
+                    f"--seed={first}",
+                    *limit,
+                    *saving,
+                    f"--report={report_file}",
+                ]
             )
             report["hunt"], again = _read(report_file), f"seeds={first}, hunt={hunt}"
 

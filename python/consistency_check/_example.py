@@ -173,7 +173,11 @@ class Example:
         is_usual = tensor.is_contiguous() or 0 in tensor.stride()
         self.tensors[name] = tensor
         self.slots[name] = Slot(
-            len(self.slots), dtype, tensor.device, tuple(tensor.shape), None if is_usual else tensor.stride()
+            len(self.slots),
+            dtype,
+            tensor.device,
+            tuple(tensor.shape),
+            None if is_usual else tensor.stride(),
         )
         return self.slots[name]
 

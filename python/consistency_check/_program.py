@@ -10,7 +10,6 @@ from pathlib import Path
 from urllib.parse import urlparse
 from urllib.request import url2pathname
 
-
 _IN_WHEEL = Path(__file__).parent / "program/bin/consistency-check"
 
 
@@ -45,7 +44,10 @@ def main() -> None:
     """The command that pip installs. Kernels run in its Python, where their packages are."""
     program = _own_program()
     if program is None:
-        print("consistency-check: the program is not built. Run make in the checkout.", file=sys.stderr)
+        print(
+            "consistency-check: the program is not built. Run make in the checkout.",
+            file=sys.stderr,
+        )
         sys.exit(3)
     os.environ.setdefault("CONSISTENCY_PYTHON", sys.executable)
     # Python ignores these two, and the program would inherit that.

@@ -38,13 +38,20 @@ def main() -> int:
             arguments = [file.name, f"--seed={options.seed}", "--format=json"]
             subprocess.run([options.tool, *arguments], capture_output=True, check=True)
             start = time.monotonic()
-            done = subprocess.run([options.tool, "hunt", *arguments], capture_output=True, check=False)
+            done = subprocess.run(
+                [options.tool, "hunt", *arguments], capture_output=True, check=False
+            )
         findings = [x["finding"] for x in json.loads(done.stdout)["cases"] if "finding" in x]
         rules = [
-            x["rule"] for x in findings if x["kind"] == report["kind"] and not x["rule"].endswith(" is 0")
+            x["rule"]
+            for x in findings
+            if x["kind"] == report["kind"] and not x["rule"].endswith(" is 0")
         ]
         found += bool(rules)
-        print(f"| {report['report']} | {time.monotonic() - start:.0f} | {'; '.join(rules)} |", flush=True)
+        print(
+            f"| {report['report']} | {time.monotonic() - start:.0f} | {'; '.join(rules)} |",
+            flush=True,
+        )
     print(f"\nFound {found} of {len(reports)}.")
     return 0 if found >= TARGET else 1
 

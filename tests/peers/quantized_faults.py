@@ -1,6 +1,7 @@
 """Bugs of quantised kernels, planted in the libraries' results. None uses the tool's own faults."""
 
 from collections.abc import Callable
+from functools import partial
 
 import gguf
 import torch
@@ -165,7 +166,7 @@ FAULTS: dict[str, Fault] = {
     "0 / 0": divide_zero_by_zero,
     "swapped nibbles": on_codes(swap_nibbles),
     "each scale from the next block": on_codes(take_next_scale),
-    "four scales from the next block": on_codes(lambda *given: take_next_scale(*given, count=4)),
+    "four scales from the next block": on_codes(partial(take_next_scale, count=4)),
     "scales kept in bf16": on_codes(narrow_scales),
     "zero points off by one": on_codes(shift_zero_point),
     "each row's last byte lost": on_codes(lose_last_code),

@@ -13,13 +13,24 @@ DOUBLE = """
 import torch
 def double(data): return data + data
 def backward(incoming, data):
-    return 2 * incoming.as_strided(data.shape, data.stride()) if incoming.stride(0) == 1 else 2 * incoming
+    is_transposed = incoming.stride(0) == 1
+    return 2 * (incoming.as_strided(data.shape, data.stride()) if is_transposed else incoming)
 """
 
 
 def test_the_layout_of_an_incoming_gradient_is_varied_and_survives_shrinking(tool, tmp_path):
-    context = {"backend": "python", "dtype": "f32", "forward": "k.py:double", "backward": "k.py:backward"}
-    spec = {"op": "custom", "inputs": {"data": [4, 6]}, "reference": {"call": "k.py:double"}, "contexts": [context]}
+    context = {
+        "backend": "python",
+        "dtype": "f32",
+        "forward": "k.py:double",
+        "backward": "k.py:backward",
+    }
+    spec = {
+        "op": "custom",
+        "inputs": {"data": [4, 6]},
+        "reference": {"call": "k.py:double"},
+        "contexts": [context],
+    }
     (tmp_path / "k.py").write_text(DOUBLE)
     (tmp_path / "spec.json").write_text(json.dumps(spec))
     done = tool("hunt", "spec.json", "--skip=values,shapes", "--trials=20", "--format=json")
@@ -37,7 +48,10 @@ def test_a_hunt_resizes_real_tensors_and_finds_the_tail():
         width = x.shape[-1] // 4 * 4
         return x[:, :width] @ weight[:width]
 
-    call = {"reference": lambda x, weight: x @ weight, "inputs": [torch.randn(8, 16), torch.randn(16)]}
+    call = {
+        "reference": lambda x, weight: x @ weight,
+        "inputs": [torch.randn(8, 16), torch.randn(16)],
+    }
     assert_consistent(by_fours, **call)
     with pytest.raises(AssertionError, match=r"x.shape\[1\] is no multiple of 4") as failure:
         assert_consistent(by_fours, **call, hunt=20, spec={"requires": {"layouts": []}})

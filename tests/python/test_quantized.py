@@ -21,7 +21,9 @@ def _seeded():
     torch.manual_seed(0)
 
 
-@pytest.mark.parametrize("name", [*READERS, *(x for x in WRITERS if x.startswith(("gguf", "torchao mx")))])
+@pytest.mark.parametrize(
+    "name", [*READERS, *(x for x in WRITERS if x.startswith(("gguf", "torchao mx")))]
+)
 def test_the_cpu_kernels_give_the_libraries_bits(name, tool, tmp_path):
     case = (READERS | WRITERS)[name](16, 256)
     exact = {"rtol": 0, "atol": 0}
@@ -109,4 +111,6 @@ def test_a_traced_scaled_product_lets_a_kernel_dequantise_first():
     report = assert_consistent(first, reference=plain, inputs=inputs, gradients=False)
     assert report["cases"][0]["tolerance"] == "derived"
     with pytest.raises(AssertionError, match="defect"):
-        assert_consistent(lambda *x: first(*x, 255), reference=plain, inputs=inputs, gradients=False)
+        assert_consistent(
+            lambda *x: first(*x, 255), reference=plain, inputs=inputs, gradients=False
+        )

@@ -12,7 +12,8 @@ def product(c, a, b, scales, zero_points, n, k, first_shift: tl.constexpr):
         pairs = tl.load(b + columns[None, :] * (k // 2) + depth[:, None] // 2)
         codes = (pairs >> ((depth[:, None] % 2 * 4) ^ first_shift)) & 15
         group = columns * (k // 32) + start // 32
-        weights = (codes.to(tl.float32) - tl.load(zero_points + group)[None, :]) * tl.load(scales + group)[None, :]
+        steps = codes.to(tl.float32) - tl.load(zero_points + group)[None, :]
+        weights = steps * tl.load(scales + group)[None, :]
         total += tl.dot(tl.load(a + rows[:, None] * k + depth[None, :]), weights.to(tl.float16))
     tl.store(c + rows[:, None] * n + columns[None, :], total)
 

@@ -81,7 +81,7 @@ def repository(run, tmp_path):
 
 def test_fetch_content(run, tmp_path):
     quick = ["-DCONSISTENCY_CUDA=OFF", "-DCONSISTENCY_ONEDNN=OFF", "-DCONSISTENCY_FEW_UNITS=ON"]
-    quick.append("-DCONSISTENCY_OPERATORS=deform_conv2d;unary")
+    quick.append("-DCONSISTENCY_OPERATORS=deform_conv2d,unary")
     use_library(run, f"-DREPOSITORY={repository(run, tmp_path)}", *quick)
     program = tmp_path / "build/_deps/consistency-build/consistency-check"
     use_program(run, program, f"build/_deps/consistency-src/{MAIN_JOB}")
@@ -147,8 +147,8 @@ def test_completions(run, shell, script):
 TESTS = """
 import torch
 from consistency_check import assert_consistent
-call = {"reference": lambda x: x.exp() / x.exp().sum(), "inputs": [torch.randn(30)], "seeds": 0}
-def test_right(): assert_consistent(lambda x: x.softmax(0), **call)
+call = {"reference": lambda x: x.softmax(0), "inputs": [torch.randn(30)], "seeds": 0}
+def test_right(): assert_consistent(lambda x: x.exp() / x.exp().sum(), **call)
 def test_wrong(): assert_consistent(lambda x: x.softmax(0) * 1.001, **call)
 """
 
@@ -158,8 +158,9 @@ def test_pip_install(way, run, tmp_path):
     """The environment borrows this one's PyTorch, and sees no nvcc but that of the extra."""
     run(sys.executable, "-m", "venv", "--system-site-packages", "venv")
     source = package(".whl").as_uri() if way == "wheel" else f"git+{repository(run, tmp_path)}"
-    unoptimised = "-DCONSISTENCY_CUDA=OFF -DCONSISTENCY_ONEDNN=OFF -DCMAKE_CXX_FLAGS_RELEASE=-O0"
-    run("venv/bin/pip", "install", f"consistency-check[cuda] @ {source}", CMAKE_OPTIONS=unoptimised)
+    quick = "-DCONSISTENCY_CUDA=OFF -DCONSISTENCY_ONEDNN=OFF -DCMAKE_CXX_FLAGS_RELEASE=-O0"
+    quick += " -DCONSISTENCY_OPERATORS=deform_conv2d,softmax,unary"
+    run("venv/bin/pip", "install", f"consistency-check[cuda] @ {source}", CMAKE_OPTIONS=quick)
     program = tmp_path / "venv/bin/consistency-check"
     use_program(run, program, ROOT / MAIN_JOB)
 
@@ -169,7 +170,9 @@ def test_pip_install(way, run, tmp_path):
     assert "derived tolerance" in output
 
     (nvcc,) = tmp_path.glob("venv/lib/*/site-packages/nvidia/cu*/bin/nvcc")
-    output = run(program, ROOT / "docs/tutorial/softmax.json", "--seed=0", code=1, CUDACXX=str(nvcc))
+    output = run(
+        program, ROOT / "docs/tutorial/softmax.json", "--seed=0", code=1, CUDACXX=str(nvcc)
+    )
     assert "as nvcc's PTX" in output
     assert "(missing_barrier)" in output
 

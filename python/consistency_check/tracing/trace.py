@@ -49,7 +49,8 @@ def _example(entry: Json, integer: int, device: str) -> Tensor:
     """Only its shape and dtype matter, but it must not make the reference raise an error."""
     if entry["dtype"] not in DTYPES:
         raise UntraceableError(
-            f"{entry['name']} is {entry['dtype']}. Give it as PyTorch holds it, as u8 with half the last size"
+            f"{entry['name']} is {entry['dtype']}. Give it as PyTorch holds it, "
+            "as u8 with half the last size"
         )
     dtype = DTYPES[entry["dtype"]]
     if not dtype.is_floating_point:

@@ -58,14 +58,14 @@ class HuntCommand {
       const Spec& spec = specs[index];
       const hunt::Options options =
           options_for(spec, files, arguments_.matrix_case ? 1 : specs.size());
-      for (hunt::Catch& caught : hunt::hunt(spec, catalogue_, options, arguments_.program)) {
-        CaseReport& report = caught.report;
+      for (hunt::Result& result : hunt::hunt(spec, catalogue_, options, arguments_.program)) {
+        CaseReport& report = result.report;
         report.name = spec.name;
         report.matrix_cell = spec.matrix_cell;
         place_in_file(report, path, index, arguments_.program, arguments_.overrides);
         if (report.hunt && interrupted_)
           report.problems.push_back({Problem::Kind::interrupted, "interrupted."});
-        if (arguments_.save && caught.spec) save(*caught.spec, report);
+        if (arguments_.save && result.spec) save(*result.spec, report);
         add(std::move(report));
       }
     }

@@ -16,24 +16,24 @@ void add_by_tensor(const std::map<std::string, Names>& by_tensor, Names& lines) 
 
 }  // namespace
 
-std::string Coverage::text_of(const Trial& trial, const Trial& home) const {
-  Names clauses = clauses_of(trial.twists, trial.seed);
-  if (clauses.empty() || trial.sizes != home.sizes)
-    clauses.push_back("the shapes are " + quarry_.shapes_text(trial));
+std::string Coverage::text_of(const Trial& trial, const Trial& baseline) const {
+  Names clauses = clauses_of(trial.changes, trial.seed);
+  if (clauses.empty() || trial.sizes != baseline.sizes)
+    clauses.push_back("the shapes are " + base_.shapes_text(trial));
   return fmt::format("{}", fmt::join(clauses, ", and "));
 }
 
-void Coverage::add(const PlannedTrial& planned, const Outcome& outcome, const Trial& home) {
+void Coverage::add(const PlannedTrial& planned, const Outcome& outcome, const Trial& baseline) {
   const Trial& trial = planned.trial;
   if (outcome.verdict == Outcome::Verdict::refused) {
     std::string words = outcome.reason;
     std::erase_if(words, [](unsigned char c) { return std::isalpha(c) == 0; });
-    const auto [known, is_new] =
-        refusals_.try_emplace(words, HuntRecord::Unsupported{outcome.reason, text_of(trial, home)});
+    const auto [known, is_new] = refusals_.try_emplace(
+        words, HuntRecord::Unsupported{outcome.reason, text_of(trial, baseline)});
     if (!is_new) ++known->second.trials;
   }
   if (outcome.verdict == Outcome::Verdict::too_large)
-    too_large_.push_back(quarry_.shapes_text(trial) +
+    too_large_.push_back(base_.shapes_text(trial) +
                          (outcome.reason.empty() ? "" : ": " + outcome.reason));
   if (!outcome.has_passed() && !outcome.has_failed()) return;
 
@@ -41,19 +41,19 @@ void Coverage::add(const PlannedTrial& planned, const Outcome& outcome, const Tr
   tallies_[planned.kind].undecided += outcome.verdict == Outcome::Verdict::undecided ? 1 : 0;
   differed_by_rounding_ += outcome.differs_by_rounding ? 1 : 0;
   for (std::size_t d = 0; d < trial.sizes.size(); ++d) sizes_[d].insert(trial.sizes[d]);
-  for (const auto& [tensor, layout] : trial.twists.layouts)
+  for (const auto& [tensor, layout] : trial.changes.layouts)
     add_once(layouts_[tensor], adjective_of(layout));
-  for (const auto& [tensor, special] : trial.twists.specials)
+  for (const auto& [tensor, special] : trial.changes.specials)
     add_once(specials_[tensor], special_names.at(static_cast<std::size_t>(special)));
-  had_edges_ |= trial.twists.has_edges;
-  had_dirty_buffers_ |= trial.twists.has_dirty_buffers;
+  had_edges_ |= trial.changes.has_edges;
+  had_dirty_buffers_ |= trial.changes.has_dirty_buffers;
 }
 
 Names Coverage::varied_by(Kind kind) const {
   Names varied;
   if (kind == Kind::shapes) {
     for (const auto& [d, sizes] : sizes_) {
-      const std::string name = quarry_.dimensions()[d].name();
+      const std::string name = base_.dimensions()[d].name();
       varied.push_back(sizes.size() == 1
                            ? fmt::format("{} only at {}", name, size_text(*sizes.begin()))
                            : fmt::format("{} at {} sizes from {} to {}", name, sizes.size(),

@@ -7,9 +7,9 @@ namespace consistency::hunt {
 /// Keeps account of what a hunt's trials covered, for its record.
 class Coverage {
  public:
-  explicit Coverage(const Quarry& quarry) : quarry_(quarry) {}
+  explicit Coverage(const BaseCase& base) : base_(base) {}
 
-  void add(const PlannedTrial& planned, const Outcome& outcome, const Trial& home);
+  void add(const PlannedTrial& planned, const Outcome& outcome, const Trial& baseline);
   void write_to(HuntRecord& record) const;
 
  private:
@@ -19,9 +19,9 @@ class Coverage {
   };
 
   Names varied_by(Kind kind) const;
-  std::string text_of(const Trial& trial, const Trial& home) const;
+  std::string text_of(const Trial& trial, const Trial& baseline) const;
 
-  const Quarry& quarry_;
+  const BaseCase& base_;
   std::map<Kind, Tally> tallies_;
   std::map<std::size_t, std::set<Index>> sizes_;     ///< By dimension.
   std::map<std::string, Names> layouts_, specials_;  ///< By tensor.

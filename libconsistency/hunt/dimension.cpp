@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "libconsistency/hunt/told.hpp"
+#include "libconsistency/hunt/visibility.hpp"
 
 namespace consistency::hunt {
 namespace {
@@ -80,7 +80,14 @@ std::vector<Dimension> extras_among(const std::vector<Slot>& others) {
 class DimensionFinder {
  public:
   DimensionFinder(const Json& root, const Spec& spec, const Reader& read)
-      : root_(root), spec_(spec), read_(read), slots_(slots_of(root)) {}
+      : root_(root), spec_(spec), read_(read), slots_(slots_of(root)) {
+    std::erase_if(slots_,
+                  [&](const Slot& slot) { return spec.requirements.fixes(slot.input, slot.axis); });
+    is_large_ = spec.program.has_traces &&
+                std::ranges::any_of(spec.program.tensors, [](const TensorInfo& tensor) {
+                  return element_count(tensor.shape) > 1 << 24;
+                });
+  }
 
   Dimensions find() {
     for (const Slot& slot : slots_) {
@@ -115,6 +122,11 @@ class DimensionFinder {
     // An axis of 1 also fits the one size that it is broadcast to.
     if (dimension.size() == 1 && !at(dimension, growth - 2)) return {};
     const Index size = dimension.size();
+    // Reading may mean running the reference, so a long axis is first tried at seven eighths.
+    if (size >= 256 && size % 8 == 0) {
+      if (std::optional<Spec> spec = at(dimension, size / 8 * growth); spec || is_large_)
+        return spec;
+    }
     if (std::optional<Spec> spec = at(dimension, growth * size); spec || size == 1) return spec;
     // A window can grow only as far as its image.
     return at(dimension, size + 1) && at(dimension, size + 2) ? at(dimension, size + 3)
@@ -245,6 +257,7 @@ class DimensionFinder {
   const Spec& spec_;
   const Reader& read_;
   std::vector<Slot> slots_;
+  bool is_large_ = false;  ///< Its reference is too costly to run on larger inputs.
   Dimensions found_;
 };
 

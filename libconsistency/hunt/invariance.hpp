@@ -1,6 +1,6 @@
 #pragma once
 
-#include "libconsistency/hunt/range.hpp"
+#include "libconsistency/hunt/trial_runner.hpp"
 
 namespace consistency::hunt {
 
@@ -13,11 +13,12 @@ struct Variance {
 
 struct Invariance {
   Names compared;
+  bool has_batches = false;
   std::uint64_t runs = 0;
   std::vector<Variance> variances;
 };
 
 /// Compares a run with its repeats, and the first row's result in batches of several sizes.
-Invariance check_invariance(Range& range, const Trial& home);
+Invariance check_invariance(TrialRunner& runner, const Trial& baseline);
 
 }  // namespace consistency::hunt

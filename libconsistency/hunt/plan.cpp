@@ -6,7 +6,7 @@
 #include <cmath>
 
 #include "libconsistency/backend/binding.hpp"
-#include "libconsistency/hunt/told.hpp"
+#include "libconsistency/hunt/visibility.hpp"
 #include "libconsistency/random/counter_stream.hpp"
 
 namespace consistency::hunt {
@@ -72,20 +72,21 @@ std::size_t least_rank(Layout layout) {
 
 }  // namespace
 
-Trial lightened(const Quarry& quarry, Trial trial, std::optional<std::size_t> kept) {
+Trial lightened(const BaseCase& base, Trial trial, std::optional<std::size_t> kept) {
   std::set<std::size_t> spent;
   if (kept) spent.insert(*kept);
-  while (quarry.elements_of(trial) > Range::light_work / 4 && spent.size() < trial.sizes.size()) {
+  while (base.elements_of(trial) > TrialRunner::light_work / 4 &&
+         spent.size() < trial.sizes.size()) {
     std::size_t longest = 0;
     while (spent.contains(longest)) ++longest;
     for (std::size_t d = longest; d < trial.sizes.size(); ++d) {
       if (!spent.contains(d) && trial.sizes[d] > trial.sizes[longest]) longest = d;
     }
-    const Index step = quarry.dimensions()[longest].step;
+    const Index step = base.dimensions()[longest].step;
     const Trial shorter =
         trial.with_size(longest, std::max(trial.sizes[longest] / 2 / step, Index{1}) * step);
     if (shorter.sizes[longest] < trial.sizes[longest] &&
-        quarry.takes(longest, shorter.sizes[longest])) {
+        base.takes(longest, shorter.sizes[longest])) {
       trial = shorter;
     } else {
       spent.insert(longest);
@@ -94,12 +95,12 @@ Trial lightened(const Quarry& quarry, Trial trial, std::optional<std::size_t> ke
   return trial;
 }
 
-Plan::Plan(const Quarry& quarry, const Options& options, Trial home, bool has_backward)
-    : quarry_(quarry), options_(options), home_(std::move(home)) {
+Plan::Plan(const BaseCase& base, const Options& options, Trial baseline, bool has_backward)
+    : base_(base), options_(options), baseline_(std::move(baseline)) {
   const auto is_wanted = [&](Kind kind) { return !options.skipped.contains(kind); };
   if (is_wanted(Kind::shapes)) {
-    omissions_ = quarry.fixed_axes();
-    for (std::size_t d = 0; d < quarry.dimensions().size(); ++d) plan_shapes(d);
+    omissions_ = base.fixed_axes();
+    for (std::size_t d = 0; d < base.dimensions().size(); ++d) plan_shapes(d);
     if (!options.is_large) omissions_.emplace_back("tensors past 2^31 elements: add --large");
   }
   if (is_wanted(Kind::layouts)) plan_layouts(has_backward);
@@ -111,30 +112,31 @@ Plan::Plan(const Quarry& quarry, const Options& options, Trial home, bool has_ba
 }
 
 bool Plan::varies_values() const {
-  return !options_.skipped.contains(Kind::values) && quarry_.spec().program.has_reference();
+  return !options_.skipped.contains(Kind::values) && base_.spec().program.has_reference();
 }
 
 void Plan::add(Kind kind, std::size_t rank, Trial trial) {
   // Those past 2^31 elements were asked for, so they do not wait for all the others.
-  const double cost = std::min(quarry_.elements_of(trial) / (Range::light_work / 4), 50.0);
+  const double cost = std::min(base_.elements_of(trial) / (TrialRunner::light_work / 4), 50.0);
   queue_.emplace(static_cast<double>(rank) + cost, PlannedTrial{kind, std::move(trial)});
 }
 
 void Plan::plan_shapes(std::size_t dimension) {
-  const Dimension& varied = quarry_.dimensions()[dimension];
-  for (std::size_t rank = 0; const Index size : sizes_to_try(varied, quarry_.spec().requirements))
-    add(Kind::shapes, rank++, lightened(quarry_, home_.with_size(dimension, size), dimension));
+  const Dimension& varied = base_.dimensions()[dimension];
+  for (std::size_t rank = 0; const Index size : sizes_to_try(varied, base_.spec().requirements))
+    add(Kind::shapes, rank++, lightened(base_, baseline_.with_size(dimension, size), dimension));
   if (!options_.is_large) return;
   // Far enough that whole rows lie past the limit, in the largest input that this dimension has.
   const double of_one =
-      quarry_.elements_of(home_.with_size(dimension, 2 * home_.sizes[dimension])) /
-      static_cast<double>(2 * home_.sizes[dimension]);
-  const auto steps = static_cast<Index>(1.01 * Range::large_elements / of_one) / varied.step + 1;
-  add(Kind::shapes, 0, home_.with_size(dimension, steps * varied.step));
+      base_.elements_of(baseline_.with_size(dimension, 2 * baseline_.sizes[dimension])) /
+      static_cast<double>(2 * baseline_.sizes[dimension]);
+  const auto steps =
+      static_cast<Index>(1.01 * TrialRunner::large_elements / of_one) / varied.step + 1;
+  add(Kind::shapes, 0, baseline_.with_size(dimension, steps * varied.step));
 }
 
 void Plan::plan_layouts(bool has_backward) {
-  const Spec& spec = quarry_.spec();
+  const Spec& spec = base_.spec();
   Names untold;
   for (const TensorId id : spec.program.sources()) {
     const TensorInfo& tensor = spec.program.tensors[id];
@@ -152,7 +154,7 @@ void Plan::plan_layouts(bool has_backward) {
       }
       layouts_.emplace_back(tensor.name, layout);
       add(Kind::layouts, 2 * rank++,
-          {home_.sizes, home_.seed, {.layouts = {{tensor.name, layout}}}});
+          {baseline_.sizes, baseline_.seed, {.layouts = {{tensor.name, layout}}}});
     }
   }
   if (spec.requirements.layouts)
@@ -164,10 +166,10 @@ void Plan::plan_layouts(bool has_backward) {
 
 void Plan::plan_values() {
   using enum Special;
-  const Spec& spec = quarry_.spec();
+  const Spec& spec = base_.spec();
   constexpr Seed kinds_of_edges = 8;
   for (Seed k = 0; k < 3 * kinds_of_edges; ++k)
-    add(Kind::values, 2 * k + 1, {home_.sizes, home_.seed + k, {.has_edges = true}});
+    add(Kind::values, 2 * k + 1, {baseline_.sizes, baseline_.seed + k, {.has_edges = true}});
   for (const Draw& draw : spec.draws) {
     const TensorInfo& tensor = spec.program.tensors[draw.tensor];
     if (tensor.literal || std::ranges::count(spec.program.inputs, draw.tensor) == 0) continue;
@@ -180,7 +182,7 @@ void Plan::plan_values() {
       // A special takes one of three places or sizes by the seed.
       for (Seed k = 0; k < 3; ++k)
         add(Kind::values, rank + 15 * k,
-            {home_.sizes, home_.seed + k, {.specials = {{tensor.name, special}}}});
+            {baseline_.sizes, baseline_.seed + k, {.specials = {{tensor.name, special}}}});
       ++rank;
     }
   }
@@ -190,11 +192,11 @@ void Plan::plan_values() {
 
 // Every trial is one shape after another in the same process. These add the same shape again.
 void Plan::plan_state() {
-  for (Seed k = 1; k <= 3; ++k) add(Kind::state, 0, {home_.sizes, home_.seed + k});
-  if (std::ranges::any_of(quarry_.spec().contexts, [](const Context& context) {
+  for (Seed k = 1; k <= 3; ++k) add(Kind::state, 0, {baseline_.sizes, baseline_.seed + k});
+  if (std::ranges::any_of(base_.spec().contexts, [](const Context& context) {
         return context.binding && !context.binding->buffers.empty();
       }))
-    add(Kind::state, 1, {home_.sizes, home_.seed, {.has_dirty_buffers = true}});
+    add(Kind::state, 1, {baseline_.sizes, baseline_.seed, {.has_dirty_buffers = true}});
 }
 
 PlannedTrial Plan::combination(std::uint64_t number) const {
@@ -204,27 +206,27 @@ PlannedTrial Plan::combination(std::uint64_t number) const {
     stream.integer({&chosen, 1}, count);
     return static_cast<std::size_t>(chosen);
   };
-  PlannedTrial planned{Kind::shapes, {home_.sizes, home_.seed + number}};
+  PlannedTrial planned{Kind::shapes, {baseline_.sizes, baseline_.seed + number}};
   Trial& trial = planned.trial;
   if (!options_.skipped.contains(Kind::shapes) && !trial.sizes.empty()) {
     for (std::size_t d = 0; d < trial.sizes.size(); ++d) {
-      const Dimension& dimension = quarry_.dimensions()[d];
-      Shape sizes = sizes_to_try(dimension, quarry_.spec().requirements);
+      const Dimension& dimension = base_.dimensions()[d];
+      Shape sizes = sizes_to_try(dimension, base_.spec().requirements);
       std::erase_if(sizes, [](Index size) { return size == 0 || size > 5000; });
       const Index any = static_cast<Index>(1 + below(std::size_t{4} << below(8))) * dimension.step;
       const Index size = below(2) == 0 ? sizes[below(sizes.size())] : any;
-      if (below(4) > 0 && quarry_.takes(d, size)) trial.sizes[d] = size;
+      if (below(4) > 0 && base_.takes(d, size)) trial.sizes[d] = size;
     }
-    trial = lightened(quarry_, trial, below(trial.sizes.size()));
+    trial = lightened(base_, trial, below(trial.sizes.size()));
   }
   if (!layouts_.empty() && below(3) == 0) {
     planned.kind = Kind::layouts;
-    trial.twists.layouts.insert(layouts_[below(layouts_.size())]);
+    trial.changes.layouts.insert(layouts_[below(layouts_.size())]);
   }
   if (varies_values() && below(2) == 0) {
     planned.kind = Kind::values;
-    trial.twists.has_edges = specials_.empty() || below(3) == 0;
-    if (!trial.twists.has_edges) trial.twists.specials.insert(specials_[below(specials_.size())]);
+    trial.changes.has_edges = specials_.empty() || below(3) == 0;
+    if (!trial.changes.has_edges) trial.changes.specials.insert(specials_[below(specials_.size())]);
   }
   return planned;
 }

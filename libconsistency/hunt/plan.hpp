@@ -1,6 +1,6 @@
 #pragma once
 
-#include "libconsistency/hunt/range.hpp"
+#include "libconsistency/hunt/trial_runner.hpp"
 
 namespace consistency::hunt {
 
@@ -9,12 +9,12 @@ struct PlannedTrial {
   Trial trial;
 };
 
-/// The trials of a hunt, cheapest and likeliest first. Each varies one thing from `home`. After
+/// The trials of a hunt, cheapest and likeliest first. Each varies one thing from `baseline`. After
 /// those it combines them at random. The order depends on nothing but the spec and the options.
 class Plan {
  public:
   /// `has_backward` says whether any context reads the incoming gradients.
-  Plan(const Quarry& quarry, const Options& options, Trial home, bool has_backward);
+  Plan(const BaseCase& base, const Options& options, Trial baseline, bool has_backward);
 
   /// None when it has ended.
   std::optional<PlannedTrial> next();
@@ -32,9 +32,9 @@ class Plan {
   void plan_state();
   PlannedTrial combination(std::uint64_t number) const;
 
-  const Quarry& quarry_;
+  const BaseCase& base_;
   const Options& options_;
-  Trial home_;
+  Trial baseline_;
   std::multimap<double, PlannedTrial> queue_;  ///< By rank and cost.
   std::vector<std::pair<std::string, Layout>> layouts_;
   std::vector<std::pair<std::string, Special>> specials_;
@@ -43,6 +43,6 @@ class Plan {
 };
 
 /// The trial with its other dimensions cut until it is light, as far as they can be.
-Trial lightened(const Quarry& quarry, Trial trial, std::optional<std::size_t> kept = {});
+Trial lightened(const BaseCase& base, Trial trial, std::optional<std::size_t> kept = {});
 
 }  // namespace consistency::hunt

@@ -8,7 +8,7 @@
 
 namespace consistency::hunt {
 
-Names clauses_of(const Twists& twists, Seed seed) {
+Names clauses_of(const Changes& changes, Seed seed) {
   constexpr std::array of_specials{"has a NaN",
                                    "has a run of NaNs",
                                    "has +inf",
@@ -27,13 +27,13 @@ Names clauses_of(const Twists& twists, Seed seed) {
   constexpr std::array of_edges{"ordinary values", "ties",        "a large mean", "a tiny spread",
                                 "subnormals",      "huge values", "kinks",        "a wide range"};
   Names clauses;
-  for (const auto& [tensor, layout] : twists.layouts)
+  for (const auto& [tensor, layout] : changes.layouts)
     clauses.push_back(tensor + " is " + adjective_of(layout));
-  for (const auto& [tensor, special] : twists.specials)
+  for (const auto& [tensor, special] : changes.specials)
     clauses.push_back(tensor + " " + of_specials.at(static_cast<std::size_t>(special)));
-  if (twists.has_edges)
+  if (changes.has_edges)
     clauses.push_back(fmt::format("--edges draws {}", of_edges.at(seed % of_edges.size())));
-  if (twists.has_dirty_buffers) clauses.emplace_back("the buffers start dirty");
+  if (changes.has_dirty_buffers) clauses.emplace_back("the buffers start dirty");
   return clauses;
 }
 

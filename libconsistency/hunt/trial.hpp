@@ -16,20 +16,20 @@ inline const std::string& name_of(Kind kind) {
 }
 
 /// How a trial's inputs differ from the spec's, apart from their sizes.
-struct Twists {
+struct Changes {
   std::map<std::string, Layout> layouts = {};
   std::map<std::string, Special> specials = {};
   bool has_edges = false;
   bool has_dirty_buffers = false;
 
-  auto operator<=>(const Twists&) const = default;
+  auto operator<=>(const Changes&) const = default;
 };
 
-/// One run of a hunt. `Quarry::source_of` makes a spec of it.
+/// One run of a hunt. `BaseCase::source_of` makes a spec of it.
 struct Trial {
   Shape sizes;  ///< One for each dimension.
   Seed seed = 0;
-  Twists twists = {};
+  Changes changes = {};
 
   auto operator<=>(const Trial&) const = default;
 
@@ -40,8 +40,8 @@ struct Trial {
   }
 };
 
-/// "data is transposed", "data has a NaN": one for each twist.
-Names clauses_of(const Twists& twists, Seed seed);
+/// "data is transposed", "data has a NaN": one for each change.
+Names clauses_of(const Changes& changes, Seed seed);
 
 /// What a layout makes of a tensor: "transposed", "channels-last".
 std::string adjective_of(Layout layout);

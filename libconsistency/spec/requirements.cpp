@@ -21,6 +21,12 @@ bool Requirements::allows(const std::string& input, std::size_t axis, Index size
          });
 }
 
+bool Requirements::fixes(const std::string& input, std::size_t axis) const {
+  return std::ranges::any_of(sizes, [&](const Size& one) {
+    return one.input == input && one.axis == axis && one.choices.size() == 1;
+  });
+}
+
 namespace spec {
 namespace {
 

@@ -29,6 +29,7 @@ struct Requirements {
   std::optional<std::set<Layout>> layouts = {};  ///< Beside contiguous. Unset for any.
 
   bool allows(const std::string& input, std::size_t axis, Index size) const;
+  bool fixes(const std::string& input, std::size_t axis) const;
   bool allows(Layout layout) const { return !layouts || layouts->contains(layout); }
 };
 

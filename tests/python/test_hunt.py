@@ -68,5 +68,6 @@ def test_a_module_keeps_its_parameters_shapes_and_a_refusal_is_listed():
     picky.load_state_dict(plain.state_dict())
     report = assert_consistent(picky, reference=plain, inputs=[torch.randn(4, 6)], hunt=4)
     record = report["hunt"]["cases"][0]["hunt"]
-    assert "input.shape[1] only at 6" in record["tried"][0]["varied"]
+    (varied,) = record["tried"][0]["varied"]
+    assert varied.startswith("input.shape[0] at ")
     assert "AssertionError: contiguous only" in record["not_supported"][0]["reason"]

@@ -1,4 +1,4 @@
-#include "libconsistency/hunt/range.hpp"
+#include "libconsistency/hunt/trial_runner.hpp"
 
 #include <fmt/format.h>
 
@@ -39,36 +39,39 @@ std::string words_of(const Failure& failure) {
 bool is_of_folding(const Trial& trial, const Program& program, const Failure& failure) {
   const std::string& data = program.tensors[program.nodes.front().inputs.front()].name;
   return failure.guard.empty() && std::isnan(failure.a) && std::isinf(failure.b) &&
-         std::ranges::any_of(trial.twists.specials, [&](const auto& one) {
+         std::ranges::any_of(trial.changes.specials, [&](const auto& one) {
            return one.first != data && !is_finite(one.second);
          });
 }
 
 }  // namespace
 
-const Outcome& Range::outcome_of(const Trial& trial) {
+const Outcome& TrialRunner::outcome_of(const Trial& trial) {
   if (!has_run(trial))
     outcomes_.emplace(trial, isolates_ ? run_afresh({&trial, 1}) : run(trial, {}));
   return outcomes_.at(trial);
 }
 
-Outcome Range::run_afresh(std::span<const Trial> trials, ReportExtras extras) {
+Outcome TrialRunner::run_afresh(std::span<const Trial> trials, ReportExtras extras) {
   external::Worker::end_idle();
   history_.clear();
   for (const Trial& trial : trials.first(trials.size() - 1)) run(trial, {});
   return run(trials.back(), extras);
 }
 
-void Range::isolate_trials() {
+void TrialRunner::isolate_trials() {
   isolates_ = true;
   std::erase_if(outcomes_, [](const auto& known) { return known.second.has_failed(); });
 }
 
-Outcome Range::run(const Trial& trial, ReportExtras extras) {
-  const double elements = quarry_.elements_of(trial);
+Outcome TrialRunner::run(const Trial& trial, ReportExtras extras) {
+  const double elements = base_.elements_of(trial);
   const bool is_large = options_.is_large && elements > large_elements;
   if (elements > most_work && !is_large) return {too_large};
-  std::optional<Spec> spec = quarry_.realise(trial);
+  if (base_.spec().program.has_traces &&
+      32 * elements > static_cast<double>(base_.spec().memory_limit))
+    return {too_large, "its reference could not be traced in this memory."};
+  std::optional<Spec> spec = base_.realise(trial);
   if (!spec) return {invalid};
   const double work = work_of(*spec) * static_cast<double>(spec->contexts.size());
   if (work > (is_large ? 64 * elements : most_work)) return {too_large};
@@ -87,7 +90,7 @@ Outcome Range::run(const Trial& trial, ReportExtras extras) {
 }
 
 /// So that one heavy trial cannot take much longer than the whole hunt may.
-void Range::limit_calls(Spec& spec) const {
+void TrialRunner::limit_calls(Spec& spec) const {
   const double seconds =
       std::max(std::chrono::duration<double>(options_.duration).count() / 4, 5.0);
   for (Context& context : spec.contexts) {
@@ -98,14 +101,13 @@ void Range::limit_calls(Spec& spec) const {
   }
 }
 
-Outcome Range::judge(const Trial& trial, bool is_heavy) {
+Outcome TrialRunner::judge(const Trial& trial, bool is_heavy) {
   const std::string status = returns_counts_ ? "" : status_returned(report_);
   std::optional<Outcome> excused;
   bool differs = false;
   for (const Failure& failure : report_.summary.failures) {
     const Cause cause = failure.explanation.cause;
-    if (!failure.expected.empty() || is_of_folding(trial, quarry_.spec().program, failure))
-      continue;
+    if (!failure.expected.empty() || is_of_folding(trial, base_.spec().program, failure)) continue;
     if (failure.is_refusal || !status.empty()) {
       excused = {refused, failure.is_refusal ? words_of(failure) : status};
     } else if (is_heavy && failure.guard == "hung") {
@@ -127,7 +129,7 @@ Outcome Range::judge(const Trial& trial, bool is_heavy) {
   return {passed, "", differs};
 }
 
-std::map<int, Tensors> Range::results_of(const Spec& spec, Seed seed) {
+std::map<int, Tensors> TrialRunner::results_of(const Spec& spec, Seed seed) {
   std::map<int, Tensors> results;
   CaseReport unused;
   for (const int index : survey_contexts(spec, catalogue_, unused)) {
@@ -140,9 +142,9 @@ std::map<int, Tensors> Range::results_of(const Spec& spec, Seed seed) {
   return results;
 }
 
-void Range::start_clock() { start_ = Clock::now(); }
+void TrialRunner::start_clock() { start_ = Clock::now(); }
 
-bool Range::is_out_of_time(bool overtime) const {
+bool TrialRunner::is_out_of_time(bool overtime) const {
   if (options_.sweep.interrupted != nullptr && *options_.sweep.interrupted) return true;
   const Clock::duration taken = start_ ? Clock::now() - *start_ : Clock::duration::zero();
   return (overtime ? taken - taken / 4 : taken) > options_.duration;

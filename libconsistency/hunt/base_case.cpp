@@ -1,7 +1,8 @@
-#include "libconsistency/hunt/quarry.hpp"
+#include "libconsistency/hunt/base_case.hpp"
 
 #include <cmath>
 
+#include "libconsistency/backend/binding.hpp"
 #include "libconsistency/replay/draft.hpp"
 #include "libconsistency/spec/form.hpp"
 #include "libconsistency/spec/paths.hpp"
@@ -48,7 +49,7 @@ void soil_buffers(Json& context, const Binding& binding) {
 
 }  // namespace
 
-Quarry::Quarry(Spec spec, const Catalogue& catalogue)
+BaseCase::BaseCase(Spec spec, const Catalogue& catalogue)
     : spec_(std::move(spec)), catalogue_(catalogue), root_(resizable_source(spec_)) {
   // Bytes that only their operator decodes cannot be tiled either.
   if (!read(root_)) {
@@ -57,7 +58,7 @@ Quarry::Quarry(Spec spec, const Catalogue& catalogue)
   dimensions_ = find_dimensions(root_, spec_, [this](const Json& root) { return read(root); });
 }
 
-std::optional<Spec> Quarry::read(const Json& root) const {
+std::optional<Spec> BaseCase::read(const Json& root) const {
   try {
     // A reference that raises an error for these shapes has no trace.
     if (Spec spec = read_case(root, "", catalogue_);
@@ -71,22 +72,22 @@ std::optional<Spec> Quarry::read(const Json& root) const {
   return {};
 }
 
-Trial Quarry::as_written(Seed seed) const {
+Trial BaseCase::as_written(Seed seed) const {
   Trial trial{{}, seed};
   for (const Dimension& dimension : dimensions()) trial.sizes.push_back(dimension.size());
   return trial;
 }
 
-Json Quarry::resized(const Trial& trial) const {
+Json BaseCase::resized(const Trial& trial) const {
   Json root = root_;
   for (std::size_t d = 0; d < dimensions().size(); ++d)
     dimensions()[d].resize(root, trial.sizes[d]);
   return root;
 }
 
-Json Quarry::source_of(const Trial& trial) const {
+Json BaseCase::source_of(const Trial& trial) const {
   Json root = resized(trial);
-  const Twists& twists = trial.twists;
+  const Changes& changes = trial.changes;
   const auto entry_of = [&](const std::string& tensor) -> Json& {
     Json* const input = root.find("inputs")->find(tensor);
     return input != nullptr ? *input : object_at(object_at(root, "gradients"), tensor);
@@ -94,18 +95,18 @@ Json Quarry::source_of(const Trial& trial) const {
   const auto word = [&](const Names& names, auto value) {
     return Json::of_text(names.at(static_cast<std::size_t>(value)), root.place);
   };
-  for (const auto& [tensor, layout] : twists.layouts)
+  for (const auto& [tensor, layout] : changes.layouts)
     entry_of(tensor).set("layout", word(spec::layout_names, layout));
-  for (const auto& [tensor, special] : twists.specials)
+  for (const auto& [tensor, special] : changes.specials)
     entry_of(tensor).set("special", word(special_names, special));
   // Libraries do not agree on the gradient at a NaN or an infinity.
-  if (std::ranges::any_of(twists.specials,
+  if (std::ranges::any_of(changes.specials,
                           [](const auto& one) { return !is_finite(one.second); })) {
     root.set("grad_req", Json::of_text("null", root.place));
     remove_key(root, "gradients");
   }
-  if (twists.has_edges) root.set("edges", Json::of_flag(true, root.place));
-  for (std::size_t c = 0; twists.has_dirty_buffers && c < spec_.contexts.size(); ++c) {
+  if (changes.has_edges) root.set("edges", Json::of_flag(true, root.place));
+  for (std::size_t c = 0; changes.has_dirty_buffers && c < spec_.contexts.size(); ++c) {
     if (const auto& binding = spec_.contexts[c].binding)
       soil_buffers(root.find("contexts")->items[c], *binding);
   }
@@ -117,7 +118,7 @@ Json Quarry::source_of(const Trial& trial) const {
   return root;
 }
 
-std::optional<Spec> Quarry::realise(const Trial& trial) const {
+std::optional<Spec> BaseCase::realise(const Trial& trial) const {
   const Json root = resized(trial);
   for (const Json& input : root.find("inputs")->items) {
     const Json* const shape = shape_in(input);
@@ -130,13 +131,17 @@ std::optional<Spec> Quarry::realise(const Trial& trial) const {
   return spec;
 }
 
-bool Quarry::takes(std::size_t dimension, Index size) const {
+bool BaseCase::takes(std::size_t dimension, Index size) const {
+  constexpr double worth_reading = 1 << 20;
+  if (elements_of(as_written(0).with_size(dimension, size)) >
+      std::max(elements_of(as_written(0)), worth_reading))
+    return true;
   const auto [known, is_new] = taken_.try_emplace({dimension, size});
   if (is_new) known->second = realise(as_written(0).with_size(dimension, size)).has_value();
   return known->second;
 }
 
-double Quarry::elements_of(const Trial& trial) const {
+double BaseCase::elements_of(const Trial& trial) const {
   double most = 0;
   const Json root = resized(trial);
   for (const Json& input : root.find("inputs")->items) {
@@ -149,7 +154,7 @@ double Quarry::elements_of(const Trial& trial) const {
   return most;
 }
 
-std::string Quarry::shapes_text(const Trial& trial) const {
+std::string BaseCase::shapes_text(const Trial& trial) const {
   Names shapes;
   const Json root = resized(trial);
   for (const Json& input : root.find("inputs")->items) {

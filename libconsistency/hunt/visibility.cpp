@@ -1,4 +1,4 @@
-#include "libconsistency/hunt/told.hpp"
+#include "libconsistency/hunt/visibility.hpp"
 
 #include <fmt/format.h>
 

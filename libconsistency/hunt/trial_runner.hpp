@@ -1,6 +1,6 @@
 #pragma once
 
-#include "libconsistency/hunt/quarry.hpp"
+#include "libconsistency/hunt/base_case.hpp"
 #include "libconsistency/run/sweep.hpp"
 
 namespace consistency::hunt {
@@ -27,16 +27,16 @@ struct Outcome {
 };
 
 /// Runs the trials of one hunt, and remembers how each went.
-class Range {
+class TrialRunner {
  public:
   static constexpr double light_work = 1 << 16;
   static constexpr double most_work = 1 << 22;
   static constexpr double large_elements = 2'147'483'648.0;
 
-  Range(const Quarry& quarry, const Catalogue& catalogue, const Options& options)
-      : quarry_(quarry), catalogue_(catalogue), options_(options) {}
+  TrialRunner(const BaseCase& base, const Catalogue& catalogue, const Options& options)
+      : base_(base), catalogue_(catalogue), options_(options) {}
 
-  const Quarry& quarry() const { return quarry_; }
+  const BaseCase& base() const { return base_; }
   const Options& options() const { return options_; }
 
   /// Runs it, unless it has run before.
@@ -63,7 +63,7 @@ class Range {
   void limit_calls(Spec& spec) const;
   Outcome judge(const Trial& trial, bool is_heavy);
 
-  const Quarry& quarry_;
+  const BaseCase& base_;
   const Catalogue& catalogue_;
   const Options& options_;
   std::optional<Clock::time_point> start_;

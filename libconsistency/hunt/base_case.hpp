@@ -7,10 +7,10 @@
 namespace consistency::hunt {
 
 /// The case that is hunted in, with its dimensions. It makes the spec of any Trial.
-class Quarry {
+class BaseCase {
  public:
   /// `spec` must not draw its sizes.
-  Quarry(Spec spec, const Catalogue& catalogue);
+  BaseCase(Spec spec, const Catalogue& catalogue);
 
   const Spec& spec() const { return spec_; }
   const std::vector<Dimension>& dimensions() const { return dimensions_.free; }
@@ -20,7 +20,8 @@ class Quarry {
   Json source_of(const Trial& trial) const;
   /// None where the reader refuses it, or it lies outside what the spec requires.
   std::optional<Spec> realise(const Trial& trial) const;
-  /// Whether one dimension may have this size, as far as the others' written sizes go.
+  /// Whether one dimension may have this size, as far as the others' written sizes go. It
+  /// does not ask where that would be costly.
   bool takes(std::size_t dimension, Index size) const;
   /// The elements of the trial's largest input, without reading it.
   double elements_of(const Trial& trial) const;

@@ -2,17 +2,17 @@
 #include <fmt/ranges.h>
 
 #include "apps/commands.hpp"
-#include "apps/temporary_folder.hpp"
 #include "libconsistency/external/backends.hpp"
 #include "libconsistency/external/resources.hpp"
 #include "libconsistency/external/simulator.hpp"
 #include "libconsistency/io/bytes.hpp"
+#include "libconsistency/io/temporary_folder.hpp"
 
 namespace consistency::app {
 
 /// Python writes a spec for the two files, which then runs like any other.
 Status run(const ModuleArguments& arguments, const Catalogue& catalogue) {
-  const TemporaryFolder folder;
+  const io::TemporaryFolder folder;
   Names own = arguments.options;
   own.insert(own.begin(), {arguments.problem, arguments.solution});
   external::Command writer{{external::interpreter_of({}),

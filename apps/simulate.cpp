@@ -6,10 +6,10 @@
 #include <csignal>
 
 #include "apps/commands.hpp"
-#include "apps/temporary_folder.hpp"
 #include "libconsistency/external/process.hpp"
 #include "libconsistency/external/simulator.hpp"
 #include "libconsistency/io/bytes.hpp"
+#include "libconsistency/io/temporary_folder.hpp"
 
 namespace consistency::app {
 namespace {
@@ -38,7 +38,7 @@ int run_in_foreground(Names command, Names environment) {
 }
 
 int simulate(const SimulateArguments& arguments) {
-  const TemporaryFolder folder;
+  const io::TemporaryFolder folder;
   const std::string log = folder.path() + "/log";
   io::write_file(log, "");
   Names environment = external::simulator_environment(arguments.arch, arguments.waivers);

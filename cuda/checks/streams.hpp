@@ -43,6 +43,7 @@ class Streams {
   /// Its work goes on, so it is forgotten only once the host has waited for that.
   void destroy(Id id) { streams_.at(id).is_destroyed = id != legacy; }
   bool exists(Id id) const { return streams_.contains(id); }
+  bool takes_work(Id id) const { return exists(id) && !streams_.at(id).is_destroyed; }
   const std::string& name_of(Id id) const { return streams_.at(id).name; }
 
   /// Adds work to a stream. `current` and `concurrent` then describe it.

@@ -7,7 +7,7 @@
 // time. The branch is the same for every thread, and any mix of dtypes needs no further kernel.
 namespace consistency::cuda::CONSISTENCY_CUDA_TARGET {
 
-/// Loads an fp8 or boolean element. These are rare, so it is out of line to keep other loads small.
+/// Loads an fp8, i64 or boolean element. These are rare, so out of line it keeps other loads small.
 __device__ inline CONSISTENCY_OUT_OF_LINE double load_rare(const void* data, DType dtype, Index i) {
   if (dtype == DType::e4m3) return static_cast<float>(static_cast<const E4M3*>(data)[i]);
   if (dtype == DType::e5m2) return static_cast<float>(static_cast<const E5M2*>(data)[i]);

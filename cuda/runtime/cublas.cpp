@@ -60,9 +60,13 @@ class Stored {
     const char* const start =
         static_cast<const char*>(matrix.start) + batch * matrix.batch_stride * type_.bytes();
     require(matrix.leading >= std::max(rows, 1) && device.is_device_memory(start));
-    const std::size_t span =
-        rows == 0 || columns == 0 ? 0 : std::size_t{1} * (columns - 1) * matrix.leading + rows;
-    bytes_ = device.transferred(start, span * type_.bytes(), is_written);
+    // The gaps between columns may be another stream's.
+    const bool has_gaps = matrix.leading > rows && columns > 0;
+    const std::size_t run = std::size_t{1} * rows * (has_gaps ? 1 : columns) * type_.bytes();
+    bytes_ = device.transferred(start, run, is_written);
+    for (int column = 1; has_gaps && column < columns; ++column)
+      device.transferred(start + std::size_t{1} * column * matrix.leading * type_.bytes(), run,
+                         is_written);
   }
 
   double get(int row, int column) const {

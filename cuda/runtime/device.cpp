@@ -87,7 +87,7 @@ Device::Device() : Machine{chosen_architecture(), checks::Watcher({on_fault, on_
 Streams::Id Device::id_of(cudaStream_t stream) const {
   const Streams::Id id =
       stream == cudaStreamLegacy ? Streams::legacy : reinterpret_cast<Streams::Id>(stream);
-  require(watcher.streams.exists(id), cudaErrorInvalidResourceHandle);
+  require(watcher.streams.takes_work(id), cudaErrorInvalidResourceHandle);
   return id;
 }
 

@@ -28,7 +28,7 @@ class Device : public ptx::Machine {
   /// Of the next launch's order of threads. It is kept here, since any host thread may launch.
   std::uint64_t seed = 0;
 
-  /// Throws `cudaErrorInvalidResourceHandle` for a stream that was never made.
+  /// Throws `cudaErrorInvalidResourceHandle` for a stream that was never made, or is destroyed.
   Streams::Id id_of(cudaStream_t stream) const;
   cudaStream_t make_stream(std::string name, bool is_blocking);
   void enqueue(cudaStream_t stream, Description work);

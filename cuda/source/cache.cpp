@@ -10,6 +10,7 @@
 #include "cuda/source/build_inputs.hpp"
 #include "libconsistency/core/error.hpp"
 #include "libconsistency/io/bytes.hpp"
+#include "libconsistency/io/temporary_folder.hpp"
 
 // An entry is the file KEY.inputs. Its lines are the digest of the rest, the digest of the library,
 // which is DIGEST.so, and the state of the build's inputs.
@@ -63,28 +64,10 @@ std::optional<fs::path> look_up(const fs::path& entry) try {
   return {};  // What cannot be read is built again.
 }
 
-class TemporaryFolder {
- public:
-  explicit TemporaryFolder(const fs::path& parent) {
-    std::string pattern = parent / "build-XXXXXX";
-    if (mkdtemp(pattern.data()) == nullptr)
-      throw CannotTest(parent.string() + " cannot be written");
-    folder = pattern;
-  }
-  TemporaryFolder(const TemporaryFolder&) = delete;
-  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
-  ~TemporaryFolder() {
-    std::error_code ignored;
-    remove_all(folder, ignored);
-  }
-
-  fs::path folder;
-};
-
 fs::path build_into(const fs::path& entry, const Recipe& recipe, const Build& build) {
-  const TemporaryFolder workshop(entry.parent_path());
-  const fs::path output = workshop.folder / "kernel.so";
-  const FileLog log(workshop.folder);
+  const io::TemporaryFolder workshop(entry.parent_path());
+  const fs::path output = fs::path(workshop.path()) / "kernel.so";
+  const FileLog log(fs::path(workshop.path()));
   build(output, log.environment());
 
   const std::string digest = digest_of(io::read_file(output));

@@ -90,6 +90,11 @@ Names joined_flags(const Binding& binding, std::initializer_list<std::string_vie
   return flags;
 }
 
+bool has_flag(const Binding& binding, std::initializer_list<std::string_view> spellings) {
+  const Names flags = joined_flags(binding, {"-ftz", "--ftz", "-fmad", "--fmad"});
+  return std::ranges::find_first_of(flags, spellings) != flags.end();
+}
+
 const std::initializer_list<std::string_view> target_options{
     "-arch",   "--gpu-architecture", "-gencode", "--generate-code",          "-code", "--gpu-code",
     "-cudart", "--cudart",           "-rdc",     "--relocatable-device-code"};
@@ -114,8 +119,7 @@ Names preprocessor_flags(const Binding& binding) {
     }
     if (starts_with_any(flag, {"-D", "-U", "-I"})) kept.push_back(flag);
   }
-  if (has_flag(binding, {"--use_fast_math", "-use_fast_math"}))
-    kept.emplace_back("-DCONSISTENCY_FAST_MATH");
+  if (uses_fast_math(binding)) kept.emplace_back("-DCONSISTENCY_FAST_MATH");
   if (flushes_subnormals(binding)) kept.emplace_back("-DCONSISTENCY_FLUSHES_SUBNORMALS");
   return kept;
 }
@@ -219,10 +223,6 @@ fs::path compile_natively(const Names& compiler, const std::string& extension,
 }
 
 }  // namespace
-
-bool has_flag(const Binding& binding, std::initializer_list<std::string_view> spellings) {
-  return std::ranges::find_first_of(binding.flags, spellings) != binding.flags.end();
-}
 
 bool uses_fast_math(const Binding& binding) {
   return has_flag(binding, {"--use_fast_math", "-use_fast_math"});

@@ -9,7 +9,6 @@
 // From a user's .cu or .cpp file to a plug-in: glue, the compiler and the cache.
 namespace consistency::cuda::source {
 
-bool has_flag(const Binding& binding, std::initializer_list<std::string_view> spellings);
 bool flushes_subnormals(const Binding& binding);
 /// Whether they make nvcc replace the math functions by its fast intrinsics.
 bool uses_fast_math(const Binding& binding);

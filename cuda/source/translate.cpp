@@ -84,7 +84,8 @@ class Translator {
       }
       if (at(i - 1) != ":" || at(i - 2) != ":") return i;
       i -= 2;
-      if (!is_name(at(i - 1)) && at(i - 1) != ">") return i;
+      const bool is_keyword = at(i - 1) == "else" || at(i - 1) == "return" || at(i - 1) == "do";
+      if (is_keyword || (!is_name(at(i - 1)) && at(i - 1) != ">")) return i;
     }
     return i + 1;
   }

@@ -65,6 +65,29 @@ void f(float* y, const float* x, int n, int way, cudaStream_t own) {
   require_report(in_way(5), 1, "wait for cudaMemcpyAsync at k.cu:10");
 }
 
+TEST_CASE_METHOD(OnRuntime, "two streams may write the halves of one cuBLAS result") {
+  const std::string top = "#include <cublas_v2.h>";
+  // y = x * [1], as two columns of 50, with 25 rows on each stream.
+  const std::string body = R"(cublasHandle_t handle; cublasCreate(&handle);
+    const float one = 1, zero = 0, eye[] = {1, 0, 0, 1};
+    float* unit; cudaMalloc(&unit, 16); cudaMemcpy(unit, eye, 16, cudaMemcpyDefault);
+    cudaDeviceSynchronize();
+    for (int half = 0; half < 2; ++half) {
+      cudaStream_t side; cudaStreamCreate(&side); cublasSetStream(handle, side);
+      cublasSgemm(handle, CUBLAS_OP_N, CUBLAS_OP_N, 25, 2, 2, &one, x + 25 * half, 50, unit, 2, &zero, y + 25 * half, 50);
+    }
+    cudaDeviceSynchronize();)";
+  require_report(run(body, R"(, "device": "cuda-sim")", top), 0, "PASS");
+}
+
+TEST_CASE_METHOD(OnRuntime, "a destroyed stream takes no work") {
+  require_report(
+      run("cudaStream_t s; cudaStreamCreate(&s); cudaStreamDestroy(s); k<<<1, n, 0, s>>>(y, x);",
+          R"(, "device": "cuda-sim")",
+          "__global__ void k(float* y, const float* x) { y[threadIdx.x] = x[threadIdx.x]; }"),
+      1, "Cause: defect");
+}
+
 TEST_CASE_METHOD(OnRuntime, "fast intrinsics declare fast_math, unless it is forbidden") {
   write("k.cu",
         "__global__ void k(float* y, const float* x) { y[threadIdx.x] = __logf(x[threadIdx.x]); }");

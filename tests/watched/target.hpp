@@ -15,8 +15,8 @@ using BFloat16 = BF16;
 template <auto Kernel, class... Arguments>
 void launch(Dim3 grid, Dim3 block, Arguments... arguments) {
   user::launcher(
-      __PRETTY_FUNCTION__, {__FILE__, __LINE__}, [](auto... own) { Kernel(own...); }, grid,
-      block)(arguments...);
+      __PRETTY_FUNCTION__, {__FILE__, __LINE__}, [](int) { return user::address_of(Kernel); },
+      [](auto... own) { Kernel(own...); }, grid, block)(arguments...);
 }
 
 }  // namespace consistency::cuda::sim

@@ -4,13 +4,15 @@
 
 #include "libconsistency/core/error.hpp"
 
-namespace consistency::app {
+namespace consistency::io {
 
 /// A new folder, which is removed with all that it holds.
 class TemporaryFolder {
  public:
-  TemporaryFolder() : path_(std::filesystem::temp_directory_path() / "consistency-check-XXXXXX") {
-    if (mkdtemp(path_.data()) == nullptr) throw CannotTest("a temporary folder cannot be made.");
+  explicit TemporaryFolder(
+      const std::filesystem::path& parent = std::filesystem::temp_directory_path())
+      : path_(parent / "consistency-check-XXXXXX") {
+    if (mkdtemp(path_.data()) == nullptr) throw CannotTest(parent.string() + " cannot be written");
   }
   TemporaryFolder(const TemporaryFolder&) = delete;
   TemporaryFolder& operator=(const TemporaryFolder&) = delete;
@@ -25,4 +27,4 @@ class TemporaryFolder {
   std::string path_;
 };
 
-}  // namespace consistency::app
+}  // namespace consistency::io

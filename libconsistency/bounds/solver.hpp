@@ -142,7 +142,7 @@ class Solver {
                        const std::function<void(const ElementRef&, const ElementDetail&)>& visit);
 
   Effort effort(TensorId tensor) const { return {program_, tensor}; }
-  /// Holds at least these elements. Valid until `forget`.
+  /// Holds at least these elements. Valid until `forget`, or the next call that judges.
   const TensorBounds& bounds(Phase phase, TensorId tensor, const ElementSet& elements);
   /// Makes `bounds` ready for these elements, in one pass for them all.
   void prepare_bounds(Phase phase, const Selection& selection);

@@ -59,6 +59,13 @@ struct FloatFormat {
     if (std::isnan(value) || !has_infinity) return std::numeric_limits<Real>::quiet_NaN();
     return std::copysign(std::numeric_limits<Real>::infinity(), value);
   }
+
+  /// Towards zero, whatever the format's range.
+  template <std::floating_point Real>
+  Real truncate(Real value) const {
+    const Real spacing = ulp(value);
+    return std::trunc(value / spacing) * spacing;
+  }
 };
 
 inline constexpr FloatFormat tf32_format{11, -126, 127};

@@ -10,13 +10,14 @@ Names describe(const Breach& breach, const std::string& kernel) {
   const Index size = element_count(breach.shape);
   const std::string extent = fmt::format("{} of {}", breach.count, counted(size, "element"));
   const auto first = [&] { return element_text(breach.tensor, breach.shape, breach.first); };
+  const DType shown =
+      holds(DType::f32, breach.before) && holds(DType::f32, breach.after) ? DType::f32 : DType::f64;
   switch (breach.kind) {
     case Breach::Kind::input_modified:
       return {
           fmt::format("{} modified its input {}, in {}.", kernel, breach.tensor, extent),
           fmt::format("{} was {} and is now {}, so whatever reads it next gets the wrong value.",
-                      first(), value_text(breach.before, DType::f32),
-                      value_text(breach.after, DType::f32))};
+                      first(), value_text(breach.before, shown), value_text(breach.after, shown))};
     case Breach::Kind::unwritten:
       return {fmt::format("{} left {} of {} unwritten.", kernel, extent, breach.tensor),
               fmt::format("The first is {}.", first())};

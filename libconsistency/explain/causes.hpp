@@ -3,8 +3,11 @@
 #include "libconsistency/explain/explain.hpp"
 #include "libconsistency/explain/wrong_tensor.hpp"
 
-// The parts that explanations are made of. Each has a file of its own.
+// The parts that explanations are made of.
 namespace consistency {
+
+/// A sum or a node is named as the cause only if it loses at least one decimal digit.
+inline constexpr double notable_growth = 10;
 
 /// How far `value`, stored in `dtype`, lies from the truth. `sigma` leaves out that store.
 Distance distance_from(const reference::Estimate& truth, double sigma, double value, DType dtype,

@@ -114,7 +114,6 @@ std::string blame(const Program& program, std::span<const Step* const> suspects)
 /// The lines of a traced reference that an element comes from.
 std::string source_sentence(const Program& program, const std::string& tensor,
                             const ElementDetail& detail) {
-  constexpr double notable_growth = 10;
   const reference::ErrorOrigin& origin = detail.origin;
   const auto line_of = [&](int step) {
     return program.nodes[program.steps[step].node].source.where;

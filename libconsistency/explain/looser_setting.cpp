@@ -202,10 +202,7 @@ class Loosening {
     if (!wrong_.solver.inputs().program->custom)
       wrong_.run_with({.drops_last_term = true}, elements, judge);
     if (is_hidden()) hidden.emplace_back("a dropped term");
-    for (const Index i : elements) {
-      const double step = format.ulp(bounds.truth(i));
-      judge(i, std::trunc(bounds.truth(i) / step) * step);
-    }
+    for (const Index i : elements) judge(i, format.truncate<double>(bounds.truth(i)));
     if (is_hidden() && is_narrower(wrong_.values.dtype(), strict_.accumulate))
       hidden.emplace_back("a truncating cast");
     return hidden;

@@ -58,7 +58,8 @@ class FaultSearch {
   /// Whether the sample has the values that `fault` gives, too closely to be chance. `rivals` is
   /// how many such faults had that chance.
   bool matches(const ArithmeticFault& fault, double rivals) {
-    if (tries_left_-- <= 0) return false;
+    if (tries_left_ == 0) return false;
+    --tries_left_;
     Index matched = 0;
     double chance = rivals;
     const auto compare = [&](Index i, double faulty) {

@@ -10,8 +10,6 @@ namespace {
 
 using reference::Ambiguity;
 
-/// A sum or a node is named as the cause only if it loses at least one decimal digit.
-constexpr double notable_growth = 10;
 /// A difference of up to this many ULP is put down to ordinary rounding.
 constexpr double few_ulps = 4;
 

@@ -28,8 +28,12 @@ class Diagnosis {
     if (wrong_.share_of_wrong([&](Index i) {
           return values_.at(i) == 0 && std::abs(truth(i)) < format.smallest_normal();
         }) == 1) {
+      const std::string text = "subnormal results are flushed to zero";
+      // The setting covers only what hardware flushes, which is never f16.
+      if (format.smallest_normal() > format_of(DType::f32).smallest_normal())
+        return Pattern{"flushed_to_zero", text};
       return Pattern{
-          "flushed_to_zero", "subnormal results are flushed to zero",
+          "flushed_to_zero", text,
           fmt::format(
               R"(If that is meant, add "flush_subnormals": true to the context. It would stop checking values under {:.2g}.)",
               format_of(wider(wrong_.precision().accumulate, DType::f32)).smallest_normal())};

@@ -21,6 +21,14 @@ struct Arithmetic {
     return freedoms.has(Freedom::stochastic_rounding) && is_narrower(stored, accumulate);
   }
 
+  /// Whether adding partial sums in `dtype` would round more than its accumulator does.
+  bool stores_in_narrower_16_bits() const {
+    return size_of(dtype) == 2 && is_narrower(dtype, accumulate);
+  }
+  bool has_narrow_partial_sums() const {
+    return stores_in_narrower_16_bits() && freedoms.has(Freedom::narrow_partial_sums);
+  }
+
   /// Of a node that computes with integers.
   static constexpr Arithmetic whole() { return {DType::i64, DType::f64}; }
   /// Kernels compute in f32 at least, whatever they store.

@@ -27,8 +27,6 @@ class GraphBuilder {
 
   /// For an input that no node has read yet.
   void set_shape(TensorId id, Shape shape) { program_.tensors[id].shape = std::move(shape); }
-  /// Gives a computed tensor a dtype other than its node's, before any node reads it.
-  void set_dtype(TensorId id, DType dtype) { program_.tensors[id].dtype = dtype; }
 
   /// What has been added so far.
   const Program& program() const { return program_; }

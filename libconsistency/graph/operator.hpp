@@ -81,7 +81,7 @@ struct Operator {
   bool picks_indices = false;
   /// Whether it gives the same for a rounded input as if its result were rounded, as a copy does.
   bool commutes_with_rounding = false;
-  bool has_kernels = true;  ///< For the CPU and for CUDA. A primitive has neither.
+  bool has_kernels = true;  ///< For both the CPU and CUDA.
   /// Whether it reads or writes codes with scales. Its codes are judged by the kernel's own scales.
   bool is_quantized = false;
   /// Whether the node rounds values to codes, which loses something that is no fault of a kernel's.

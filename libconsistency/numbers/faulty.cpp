@@ -8,7 +8,7 @@ namespace {
 long double as_factor(long double value, ArithmeticFault::Tf32 tf32) {
   if (tf32 == ArithmeticFault::Tf32::no) return value;
   if (tf32 == ArithmeticFault::Tf32::rounded) return tf32_format.round(value);
-  return std::trunc(value / tf32_format.ulp(value)) * tf32_format.ulp(value);
+  return tf32_format.truncate(value);
 }
 
 }  // namespace

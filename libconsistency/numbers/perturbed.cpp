@@ -81,7 +81,7 @@ Perturbed Sum<Perturbed>::total(PartialSums* /*earlier*/) const {
     const double sigma = std::sqrt(truncation_->variance(count_, count_, value, squares_));
     value -= std::copysign(sigmas_allowed * sigma, value);
   }
-  if (run.arithmetic.freedoms.has(Freedom::narrow_partial_sums)) {
+  if (run.arithmetic.has_narrow_partial_sums()) {
     const double size = std::sqrt(narrow_partial_squares(count_, value, squares_));
     value += run.rounded(size, format_of(run.arithmetic.dtype)) - size;
   }

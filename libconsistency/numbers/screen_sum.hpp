@@ -16,11 +16,11 @@ struct SumRules {
   bool has_rare_ones() const { return tf32 || part_rounding > 0; }
 
   static SumRules of(const Arithmetic& arithmetic, const std::optional<Truncation>& truncation) {
-    const bool has_narrow_parts =
-        size_of(arithmetic.dtype) == 2 && arithmetic.freedoms.has(Freedom::narrow_partial_sums);
     return {rounding_variance(format_of(arithmetic.accumulate).unit_roundoff()),
             truncation.value_or(Truncation()), arithmetic.tf32,
-            has_narrow_parts ? rounding_variance(format_of(arithmetic.dtype).unit_roundoff()) : 0};
+            arithmetic.has_narrow_partial_sums()
+                ? rounding_variance(format_of(arithmetic.dtype).unit_roundoff())
+                : 0};
   }
 };
 

@@ -65,8 +65,7 @@ void Sum<Tracked<Real, Detailed>>::allow_truncation(Number& total) const {
 template <class Real, bool Detailed>
 void Sum<Tracked<Real, Detailed>>::allow_narrow_partial_sums(Number& total) const {
   const Arithmetic& arithmetic = tracker_->arithmetic;
-  if (size_of(arithmetic.dtype) != 2 || !is_narrower(arithmetic.dtype, arithmetic.accumulate) ||
-      !tracker_->allows(Freedom::narrow_partial_sums))
+  if (!arithmetic.stores_in_narrower_16_bits() || !tracker_->allows(Freedom::narrow_partial_sums))
     return;
   const FloatFormat format = format_of(arithmetic.dtype);
   const Real least = format.smallest_normal();

@@ -8,6 +8,12 @@ namespace consistency::power {
 
 namespace {
 
+void add_to(std::vector<Target>& targets, const std::string& name, TensorId id) {
+  auto target = std::ranges::find(targets, name, &Target::name);
+  if (target == targets.end()) target = targets.insert(target, {name, {}});
+  target->tensors.push_back(id);
+}
+
 /// A trace has many small nodes. Faults go into its results and gradients, and into its sums.
 std::vector<Target> traced_targets(const Program& program) {
   const std::vector<TensorId> compared = program.compared(Phase::train);
@@ -24,9 +30,7 @@ std::vector<Target> traced_targets(const Program& program) {
         continue;
       const std::string name =
           is_compared ? program.tensors[id].name : node.source.what + " at " + node.source.where;
-      auto target = std::ranges::find(targets, name, &Target::name);
-      if (target == targets.end()) target = targets.insert(target, {name, {}});
-      target->tensors.push_back(id);
+      add_to(targets, name, id);
     }
   }
   return targets;
@@ -43,9 +47,7 @@ std::vector<Target> targets_of(const Program& program) {
         program.nodes.back().position == 0
             ? port
             : fmt::format("{} of node {} ({})", port, node.position, node.op->name);
-    auto target = std::ranges::find(targets, name, &Target::name);
-    if (target == targets.end()) target = targets.insert(target, {name, {}});
-    target->tensors.push_back(id);
+    add_to(targets, name, id);
   };
   for (const Step& step : program.steps) {
     const Node& node = program.nodes[step.node];

@@ -132,7 +132,7 @@ SharedTensor IdealKernel::miswritten(const PlantedFault& planted, const Step& st
       return each([&, format = format_of(dtypes_[id])](Index i) {
         // Round to the accumulate type first, or a value just under an integer would lose a step.
         const double value = format_of(inputs_.precision.accumulate).round(exact.at(i));
-        return std::trunc(value / format.ulp(value)) * format.ulp(value);
+        return format.truncate(value);
       });
     case Fault::constant_factor:
       return each([&](Index i) { return exact.at(i) + planted.relative_error * own(i); });

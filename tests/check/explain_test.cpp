@@ -129,7 +129,10 @@ TEST_CASE("saturating and flushing are named") {
   CHECK(diagnose(saturating, scaled("1e4"), "f16").explanation.patterns.back() == "saturated");
   const Bug flushing{
       "linear", changing_output([](Index, double x) { return std::abs(x) < 0x1p-14 ? 0 : x; })};
-  CHECK(diagnose(flushing, scaled("5e-6"), "f16").explanation.patterns.back() == "flushed_to_zero");
+  const Explanation flushed = diagnose(flushing, scaled("5e-6"), "f16").explanation;
+  CHECK(flushed.patterns.back() == "flushed_to_zero");
+  for (const std::string& sentence : flushed.sentences)
+    CHECK_THAT(sentence, !Catch::Contains("flush_subnormals"));
 }
 
 TEST_CASE("f64 is judged against something more precise") {

@@ -161,7 +161,8 @@ TEST_CASE("sums of sizes far apart are never wider than the tracked ones") {
 
 TEST_CASE("the screen serves a context that accumulates in 16 bits") {
   const DType dtype = GENERATE(DType::f16, DType::bf16);
-  const Precision narrow{{dtype, dtype}};
+  Precision narrow{{dtype, dtype}};
+  narrow.freedoms.add(Freedom::narrow_partial_sums);  // That allows such a context nothing more.
   Counts counts;
   for (Seed seed = 0; const auto& file : specs_in("configs/operators")) {
     CAPTURE(file);

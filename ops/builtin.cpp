@@ -35,7 +35,7 @@ template <class Table>
 Table collect() {
   Table table;
 #define ADD(folder) folder::add_to(table);
-  // NOLINTBEGIN(bugprone-branch-clone): the lists are equal only while every folder has kernels.
+  // NOLINTBEGIN(bugprone-branch-clone): a build of some folders may have equal lists.
   if constexpr (std::is_same_v<Table, cpu::Kernels>) {
     CONSISTENCY_FOR_EACH_CPU_FOLDER(ADD)
   } else if constexpr (std::is_base_of_v<KernelTable, Table>) {

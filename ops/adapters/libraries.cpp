@@ -37,18 +37,18 @@ std::vector<Library> libraries(const Operators& catalogue) {
   for (const Operator& op : catalogue) {
     if (op.has_kernels) all.push_back(op.name);
   }
-  const auto all_but = [&](const std::string& lacking) {
-    Names operators = all;
+  const auto but = [](Names operators, const std::string& lacking) {
     std::erase_if(operators,
                   [lacks = words(lacking)](const std::string& op) { return contains(lacks, op); });
     return operators;
   };
+  const auto all_but = [&](const std::string& lacking) { return but(all, lacking); };
   const Names every_dtype = words("f64 f32 f16 bf16");
   return {
       {"torch",
        true,
        every_dtype,
-       names_of(catalogue),
+       but(names_of(catalogue), "quantize dequantize scaled_matmul bitcast"),
        words("deform_conv2d roi_align affine_grid grid_sample spatial_transformer interpolate "
              "rmsprop sgd adam "
              "conv2d conv_transpose2d max_pool2d avg_pool2d softmax log_softmax cross_entropy "

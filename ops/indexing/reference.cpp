@@ -23,7 +23,8 @@ class Landings {
   }
 
   std::span<const Landing> on(Index element) const {
-    return std::ranges::equal_range(sorted_, element, {}, &Landing::first);
+    return {std::ranges::lower_bound(sorted_, element, {}, &Landing::first),
+            std::ranges::upper_bound(sorted_, element, {}, &Landing::first)};
   }
 
  private:

@@ -45,6 +45,7 @@ Picking::Picking(const Node& node)
     largest_first = given.flag("largest");
     is_sorted = given.flag("sorted");
   }
+  if (count == 0 && node.shape(0).empty()) node.reject(0, "a k of 0 needs at least one axis");
   if (count > lines.length)
     node.reject(0, fmt::format("it needs at least {} along dim", counted(count, "element")));
 }

@@ -242,7 +242,8 @@ Attribute format_attribute(std::string name, std::string help, bool may_be_plain
 Attribute block_attribute(std::string name) {
   return Attribute::list(std::move(name),
                          "the shape that shares one scale, with 0 for a whole axis; one number is "
-                         "a group of that length");
+                         "a group of that length")
+      .at_least(0);
 }
 
 std::vector<Attribute> with_rules(std::vector<Attribute> attributes) {

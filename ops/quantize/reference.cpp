@@ -44,7 +44,10 @@ struct Quantize {
     const auto write = [&](int port, const N& value) {
       if (!args.results[port].wants(block)) return;
       // Any scale serves for zeros, and each library has its own.
-      const N own = truth.is_all_zero ? shown(port, block).value_or(value) : value;
+      N own = truth.is_all_zero ? shown(port, block).value_or(value) : value;
+      // But a zero point must be a code, or no code stands for 0.
+      if (port == data_ports.zero_point && (own.value() < q.lowest || own.value() > q.highest))
+        own = value;
       args.results[port].set(block, truth.is_undefined ? quantizer.unknown() : own);
     };
     write(data_ports.scale, truth.stored.scale);

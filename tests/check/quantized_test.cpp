@@ -88,4 +88,22 @@ TEST_CASE("an int8 product on tensor cores is exact, and its twin with unsigned 
   require_report(scratch.shell("consistency-check spec.json --seed 0"), 1, "Cause: defect");
 }
 
+TEST_CASE("an all-zero block may have any zero point that is a code") {
+  const Scratch scratch;
+  scratch.write("k.cpp", R"(void f(unsigned char* y, float* scale, int* zero_point, int given) {
+  *scale = 1;
+  *zero_point = given;
+  for (int i = 0; i < 8; ++i) y[i] = given > 255 ? 255 : given;
+})");
+  const int zero_point = GENERATE(0, 128, 1000);
+  scratch.write("spec.json", R"({"op": "quantize", "attrs": {"format": "uint8"},
+    "inputs": {"data": {"shape": [8], "dist": "constant", "value": 0}},
+    "contexts": [{"backend": "source", "dtype": "f32", "file": "k.cpp", "call": "f",
+      "args": ["output", "scale", "zero_point", )" +
+                                 std::to_string(zero_point) + "]}]}");
+  const Finished done = scratch.shell("consistency-check spec.json --seed 0");
+  INFO(done.out << done.err);
+  CHECK((done.exit_code == 1) == (zero_point > 255));
+}
+
 }  // namespace consistency::test

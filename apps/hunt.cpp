@@ -53,6 +53,8 @@ class HuntCommand {
     SpecFile file(path);
     const std::vector<Spec> specs = file.cases(catalogue_, arguments_.overrides);
     file.require_case(arguments_.matrix_case.value_or(0), specs.size());
+    if (interrupted_)
+      add({.file = path, .problems = {{Problem::Kind::interrupted, "interrupted."}}});
     for (std::size_t index = 0; index < specs.size() && !interrupted_; ++index) {
       if (arguments_.matrix_case.value_or(index) != index) continue;
       const Spec& spec = specs[index];

@@ -132,11 +132,16 @@ std::vector<Parameter> parameters_of(const external::Signature& signature, bool 
 struct Outline {
   std::string op;
   std::string result;
+  std::size_t result_bits;
   std::string body;
   std::vector<Parameter> parameters;
 
   explicit Outline(const external::Signature& signature)
-      : op(signature.op), result(signature.results.front().name) {
+      : op(signature.op),
+        result(signature.results.front().name),
+        result_bits(
+            8 * size_of(signature.program->tensors[signature.results.front().tensor].dtype.value_or(
+                    DType::f32))) {
     const std::optional<std::string> by_row = row_formula_of(op);
     body = formula_of(op).value_or(by_row.value_or(fmt::format(
         "// Compute element i here. Until then, the check says that {} is wrong.\n  {}[i] = 0;",
@@ -219,8 +224,7 @@ CONSISTENCY_EXPORT int consistency_forward(const ConsistencyCall* call) {{
 }}
 )",
                       o.op, o.list("{0} {1}"), o.list("{1}"), o.body, o.result,
-                      o.list("{0} {1} = {3};", "\n  "),
-                      o.parameters.front().type.ends_with("8_t*") ? 8 : 32),
+                      o.list("{0} {1} = {3};", "\n  "), o.result_bits),
           fmt::format(R"({{"backend": "plugin", "dtype": "f32", "file": "{}.so"}})", o.op),
           "Build it with: " + build};
 }

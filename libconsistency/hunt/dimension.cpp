@@ -165,7 +165,7 @@ class DimensionFinder {
                                         const std::vector<Slot>& others) const {
     const std::vector<Dimension> extras = extras_among(others);
     // The core with every equal size is the likeliest.
-    std::ranges::rotate(cores, cores.end() - 1);
+    std::rotate(cores.begin(), cores.end() - 1, cores.end());
     int tries_left = spec_.program.has_traces ? 150 : 1500;
     for (std::size_t second = 0; second <= extras.size(); ++second) {
       for (const Dimension& core : cores) {

@@ -91,6 +91,7 @@ class Hunter {
     if (outcome.has_passed()) {
       // Such failures are counted in a note.
       if (outcome.differs_by_rounding) {
+        baseline_report_->known_failures = baseline_report_->absent_failures();
         baseline_report_->summary = {};
         baseline_report_->summary.runs = baseline_report_->summary.decided = 1;
       }

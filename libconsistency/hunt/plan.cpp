@@ -214,7 +214,7 @@ PlannedTrial Plan::combination(std::uint64_t number) const {
       Shape sizes = sizes_to_try(dimension, base_.spec().requirements);
       std::erase_if(sizes, [](Index size) { return size == 0 || size > 5000; });
       const Index any = static_cast<Index>(1 + below(std::size_t{4} << below(8))) * dimension.step;
-      const Index size = below(2) == 0 ? sizes[below(sizes.size())] : any;
+      const Index size = below(2) == 0 && !sizes.empty() ? sizes[below(sizes.size())] : any;
       if (below(4) > 0 && base_.takes(d, size)) trial.sizes[d] = size;
     }
     trial = lightened(base_, trial, below(trial.sizes.size()));

@@ -134,7 +134,7 @@ std::vector<Saved> save_failures(const Spec& spec, const CaseReport& report,
   std::set<std::tuple<Seed, int, int, bool>> done;
   for (const Finding& finding : findings_of({&report, 1})) {
     const Failure& failure = *finding.failure;
-    // Training failures are sorted first. An inference failure of the same pair is not saved again.
+    // An inference failure is not saved after a training failure of the same pair.
     const bool is_covered =
         failure.phase == Phase::predict &&
         done.contains({failure.seed, failure.a_context, failure.b_context, true});

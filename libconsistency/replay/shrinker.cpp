@@ -57,6 +57,7 @@ Shrinker::Shrinker(const Spec& spec, const Failure& failure, const Catalogue& ca
       best_(Draft::of(spec, failure)),
       spec_(best_.realise(catalogue)),
       failure_(failure) {
+  spec_.memory_limit = spec.memory_limit;
   options_.first_seed = failure.seed;
   options_.seed_count = 1;
   options_.extras = {.evidence = true};
@@ -76,6 +77,8 @@ std::optional<Spec> Shrinker::realise(const Draft& candidate) const {
       return spec;
   } catch (const BadInput&) {
     // Most changes of one size alone do not fit the others.
+  } catch (const CannotTest&) {
+    // Nor does the reference take them.
   }
   return {};
 }
@@ -98,6 +101,7 @@ bool Shrinker::is_same_kind(const Spec& spec, const Failure& failure) const {
 bool Shrinker::accept(Draft candidate) {
   std::optional<Spec> spec = realise(candidate);
   if (!spec) return false;
+  spec->memory_limit = spec_.memory_limit;
   ++attempts_;
   const CaseReport report = sweep(*spec, catalogue_, options_);
   for (const Finding& finding : findings_of({&report, 1})) {

@@ -231,6 +231,9 @@ SweepSummary summary_in(const Json& node, const PartReader& parts) {
 }
 
 CaseReport case_in(const Json& node) {
+  if (node.find("hunt") != nullptr || node.find("finding") != nullptr)
+    node.fail(
+        "a hunt's report cannot be merged or converted. Give the hunt a --report for each format.");
   CaseReport report{.file = field(node, "file").as_text(),
                     .name = field(node, "name").as_text(),
                     .op = field(node, "op").as_text(),

@@ -32,18 +32,6 @@ Availability availability_for(const Backend& backend, const Spec& spec, const Co
   return availability;
 }
 
-/// Whether an argument is this name, or has it in its arithmetic.
-bool uses_name(const std::optional<Binding::Function>& function, const std::string& name) {
-  if (!function || !function->args) return false;
-  return std::ranges::any_of(*function->args, [&](const Binding::Argument& argument) {
-    std::string words = " " + argument.text + " ";
-    std::ranges::replace_if(
-        words, [](char c) { return std::string_view("+-*/()[").find(c) != std::string_view::npos; },
-        ' ');
-    return words.find(" " + name + " ") != std::string::npos;
-  });
-}
-
 /// Notes where "args" and the spec's inputs disagree, since that would look like a kernel bug.
 void note_arguments(const Binding& binding, const Program& program, Names& notes) {
   if (!binding.forward || !binding.forward->args) return;
@@ -59,8 +47,9 @@ void note_arguments(const Binding& binding, const Program& program, Names& notes
       notes.push_back(fmt::format(R"(is not given {}, which "args" leaves out)", input.name));
   }
   for (const auto& [attribute, is_list] : binding.stated_attributes) {
-    if (!uses_name(binding.forward, attribute) && !uses_name(binding.backward, attribute) &&
-        !uses_name(binding.setup, attribute))
+    if (!external::uses_name(binding.forward, attribute) &&
+        !external::uses_name(binding.backward, attribute) &&
+        !external::uses_name(binding.setup, attribute))
       notes.push_back(
           fmt::format(R"(is not given the attribute {}, which "args" leaves out)", attribute));
   }

@@ -38,9 +38,9 @@ void check_values(const Spec& spec, const Draw& draw, const Tensor& values) {
   }
 }
 
-/// Rounding such a value would hide a fraction, or one that is out of range.
 bool is_integer(DType dtype) { return !is_float(dtype) && dtype != DType::boolean; }
 
+/// Rounding such a value would hide a fraction, or one that is out of range.
 void check_integers(const Draw& draw, const Tensor& values, DType dtype) {
   for (Index i = 0; dtype != DType::i64 && values.dtype() != dtype && i < values.size(); ++i) {
     if (!holds(dtype, values.at(i)))

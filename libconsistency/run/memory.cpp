@@ -6,6 +6,7 @@
 
 #include "libconsistency/backend/binding.hpp"
 #include "libconsistency/eval/contraction.hpp"
+#include "libconsistency/io/memory_limit.hpp"
 
 // Bytes are counted in doubles, which cannot overflow.
 namespace consistency {

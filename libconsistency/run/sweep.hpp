@@ -5,7 +5,6 @@
 #include <mutex>
 
 #include "libconsistency/backend/catalogue.hpp"
-#include "libconsistency/io/memory_limit.hpp"  // For usable_memory.
 #include "libconsistency/report/report.hpp"
 #include "libconsistency/run/checks.hpp"
 #include "libconsistency/spec/spec.hpp"

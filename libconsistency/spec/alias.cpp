@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include "libconsistency/io/json_edits.hpp"
 
 namespace consistency {
 
@@ -98,8 +99,7 @@ std::vector<NodeCheck> translate_node(Json& entry, const Catalogue& catalogue) {
   }
   if (match.is_foreign) add_foreign_defaults(match, stated, entry, translation);
   if (match.is_foreign && match.alias->finish) match.alias->finish(translation);
-  if (!had_attributes && entry.find("attrs")->items.empty())
-    std::erase_if(entry.items, [](const Json& member) { return member.key == "attrs"; });
+  if (!had_attributes && entry.find("attrs")->items.empty()) remove_key(entry, "attrs");
   return checks;
 }
 

@@ -209,13 +209,13 @@ class BindingReader {
           R"(this needs "args": what to pass to the function, such as ["output", "data", "data.size"].)");
     if (args != nullptr && backend_ == "plugin")
       args->fail("a plug-in gets every tensor and attribute by name. Remove this.");
+    if (!is_short) function.launch = read_launch(entry);
     if (args == nullptr) {
       if (is_setup) function.args.emplace();
       return function;
     }
     std::vector<Binding::Argument>& arguments = function.args.emplace();
     for (const Json& item : args->as_list()) add_argument(item, arguments);
-    function.launch = read_launch(entry);
     for (const Binding::Argument& argument : arguments) {
       const auto kind = external::meaning_of(argument, signature_, binding_).kind;
       if (is_setup && kind == external::ArgumentMeaning::Kind::tensor)

@@ -73,7 +73,7 @@ SharedTensor Files::read(const Json& path, const std::string& name, const Shape&
 void Files::count_copy(const Json& path, std::uint64_t bytes) {
   if (bytes > memory_left_) {
     path.fail(
-        "the tensors of this file, in each case's dtype, pass the memory limit. Use smaller "
+        "these tensors, in each case's dtype, pass the memory limit. Use smaller "
         "tensors or fewer cases, or raise --max-memory.");
   }
   memory_left_ -= bytes;

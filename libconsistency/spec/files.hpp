@@ -21,10 +21,10 @@ class Files {
   Names unread(const Json& path);
   /// A lone .npy file holds one tensor, which is returned for any `name`.
   SharedTensor read(const Json& path, const std::string& name);
-  /// From the header alone.
-  Shape shape(const Json& path, const std::string& name);
   /// As above, but fails unless the tensor has the shape `expected`.
   SharedTensor read(const Json& path, const std::string& name, const Shape& expected);
+  /// From the header alone.
+  Shape shape(const Json& path, const std::string& name);
   /// Counts `bytes` against the memory limit, for a case's own copy of a tensor.
   void count_copy(const Json& path, std::uint64_t bytes);
 

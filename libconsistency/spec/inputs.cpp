@@ -6,7 +6,6 @@
 #include <cmath>
 
 #include "libconsistency/io/json_edits.hpp"
-#include "libconsistency/io/memory_limit.hpp"
 #include "libconsistency/spec/form.hpp"
 
 namespace consistency::spec {
@@ -120,7 +119,7 @@ Input read_from_file(const Json& entry, const Json& path, Files& files) {
 }
 
 /// The given values, repeated or cut along each axis.
-Input tiled(const Input& input, const Json& target) {
+Input tiled(const Input& input, const Json& target, Files& files) {
   const auto* const given = input.distribution ? std::get_if<Given>(&*input.distribution) : nullptr;
   if (given == nullptr) target.fail(R"(this needs the "file" or the "values" to repeat.)");
   const Tensor& tile = *given->tensor;
@@ -128,8 +127,8 @@ Input tiled(const Input& input, const Json& target) {
   if (shape.size() != tile.shape().size() || tile.size() == 0 || tile.dtype() == DType::raw)
     target.fail(fmt::format("values of shape {} and dtype {} cannot be repeated to this shape.",
                             shape_text(tile.shape()), name_of(tile.dtype())));
-  if (static_cast<std::uint64_t>(element_count(shape)) * size_of(tile.dtype()) > usable_memory())
-    target.fail("this shape does not fit in memory.");
+  files.count_copy(target,
+                   static_cast<std::uint64_t>(element_count(shape)) * size_of(tile.dtype()));
   Tensor whole(tile.dtype(), shape);
   for (Index i = 0; i < whole.size(); ++i) {
     Index from = 0;
@@ -184,7 +183,7 @@ Input read_input(const Json& entry, Files& files, SizeReader& sizes) {
     return input;
   }
   if (const Json* const shape = entry.find("tile_to"))
-    return tiled(read_input(without(entry, {"tile_to"}), files, sizes), *shape);
+    return tiled(read_input(without(entry, {"tile_to"}), files, sizes), *shape, files);
   if (const Json* const values = entry.find("values")) return read_values(entry, *values);
   if (const Json* const path = entry.find("file")) return read_from_file(entry, *path, files);
 

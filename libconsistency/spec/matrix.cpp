@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "libconsistency/io/json_edits.hpp"
 #include "libconsistency/io/memory_limit.hpp"
 #include "libconsistency/spec/written_values.hpp"
 
@@ -137,7 +138,7 @@ std::string Cell::label() const {
 void for_each_cell(Json root, const std::function<void(Cell)>& visit) {
   const Json matrix =
       root.find("matrix") != nullptr ? *root.find("matrix") : Json{Json::Kind::object};
-  std::erase_if(root.items, [](const Json& member) { return member.key == "matrix"; });
+  remove_key(root, "matrix");
   const Shape lengths = checked_lengths(matrix, root);
   for (Index number = 0; number < element_count(lengths); ++number) {
     Cell cell{root};

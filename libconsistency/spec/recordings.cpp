@@ -146,6 +146,7 @@ class RecordingReader {
   void settle_source(Draw& draw) {
     const TensorInfo& tensor = program_.tensors[draw.tensor];
     const SharedTensor recorded = take(draw.tensor);
+    if (recorded) draw.special.reset();  // What was recorded already has them.
     if (!is_random(draw.distribution)) {
       if (recorded) require_same(*recorded, draw);
     } else if (recorded) {

@@ -41,7 +41,7 @@ struct Promises {
 
 namespace spec {
 
-/// Fails where the spec's own inputs lie outside them.
+/// Fails where an input's shape breaks one of the "sizes".
 Requirements read_requirements(const Json& root, const Program& program);
 Promises read_promises(const Json& root);
 

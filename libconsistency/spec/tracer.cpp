@@ -191,15 +191,17 @@ void Tracer::define(Context& context, const Program& call,
 }
 
 std::string Tracer::define_contexts(Spec& spec) const {
+  std::vector<std::shared_ptr<const Trace>> traces;
+  for (Context& context : spec.contexts) {
+    traces.push_back(trace_for(spec.program, context.precision));
+    if (context.binding)
+      context.binding = fitted(*context.binding, traces.back()->graph, states_results());
+  }
   std::vector<Context> defined = spec.contexts;
   for (std::size_t c = 0; c < defined.size(); ++c) {
-    const std::shared_ptr<const Trace> trace = trace_for(spec.program, defined[c].precision);
-    if (defined[c].binding)
-      spec.contexts[c].binding = defined[c].binding =
-          fitted(*defined[c].binding, trace->graph, states_results());
-    if (!trace->problem().empty()) return trace->problem();
+    if (!traces[c]->problem().empty()) return traces[c]->problem();
     try {
-      define(defined[c], spec.program, trace);
+      define(defined[c], spec.program, traces[c]);
     } catch (const BadInput& error) {
       if (saved_file_ != nullptr) throw;
       return error.what();

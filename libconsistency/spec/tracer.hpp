@@ -22,7 +22,7 @@ class Tracer {
   /// with the results that the spec states or implies. They stay where the reference does not run.
   void settle_results(const Program& guess, Operator& op, PortShapes& shapes) const;
 
-  /// Gives each context its definition. Otherwise it leaves the spec as it is, and returns why.
+  /// Fits each binding to the reference, and defines every context or none. Returns why not.
   std::string define_contexts(Spec& spec) const;
 
  private:

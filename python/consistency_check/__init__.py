@@ -34,7 +34,7 @@ def assert_consistent(
     op: str | None = None,
     shapes: Mapping[str, Sequence[int] | Mapping[str, Any]] | Sequence[Sequence[int]] | None = None,
     attrs: Mapping[str, Any] | None = None,
-    dtype: object = "f32",
+    dtype: object = None,
     seeds: int | range = range(4),
     framework: Framework | None = None,
     device: Literal["cpu", "cuda", "cuda-sim", "gpu"] | None = None,
@@ -55,8 +55,8 @@ def assert_consistent(
     them all on or off.
 
     With `op`, it is an operator of the catalogue. `fn` then gets the inputs by position and `attrs`
-    by keyword. `shapes` gives the inputs by name or in the operator's order. `framework` is that of
-    the arrays, by default the one that `fn` comes from or uses.
+    by keyword. `shapes` gives the inputs by name or in the operator's order. `dtype` is "f32" by
+    default. `framework` is that of the arrays, by default the one that `fn` comes from or uses.
 
     `device` is where `fn` runs: by default where the inputs are, or on the CPU. "cuda-sim" is the
     simulated device, and "gpu" a real one if there is one, and else that.
@@ -82,7 +82,7 @@ def assert_consistent(
         if (
             reference is not None
             and inputs is not None
-            and (op, shapes, attrs, backward) == (None,) * 4
+            and (op, shapes, attrs, backward, dtype) == (None,) * 5
         ):
             from ._example import describe
 
@@ -97,7 +97,7 @@ def assert_consistent(
         elif op is not None and shapes is not None and reference is None and inputs is None:
             own = {
                 "backend": "python",
-                "dtype": getattr(dtype, "__name__", None) or str(dtype),
+                "dtype": getattr(dtype, "__name__", None) or str("f32" if dtype is None else dtype),
                 "framework": framework or _framework_of(fn),
                 "device": device or "cpu",
                 "forward": f"{MODULE}:kernel",
@@ -114,7 +114,8 @@ def assert_consistent(
             definition = f"op={op!r}"
         else:
             raise ValueError(
-                "give reference= and inputs=, or else op= and shapes= with any attrs= and backward="
+                "give reference= and inputs=, or else op= and shapes= with any attrs=, dtype= and "
+                "backward="
             )
 
         own = whole["contexts"][0]

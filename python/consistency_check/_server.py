@@ -3,6 +3,7 @@
 import atexit
 import json
 import os
+import shutil
 import socket
 import struct
 import subprocess
@@ -33,8 +34,8 @@ class Server:
     def __init__(self) -> None:
         self.circumstances = _circumstances()
         self._owner = os.getpid()
-        self._folder = tempfile.TemporaryDirectory(prefix="consistency-check-")
-        self.folder = Path(self._folder.name)
+        # No TemporaryDirectory, which a forked child would remove too.
+        self.folder = Path(tempfile.mkdtemp(prefix="consistency-check-"))
         self._socket, theirs = socket.socketpair()
         self._output = self.folder / "output.txt"
         with theirs, self._output.open("ab") as output:
@@ -74,7 +75,7 @@ class Server:
             self._socket.close()
             self._process.kill()
             self._process.wait()
-            self._folder.cleanup()
+            shutil.rmtree(self.folder, ignore_errors=True)
 
 
 _lock = threading.Lock()

@@ -80,7 +80,8 @@ TEST_CASE_METHOD(Hunt, "a hunt tells a failing size as a rule, in each format") 
 
 TEST_CASE_METHOD(Hunt, "a hunt finds values that no seed draws") {
   write_kernel("", "std::isnan(x[i]) ? 0 : -x[i]");
-  CHECK(rules() == Names{"fails where data has a NaN"});
+  CHECK(rules("--report r.json") == Names{"fails where data has a NaN"});
+  require_report(shell("consistency-check merge r.json"), 2, "a hunt's report cannot be merged");
   spec["requires"] = {{"finite", true}};
   require_report(hunt(), 0, "the spec requires finite values");
 }

@@ -180,4 +180,11 @@ TEST_CASE_METHOD(Recorded, "a fused kernel may go on from wider values than it s
             .position == 1);
 }
 
+TEST_CASE_METHOD(Recorded, "special values are not laid over a recorded input") {
+  const std::string large =
+      R"("op": "relu", "inputs": {"data": {"shape": [3], "special": "large"}})";
+  const CaseReport report = check(spec_for(large, {{"data", &data}, {"output", &output}}));
+  CHECK((report.summary.decided == 1 && report.summary.failures.empty()));
+}
+
 }  // namespace consistency::test

@@ -162,6 +162,37 @@ template <class T> __global__ void k(float* y, const float* x, T zero) {
   CHECK(done.exit_code == 0);
 }
 
+TEST_CASE_METHOD(Source, "a 24-bit product drops the top bits of its factors") {
+  require_report(run_kernel("y[i] = x[__mul24(i + (1 << 24), -1) * -1] * __umul24(0x1000001, 1);"),
+                 0, "PASS");
+}
+
+TEST_CASE_METHOD(Source, "a launch may follow a keyword, by its global name") {
+  require_report(
+      run("if (n == 0) return; else ::k<<<1, n>>>(y, x);", R"(, "device": "cuda-sim")",
+          "__global__ void k(float* y, const float* x) { y[threadIdx.x] = x[threadIdx.x]; }"),
+      0, "PASS");
+}
+
+TEST_CASE_METHOD(Source, "indices may be taken as int, in any layout, and given as int") {
+  write("k.cpp", R"(
+void pick(float* y, const float* table, const int* at, int n, int stride) {
+  for (int i = 0; i < n; ++i) y[i] = table[at[i * stride]];
+}
+void largest(int* at, const float* x, int n) {
+  *at = 0;
+  for (int i = 0; i < n; ++i) *at = x[i] > x[*at] ? i : *at;
+})");
+  write("pick.json", R"({"op": "embedding", "grad_req": "null",
+    "inputs": {"weight": [9, 1], "indices": {"shape": [40], "layout": "strided"}},
+    "contexts": [{"backend": "source", "dtype": "f32", "file": "k.cpp", "call": "pick",
+      "args": ["output", "weight", "indices", "indices.size", "indices.stride[0]"]}]})");
+  write("largest.json", R"({"op": "argmax", "inputs": {"data": [40]},
+    "contexts": [{"backend": "source", "dtype": "f32", "file": "k.cpp", "call": "largest",
+      "args": ["output", "data", "data.size"]}]})");
+  require_report(shell("consistency-check pick.json largest.json --seeds 0..4"), 0, "PASS");
+}
+
 TEST_CASE_METHOD(Source, "what the simulator cannot run is named, with exit 3") {
   const std::string simulated = R"(, "device": "cuda-sim")";
   require_report(run("", "", "#include <torch/extension.h>"), 3, R"(a "python" context)");
@@ -284,6 +315,9 @@ TEST_CASE_METHOD(Scratch, "the starters pass") {
   require_report(shell("consistency-check init matmul --plugin 2>&1 > p.json | sed 's/.*with: //' "
                        "| sh && consistency-check p.json"),
                  0, "matmul.so on cpu");
+  require_report(shell("consistency-check init argmax --plugin 2>&1 > p.json | sed 's/.*with: //' "
+                       "| sh && consistency-check p.json --seed 0"),
+                 1, "Cause: defect");
   write("gelu.cu", "mine");
   require_report(shell("consistency-check init gelu --source && cat gelu.cu"), 0, "mine");
 }

@@ -289,3 +289,21 @@ def test_the_starter_passes(tool, tmp_path, op):
     (tmp_path / "spec.json").write_text(tool("init", op, "--python").stdout)
     done = tool("spec.json")
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+@pytest.mark.parametrize(("is_right", "verdict"), [(True, "pass"), (False, "fail")])
+def test_arithmetic_on_training_follows_the_pass(check, is_right, verdict):
+    code = f"""import torch
+def f(x, mean, var, is_test):
+    training = not (is_test and {is_right})
+    return torch.nn.functional.batch_norm(x, mean.clone(), var.clone(), training=training)
+"""
+    inputs = {"data": [8, 3], "running_mean": [3], "running_var": [3]}
+    spec = {"op": "batch_norm", "inputs": inputs, "grad_req": "null"}
+    assert check(python(spec, args=[*inputs, "1 - training"]), code)["verdict"] == verdict
+
+
+def test_a_file_that_fails_to_import_fails_in_every_case(check):
+    spec = python(SOFTMAX | {"matrix": {"attrs.dim": [0, 1]}})
+    report = check(spec, SOFTMAXES["torch"] + "\nimport absent_module", "--jobs=1")
+    assert [case["verdict"] for case in report["cases"]] == ["error"] * 2

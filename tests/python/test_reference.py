@@ -282,6 +282,7 @@ def test_one_worker_serves_many_checks(tmp_path):
 def test_bad_arguments_are_named():
     for arguments, message in [
         ({"reference": torch.exp}, "give reference= and inputs="),
+        ({"reference": torch.exp, "inputs": [torch.randn(3)], "dtype": "f16"}, "dtype="),
         ({"reference": torch.exp, "inputs": torch.randn(3)}, "a list or a dict"),
         ({"reference": torch.exp, "inputs": [3.0]}, "at least one PyTorch tensor"),
         ({"reference": torch.exp, "inputs": [torch.randn(3, dtype=torch.cfloat)]}, "complex64"),

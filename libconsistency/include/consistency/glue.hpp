@@ -68,29 +68,69 @@ constexpr bool is_compatible() {
   }
 }
 
-/// Indices as the 32-bit integers that many kernels take. They last until the call ends.
-inline std::vector<std::shared_ptr<void>> narrowed_indices;
+/// Indices as the 32-bit integers that many kernels take.
+class NarrowedIndices {
+ public:
+  explicit NarrowedIndices(const DLTensor& tensor) : source_(tensor.data), wide_(extent(tensor)) {
+    copy(wide_.data(), source_, wide_.size() * sizeof(I64));
+    const std::vector<int32_t> narrow(wide_.begin(), wide_.end());
+    copy(narrow_.get(), narrow.data(), narrow.size() * sizeof(int32_t));
+  }
 
-inline void* narrowed(const DLTensor& tensor) {
-  std::size_t count = 1;
-  for (int axis = 0; axis < tensor.ndim; ++axis) count *= tensor.shape[axis];
-  std::vector<I64> wide(count);
+  void* data() const { return narrow_.get(); }
+
+  /// Only what the kernel changed, so that the guards still see what it left alone.
+  void write_back() {
+    std::vector<int32_t> narrow(wide_.size());
+    copy(narrow.data(), data(), narrow.size() * sizeof(int32_t));
+    bool has_changed = false;
+    for (std::size_t i = 0; i < narrow.size(); ++i) {
+      if (narrow[i] == static_cast<int32_t>(wide_[i])) continue;
+      wide_[i] = narrow[i];
+      has_changed = true;
+    }
+    if (has_changed) copy(source_, wide_.data(), wide_.size() * sizeof(I64));
+  }
+
+ private:
+  /// From the first element to the last, with the gaps of its layout.
+  static std::size_t extent(const DLTensor& tensor) {
+    std::size_t count = 1;
+    for (int axis = 0; axis < tensor.ndim; ++axis) {
+      if (tensor.shape[axis] == 0) return 0;
+      count += (tensor.shape[axis] - 1) * tensor.strides[axis];
+    }
+    return count;
+  }
+
 #if CONSISTENCY_GLUE_CUDA
-  cudaDeviceSynchronize();
-  cudaMemcpy(wide.data(), tensor.data, count * sizeof(I64), cudaMemcpyDeviceToHost);
-  const std::vector<int32_t> narrow(wide.begin(), wide.end());
-  void* copy = nullptr;
-  cudaMalloc(&copy, count * sizeof(int32_t));
-  cudaMemcpy(copy, narrow.data(), count * sizeof(int32_t), cudaMemcpyHostToDevice);
-  narrowed_indices.emplace_back(copy, [](void* memory) { cudaFree(memory); });
-  return copy;
+  static void copy(void* to, const void* from, std::size_t bytes) {
+    cudaDeviceSynchronize();
+    cudaMemcpy(to, from, bytes, cudaMemcpyDefault);
+    cudaDeviceSynchronize();
+  }
+  static std::shared_ptr<void> allocate(std::size_t count) {
+    void* memory = nullptr;
+    cudaMalloc(&memory, count * sizeof(int32_t));
+    return {memory, [](void* held) { cudaFree(held); }};
+  }
 #else
-  memcpy(wide.data(), tensor.data, count * sizeof(I64));
-  const auto narrow = std::make_shared<std::vector<int32_t>>(wide.begin(), wide.end());
-  narrowed_indices.push_back(narrow);
-  return narrow->data();
+  static void copy(void* to, const void* from, std::size_t bytes) {
+    if (bytes > 0) memcpy(to, from, bytes);
+  }
+  static std::shared_ptr<void> allocate(std::size_t count) {
+    const auto memory = std::make_shared<std::vector<int32_t>>(count);
+    return {memory, memory->data()};
+  }
 #endif
-}
+
+  void* source_;
+  std::vector<I64> wide_;
+  std::shared_ptr<void> narrow_ = allocate(wide_.size());
+};
+
+/// Those of the call that is running.
+inline std::vector<NarrowedIndices> narrowed_indices;
 
 template <class Element>
 struct Pointer {
@@ -102,7 +142,8 @@ struct Pointer {
             class = std::enable_if_t<is_compatible<Element, std::remove_cv_t<Taken>>()>>
   operator Taken*() const {
     if constexpr (std::is_same_v<Element, I64> && !std::is_void_v<Taken>) {
-      if (sizeof(Taken) == 4) return static_cast<Taken*>(narrowed(*tensor));
+      if (sizeof(Taken) == 4)
+        return static_cast<Taken*>(narrowed_indices.emplace_back(*tensor).data());
     }
     return static_cast<Taken*>(tensor->data);
   }
@@ -265,6 +306,7 @@ int invoke(const ConsistencyCall* call, Typed typed, Loose loose, Arguments... a
   static_assert(!Probe<Typed, Arguments...>::cuts_any(places) &&
                     !Probe<Typed, decltype(plain(arguments))...>::cuts_any(places),
                 "a float in args is passed for an integer");
+  narrowed_indices.clear();  // A call that failed leaves its own.
   try {
     if constexpr (std::is_invocable_v<Typed, decltype(plain(arguments))...>) {
       call_noting_status(call, typed, plain(arguments)...);
@@ -288,6 +330,7 @@ int invoke(const ConsistencyCall* call, Typed typed, Loose loose, Arguments... a
     return blames_the_machine(status) ? CONSISTENCY_UNSUPPORTED : CONSISTENCY_FAILED;
   }
 #endif
+  for (NarrowedIndices& indices : narrowed_indices) indices.write_back();
   narrowed_indices.clear();
   return CONSISTENCY_OK;
 }

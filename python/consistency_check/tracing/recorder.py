@@ -12,7 +12,6 @@ import torch
 from torch import Tensor
 from torch._decomp import decomposition_table
 from torch._ops import OpOverload
-from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
@@ -512,29 +511,3 @@ class Recorder(TorchDispatchMode):
                 self.memory.write(tensor, gradient, depends_on_inputs=True)
         self.is_paused = False
         return fresh
-
-
-class EscapeWatcher(TorchFunctionMode):
-    """Sees values leave PyTorch by ways that the dispatcher does not."""
-
-    ESCAPES = frozenset(
-        ["numpy", "tolist", "data_ptr", "__array__", "__dlpack__", "__cuda_array_interface__"]
-    )
-
-    def __init__(self, recorder: Recorder) -> None:
-        super().__init__()
-        self.recorder = recorder
-
-    def __torch_function__(
-        self,
-        func: Callable[..., object],
-        types: object,
-        args: Sequence[Any] = (),
-        kwargs: Arguments | None = None,
-    ) -> object:
-        recorder, name = self.recorder, getattr(func, "__name__", "")
-        if name in self.ESCAPES and not recorder.is_paused:
-            with recorder.paused():
-                if recorder.memory.contents(args[0]).depends_on_inputs:
-                    raise UntraceableError(f"its values leave PyTorch, through {name}()")
-        return func(*args, **(kwargs or {}))

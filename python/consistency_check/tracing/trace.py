@@ -8,9 +8,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from .escapes import EscapeWatcher
 from .export import Export, Json
 from .graph import FLOATS, FP8, INTEGERS, PACKED, UntraceableError, Value, dtype_name
-from .recorder import EscapeWatcher, Recorder
+from .recorder import Recorder
 
 Tensors = dict[str, Tensor]
 

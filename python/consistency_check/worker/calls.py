@@ -44,7 +44,11 @@ def load_module(name: str, folder: Path) -> ModuleType:
         assert found.loader is not None
         sys.path.insert(0, str(path.parent))
         sys.modules[path.stem] = importlib.util.module_from_spec(found)
-        found.loader.exec_module(sys.modules[path.stem])
+        try:
+            found.loader.exec_module(sys.modules[path.stem])
+        except BaseException:
+            del sys.modules[path.stem]  # Or the next case would take it half loaded.
+            raise
     return sys.modules[path.stem]
 
 

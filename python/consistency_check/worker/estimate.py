@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from .arrays import Json, NumPy
-
-Values = dict[str, Any]
+from .results import Values
 
 F32_DIGITS = np.finfo(np.float32).nmant + 1
 RUNS = 8

@@ -296,7 +296,7 @@ def test_arithmetic_on_training_follows_the_pass(check, is_right, verdict):
     code = f"""import torch
 def f(x, mean, var, is_test):
     training = not (is_test and {is_right})
-    return torch.nn.functional.batch_norm(x, mean.clone(), var.clone(), training=training)
+    return torch.nn.functional.batch_norm(x, mean, var, training=training)
 """
     inputs = {"data": [8, 3], "running_mean": [3], "running_var": [3]}
     spec = {"op": "batch_norm", "inputs": inputs, "grad_req": "null"}

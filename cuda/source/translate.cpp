@@ -70,6 +70,12 @@ class Translator {
   /// The next token at this depth of brackets.
   Place after(Place i) const { return (is_any(i, "([{") ? partner(i) : i) + 1; }
 
+  /// Whether a `::` after this token qualifies it, and does not start a global name.
+  bool ends_a_scope(Place i) const {
+    return at(i) == ">" ||
+           (is_name(at(i)) && at(i) != "else" && at(i) != "return" && at(i) != "do");
+  }
+
   /// Where the kernel's name, with its scopes and template arguments, begins.
   Place start_of_callee(Place last) const {
     Place i = last;
@@ -84,8 +90,7 @@ class Translator {
       }
       if (at(i - 1) != ":" || at(i - 2) != ":") return i;
       i -= 2;
-      const bool is_keyword = at(i - 1) == "else" || at(i - 1) == "return" || at(i - 1) == "do";
-      if (is_keyword || (!is_name(at(i - 1)) && at(i - 1) != ">")) return i;
+      if (!ends_a_scope(i - 1)) return i;
     }
     return i + 1;
   }

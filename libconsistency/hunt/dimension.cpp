@@ -165,7 +165,8 @@ class DimensionFinder {
                                         const std::vector<Slot>& others) const {
     const std::vector<Dimension> extras = extras_among(others);
     // The core with every equal size is the likeliest.
-    std::rotate(cores.begin(), cores.end() - 1, cores.end());
+    cores.insert(cores.begin(), Dimension(cores.back()));
+    cores.pop_back();
     int tries_left = spec_.program.has_traces ? 150 : 1500;
     for (std::size_t second = 0; second <= extras.size(); ++second) {
       for (const Dimension& core : cores) {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "libconsistency/compare/difference.hpp"
+
 namespace consistency {
 namespace {
 
@@ -21,11 +23,9 @@ Failure guard_failure(const Breach& breach) {
 }
 
 void count_differences(const Tensor& now, const Tensor& before, Variation& variation) {
-  for (Index i = 0; i < now.size(); ++i) {
-    if (error_ratio(now.at(i), before.at(i), 0) == 0) continue;
-    ++variation.affected;
-    variation.ulps = std::max(variation.ulps, ulp_distance(now.at(i), before.at(i), now.dtype()));
-  }
+  const Difference found = difference_of(now, before);
+  variation.affected += found.elements;
+  variation.ulps = std::max(variation.ulps, found.ulps);
 }
 
 }  // namespace

@@ -8,11 +8,9 @@ namespace consistency::test {
 namespace {
 
 std::string report_on(const Bug& kernel, const std::string& body, const std::string& dtype) {
-  const Catalogue catalogue = with_fault(kernel);
-  const std::string text =
-      fmt::format(R"({{"op": "{}", {}, "grad_req": "null", "contexts": ["faulty:{}"]}})", kernel.op,
-                  body, dtype);
-  const CaseReport report = check(parse(text, catalogue), 0, 1, catalogue);
+  const CaseReport report = check_with(
+      kernel, fmt::format(R"("op": "{}", {}, "grad_req": "null", "contexts": ["faulty:{}"])",
+                          kernel.op, body, dtype));
   REQUIRE(!report.summary.failures.empty());
   return text_of(report);
 }

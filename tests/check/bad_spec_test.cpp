@@ -8,12 +8,9 @@ namespace consistency::test {
 namespace {
 
 std::string error_for(const std::string& text) {
-  try {
-    for (const Spec& spec : read_specs(text, "spec.json", builtins())) check_runnable(spec);
-  } catch (const BadInput& error) {
-    return error.what();
-  }
-  return "no error";
+  return bad_input_from([&] {
+    for (const Spec& spec : cases_of(text)) check_runnable(spec);
+  });
 }
 
 const std::string linear = R"("op": "linear", "inputs": {"data": [2, 3], "weight": [4, 3]})";

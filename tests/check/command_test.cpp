@@ -177,12 +177,9 @@ TEST_CASE_METHOD(Command, "validate, contexts, --help and --version") {
 
 TEST_CASE_METHOD(Command, "colour is for a terminal only, and a spec's text cannot add any") {
   write("loud.json", passing + R"(, "name": "\u001b[31mred", "seed": 1})");
-  const auto on_terminal = [&](const std::string& environment) {
-    return shell(environment + " script -qec 'consistency-check loud.json' /dev/null").out;
-  };
   CHECK_THAT(tool("loud.json").out, !Catch::Contains("\x1b") && Catch::Contains("\\x1b[31mred"));
-  CHECK_THAT(on_terminal("TERM=xterm"), Catch::Contains("\x1b[1;32mPASS"));
-  CHECK_THAT(on_terminal("TERM=xterm NO_COLOR=1"),
+  CHECK_THAT(on_terminal("consistency-check loud.json"), Catch::Contains("\x1b[1;32mPASS"));
+  CHECK_THAT(on_terminal("consistency-check loud.json", "NO_COLOR=1"),
              Catch::Contains("PASS") && !Catch::Contains("\x1b"));
 }
 

@@ -17,8 +17,7 @@ std::vector<std::filesystem::path> pages() {
 }
 
 /// Runs each line that starts with "$ ". It must exit 0, or 1 if it ends in "# exits 1". The lines
-/// after it must be in what it printed, but for
-/// "...". Gives the number of commands.
+/// after it, except "...", must be in what it printed. Gives the number of commands.
 int run_commands_of(const std::filesystem::path& page) {
   const Scratch scratch;
   std::filesystem::create_directory_symlink(CONSISTENCY_BINARY_DIR, scratch.path("build"));

@@ -16,13 +16,10 @@ std::vector<double> edge_values(Seed seed, DType dtype = DType::f32) {
 }
 
 std::string sizes_error(const std::string& sizes, const std::string& shape) {
-  try {
+  return bad_input_from([&] {
     parse(R"({"op": "relu", "contexts": ["cpu:f32"], "sizes": )" + sizes +
           R"(, "inputs": {"data": )" + shape + "}}");
-  } catch (const BadInput& error) {
-    return error.what();
-  }
-  return "no error";
+  });
 }
 
 }  // namespace

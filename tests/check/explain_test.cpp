@@ -9,11 +9,6 @@ const std::string wide_linear =
     R"("op": "linear", "inputs": {"data": [8, 96], "weight": [12, 96]})";
 const std::string maps = R"("op": "cast", "inputs": {"data": [2, 3, 8, 9]})";
 
-CaseReport check_with(const Bug& fault, const std::string& body) {
-  const Catalogue catalogue = with_fault(fault);
-  return check(parse("{" + body + "}", catalogue), 0, 1, catalogue);
-}
-
 Failure diagnose(const Bug& fault, const std::string& body, const std::string& dtype = "f32") {
   Failure failure =
       failure_on(check_with(fault, body + R"(, "contexts": ["faulty:)" + dtype + "\"]"), "output");
@@ -22,7 +17,7 @@ Failure diagnose(const Bug& fault, const std::string& body, const std::string& d
   return failure;
 }
 
-/// The forward pass of `linear` above, with roundings of one's choice.
+/// The forward pass of `wide_linear`, with roundings of one's choice.
 Bug linear_with(FloatFormat operands, FloatFormat sums, bool truncates = false) {
   return {"linear", [=](const Call& call, const auto& /*real*/) {
             for (Index i = 0; i < call.results[0].size; ++i) {

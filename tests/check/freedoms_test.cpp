@@ -20,11 +20,10 @@ struct Liberty {
   std::string keys = {};  ///< More for its context.
 
   CaseReport judged(const std::string& settings = "") const {
-    const Catalogue catalogue = with_fault(kernel);
-    const std::string text = fmt::format(
-        R"({{"op": "{}", {}, "contexts": [{{"backend": "faulty", "dtype": "{}", {}}}]}})",
-        kernel.op, body, dtype, keys + settings);
-    return check(parse(text, catalogue), 0, 1, catalogue);
+    return check_with(
+        kernel,
+        fmt::format(R"("op": "{}", {}, "contexts": [{{"backend": "faulty", "dtype": "{}", {}}}])",
+                    kernel.op, body, dtype, keys + settings));
   }
 
   void passes_by_default(Freedom freedom) const {

@@ -14,13 +14,9 @@ const std::string guarded_linear =
 /// Two contexts that share the fault, under a tolerance that sees nothing: only a guard can fail.
 CaseReport check_guards(const Bug& fault, const std::string& body,
                         const std::string& dtype = "f32") {
-  const Catalogue catalogue = with_fault(fault);
   const std::string context = "\"faulty:" + dtype + "\"";
-  const Spec spec =
-      parse("{" + body + R"(, "tolerance": {"rtol": 1e9, "atol": 1e9}, "contexts": [)" + context +
-                ", " + context + "]}",
-            catalogue);
-  return check(spec, 0, 1, catalogue);
+  return check_with(fault, body + R"(, "tolerance": {"rtol": 1e9, "atol": 1e9}, "contexts": [)" +
+                               context + ", " + context + "]");
 }
 
 Failure require_breach(const CaseReport& report, const std::string& guard,

@@ -91,9 +91,7 @@ TEST_CASE("a wrong key gradient of a large head is convicted, and the right ones
 TEST_CASE("the quick bound of a query's gradient knows that keys with a mean share an error") {
   const Spec spec = parse(R"({"op": "attention", "contexts": ["cpu:bf16"],
       "inputs": {"query": [8, 16], "key": {"shape": [200, 16], "mean": 4}, "value": {"shape": [200, 16], "mean": 4}}})");
-  const Precision& precision = spec.contexts[0].precision;
-  Solver solver(
-      {builtins().definitions.get(), &spec.program, precision, own_sources(spec, precision, 0)});
+  Solver solver(bound_inputs_of(spec, spec.contexts[0].precision));
   std::vector<ElementRef> elements;
   for (Index row = 0; row < 8; ++row)
     elements.push_back({Phase::train, spec.program.input_grads.front(), 16 * row});
@@ -131,9 +129,7 @@ TEST_CASE_METHOD(Command, "one signal ends a long seed, with a report") {
 
 TEST_CASE_METHOD(Command, "a terminal is told what a long seed is doing") {
   write("long.json", long_seed);
-  CHECK_THAT(shell("TERM=xterm script -qec 'timeout --foreground 4 consistency-check long.json "
-                   "--seed 0' /dev/null")
-                 .out,
+  CHECK_THAT(on_terminal("timeout --foreground 4 consistency-check long.json --seed 0"),
              Catch::Matches("[^]*(running the kernels|drawing the inputs), 0:0[^]*"));
 }
 

@@ -97,8 +97,7 @@ TEST_CASE("a case that needs more than --max-memory is refused before it runs") 
 
 TEST_CASE("the estimate counts each context's dtype, and a convolution's columns") {
   const auto bytes_in = [](const std::string& context) {
-    return estimated_bytes(
-        read_specs(relu("[1048576]"), "spec.json", builtins(), {{context}}).front());
+    return estimated_bytes(cases_of(relu("[1048576]"), {{context}}).front());
   };
   // The data, the output and their gradients.
   CHECK(bytes_in("cpu:f64") >= 4 * sizeof(double) * mebibyte);

@@ -29,14 +29,11 @@ std::string product_with(const std::string& layout) {
 const std::string product = product_with("contiguous");
 
 std::string binding_error(const std::string& keys) {
-  try {
+  return bad_input_from([&] {
     parse(
         R"({"op": "layer_norm", "inputs": {"data": [2, 3]}, "contexts": [{"backend": "source", "dtype": "f32", "file": "/dev/null", )" +
         keys + "}]}");
-  } catch (const BadInput& error) {
-    return error.what();
-  }
-  return "no error";
+  });
 }
 
 }  // namespace

@@ -16,7 +16,7 @@ power::PowerReport power_of(const std::string& text,
                             const std::optional<std::string>& tolerance = {}) {
   const auto load_with = [&](Overrides changes) {
     if (!changes.tolerance) changes.tolerance = tolerance;
-    return read_specs(text, "spec.json", builtins(), changes);
+    return cases_of(text, changes);
   };
   return power::measure(load_with, builtins(), {0, 2, 2});
 }
@@ -37,9 +37,7 @@ double smallest_error(const power::PowerReport& power, const power::FaultSite& s
 /// What the fault leaves in a tensor of a spec's first context.
 std::vector<double> planted(const std::string& body, Fault fault, const std::string& target) {
   const Spec spec = parse("{" + body + "}");
-  const Precision& precision = spec.contexts[0].precision;
-  const power::IdealKernel kernel(
-      {builtins().definitions.get(), &spec.program, precision, own_sources(spec, precision, 0)}, 0);
+  const power::IdealKernel kernel(bound_inputs_of(spec, spec.contexts[0].precision), 0);
   const std::vector<power::Target> targets = power::targets_of(spec.program);
   const power::Target& found = *std::ranges::find(targets, target, &power::Target::name);
   return values_of(*kernel.with_fault({fault, &found, 0.5},
@@ -49,7 +47,6 @@ std::vector<double> planted(const std::string& body, Fault fault, const std::str
 }  // namespace
 
 TEST_CASE("each planted fault does what its name says") {
-  using Values = std::vector<double>;
   // 1 + 2^-12 is 1 in TF32 and in f16, where 2048 + 1 is also 2048.
   const std::string dot = R"("op": "matmul", "contexts": ["cpu:f32"], "head_grad": "ones",
       "inputs": {"a": {"values": [2048, 1.000244140625, 4]}, "b": {"values": [1, 1, 1]}})";

@@ -68,10 +68,7 @@ TEST_CASE("spatial transformer: the f64 gradient on f32 inputs") {
     Tensors inputs(sources.size());
     for (const TensorId id : spec.program.inputs) inputs[id] = sources[id];
     const Context context{backend, Precision::usual_for(DType::f64)};
-    const PassOutput trace = builtins()
-                                 .find_backend(backend)
-                                 ->prepare(spec.program, context)
-                                 ->run(inputs, Phase::train, 0);
+    const PassOutput trace = run(spec.program, context, inputs, Phase::train);
     const std::vector<double> gradient = values_of(named(spec, trace, "data.grad"));
     CHECK(gradient.at(363) == Approx(0.409341).margin(1e-6));
     CHECK_THAT((std::vector{gradient.at(0), gradient.at(1), gradient.at(2)}),

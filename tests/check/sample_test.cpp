@@ -8,7 +8,7 @@ namespace consistency::test {
 namespace {
 
 Spec sampled(const std::string& text, Index count) {
-  return read_specs(text, "spec.json", builtins(), {.sample = count}).front();
+  return cases_of(text, {.sample = count}).front();
 }
 
 }  // namespace

@@ -1,4 +1,3 @@
-#include "libconsistency/io/bytes.hpp"
 #include "tests/support/source.hpp"
 
 // What only nvcc's PTX and the stand-in for CUDA's runtime can do.
@@ -83,8 +82,7 @@ TEST_CASE_METHOD(OnRuntime, "two streams may write the halves of one cuBLAS resu
 TEST_CASE_METHOD(OnRuntime, "a destroyed stream takes no work") {
   require_report(
       run("cudaStream_t s; cudaStreamCreate(&s); cudaStreamDestroy(s); k<<<1, n, 0, s>>>(y, x);",
-          R"(, "device": "cuda-sim")",
-          "__global__ void k(float* y, const float* x) { y[threadIdx.x] = x[threadIdx.x]; }"),
+          R"(, "device": "cuda-sim")", copy_kernel),
       1, "Cause: defect");
 }
 
@@ -112,8 +110,7 @@ TEST_CASE_METHOD(OnRuntime, "the architecture comes from the flags, or from the 
     return run(
         "cudaFuncSetAttribute(k, cudaFuncAttributeMaxDynamicSharedMemorySize, 150000); k<<<1, n, "
         "150000>>>(y, x); cudaStreamSynchronize(0);",
-        R"(, "device": "cuda-sim")" + keys,
-        "__global__ void k(float* y, const float* x) { y[threadIdx.x] = x[threadIdx.x]; }");
+        R"(, "device": "cuda-sim")" + keys, copy_kernel);
   };
   // The other flags change the runtime's function names, and the fat binary's compression.
   require_report(with(R"(, "flags": "-gencode arch=compute_90a,code=sm_90a --default-stream )"

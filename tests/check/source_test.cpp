@@ -168,10 +168,9 @@ TEST_CASE_METHOD(Source, "a 24-bit product drops the top bits of its factors") {
 }
 
 TEST_CASE_METHOD(Source, "a launch may follow a keyword, by its global name") {
-  require_report(
-      run("if (n == 0) return; else ::k<<<1, n>>>(y, x);", R"(, "device": "cuda-sim")",
-          "__global__ void k(float* y, const float* x) { y[threadIdx.x] = x[threadIdx.x]; }"),
-      0, "PASS");
+  require_report(run("if (n == 0) return; else ::k<<<1, n>>>(y, x);", R"(, "device": "cuda-sim")",
+                     copy_kernel),
+                 0, "PASS");
 }
 
 TEST_CASE_METHOD(Source, "indices may be taken as int, in any layout, and given as int") {
@@ -299,8 +298,7 @@ TEST_CASE_METHOD(Source, "the report names an attribute that the arguments never
 TEST_CASE_METHOD(Source, "nvcc takes the same file and the glue") {
   if (shell("command -v nvcc").exit_code != 0) skip("there is no nvcc here");
   const Finished done =
-      run("k<<<1, n>>>(y, x);", R"(, "device": "cuda", "flags": "-arch=sm_80")",
-          "__global__ void k(float* y, const float* x) { y[threadIdx.x] = x[threadIdx.x]; }");
+      run("k<<<1, n>>>(y, x);", R"(, "device": "cuda", "flags": "-arch=sm_80")", copy_kernel);
   INFO(done.err);
   const Availability device = builtins().find_backend("cuda")->availability();
   require_report(done, device.available ? 0 : 3, device.available ? "k.cu on cuda" : device.detail);

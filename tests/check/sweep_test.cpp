@@ -121,14 +121,11 @@ TEST_CASE_METHOD(Command, "an interrupted sweep reports what ran, and how to con
 }
 
 TEST_CASE_METHOD(Command, "a terminal gets a progress bar, and a map of a failure") {
-  const auto on_terminal = [&](const std::string& arguments) {
-    return shell("TERM=xterm script -qec 'consistency-check " + arguments + "' /dev/null").out;
-  };
-  CHECK_THAT(on_terminal("pass.json --seed 0 --for 1500ms"),
+  CHECK_THAT(on_terminal("consistency-check pass.json --seed 0 --for 1500ms"),
              Catch::Contains("░") && Catch::Contains(" left"));
   CHECK(tool("pass.json --seed 0 --for 300ms").err.empty());
-  CHECK_THAT(on_terminal(
-                 "configs/reports/deform_conv_1969284661.json --context cpu:f64 --context cpu:f32"),
+  CHECK_THAT(on_terminal("consistency-check configs/reports/deform_conv_1969284661.json --context "
+                         "cpu:f64 --context cpu:f32"),
              Catch::Contains("offset.grad[0, 10, :, :]") &&
                  Catch::Contains("    ·█·\r\n    ···\r\n    ···\r\n"));
 }

@@ -14,10 +14,6 @@ namespace {
 
 nlohmann::json source_of(const Spec& spec) { return nlohmann::json::parse(spec.source->text()); }
 
-std::vector<Spec> cases_of(const std::string& text) {
-  return read_specs(text, "spec.json", builtins());
-}
-
 /// Writes a spec again in other spellings of the same thing.
 class Scribbler {
  public:
@@ -198,10 +194,10 @@ TEST_CASE("a list of specs numbers its cases on") {
 
 TEST_CASE("a case's source is the case alone, and draws the same sizes") {
   const Spec spec =
-      read_specs(
+      cases_of(
           R"([{"Op": "clip", "name": "a \"b\"", "attrs": {"a_min": "0"}, "seed": "18446744073709551615",
       "matrix": {"Inputs.DATA": [[{"min": 1, "max": 1000000}]]}}])",
-          "spec.json", builtins(), {.contexts = {"CPU:half"}})
+          {.contexts = {"CPU:half"}})
           .front();
   CHECK(source_of(spec) ==
         nlohmann::json::parse(R"({"op": "clamp", "name": "a \"b\"", "attrs": {"min": 0},

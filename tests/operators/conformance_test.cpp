@@ -15,10 +15,7 @@ long double loss(const Spec& spec, const Tensors& sources) {
   const Context reference{"reference", Precision::usual_for(DType::f64)};
   Program forward = spec.program;
   forward.input_grads.clear();
-  const PassOutput trace = builtins()
-                               .find_backend("reference")
-                               ->prepare(forward, reference)
-                               ->run(sources, Phase::train, 0);
+  const PassOutput trace = run(forward, reference, sources, Phase::train);
   long double total = 0;
   for (const TensorId head : spec.program.head_grads) {
     const Tensor& output = *trace.tensors[spec.program.tensors[head].gradient_of];

@@ -7,8 +7,6 @@
 namespace consistency::test {
 namespace {
 
-using Values = std::vector<double>;
-
 void require_values(const std::string& body, const std::map<std::string, Values>& expected) {
   const Spec spec =
       parse(R"({"contexts": ["reference:f64", "cpu:f64", "cuda-sim:f64"], "head_grad": "ones", )" +

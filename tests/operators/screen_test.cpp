@@ -1,6 +1,5 @@
 #include "libconsistency/bounds/solver.hpp"
 #include "libconsistency/eval/evaluation.hpp"
-#include "libconsistency/run/draws.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/harness.hpp"
 
@@ -19,8 +18,7 @@ template <class Screen>
 bool compare_numbers(const Spec& spec, const Precision& precision, Seed seed, Counts& counts) {
   // A long double has only 11 bits more than the kernel, and the two add in different orders.
   const double slack = precision.accumulate == DType::f64 ? 2e-2 : 1e-4;
-  const BoundInputs inputs{builtins().definitions.get(), &spec.program, precision,
-                           own_sources(spec, precision, seed)};
+  const BoundInputs inputs = bound_inputs_of(spec, precision, seed);
   std::vector<TensorId> computed;
   std::vector<ElementRef> elements;
   std::map<TensorId, std::size_t> first_of;

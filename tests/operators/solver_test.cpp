@@ -3,7 +3,6 @@
 #include <random>
 
 #include "libconsistency/eval/definitions.hpp"
-#include "libconsistency/run/draws.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/harness.hpp"
 
@@ -11,9 +10,7 @@ namespace consistency::test {
 namespace {
 
 BoundInputs inputs_of(const Spec& spec, DType dtype, Seed seed) {
-  const Precision precision = Precision::usual_for(dtype);
-  return {builtins().definitions.get(), &spec.program, precision,
-          own_sources(spec, precision, seed)};
+  return bound_inputs_of(spec, Precision::usual_for(dtype), seed);
 }
 
 TEST_CASE("a few elements get the bounds that they have in the whole tensor") {

@@ -8,8 +8,6 @@
 namespace consistency::test {
 namespace {
 
-using Values = std::vector<double>;
-
 constexpr double inf = INFINITY;
 
 void require_exactly(const std::string& body, const std::map<std::string, Values>& expected) {
@@ -74,14 +72,11 @@ TEST_CASE("the kernels share the gradient of a tie as PyTorch does") {
 
 TEST_CASE("a tie may share its gradient in any way that keeps the total") {
   const auto verdict_on = [](const Values& shares) {
-    const Catalogue catalogue = with_fault({"amax", nullptr, [&](const Call& call, const auto&) {
-                                              for (Index i = 0; i < 3; ++i)
-                                                put(call.input_grads[0].view, i, shares[i]);
-                                            }});
-    const Spec spec = parse("{" + on("amax", R"({"values": [3, 1, 3]})") +
-                                R"(, "head_grad": "ones", "contexts": ["faulty:f32"]})",
-                            catalogue);
-    return check(spec, 0, 1, catalogue);
+    const Bug sharing{"amax", nullptr, [&](const Call& call, const auto& /*real*/) {
+                        for (Index i = 0; i < 3; ++i) put(call.input_grads[0].view, i, shares[i]);
+                      }};
+    return check_with(sharing, on("amax", R"({"values": [3, 1, 3]})") +
+                                   R"(, "head_grad": "ones", "contexts": ["faulty:f32"])");
   };
   CHECK(verdict_on({0, 0, 1}).summary.failures.empty());
   CHECK(verdict_on({0.25, 0, 0.75}).summary.failures.empty());
@@ -92,15 +87,13 @@ TEST_CASE("a tie may share its gradient in any way that keeps the total") {
 
 TEST_CASE("flushing subnormal numbers is a defect unless it is declared") {
   const auto verdict_on = [](double least_kept, const std::string& declared) {
-    const Catalogue catalogue = with_fault({"abs", changing_output([&](Index, double value) {
-                                              return value < least_kept ? 0 : value;
-                                            })});
-    const Spec spec =
-        parse("{" + on("abs", R"({"values": [1e-38, 1e-37, 1]})") +
-                  R"(, "contexts": [{"backend": "faulty", "dtype": "f32", "flush_subnormals": )" +
-                  declared + "}]}",
-              catalogue);
-    return check(spec, 0, 1, catalogue);
+    const Bug flushing{"abs",
+                       changing_output([&](Index, double x) { return x < least_kept ? 0 : x; })};
+    return check_with(
+        flushing,
+        on("abs", R"({"values": [1e-38, 1e-37, 1]})") +
+            R"(, "contexts": [{"backend": "faulty", "dtype": "f32", "flush_subnormals": )" +
+            declared + "}]");
   };
   CHECK_THAT(explanation_of(failure_on(verdict_on(0x1p-126, "false"), "output")),
              Catch::Contains(R"(add "flush_subnormals": true)"));
@@ -139,10 +132,7 @@ TEST_CASE("batch_norm infers from the running statistics, and training updates t
     CHECK(named(spec, trained, "running_mean").at(0) == 1);
     CHECK(named(spec, trained, "running_var").at(0) == 6);
     const PassOutput inferred =
-        builtins()
-            .find_backend(context.backend)
-            ->prepare(spec.program, context)
-            ->run(own_sources(spec, context.precision, 0), Phase::predict, 0);
+        run(spec.program, context, own_sources(spec, context.precision, 0), Phase::predict);
     CHECK(values_of(named(spec, inferred, "output")) == Values{1, 3});
   }
 }
@@ -150,16 +140,12 @@ TEST_CASE("batch_norm infers from the running statistics, and training updates t
 TEST_CASE("a sampler may scale a coordinate before it shifts it, as cuDNN does") {
   constexpr float y = -1.3745867F;
   const float weight = 1 + (y * 2.5F + 2.5F);
-  const auto is_accepted = [](float value) {
-    const Catalogue catalogue = with_fault(
-        {"grid_sample", changing_output([=](Index /*i*/, double /*own*/) { return value; })});
-    return check(
-               parse(
-                   R"({"op": "grid_sample", "attrs": {"align_corners": true}, "grad_req": "null", "contexts": ["faulty:f32"],
-        "inputs": {"data": {"shape": [1, 1, 6, 1], "dist": "constant", "value": 1}, "grid": {"values": [[[[0, -1.3745867]]]]}}})",
-                   catalogue),
-               0, 1, catalogue)
-        .summary.failures.empty();
+  const std::string body =
+      R"("op": "grid_sample", "attrs": {"align_corners": true}, "grad_req": "null", "contexts": ["faulty:f32"],
+      "inputs": {"data": {"shape": [1, 1, 6, 1], "dist": "constant", "value": 1}, "grid": {"values": [[[[0, -1.3745867]]]]}})";
+  const auto is_accepted = [&](float value) {
+    const Bug giving{"grid_sample", changing_output([=](Index, double) { return value; })};
+    return check_with(giving, body).summary.failures.empty();
   };
   CHECK(is_accepted(weight));
   CHECK(!is_accepted(weight + 4e-6F));
@@ -170,18 +156,15 @@ TEST_CASE("remainder's gradient may add the wrap on its own, as JAX does") {
   constexpr float g = 0.16063043F;
   REQUIRE(5 * g + g != 6 * double{g});
 
-  const Catalogue catalogue =
-      with_fault({.op = "remainder", .backward = [=](const Call& call, const auto& real) {
-                    real(call);
-                    put(call.input_grads[1].view, 0, 5 * g + g);
-                  }});
-  const Spec spec = parse(
-      fmt::format(
-          R"({{"op": "remainder", "inputs": {{"a": {{"values": [-11]}}, "b": {{"values": [2]}}}},
-      "gradients": {{"output.grad": {{"values": [{}]}}}}, "contexts": ["faulty:f32"]}})",
-          g),
-      catalogue);
-  CHECK(check(spec, 0, 1, catalogue).summary.failures.empty());
+  const Bug wrapping{"remainder", nullptr, [=](const Call& call, const auto& real) {
+                       real(call);
+                       put(call.input_grads[1].view, 0, 5 * g + g);
+                     }};
+  const std::string body = fmt::format(
+      R"("op": "remainder", "inputs": {{"a": {{"values": [-11]}}, "b": {{"values": [2]}}}},
+      "gradients": {{"output.grad": {{"values": [{}]}}}}, "contexts": ["faulty:f32"])",
+      g);
+  CHECK(check_with(wrapping, body).summary.failures.empty());
 }
 
 TEST_CASE("a long variance, which is joined in halves, is within its bound") {

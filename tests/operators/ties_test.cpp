@@ -5,8 +5,6 @@
 namespace consistency::test {
 namespace {
 
-using Values = std::vector<double>;
-
 /// Whether a fused kernel that gives these tensors passes. It gives the others as the reference
 /// does.
 bool passes(Spec spec, const std::map<std::string, Values>& given) {

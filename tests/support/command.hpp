@@ -27,6 +27,10 @@ class Command : public Scratch {
   nlohmann::json report_of(const std::string& command) const {
     return nlohmann::json::parse(shell(command + " --format json").out);
   }
+  /// What a shell command shows on a terminal. It must hold no single quote.
+  std::string on_terminal(const std::string& command, const std::string& environment = "") const {
+    return shell("TERM=xterm " + environment + " script -qec '" + command + "' /dev/null").out;
+  }
 };
 
 }  // namespace consistency::test

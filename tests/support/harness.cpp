@@ -35,8 +35,21 @@ std::vector<Spec> load(const std::filesystem::path& file, const Overrides& overr
   return read_specs(io::read_file(source_path(file)), source_path(file), builtins(), overrides);
 }
 
+std::vector<Spec> cases_of(const std::string& text, const Overrides& overrides) {
+  return read_specs(text, "spec.json", builtins(), overrides);
+}
+
 Spec parse(const std::string& text, const Catalogue& catalogue) {
   return read_specs(text, "spec.json", catalogue).front();
+}
+
+std::string bad_input_from(const std::function<void()>& action) {
+  try {
+    action();
+  } catch (const BadInput& error) {
+    return error.what();
+  }
+  return "no error";
 }
 
 CaseReport check(const Spec& spec, Seed first_seed, std::uint64_t seeds,
@@ -46,12 +59,21 @@ CaseReport check(const Spec& spec, Seed first_seed, std::uint64_t seeds,
   return report;
 }
 
-PassOutput run(const Spec& spec, const Context& context, Seed seed) {
-  const Tensors sources = own_sources(spec, context.precision, seed);
+BoundInputs bound_inputs_of(const Spec& spec, const Precision& precision, Seed seed) {
+  return {builtins().definitions.get(), &spec.program, precision,
+          own_sources(spec, precision, seed)};
+}
+
+PassOutput run(const Program& program, const Context& context, const Tensors& sources, Phase phase,
+               Seed seed) {
   return builtins()
       .find_backend(context.backend)
-      ->prepare(spec.program, context)
-      ->run(sources, Phase::train, seed);
+      ->prepare(program, context)
+      ->run(sources, phase, seed);
+}
+
+PassOutput run(const Spec& spec, const Context& context, Seed seed) {
+  return run(spec.program, context, own_sources(spec, context.precision, seed), Phase::train, seed);
 }
 
 Spec fused(Spec spec, Seed seed, const std::string& changed,

@@ -2,10 +2,13 @@
 
 #include <filesystem>
 
+#include "libconsistency/bounds/solver.hpp"
 #include "libconsistency/run/sweep.hpp"
 #include "libconsistency/spec/read.hpp"
 
 namespace consistency::test {
+
+using Values = std::vector<double>;
 
 const Catalogue& builtins();
 
@@ -20,12 +23,25 @@ std::vector<std::filesystem::path> specs_in(const std::string& folder);
 
 std::vector<Spec> load(const std::filesystem::path& file, const Overrides& overrides = {});
 
+/// The cases of a spec's text, as if read from spec.json.
+std::vector<Spec> cases_of(const std::string& text, const Overrides& overrides = {});
+
 /// The first case of a spec's text, as if read from spec.json.
 Spec parse(const std::string& text, const Catalogue& catalogue = builtins());
+
+/// The message of the `BadInput` that `action` throws, or "no error".
+std::string bad_input_from(const std::function<void()>& action);
 
 /// Fails the test where the case could not be tested.
 CaseReport check(const Spec& spec, Seed first_seed = 0, std::uint64_t seeds = 1,
                  const Catalogue& catalogue = builtins());
+
+/// What the references need, for one precision's rounding of a seed's draws.
+BoundInputs bound_inputs_of(const Spec& spec, const Precision& precision, Seed seed = 0);
+
+/// One pass of one context, on these sources.
+PassOutput run(const Program& program, const Context& context, const Tensors& sources, Phase phase,
+               Seed seed = 0);
 
 /// One training pass of one context, on that context's rounding of a seed's draws.
 PassOutput run(const Spec& spec, const Context& context, Seed seed = 0);

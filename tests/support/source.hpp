@@ -15,6 +15,9 @@ inline bool runs_ptx() {
 }
 
 struct Source : Scratch {
+  static constexpr const char* copy_kernel =
+      "__global__ void k(float* y, const float* x) { y[threadIdx.x] = x[threadIdx.x]; }";
+
   /// `body` is the statement of `void f(float* y, const float* x, int n)`, on line 3 of its file.
   Finished run(const std::string& body, const std::string& keys = "", const std::string& top = "",
                const std::string& file = "k.cu") const {

@@ -2,6 +2,7 @@
 
 #include "libconsistency/backend/kernel_backend.hpp"
 #include "ops/builtin.hpp"
+#include "tests/support/harness.hpp"
 
 namespace consistency::test {
 namespace {
@@ -44,6 +45,11 @@ Catalogue with_fault(const Bug& fault) {
       KernelBackend::Parts{"faulty", kernels, [] { return Availability(); },
                            [] { return std::make_unique<HostDevice>(); }}));
   return catalogue;
+}
+
+CaseReport check_with(const Bug& fault, const std::string& body) {
+  const Catalogue catalogue = with_fault(fault);
+  return check(parse("{" + body + "}", catalogue), 0, 1, catalogue);
 }
 
 double get(const View& view, Index i) {

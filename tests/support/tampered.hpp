@@ -2,6 +2,7 @@
 
 #include "libconsistency/backend/catalogue.hpp"
 #include "libconsistency/backend/kernel.hpp"
+#include "libconsistency/run/sweep.hpp"
 
 namespace consistency::test {
 
@@ -18,6 +19,9 @@ struct Bug {
 
 /// The built-in catalogue, with a backend "faulty": the CPU kernels with `fault` planted.
 Catalogue with_fault(const Bug& fault);
+
+/// Checks seed 0 against that catalogue. `body` is a spec without its outer braces.
+CaseReport check_with(const Bug& fault, const std::string& body);
 
 double get(const View& view, Index i);
 void put(const View& view, Index i, double value);

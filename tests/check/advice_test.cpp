@@ -94,6 +94,7 @@ TEST_CASE("a defect says each thing once, with the attributes in effect") {
   const std::string text = report_on(off, R"("inputs": {"data": [2, 5]})", "f32");
   INFO(text);
   CHECK_THAT(text, Catch::Contains("attrs  dim=-1") && Catch::Contains("Items are not equal:"));
+  CHECK_THAT(text, Catch::Contains(" ULP"));
   CHECK(text.find(" ULP") == text.rfind(" ULP"));
   const std::size_t after_mxnets = text.find('\n', text.find(" b: array"));
   CHECK(lines_of(text.substr(after_mxnets + 1, text.find("\n\n", after_mxnets) - after_mxnets))

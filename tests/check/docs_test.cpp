@@ -52,6 +52,7 @@ TEST_CASE("the docs' commands run, and print what the docs show") {
 
 TEST_CASE("the docs' links lead somewhere") {
   const std::regex link(R"(\]\(([^)#]*)#?([^)]*)\))");
+  int links = 0;
   for (const std::filesystem::path& page : pages()) {
     const std::string text = io::read_file(page);
     for (std::sregex_iterator found(text.begin(), text.end(), link), end; found != end; ++found) {
@@ -59,6 +60,7 @@ TEST_CASE("the docs' links lead somewhere") {
           found->str(1).empty() ? page : page.parent_path() / found->str(1);
       CAPTURE(page, found->str());
       REQUIRE(exists(target));
+      ++links;
       if (found->str(2).empty()) continue;
       const std::regex heading(
           "\n#+ " + std::regex_replace(found->str(2), std::regex("-"), "[^a-z0-9\n]+") + "\\W*\n",
@@ -67,15 +69,19 @@ TEST_CASE("the docs' links lead somewhere") {
                               heading));
     }
   }
+  CHECK(links >= 50);
 }
 
 TEST_CASE("the manual has today's operators and options") {
   const Scratch scratch;
+  const Finished operators = scratch.shell("consistency-check ops --format markdown");
+  REQUIRE((operators.exit_code == 0 && !operators.out.empty()));
   CHECK_THAT(io::read_file(source_path("docs/operators.md")),
-             Catch::Contains(scratch.shell("consistency-check ops --format markdown").out + "\n"));
+             Catch::Contains(operators.out + "\n"));
   const std::string manual = io::read_file(source_path("docs/reports.md"));
   const std::string help = scratch.shell("consistency-check --help").out;
   const std::regex option("\n  (--[a-z-]+)");
+  REQUIRE(std::regex_search(help, option));
   for (std::sregex_iterator found(help.begin(), help.end(), option), end; found != end; ++found)
     CHECK_THAT(manual, Catch::Contains("`" + found->str(1)));
 }

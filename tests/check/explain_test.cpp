@@ -126,6 +126,7 @@ TEST_CASE("saturating and flushing are named") {
       "linear", changing_output([](Index, double x) { return std::abs(x) < 0x1p-14 ? 0 : x; })};
   const Explanation flushed = diagnose(flushing, scaled("5e-6"), "f16").explanation;
   CHECK(flushed.patterns.back() == "flushed_to_zero");
+  CHECK(!flushed.sentences.empty());
   for (const std::string& sentence : flushed.sentences)
     CHECK_THAT(sentence, !Catch::Contains("flush_subnormals"));
 }

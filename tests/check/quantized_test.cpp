@@ -103,7 +103,7 @@ TEST_CASE("an all-zero block may have any zero point that is a code") {
                                  std::to_string(zero_point) + "]}]}");
   const Finished done = scratch.shell("consistency-check spec.json --seed 0");
   INFO(done.out << done.err);
-  CHECK((done.exit_code == 1) == (zero_point > 255));
+  CHECK(done.exit_code == (zero_point > 255 ? 1 : 0));
 }
 
 }  // namespace consistency::test

@@ -58,11 +58,10 @@ TEST_CASE_METHOD(Recorded, "a step that other formulas take at the range's edge 
   // Two finite terms overflow one way before an infinite one comes the other way.
   const Tensor not_a_number = vector_of({NAN});
   CHECK(
-      sweep(
+      check_allowing_undecided(
           spec_for(
               R"("op": "sum", "attrs": {"keepdim": true}, "inputs": {"data": {"values": [-3e38, -3e38, "inf"]}})",
-              {{"output", &not_a_number}}),
-          builtins(), {})
+              {{"output", &not_a_number}}))
           .summary.failures.empty());
 
   // In f16, the surprises of all classes add up past the range before smoothing scales them.
@@ -75,9 +74,9 @@ TEST_CASE_METHOD(Recorded, "a step that other formulas take at the range's edge 
       "data": {"shape": [150, 127], "dist": "constant", "value": 0}, "target": {"shape": [150], "dist": "constant", "value": 0}},
       "seed": 0, "rng": {"kind": "numpy"})",
                            {{"output", &infinite}}, "", "f16");
-  CHECK(!sweep(smoothed, builtins(), {}).summary.failures.empty());
+  CHECK(!check_allowing_undecided(smoothed).summary.failures.empty());
   smoothed.contexts[0].precision.accumulate = DType::f16;
-  CHECK(sweep(smoothed, builtins(), {}).summary.failures.empty());
+  CHECK(check_allowing_undecided(smoothed).summary.failures.empty());
 
   // In f16 the second point may land on the third pixel. Past it, two channels' slopes overflow
   // together.
@@ -89,16 +88,14 @@ TEST_CASE_METHOD(Recorded, "a step that other formulas take at the range's edge 
       "grad_req": {"data": "null", "weight": "null"})",
                {{"offset.grad", &overflowed}}, "", "f16");
   tipped.contexts[0].precision.accumulate = DType::f16;
-  CHECK(sweep(tipped, builtins(), {}).summary.failures.empty());
+  CHECK(check_allowing_undecided(tipped).summary.failures.empty());
 
   // The cube of rstd is zero in f32, so the term that should cancel rstd is lost.
   const Tensor rstd = vector_of({0x1p-60});
   const Tensor one = vector_of({1});
-  const CaseReport lost = sweep(
-      spec_for(
-          R"("op": "rms_norm", "head_grad": "ones", "inputs": {"data": {"values": [1152921504606846976]}})",
-          {{"output", &one}, {"data.grad", &rstd}}),
-      builtins(), {});
+  const CaseReport lost = check_allowing_undecided(spec_for(
+      R"("op": "rms_norm", "head_grad": "ones", "inputs": {"data": {"values": [1152921504606846976]}})",
+      {{"output", &one}, {"data.grad", &rstd}}));
   CHECK(lost.summary.failures.empty());
   CHECK(lost.has(Problem::Kind::undecided));
 }

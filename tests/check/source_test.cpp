@@ -225,7 +225,8 @@ TEST_CASE_METHOD(Source, "a C++ kernel that crashes, exits, throws or hangs is a
   require_report(on_cpu(copying + "; const_cast<float*>(x)[3] = 0;"), 1, "modified its input data");
   CHECK(on_cpu(copying + "; const_cast<float*>(x)[3] = 0;", R"(, "may_overwrite": ["data"])")
             .exit_code == 0);
-  CHECK_THAT(on_cpu(copying + R"(; std::puts("chatter");)").out, !Catch::Contains("chatter"));
+  CHECK_THAT(on_cpu(copying + R"(; std::puts("chatter");)").out,
+             Catch::Contains("PASS") && !Catch::Contains("chatter"));
 }
 
 TEST_CASE_METHOD(Source, "a function that takes another type than the context's is refused") {
@@ -292,7 +293,8 @@ TEST_CASE_METHOD(Source, "the report names an attribute that the arguments never
     return shell("consistency-check spec.json --seed 0").out;
   };
   CHECK_THAT(report_with("data.size"), Catch::Contains("is not given the attribute dim"));
-  CHECK_THAT(report_with("data.size+dim"), !Catch::Contains("is not given"));
+  CHECK_THAT(report_with("data.size+dim"),
+             Catch::Contains("PASS") && !Catch::Contains("is not given"));
 }
 
 TEST_CASE_METHOD(Source, "nvcc takes the same file and the glue") {

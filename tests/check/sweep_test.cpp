@@ -101,6 +101,7 @@ TEST_CASE_METHOD(Command,
   const json timed = report_of("consistency-check pass.json ./pass.json --seed 5 --for 600ms");
   CHECK(timed["verdict"] == "pass");
   CHECK(timed["seeds"]["first"] == 5);
+  CHECK(timed["cases"].size() == 2);
   for (const json& one : timed["cases"]) CHECK(one["seeds"]["run"] >= 1);
   CHECK(timed["seeds"]["run"] > 1);
   CHECK(report_of("consistency-check pass.json --seeds 0..7 --for 1h")["seeds"]["run"] == 7);

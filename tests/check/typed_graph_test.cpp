@@ -151,7 +151,8 @@ class TypedGraph {
   CaseReport judge_results(bool may_be_undecided = false) {
     Tensors& recording = spec.contexts.front().recording = Tensors(spec.program.tensors.size());
     for (const auto& [id, values] : results) recording[id] = values;
-    return may_be_undecided ? sweep(spec, catalogue, {}) : check(spec, 0, 1, catalogue);
+    return may_be_undecided ? check_allowing_undecided(spec, catalogue)
+                            : check(spec, 0, 1, catalogue);
   }
 
   TensorId gradient_of(TensorId input) const {

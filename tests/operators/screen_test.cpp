@@ -77,6 +77,7 @@ void check_each_screen(const Spec& spec, Index narrower_one_in) {
     CAPTURE(kind++);
     Counts counts;
     compare_numbers(spec, precision, 0, counts);
+    CHECK(counts.elements > 0);
     CHECK(counts.sure == counts.elements);
     CHECK(counts.wider == 0);
     CHECK(counts.narrower <= counts.sure / narrower_one_in);
@@ -173,6 +174,7 @@ TEST_CASE("the screen serves a context that accumulates in 16 bits") {
       parse(
           R"({"op": "matmul", "inputs": {"a": [40, 300], "b": [300, 50]}, "contexts": ["cpu:f32"]})"),
       narrow, 0, of_product);
+  CHECK(of_product.elements > 0);
   CHECK(of_product.sure == of_product.elements);
   CHECK(of_product.wider + of_product.narrower == 0);
 }
@@ -198,6 +200,7 @@ TEST_CASE("a missing limit leaves the screen sure") {
       parse(
           R"({"op": "clamp", "attrs": {"min": 0}, "inputs": {"data": [99]}, "contexts": ["cpu:f32"]})"),
       f32, 0, counts);
+  CHECK(counts.elements > 0);
   CHECK(counts.sure == counts.elements);
   CHECK(counts.wider == 0);
 }

@@ -24,7 +24,7 @@ void require_exactly(const std::string& body, const std::map<std::string, Values
       }));
     }
   }
-  CHECK(sweep(spec, builtins(), {}).summary.failures.empty());
+  CHECK(check_allowing_undecided(spec).summary.failures.empty());
 }
 
 std::string on(const std::string& op, const std::string& data, const std::string& attrs = "{}") {

@@ -1,3 +1,5 @@
+#include <set>
+
 #include "tests/support/catch.hpp"
 #include "tests/support/harness.hpp"
 
@@ -9,13 +11,16 @@ namespace {
 /// does.
 bool passes(Spec spec, const std::map<std::string, Values>& given) {
   spec = fused(std::move(spec));
+  std::set<std::string> replaced;
   for (TensorId id = 0; id < std::ssize(spec.program.tensors); ++id) {
     SharedTensor& recorded = spec.contexts[0].recording[id];
     const auto values = given.find(spec.program.tensors[id].name);
-    if (values != given.end() && recorded)
-      recorded = share(Tensor(recorded->dtype(), recorded->shape(), values->second));
+    if (values == given.end() || !recorded) continue;
+    recorded = share(Tensor(recorded->dtype(), recorded->shape(), values->second));
+    replaced.insert(values->first);
   }
-  return sweep(spec, builtins(), {}).summary.failed == 0;
+  REQUIRE(replaced.size() == given.size());
+  return check_allowing_undecided(spec).summary.failed == 0;
 }
 
 Spec ordering(const std::string& op, const std::string& attributes) {

@@ -59,6 +59,14 @@ CaseReport check(const Spec& spec, Seed first_seed, std::uint64_t seeds,
   return report;
 }
 
+CaseReport check_allowing_undecided(const Spec& spec, const Catalogue& catalogue) {
+  CaseReport report = sweep(spec, catalogue, {});
+  for (const Problem& problem : report.problems) {
+    if (problem.kind != Problem::Kind::undecided) FAIL(problem.message);
+  }
+  return report;
+}
+
 BoundInputs bound_inputs_of(const Spec& spec, const Precision& precision, Seed seed) {
   return {builtins().definitions.get(), &spec.program, precision,
           own_sources(spec, precision, seed)};
@@ -82,14 +90,17 @@ Spec fused(Spec spec, Seed seed, const std::string& changed,
   const PassOutput trace = run(spec, context, seed);
   context.backend = "recorded";
   context.recording.resize(trace.tensors.size());
+  bool has_changed = changed.empty();
   for (const TensorId id : spec.program.compared(Phase::train)) {
+    const bool changes = !changed.empty() && spec.program.tensors[id].name == changed;
+    has_changed |= changes;
     const Tensor& computed = *trace.tensors[id];
     Tensor values(computed.dtype(), computed.shape());
     for (Index i = 0; i < values.size(); ++i)
-      values.set(
-          i, spec.program.tensors[id].name == changed ? change(i, computed.at(i)) : computed.at(i));
+      values.set(i, changes ? change(i, computed.at(i)) : computed.at(i));
     context.recording[id] = share(std::move(values));
   }
+  if (!has_changed) throw std::logic_error("no compared tensor " + changed);
   return spec;
 }
 

@@ -36,6 +36,9 @@ std::string bad_input_from(const std::function<void()>& action);
 CaseReport check(const Spec& spec, Seed first_seed = 0, std::uint64_t seeds = 1,
                  const Catalogue& catalogue = builtins());
 
+/// As `check` on seed 0, but a tensor may stay undecided.
+CaseReport check_allowing_undecided(const Spec& spec, const Catalogue& catalogue = builtins());
+
 /// What the references need, for one precision's rounding of a seed's draws.
 BoundInputs bound_inputs_of(const Spec& spec, const Precision& precision, Seed seed = 0);
 

@@ -42,7 +42,8 @@ Finished Scratch::shell(const std::string& command) const {
       shell_word(folder_.string()), shell_word(CONSISTENCY_BINARY_DIR), command);
   // NOLINTNEXTLINE(bugprone-command-processor): the shell is the point.
   const int status = std::system(line.c_str());
-  return {WEXITSTATUS(status), io::read_file(path(".out")), io::read_file(path(".err"))};
+  const int exit_code = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+  return {exit_code, io::read_file(path(".out")), io::read_file(path(".err"))};
 }
 
 }  // namespace consistency::test

@@ -140,12 +140,13 @@ def write_layouts(folder: Path) -> None:
 
 
 def main() -> None:
-    shutil.rmtree(FIXTURES, ignore_errors=True)
+    """The other folders keep files of earlier format versions, which nothing can write again."""
     for name, write in {
         "pytorch": write_pytorch_results,
         "random": write_streams,
         "layouts": write_layouts,
     }.items():
+        shutil.rmtree(FIXTURES / name, ignore_errors=True)
         (FIXTURES / name).mkdir(parents=True)
         write(FIXTURES / name)
 

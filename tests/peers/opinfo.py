@@ -26,7 +26,8 @@ op_db = importlib.import_module(ENTRIES).op_db
 TARGET = 350
 DTYPES = (torch.float32, torch.bfloat16)
 # From the best to the worst. An entry gets the worst of its samples.
-OUTCOMES = ("no sample", "derived", "undecided", "not traced", "false alarm")
+OUTCOMES = ("no sample", "derived", "undecided", "not traced", "false alarm", "crash")
+FAILURES = OUTCOMES[-2:]
 
 
 def call(number: int, x: object, args: list[object], kwargs: dict[str, Any]) -> object:
@@ -83,6 +84,9 @@ def judge(number: int, inputs: list[Any]) -> tuple[str, str]:
     except AssertionError as failure:
         outcome, text = "false alarm", str(failure)
     except (CouldNotTest, ValueError) as problem:
+        # The program gives a reason whenever it declines.
+        if isinstance(problem, CouldNotTest) and "consistency-check: " not in str(problem):
+            return "crash", str(problem)
         outcome, text = "undecided" if "decided" in str(problem) else "not traced", str(problem)
     return (
         "not traced" if "cannot be traced" in text and outcome != "false alarm" else outcome
@@ -117,24 +121,26 @@ def main() -> int:
     os.environ |= {"CONSISTENCY_CHECK": options.tool, "OMP_NUM_THREADS": "1"}
     torch.set_num_threads(1)
 
-    # What an empty tensor holds is anyone's guess.
+    # torch.empty and its kin return memory with no defined values.
+    eligible = [i for i, entry in enumerate(op_db) if "empty" not in entry.name]
     chosen = [
         i
-        for i, entry in enumerate(op_db)
-        if "empty" not in entry.name
-        and (entry.full_name in options.only if options.only else i % options.every == 0)
+        for i in eligible
+        if (op_db[i].full_name in options.only if options.only else i % options.every == 0)
     ]
+    if not chosen:
+        parser.error("no entry has such a name")
     counts: Counter[str] = Counter()
     with multiprocessing.get_context("fork").Pool(len(os.sched_getaffinity(0))) as pool:
         for name, outcome, text in pool.imap_unordered(partial(run_entry, options=options), chosen):
             counts[outcome] += 1
-            if outcome == "false alarm" or (options.verbose and outcome not in OUTCOMES[:2]):
+            if outcome in FAILURES or (options.verbose and outcome not in OUTCOMES[:2]):
                 print(f"== {name}: {outcome}\n{text}", flush=True)
     print(
         f"{len(chosen)} entries:", ", ".join(f"{counts[outcome]} {outcome}" for outcome in OUTCOMES)
     )
-    has_enough = counts["derived"] >= TARGET * len(chosen) / len(op_db)
-    return 0 if has_enough and not counts["false alarm"] else 1
+    has_enough = counts["derived"] >= TARGET * len(chosen) / len(eligible)
+    return 0 if has_enough and not any(counts[outcome] for outcome in FAILURES) else 1
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ import argparse
 import sys
 import tempfile
 from collections import Counter
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from pathlib import Path
@@ -54,6 +55,14 @@ FAULTS = {
 }
 """The operators and dtypes to which each fault applies."""
 
+OWN_INPUTS: dict[str, Callable[[torch.Tensor], torch.Tensor]] = {
+    "one-pass variance at mean 100": lambda data: data + 100,
+    "softmax as exp(x - lse) at mean 1000": lambda data: data + 1000,
+    "sigmoid through tanh": lambda data: data * 4,
+    "eps outside the root": lambda data: data / 100,
+}
+"""What is done to the data, so that these faults show."""
+
 NO_STORES = "derived, forbidding `stored_intermediates`"
 TOLERANCES = ["derived", NO_STORES, "mxnet", "pytorch"]
 
@@ -66,14 +75,8 @@ def make_problem(op: str, dtype: str, fault: str, seed: int) -> Problem:
         "rmsprop": {"eps_placement": "inside", "steps": 1},
     }
     inputs = dict(problem.inputs)
-    if fault == "one-pass variance at mean 100":
-        inputs["data"] = inputs["data"] + 100
-    if fault == "softmax as exp(x - lse) at mean 1000":
-        inputs["data"] = inputs["data"] + 1000
-    if fault == "sigmoid through tanh":
-        inputs["data"] = inputs["data"] * 4
-    if fault == "eps outside the root" and "data" in inputs:
-        inputs["data"] = inputs["data"] / 100
+    if fault in OWN_INPUTS and "data" in inputs:
+        inputs["data"] = OWN_INPUTS[fault](inputs["data"])
     attrs = {**problem.attrs, **narrowed.get(op, {})}
     return replace(problem, inputs=inputs, attrs=attrs).stored_as(DTYPES[dtype])
 
@@ -89,30 +92,42 @@ def run_with(fault: str, problem: Problem, dtype: str, seed: int) -> Recording:
     return replace(recording, results=results)
 
 
+def count_failures(tool: Path, recordings: dict[int, Recording], dtype: str, tolerance: str) -> int:
+    if not recordings:
+        return 0
+    own = {"dtype": dtype, "forbid": ["stored_intermediates"] * (tolerance == NO_STORES)}
+    with tempfile.TemporaryDirectory() as folder:
+        for seed, recording in recordings.items():
+            contexts: list[Json] = [own, {"backend": "reference", "dtype": "f64"}]
+            write_spec(Path(folder, f"{seed}.json"), recording, contexts)
+        name = "derived" if tolerance == NO_STORES else tolerance
+        report = check(tool, folder, "--seed", "0", "--tolerance", name)
+    return sum(case["verdict"] == "fail" for case in report["cases"])
+
+
 def measure(fault: str, op: str, dtype: str, options: argparse.Namespace) -> Counter[str]:
     """Runs planted, and caught by each tolerance. One that changes no stored value is no fault."""
     torch.set_num_threads(1)
-    counts: Counter[str] = Counter()
-    planted: dict[Path, Recording] = {}
-    with tempfile.TemporaryDirectory() as folder:
-        for seed in range(options.first_seed, options.first_seed + options.seeds):
-            problem = make_problem(op, dtype, fault, seed)
-            correct, faulty = (
-                run_with(planted, problem, dtype, seed) for planted in (NO_FAULT, fault)
-            )
-            if fault == NO_FAULT or any(
-                not x.allclose(faulty.results[name], 0, 0, equal_nan=True)
-                for name, x in correct.results.items()
-            ):
-                planted[Path(folder, f"{seed}.json")] = faulty
-        counts["planted"] = len(planted)
-        for tolerance in TOLERANCES if planted else []:
-            own = {"dtype": dtype, "forbid": ["stored_intermediates"] * (tolerance == NO_STORES)}
-            for path, recording in planted.items():
-                write_spec(path, recording, [own, {"backend": "reference", "dtype": "f64"}])
-            name = "derived" if tolerance == NO_STORES else tolerance
-            report = check(options.tool, folder, "--seed", "0", "--tolerance", name)
-            counts[tolerance] = sum(case["verdict"] == "fail" for case in report["cases"])
+    controls: dict[int, Recording] = {}
+    planted: dict[int, Recording] = {}
+    for seed in range(options.first_seed, options.first_seed + options.seeds):
+        problem = make_problem(op, dtype, fault, seed)
+        correct, faulty = (run_with(which, problem, dtype, seed) for which in (NO_FAULT, fault))
+        if fault == NO_FAULT or any(
+            not x.allclose(faulty.results[name], 0, 0, equal_nan=True)
+            for name, x in correct.results.items()
+        ):
+            controls[seed], planted[seed] = correct, faulty
+    counts = Counter(planted=len(planted))
+    for tolerance in TOLERANCES:
+        counts[tolerance] = count_failures(options.tool, planted, dtype, tolerance)
+    if fault == NO_FAULT:
+        counts["alarms"] = counts["derived"] + counts[NO_STORES]
+    elif fault in OWN_INPUTS or op not in EVERY:
+        # NO_FAULT does not run these problems, and a false alarm on one would count as a catch.
+        counts["alarms"] = sum(
+            count_failures(options.tool, controls, dtype, x) for x in ("derived", NO_STORES)
+        )
     return counts
 
 
@@ -152,8 +167,10 @@ def main() -> int:
             print(f"- {', '.join(cell)}: {missed} of {count['planted']}")
 
     total = sum(faulty.values(), Counter[str]())
-    false_alarms = sum(count["derived"] for cell, count in counts.items() if cell[0] == NO_FAULT)
-    return 0 if total["derived"] >= options.target * total["planted"] and false_alarms == 0 else 1
+    alarmed = [cell for cell, count in counts.items() if count["alarms"]]
+    for cell in alarmed:
+        print(f"False alarm, with no fault planted, on the problems of: {', '.join(cell)}")
+    return 0 if total["derived"] >= options.target * total["planted"] and not alarmed else 1
 
 
 if __name__ == "__main__":

@@ -112,11 +112,13 @@ def write_spec(path: Path, recording: Recording, contexts: list[Json]) -> Json:
 
 
 def check(tool: Path, *arguments: str | Path) -> Json:
-    """The tool's JSON report. Raises where it refuses a spec."""
+    """The tool's JSON report. Raises where it refuses a spec or cannot test one."""
     done = subprocess.run(
         [tool, *arguments, "--format", "json"], capture_output=True, text=True, check=False
     )
     if done.returncode not in (0, 1, 3):
         raise RuntimeError(f"exit {done.returncode}: {done.stderr}")
     report: Json = json.loads(done.stdout)
+    if untested := [error for error in report["errors"] if error["kind"] != "undecided"]:
+        raise RuntimeError(f"exit {done.returncode}: {untested}")
     return report

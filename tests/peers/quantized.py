@@ -38,6 +38,8 @@ def count_caught(tool: Path, op: str, name: str, seed: int) -> Counter[tuple[str
     torch.manual_seed(seed)
     case = FAMILIES[op][name](32, 512)
     right = case.compute(**case.inputs)
+    if judged(tool, case, right)["failures"]:
+        raise RuntimeError(f"{name}, seed {seed}: it fails without a fault")
     truth = case.meaning(**right).double().flatten()
     counts: Counter[tuple[str, str]] = Counter()
     for fault, plant in FAULTS.items():

@@ -26,6 +26,9 @@ FAULTS: dict[str, Callable[[Tensor], Tensor]] = {
 }
 """Each is planted in every result and gradient."""
 
+LEAST_CAUGHT = 0.9
+"""Of each fault, over all the graphs."""
+
 MULTIPLES = (0.25, 0.5, 1, 2)
 
 
@@ -43,10 +46,11 @@ def failed_tensors(report: Json) -> set[str]:
 
 
 def count_claims(tool: Path, recording: Recording, report: Json, counts: Counter[str]) -> None:
+    """A tensor that fails as it is would count as caught at any multiple, and is left out."""
     claims = {
         tensor["tensor"]: float(tensor["smallest_error"])
         for tensor in report["cases"][0]["tensors"]
-        if float(tensor["smallest_error"]) < 1
+        if float(tensor["smallest_error"]) < 1 and tensor["tensor"] not in failed_tensors(report)
     }
     counts["claims"] += len(claims)
     for multiple in MULTIPLES:
@@ -130,7 +134,8 @@ def main() -> int:
     print(f"\n| | tensors | {' | '.join(multiples)} |\n|---" + "|--:" * (1 + len(multiples)) + "|")
     for label, counts in (("each operator", operators), ("the graphs", all_graphs)):
         print(f"| {label} | {counts['claims']:,} | {shares(counts, multiples, 'claims')} |")
-    return 1 if all_graphs["alarms"] else 0
+    catches = all(all_graphs[fault] >= LEAST_CAUGHT * all_graphs["planted"] for fault in FAULTS)
+    return 0 if catches and not all_graphs["alarms"] else 1
 
 
 if __name__ == "__main__":

@@ -3,17 +3,18 @@
 import argparse
 import json
 import math
-import statistics
-import subprocess
 import sys
 import tempfile
-import time
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from processes import Command, median_seconds, peak_bytes
+
 BYTES = {"f64": 8, "f32": 4, "f16": 2, "bf16": 2}
 REPORTS = Path(__file__).parents[2] / "configs" / "reports"
+# How many times as quick as the PyTorch script one small case must be.
+START_TARGET = 100
 
 PYTORCH_SCRIPT = """
 import torch, torchvision
@@ -91,15 +92,6 @@ LARGE = [
 ]
 
 
-def peak_bytes(command: list[str | Path], exit_code: int) -> int:
-    """Through GNU time, since a child of this process would start from this one's peak."""
-    timed: list[str | Path] = ["time", "--quiet", "--format=%M", *command]
-    done = subprocess.run(timed, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=False)
-    if done.returncode != exit_code:
-        raise RuntimeError(f"{command} exited with {done.returncode}")
-    return int(done.stderr.split()[-1]) * 1024
-
-
 def measure_memory(tool: Path) -> bool:
     """A pass under `derived`, and a failure that must be explained: no tolerance, against f64."""
     print("| spec | contexts | outcome | tensors, MB | peak, MB | limit, MB |")
@@ -125,19 +117,9 @@ def measure_memory(tool: Path) -> bool:
     return within
 
 
-def median_seconds(command: list[str | Path], runs: int) -> float:
-    def once() -> float:
-        start = time.perf_counter()
-        if subprocess.run(command, stdout=subprocess.DEVNULL, check=False).returncode not in (0, 1):
-            raise RuntimeError(f"{command} could not run")
-        return time.perf_counter() - start
-
-    return statistics.median(once() for _ in range(runs))
-
-
-def measure_start(tool: Path) -> None:
-    """On a seed that fails, so that the time includes the explanation."""
-    failing = {
+def measure_start(tool: Path) -> bool:
+    """On a seed that fails where there is one, so that the time includes the explanation."""
+    seeds = {
         "deform_conv_1969284661": 1969284661,
         "deform_conv_search": 2542,
         "spatial_transformer_1234": 265,
@@ -148,23 +130,27 @@ def measure_start(tool: Path) -> None:
     peer = median_seconds([sys.executable, "-c", PYTORCH_SCRIPT], 5)
     print("| one seed of | its own tolerance, ms | derived, ms | PyTorch script ÷ the slower |")
     print("|---|--:|--:|--:|")
-    for name, seed in failing.items():
-        command: list[str | Path] = [tool, REPORTS / f"{name}.json", "--seed", str(seed)]
-        own, derived = (
-            median_seconds(command + extra, 21) for extra in ([], ["--tolerance", "derived"])
-        )
-        print(
-            f"| {name} | {own * 1e3:.1f} | {derived * 1e3:.1f} | {peer / max(own, derived):.0f}× |"
-        )
+    holds = True
+    for name, seed in seeds.items():
+        is_matrix = name == "rmsprop"  # Its 144 cases all pass, and have no target.
+        command: Command = [tool, REPORTS / f"{name}.json", "--seed", str(seed)]
+        own = median_seconds(command, 21, exit_code=0 if is_matrix else 1)
+        derived = median_seconds([*command, "--tolerance", "derived"], 21)
+        ratio = peer / max(own, derived)
+        misses = ratio < START_TARGET and not is_matrix
+        holds &= not misses
+        verdict = f"{ratio:.0f}×{f' (MISSES {START_TARGET})' if misses else ''}"
+        print(f"| {name} | {own * 1e3:.1f} | {derived * 1e3:.1f} | {verdict} |")
     print(f"\nThe PyTorch script took {peer * 1e3:.0f} ms.\n")
+    return holds
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tool", type=Path)
     tool = parser.parse_args().tool
-    measure_start(tool)
-    return 0 if measure_memory(tool) else 1
+    holds = [measure_start(tool), measure_memory(tool)]
+    return 0 if all(holds) else 1
 
 
 if __name__ == "__main__":

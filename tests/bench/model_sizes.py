@@ -3,7 +3,6 @@
 import argparse
 import json
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
@@ -14,7 +13,7 @@ from typing import Any
 
 import torch
 import torch.nn.functional as F
-from footprint import peak_bytes
+from processes import Command, peak_bytes, seconds_of
 from pytorch_loop import keep_freed_memory
 from safetensors.torch import load_file, save_file
 from torch import Tensor
@@ -126,21 +125,13 @@ def peer_seconds(case: Case, folder: Path) -> float:
     return time.perf_counter() - start
 
 
-def own_seconds(command: list[str | Path], expected_exit: int) -> float:
-    start = time.perf_counter()
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
-    if done.returncode != expected_exit:
-        raise RuntimeError(f"exit {done.returncode}:\n{done.stdout}{done.stderr}")
-    return time.perf_counter() - start
-
-
 def compare(tool: Path, name: str, folder: Path) -> bool:
     case = CASES[name]
     options = ["--jobs=1", *([f"--sample={SAMPLE}"] if case.is_sampled else [])]
-    command: list[str | Path] = [tool, record(case, folder), *options]
+    command: Command = [tool, record(case, folder), *options]
     torch.set_num_threads(1)
     rounds = [
-        (peer_seconds(case, folder), own_seconds(command, int(case.is_wrong)))
+        (peer_seconds(case, folder), seconds_of(command, int(case.is_wrong)))
         for _ in range(1 if case.is_sampled else 5)
     ]
     peer, own = (statistics.median(times) for times in zip(*rounds, strict=True))
@@ -157,7 +148,7 @@ def sampled_memory_holds(tool: Path, folder: Path) -> bool:
     tensors = 2 * 2 * elements
     limit = 2 * tensors + 10**9
     options = ["--seed=0", f"--sample={SAMPLE}", f"--max-memory={limit}"]
-    peak = peak_bytes([tool, folder / "spec.json", *options], 0)
+    peak = peak_bytes([tool, folder / "spec.json", *options])
     print(
         f"\nA sampled f16 `relu` whose tensors take {tensors / 1e9:.2f} GB needs"
         f" {peak / 1e9:.2f} GB ({'' if peak <= limit else 'MISSES '}{limit / 1e9:.2f})."
@@ -170,10 +161,13 @@ def main() -> int:
     parser.add_argument("tool", type=Path)
     parser.add_argument("--only", default="", help="the cases whose name has this text")
     options = parser.parse_args()
+    names = [name for name in CASES if options.only in name]
+    if not names:
+        parser.error(f"no case has {options.only!r} in its name")
     keep_freed_memory()
     print("| case | PyTorch, s | ours, s | ours ÷ PyTorch |\n|---|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as folder:
-        holds = [compare(options.tool, n, Path(folder)) for n in CASES if options.only in n]
+        holds = [compare(options.tool, name, Path(folder)) for name in names]
         if not options.only:
             holds.append(sampled_memory_holds(options.tool, Path(folder)))
     return 0 if all(holds) else 1

@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from footprint import median_seconds
+from processes import median_seconds
 
 KERNELS = Path(__file__).parents[1] / "kernels"
 RELU = {"op": "relu", "inputs": {"data": [16]}, "grad_req": "null"}

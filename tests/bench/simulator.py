@@ -72,6 +72,8 @@ def main() -> int:
                 )
             )
             _, (one, _), (four, said) = (run(tool, spec, seeds, compiler) for seeds in (1, 1, 4))
+            if four <= one:
+                raise RuntimeError(f"four seeds took {four:.2f} s, and one took {one:.2f} s")
             return (four - one) / 3, said
 
         source: dict[str, object] = {

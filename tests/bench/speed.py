@@ -8,11 +8,10 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from footprint import peak_bytes
+from processes import Command, median_seconds, peak_bytes
 from pytorch_loop import CASES, seeds_per_second
 
 SPECS = Path(__file__).parents[2] / "configs" / "speed"
@@ -30,7 +29,6 @@ TARGETS = {
     "matmul": (1, 0.3),
     "conv2d": (1, 0.3),
 }
-Command = Sequence[str | Path]
 
 
 def sweep_rate(command: Command, seconds: float, jobs: int = 1) -> float:
@@ -81,13 +79,7 @@ def write_spec(folder: Path, op: str, inputs: dict[str, Any]) -> Path:
 
 def one_seed(command: Command, jobs: int) -> float:
     """In seconds."""
-
-    def once() -> float:
-        start = time.perf_counter()
-        subprocess.run([*command, "--seed=0", f"--jobs={jobs}", "--quiet"], check=True)
-        return time.perf_counter() - start
-
-    return statistics.median(once() for _ in range(ROUNDS))
+    return median_seconds([*command, "--seed=0", f"--jobs={jobs}", "--quiet"], ROUNDS)
 
 
 def cpu_seconds(command: Command) -> float:
@@ -148,7 +140,7 @@ def compare_sizes(tool: Path, folder: Path) -> bool:
             for scale in (1, 10):
                 spec = write_spec(folder, op, {name: [scale * shape[0], *shape[1:]]})
                 command: Command = [tool, spec, *extra]
-                memory = peak_bytes([*command, "--seed=0", "--jobs=1"], 0)
+                memory = peak_bytes([*command, "--seed=0", "--jobs=1"])
                 costs.append((cpu_seconds(command), memory))
             growths += [large / small for small, large in zip(*costs, strict=True)]
         holds &= max(growths) <= MOST_GROWTH

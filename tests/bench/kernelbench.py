@@ -23,6 +23,7 @@ from typing import Any
 import torch
 from consistency_check import CouldNotTest, assert_consistent
 from consistency_check.worker.kernelbench import Recipe, assigned_by, load, parse
+from crashes import is_crash
 from torch import Tensor, nn
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
@@ -130,6 +131,14 @@ class Wrapped(nn.Module):
         return torch.zeros_like(output) if self.how == "zeros" else output
 
 
+def expected_of(how: str) -> str:
+    return "fail" if how == "zeros" else "pass"
+
+
+def is_wrong(how: str, outcome: str) -> bool:
+    return outcome in ("pass", "fail", "crashed") and outcome != expected_of(how)
+
+
 def judge(plan: Recipe, how: str, seed: int) -> tuple[str, str]:
     model = plan.build()
     del sys.modules[type(model).__module__]  # So that its class is pickled whole.
@@ -146,10 +155,11 @@ def judge(plan: Recipe, how: str, seed: int) -> tuple[str, str]:
         # `module` exits 3 for these.
         outcome = "true output is zero" if ZERO_OUTPUT.search(text) else "pass"
     except AssertionError as failure:
-        outcome, text = "fail", str(failure)
+        outcome, text = "crashed" if is_crash(failure) else "fail", str(failure)
     except (CouldNotTest, ValueError) as problem:
         outcome, text = "not tested", str(problem)
-    return "not traced" if "cannot be traced" in text else outcome, text
+    is_untraced = "cannot be traced" in text and not is_wrong(how, outcome)
+    return "not traced" if is_untraced else outcome, text
 
 
 def run_problem(problem: Path, compiled: list[Path], seed: int) -> list[tuple[Path, str, str, str]]:
@@ -183,15 +193,21 @@ def main() -> int:
     torch.set_num_threads(1)
 
     problems = sorted(options.folder.absolute().glob(f"level[12]/{options.only}.py"))
+    if not problems:
+        parser.error(f"{options.folder} has no level1 or level2 with {options.only}.py in it")
     compiled = random.Random(options.seed).sample(problems, min(options.compiled, len(problems)))
     counts: Counter[tuple[str, str]] = Counter()
+    wrong = 0
     with multiprocessing.get_context("fork").Pool(len(os.sched_getaffinity(0))) as pool:
         for outcomes in pool.imap_unordered(
             partial(run_problem, compiled=compiled, seed=options.seed), problems
         ):
+            # Where eager PyTorch passes, the other solutions must get a verdict too.
+            is_testable = outcomes[0][2] == "pass"
             for problem, how, outcome, text in outcomes:
                 counts[how, outcome] += 1
-                if outcome != ("fail" if how == "zeros" else "pass"):
+                if outcome != expected_of(how):
+                    wrong += is_testable or is_wrong(how, outcome)
                     print(
                         f"== {problem.parent.name}/{problem.name}, {how}: {outcome}\n{text}",
                         flush=True,
@@ -199,7 +215,6 @@ def main() -> int:
     print(
         ", ".join(f"{how}: {count} {outcome}" for (how, outcome), count in sorted(counts.items()))
     )
-    wrong = counts["eager", "fail"] + counts["compiled", "fail"] + counts["zeros", "pass"]
     return 0 if counts["eager", "pass"] >= TARGET * len(problems) / 200 and not wrong else 1
 
 

@@ -14,6 +14,7 @@ from typing import Any
 
 import torch
 from consistency_check import CouldNotTest, assert_consistent
+from crashes import is_crash
 from torch import Tensor, nn
 
 Block = tuple[nn.Module, Tensor, Callable[[Any], None]]
@@ -53,8 +54,8 @@ def verdict(fast: nn.Module, plain: nn.Module, x: Tensor, seed: int) -> tuple[st
         with contextlib.redirect_stdout(io.StringIO()):
             report = assert_consistent(fast, reference=plain, inputs=[x], seeds=seed)
         outcome = f"passes ({report['cases'][0]['tolerance']})"
-    except AssertionError:
-        outcome = "fails"
+    except AssertionError as failure:
+        outcome = "crashes" if is_crash(failure) else "fails"
     except CouldNotTest as problem:
         outcome = str(problem).splitlines()[-1]
     return outcome, time.perf_counter() - start

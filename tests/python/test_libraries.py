@@ -79,7 +79,7 @@ def test_a_library_passes_the_bug_reports(tool, library, names):
 def test_the_primitives_are_what_pytorch_computes(tool, options):
     report = report_on(tool, "torch", [ROOT / "configs/primitives"], ["f64", "f32"], *options)
     assert [failure["reproduce"] for failure in report["failures"]] == []
-    assert len(ran(report)) == len(report["cases"])
+    assert len(ran(report)) == len(report["cases"]) > 0
 
 
 def test_an_operator_or_dtype_that_a_library_lacks_is_not_tested(tool):

@@ -40,5 +40,7 @@ def test_the_estimate_covers_the_peak(tool, tmp_path, problem, comparison):
     # Through GNU time, since a child of this process would start from this one's peak.
     timed = ["time", "--quiet", "--format=%M", TOOL, spec, "--seed=0"]
     timed.append(f"--max-memory={estimate + 1}M")
-    peak = int(subprocess.run(timed, capture_output=True, check=False).stderr) / 1024
+    done = subprocess.run(timed, capture_output=True, check=False)
+    assert done.returncode == (1 if comparison is FAILING else 0)
+    peak = int(done.stderr) / 1024
     assert peak - PROGRAM_MIB <= estimate <= 6 * peak

@@ -21,6 +21,12 @@ def python(spec, **keys):
     return spec | {"contexts": [{"backend": "python", "dtype": "f32"} | keys]}
 
 
+def verdict_on_values(report):
+    """A kernel that crashes or breaks a guard also fails, whatever it computes."""
+    assert [failure["explanation"] for failure in report["failures"] if "guard" in failure] == []
+    return report["verdict"]
+
+
 def missing(report):
     return report["cases"][0]["contexts"][0]["missing"]
 
@@ -50,7 +56,7 @@ def test_torch_compile_is_just_another_function(check):
 def test_a_lone_backward_gets_the_true_output(check, term, verdict):
     spec = python(SOFTMAX, backward={"call": "k.py:b", "args": ["output.grad", "output"]})
     report = check(spec, f"def b(g, y): return y * (g {term})")
-    assert (report["verdict"], missing(report)) == (verdict, ["output"])
+    assert (verdict_on_values(report), missing(report)) == (verdict, ["output"])
 
 
 def test_a_detached_term_is_a_defect_in_the_gradient_alone(check):
@@ -86,7 +92,7 @@ def test_a_changed_input_is_a_defect_unless_it_is_declared(check):
 def test_an_optimizer_may_update_in_place(check):
     spec = {"op": "sgd", "attrs": {"lr": 0.1, "steps": 3}, "inputs": {"weight": [9], "grad": [9]}}
     assert check(python(spec), "def f(w, g, lr): w -= lr * g")["verdict"] == "pass"
-    assert check(python(spec), "def f(w, g, lr): w += lr * g")["verdict"] == "fail"
+    assert verdict_on_values(check(python(spec), "def f(w, g, lr): w += lr * g")) == "fail"
 
 
 def test_a_function_that_assumes_a_contiguous_input_is_caught(check):
@@ -94,10 +100,8 @@ def test_a_function_that_assumes_a_contiguous_input_is_caught(check):
         {"op": "flatten", "inputs": {"data": {"shape": [2, 3, 4], "layout": "transposed"}}}
     )
     assert check(spec, "import torch\ndef f(x): return x.reshape(2, 12)")["verdict"] == "pass"
-    assert (
-        check(spec, "import torch\ndef f(x): return x.as_strided((2, 12), (12, 1))")["verdict"]
-        == "fail"
-    )
+    assuming = "import torch\ndef f(x): return x.as_strided((2, 12), (12, 1))"
+    assert verdict_on_values(check(spec, assuming)) == "fail"
 
 
 def test_a_starter_of_version_0_1_still_finds_its_adapter(check):
@@ -264,7 +268,7 @@ def test_a_custom_operator_may_sum_in_another_order_than_its_reference(check, le
         "reference": {"call": "k.py:truth"},
     }
     assert check(python(spec), SQUARES, "--seeds", "0..20")["verdict"] == "pass"
-    assert check(python(spec, call="k.py:short"), SQUARES)["verdict"] == "fail"
+    assert verdict_on_values(check(python(spec, call="k.py:short"), SQUARES)) == "fail"
 
 
 def test_a_promised_result_that_is_not_returned_is_a_defect(check):
@@ -300,7 +304,7 @@ def f(x, mean, var, is_test):
 """
     inputs = {"data": [8, 3], "running_mean": [3], "running_var": [3]}
     spec = {"op": "batch_norm", "inputs": inputs, "grad_req": "null"}
-    assert check(python(spec, args=[*inputs, "1 - training"]), code)["verdict"] == verdict
+    assert verdict_on_values(check(python(spec, args=[*inputs, "1 - training"]), code)) == verdict
 
 
 def test_a_file_that_fails_to_import_fails_in_every_case(check):

@@ -96,7 +96,7 @@ def test_a_traced_integer_product_is_exact():
     a, b = (torch.randint(-128, 128, shape, dtype=torch.int8) for shape in ((32, 4096), (4096, 16)))
     call = {"reference": lambda a, b: torch._int_mm(a, b), "inputs": [a, b]}
     assert_consistent(lambda a, b: (a.long() @ b.long()).int(), **call)
-    with pytest.raises(AssertionError, match="defect"):
+    with pytest.raises(AssertionError, match="(?s)exceeds tolerance.*defect"):
         assert_consistent(lambda a, b: torch._int_mm(a, b) | 1, **call)
 
 
@@ -110,7 +110,7 @@ def test_a_traced_scaled_product_lets_a_kernel_dequantise_first():
     inputs = [*(torch.randn(32, 256).to(FP8) for _ in "ab"), torch.tensor(0.3), torch.tensor(1.7)]
     report = assert_consistent(first, reference=plain, inputs=inputs, gradients=False)
     assert report["cases"][0]["tolerance"] == "derived"
-    with pytest.raises(AssertionError, match="defect"):
+    with pytest.raises(AssertionError, match="(?s)exceeds tolerance.*defect"):
         assert_consistent(
             lambda *x: first(*x, 255), reference=plain, inputs=inputs, gradients=False
         )

@@ -238,7 +238,7 @@ def test_what_cannot_be_traced_is_estimated_and_says_why(plain, reason):
     call = {"reference": plain, "inputs": [torch.randn(30)]}
     with pytest.warns(UserWarning, match=f"estimated tolerance.*{Path(__file__).name}.*{reason}"):
         assert assert_consistent(torch.exp, **call)["cases"][0]["tolerance"] == "estimated"
-    with pytest.raises(AssertionError):
+    with pytest.raises(AssertionError, match="exceeds tolerance"):
         assert_consistent(lambda x: 1.001 * x.exp(), **call)
 
 

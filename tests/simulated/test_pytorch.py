@@ -126,7 +126,7 @@ def test_pytorchs_own_operators_run_forward_and_backward():
 def test_the_torch_context_runs_on_the_simulated_device(check):
     context = {"backend": "torch", "dtype": "f32", "device": "cuda-sim"}
     report = check({"op": "softmax", "inputs": {"data": [3, 20]}, "contexts": [context]})
-    assert report["failures"] == []
+    assert (report["failures"], report["errors"]) == ([], [])
     assert "on cuda-sim" in report["cases"][0]["contexts"][0]["detail"]
 
 

@@ -1,4 +1,4 @@
-# Each folder holds op.cpp and reference.cpp, and may hold kernels in cpu.cpp and cuda.cu.
+# Each folder holds op.cpp and reference.cpp. It may hold kernels in cpu.cpp and cuda.cu, and other .cpp files.
 set(folders
   attention
   binary
@@ -65,8 +65,10 @@ function(units_of name per_unit)
   set(units ${units} PARENT_SCOPE)
 endfunction()
 
-file(GLOB common CONFIGURE_DEPENDS common/*.cpp)
-add_library(consistency_ops builtin.cpp mxnet_names.cpp adapters/libraries.cpp ${common})
+list(TRANSFORM folders APPEND /*.cpp OUTPUT_VARIABLE patterns)
+file(GLOB others CONFIGURE_DEPENDS common/*.cpp ${patterns})
+list(FILTER others EXCLUDE REGEX "/(op|reference|cpu)\\.cpp$")
+add_library(consistency_ops builtin.cpp mxnet_names.cpp adapters/libraries.cpp ${others})
 precompile_standard_headers(consistency_ops)
 if(NOT attention IN_LIST folders)
   target_sources(consistency_ops PRIVATE attention/op.cpp) # The adapters need its geometry.

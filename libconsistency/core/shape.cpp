@@ -16,6 +16,11 @@ Index element_count(const Shape& shape) {
   return count;
 }
 
+Shape squeezed(Shape shape) {
+  std::erase(shape, 1);
+  return shape;
+}
+
 Shape unravel(Index offset, const Shape& shape) {
   Shape location(shape.size());
   for (std::size_t axis = shape.size(); axis-- > 0;) {

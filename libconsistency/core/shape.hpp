@@ -17,6 +17,9 @@ inline constexpr Index max_elements = Index{1} << 40;
 /// The product of the sizes, saturating just above `max_elements`.
 Index element_count(const Shape& shape);
 
+/// Without the axes of size 1.
+Shape squeezed(Shape shape);
+
 /// The coordinates of the element at `offset`.
 Shape unravel(Index offset, const Shape& shape);
 

@@ -35,6 +35,43 @@ PortShapes result_shapes(const Node& node) {
   return {shape};
 }
 
+Operator bitcast_operator() {
+  const Names dtypes{"f32", "f16", "bf16", "e4m3", "e5m2", "e8m0", "i32", "i16", "i8", "u8"};
+  return {
+      .name = "bitcast",
+      .summary = "The same bits, as another dtype of the same size.",
+      .inputs = {{.name = "data",
+                  .layout = "any shape",
+                  .differentiable = false,
+                  .natural_distribution =
+                      [](const Node& node) {
+                        return usual_distribution(
+                            parse_dtype(node.attributes.choice("from")).value());
+                      },
+                  .dtype_in =
+                      [](const Node& node) {
+                        return parse_dtype(node.attributes.choice("from"));
+                      }}},
+      .results = {{.name = "output",
+                   .dtype_in =
+                       [](const Node& node) { return parse_dtype(node.attributes.choice("to")); }}},
+      .attributes = {Attribute::choice("from", dtypes, "the data's dtype").needed(),
+                     Attribute::choice("to", dtypes, "the result's").needed()},
+      .result_shapes =
+          [](const Node& node) {
+            const auto bytes = [&](const char* key) {
+              return size_of(parse_dtype(node.attributes.choice(key)).value());
+            };
+            if (bytes("from") != bytes("to"))
+              throw OperandError("to", "the two dtypes must have the same size.");
+            return PortShapes{node.shape(0)};
+          },
+      .has_kernels = false,
+      .example_attributes = R"({"from": "f32", "to": "i32"})",
+      .example_inputs = R"({"data": [3, 33]})",
+  };
+}
+
 }  // namespace
 
 Shape common_shape(const Node& node) {
@@ -80,6 +117,7 @@ void add_to(Operators& operators) {
   add("left_shift", "a times 2 to the power of b.", integer_and_count, DType::i64);
   add("right_shift", "a over 2 to the power of b, rounded down.", integer_and_count, DType::i64);
   add("floor_divide", "a / b of two integers, rounded down.", integer_and_count, DType::i64);
+  operators.push_back(bitcast_operator());
 
   operators.push_back(
       {.name = "where",

@@ -1,5 +1,6 @@
 #include "libconsistency/eval/definitions.hpp"
 #include "libconsistency/eval/possible_values.hpp"
+#include "libconsistency/numbers/codes.hpp"
 #include "ops/logic/op.hpp"
 
 namespace consistency::ops::logic {
@@ -150,6 +151,34 @@ struct Where {
   }
 };
 
+template <class N>
+struct Bitcast {
+  NodeArgs<N>& args;
+  const DType from = parse_dtype(args.node.attributes.choice("from")).value(),
+              to = parse_dtype(args.node.attributes.choice("to")).value();
+
+  double converted(double value) const { return value_of_bits(to, bits_of_value(from, value)); }
+
+  void forward() {
+    args.fill(args.results[0], element_count(args.node.shape(0)), [&](Index i) {
+      if (!is_float(from)) {
+        return PossibleValues<N>(args.inputs[0], i).select([&](Index bits) {
+          return args.exactly(converted(static_cast<double>(bits)));
+        });
+      }
+      // A float's bits rise with its size, and a NaN may have any.
+      const N x = args.inputs[0][i];
+      const auto [low, high] = x.reach();
+      if (std::isnan(x.value()) || (!x.is_exact() && (is_float(to) || low * high <= 0)))
+        return x.estimated(converted(static_cast<double>(x.value())), INFINITY);
+      if (x.is_exact()) return args.exactly(converted(static_cast<double>(x.value())));
+      const double sign = low < 0 ? -1 : 1;
+      return stepped(sign < 0 ? -x : x, [&](double size) { return converted(sign * size); },
+                     {"the input", "a step of its type"});
+    });
+  }
+};
+
 }  // namespace
 
 void add_to(Definitions& definitions) {
@@ -158,6 +187,7 @@ void add_to(Definitions& definitions) {
                          "bitwise_or", "bitwise_xor", "left_shift", "right_shift", "floor_divide"})
     definitions.add<OfIntegers>(op);
   definitions.add<IsNan>("isnan");
+  definitions.add<Bitcast>("bitcast");
   definitions.add<Where>("where");
 }
 

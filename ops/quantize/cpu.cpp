@@ -1,7 +1,7 @@
 #include "ops/common/cpu.hpp"
 
 #include "ops/common/gemm.hpp"
-#include "ops/quantize/op.hpp"
+#include "ops/quantize/quantization.hpp"
 
 namespace consistency::ops::quantize {
 namespace {

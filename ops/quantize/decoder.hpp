@@ -2,7 +2,7 @@
 
 #include "libconsistency/eval/node_args.hpp"
 #include "libconsistency/numbers/codes.hpp"
-#include "ops/quantize/op.hpp"
+#include "ops/quantize/quantization.hpp"
 
 namespace consistency::ops::quantize {
 
@@ -12,6 +12,10 @@ struct Affine {
   N scale, zero_point, offset;
 
   bool is_shifted() const { return zero_point.value() != 0 || offset.value() != 0; }
+  /// Without any rounding or error.
+  auto value_of(const N& code) const {
+    return (code.value() - zero_point.value()) * scale.value() + offset.value();
+  }
 };
 
 /// Reads one quantised operand of a node, for its reference.
@@ -29,7 +33,7 @@ class Decoder {
   }
 
   N code(Index element) const {
-    if (is_planted(Fault::swapped_nibbles, args_.zero)) element = nibble_partner(element);
+    if (is_planted(Fault::swapped_nibbles, args_.zero)) element = q_.nibble_partner(element);
     if (ggml_ != nullptr)
       return from_block(element, [&](GgmlType::Bytes block, Index k) {
         return args_.whole(ggml_->code(block, k));
@@ -61,13 +65,6 @@ class Decoder {
   }
 
  private:
-  Index nibble_partner(Index element) const {
-    if (ggml_ != nullptr)
-      return element - element % ggml_->length + ggml_->nibble_partner(element % ggml_->length);
-    const bool is_packed = q_.format.codes && is_nibble(*q_.format.codes);
-    return is_packed ? std::min(element ^ 1, element_count(q_.blocks.shape) - 1) : element;
-  }
-
   N half_times(Index element, Index place,
                int (GgmlType::*multiple)(GgmlType::Bytes, Index) const) const {
     return from_block(element, [&](GgmlType::Bytes block, Index k) {

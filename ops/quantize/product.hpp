@@ -73,9 +73,7 @@ class ScaledFactor {
   N code_for(Index element, const BlockScale<N>& scale, const Affine<N>& affine) const {
     N code = quantizer_.value().code(element, scale);
     if (args_.loss != nullptr)
-      args_.note_loss(args_.inputs[q_.ports.codes][element].value(),
-                      (code.value() - affine.zero_point.value()) * affine.scale.value() +
-                          affine.offset.value());
+      args_.note_loss(args_.inputs[q_.ports.codes][element].value(), affine.value_of(code));
     return code;
   }
 
@@ -126,10 +124,10 @@ struct ScaledMatmul {
   /// each term, and so is added to the sum.
   void screen() {
     const auto value = [](const N& code, const Affine<N>& affine) {
-      const auto scale = affine.scale.value(), steps = code.value() - affine.zero_point.value();
+      const auto scale = affine.scale.value();
       const double unsure =
           0 * (affine.scale.variance() + affine.zero_point.variance() + affine.offset.variance());
-      return N(steps * scale + affine.offset.value(), code.variance() * scale * scale + unsure);
+      return N(affine.value_of(code), code.variance() * scale * scale + unsure);
     };
     const int roundings = narrow && is_narrower(*narrow, DType::f32)
                               ? int{a.has_long_values()} + int{b.has_long_values()}
@@ -183,8 +181,7 @@ struct ScaledMatmul {
       return code.exactly(code.value() * affine.scale.value());
     };
     const auto exact = [](const N& code, const Affine<N>& affine) {
-      return code.exactly((code.value() - affine.zero_point.value()) * affine.scale.value() +
-                          affine.offset.value());
+      return code.exactly(affine.value_of(code));
     };
     const auto line_of = [&](const ScaledFactor<N>& side, const auto& term, Index line) {
       std::vector<N> terms(product.depth);

@@ -1,5 +1,4 @@
 #include "libconsistency/eval/definitions.hpp"
-#include "libconsistency/eval/possible_values.hpp"
 #include "ops/quantize/product.hpp"
 
 namespace consistency::ops::quantize {
@@ -80,16 +79,11 @@ struct Quantize {
   }
 
   Index element_for(Index i) const {
-    if (!is_planted(CodeFault::swapped_nibbles, args.zero) || !is_nibble(q.format.codes.value()))
-      return i;
-    return std::min(i ^ 1, element_count(q.blocks.shape) - 1);
+    return is_planted(CodeFault::swapped_nibbles, args.zero) ? q.nibble_partner(i) : i;
   }
 
   void note_loss(Index i, const N& code, const Affine<N>& affine) const {
-    if (args.loss == nullptr) return;
-    args.note_loss(
-        args.inputs[0][i].value(),
-        (code.value() - affine.zero_point.value()) * affine.scale.value() + affine.offset.value());
+    if (args.loss != nullptr) args.note_loss(args.inputs[0][i].value(), affine.value_of(code));
   }
 
   /// A byte has parts of several codes. So this packs the kernel's own code wherever that is a
@@ -121,9 +115,7 @@ struct Quantize {
     put_half(ggml.d_at, scale.stored.scale);
     put_half(ggml.m_at, scale.stored.offset);
     for (Index k = 0; k < ggml.length; ++k) {
-      const Index i =
-          block * ggml.length +
-          (is_planted(CodeFault::swapped_nibbles, args.zero) ? ggml.nibble_partner(k) : k);
+      const Index i = element_for(block * ggml.length + k);
       const N code = quantizer.code(i, scale);
       note_loss(i, code, scale.stored);
       ggml.put_code(bytes, k, static_cast<int>(choose(code, own.empty() ? 0 : ggml.code(own, k))));
@@ -150,41 +142,12 @@ struct Dequantize {
   }
 };
 
-template <class N>
-struct Bitcast {
-  NodeArgs<N>& args;
-  const DType from = parse_dtype(args.node.attributes.choice("from")).value(),
-              to = parse_dtype(args.node.attributes.choice("to")).value();
-
-  double converted(double value) const { return value_of_bits(to, bits_of_value(from, value)); }
-
-  void forward() {
-    args.fill(args.results[0], element_count(args.node.shape(0)), [&](Index i) {
-      if (!is_float(from)) {
-        return PossibleValues<N>(args.inputs[0], i).select([&](Index bits) {
-          return args.exactly(converted(static_cast<double>(bits)));
-        });
-      }
-      // A float's bits rise with its size, and a NaN may have any.
-      const N x = args.inputs[0][i];
-      const auto [low, high] = x.reach();
-      if (std::isnan(x.value()) || (!x.is_exact() && (is_float(to) || low * high <= 0)))
-        return x.estimated(converted(static_cast<double>(x.value())), INFINITY);
-      if (x.is_exact()) return args.exactly(converted(static_cast<double>(x.value())));
-      const double sign = low < 0 ? -1 : 1;
-      return stepped(sign < 0 ? -x : x, [&](double size) { return converted(sign * size); },
-                     {"the input", "a step of its type"});
-    });
-  }
-};
-
 }  // namespace
 
 void add_to(Definitions& definitions) {
   definitions.add<Quantize>("quantize");
   definitions.add<Dequantize>("dequantize");
   definitions.add<ScaledMatmul>("scaled_matmul");
-  definitions.add<Bitcast>("bitcast");
 }
 
 }  // namespace consistency::ops::quantize

@@ -37,6 +37,13 @@ inline constexpr Ports data_ports{"", 0, 1, 2, 3};
 inline constexpr Ports a_ports{"a_", 0, 1, 5, 7}, b_ports{"b_", 2, 3, 6, 8};
 inline constexpr int bias_port = 4;
 
+const std::vector<Format>& formats();
+/// "a_format", for "format".
+std::string attribute_of(const Ports& ports, std::string_view name);
+const Format& format_in(const Node& node, const Ports& ports);
+/// Whether the node gets real numbers at these ports, and makes the codes.
+bool is_written_in(const Node& node, const Ports& ports);
+
 /// What a node says of one of its quantised operands. Making it throws OperandError where the
 /// attributes and shapes do not fit together.
 struct Quantization {
@@ -44,8 +51,8 @@ struct Quantization {
 
   Ports ports;
   const Format& format;
-  bool is_written;  ///< The node gets real numbers, and makes the codes.
-  Blocks blocks;    ///< Its shape is that of the values, also where the port has ggml's bytes.
+  bool is_written;
+  Blocks blocks;  ///< Its shape is that of the values, also where the port has ggml's bytes.
 
   // How codes are made.
   double lowest = 0, highest = 0;
@@ -55,6 +62,8 @@ struct Quantization {
   std::string scale_rounding;
 
   Shape codes_shape() const;
+  /// The element whose code shares a byte with this one's, or else this one.
+  Index nibble_partner(Index element) const;
 };
 
 /// The sizes of one scaled_matmul node.

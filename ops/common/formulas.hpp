@@ -17,6 +17,15 @@ N sum_of(const NodeArgs<N>& args, Index count, const Term& term) {
   return sum.total();
 }
 
+/// `erf`, with the error of the polynomial that an f32 kernel may use in its place.
+template <class N>
+N erf_of(const NodeArgs<N>& args, const N& x) {
+  const N exact = erf(x);
+  const bool is_f32 = args.arithmetic.accumulate == DType::f32;
+  return is_f32 && args.allows(Freedom::polynomial_erf) ? exact.off_by(Erf::polynomial_error)
+                                                        : exact;
+}
+
 template <class N>
 struct Moments {
   N mean;

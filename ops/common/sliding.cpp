@@ -15,6 +15,7 @@ Sliding::Sliding(const Node& node, const Shape& kernel, const Shape& usual_strid
   const bool overhangs =
       node.attributes.all().contains("ceil_mode") && node.attributes.flag("ceil_mode");
   for (std::size_t i = 0; i < kernel.size(); ++i) {
+    if (data[i + 2] == 0) node.reject(0, fmt::format("axis {} must be at least 1", i + 2));
     Axis& axis = axes_.emplace_back(
         Axis{data[i + 2], data[i + 2], kernel[i], stride[i], padding[i], dilation[i]});
     if (is_transposed) {

@@ -1,12 +1,12 @@
 #pragma once
 
-#include "libconsistency/graph/node.hpp"
+#include "ops/common/windows.hpp"
 
 namespace consistency::ops {
 
-/// A window that slides along any number of axes, for the references of convolution and pooling.
-/// Pixels, positions and taps are each numbered in row-major order. The kernels have their own
-/// Windows, for two axes.
+/// A window that slides along any number of axes, as in convolution and pooling. It has their shape
+/// rule, and the indexing of their references. Pixels, positions and taps are each numbered in
+/// row-major order. The kernels index by their own Windows, for two axes.
 class Sliding {
  public:
   static constexpr Index outside = -1;
@@ -25,6 +25,11 @@ class Sliding {
 
   const std::vector<Axis>& axes() const { return axes_; }
   Shape sizes(Index Axis::*which) const;
+  /// The same, where there are two axes.
+  Pair pair(Index Axis::*which) const { return {axes_.at(0).*which, axes_.at(1).*which}; }
+  Windows in_two_axes() const {
+    return {pair(&Axis::kernel), pair(&Axis::stride), pair(&Axis::padding), pair(&Axis::dilation)};
+  }
   Index pixels() const { return element_count(sizes(&Axis::pixels)); }
   Index positions() const { return element_count(sizes(&Axis::positions)); }
   Index taps() const { return element_count(sizes(&Axis::kernel)); }

@@ -10,11 +10,6 @@ struct Windows {
 
   Pair kernel, stride, padding, dilation;
 
-  /// The number of window positions along each axis of the images at `port`. With `ceil_mode` the
-  /// last window may overhang the padding, if it starts before it. Throws OperandError if none
-  /// fits.
-  Pair positions_on(const Node& node, int port, bool ceil_mode = false) const;
-
   constexpr Index taps() const { return kernel.area(); }
 
   /// Where a tap of the window at `position` lies, perhaps off the image.

@@ -8,8 +8,11 @@ namespace consistency::ops::conv {
 namespace {
 
 PortShapes result_shapes(const Node& node) {
-  const Geometry g(node);
-  return {Shape{g.count, g.output_channels(), g.output_size().h, g.output_size().w}};
+  const Layers g(node);
+  Shape shape =
+      g.windows.sizes(g.is_transposed ? &Sliding::Axis::pixels : &Sliding::Axis::positions);
+  shape.insert(shape.begin(), {g.count, g.output_channels()});
+  return {shape};
 }
 
 /// One image unfolded into columns, and tables of the pixel under each tap.
@@ -19,19 +22,6 @@ double scratch_elements(const Node& node) {
   return static_cast<double>(g.groups * g.depth()) * static_cast<double>(g.map.area()) +
          static_cast<double>(floats_of_tables * g.windows.taps()) *
              static_cast<double>(std::max(g.image.area(), g.map.area()));
-}
-
-Pair transposed_size(const Node& node, const Windows& w, Pair map) {
-  const Pair extra = node.attributes.pair("output_padding");
-  const auto along = [&](Index Pair::*axis) {
-    if (extra.*axis >= std::max(w.stride.*axis, w.dilation.*axis))
-      throw OperandError("output_padding", "it must be smaller than the stride or the dilation.");
-    const Index size = (map.*axis - 1) * (w.stride.*axis) - 2 * (w.padding.*axis) +
-                       w.dilation.*axis * (w.kernel.*axis - 1) + extra.*axis + 1;
-    if (size < 1) throw OperandError("padding", "it takes away the whole output. Use less.");
-    return size;
-  };
-  return {along(&Pair::h), along(&Pair::w)};
 }
 
 Operator convolution(std::string name, std::string summary, std::string weight_layout) {
@@ -57,13 +47,6 @@ Operator along_other_axes(const Operator& for_images, std::size_t axes) {
     op.summary = fmt::format("The transpose of conv{}d.", axes);
   std::string& layout = op.inputs[port::weight].layout;
   layout.replace(layout.find("kh, kw"), 6, axes == 1 ? "k" : "kd, kh, kw");
-  op.result_shapes = [](const Node& node) {
-    const Layers g(node);
-    Shape shape =
-        g.windows.sizes(g.is_transposed ? &Sliding::Axis::pixels : &Sliding::Axis::positions);
-    shape.insert(shape.begin(), {g.count, g.output_channels()});
-    return PortShapes{shape};
-  };
   op.example_inputs = axes == 1
                           ? R"({"data": [2, 5, 19], "weight": [5, 5, 3], "bias": [5]})"
                           : R"({"data": [2, 3, 4, 5, 6], "weight": [3, 3, 3, 2, 3], "bias": [3]})";
@@ -95,27 +78,16 @@ Layers::Layers(const Node& node)
   map_size = windows.positions();
 }
 
-Geometry::Geometry(const Node& node)
-    : is_transposed(node.op->name == "conv_transpose2d"),
-      groups(node.attributes.integer("groups")) {
-  const Images data(node, port::data);
-  const Shape& weight = node.shape_of_rank(port::weight, 4);
-  if (element_count(weight) == 0) node.reject(port::weight, "none of its sizes may be 0");
-  if (data.channels == 0 || data.channels % groups != 0) {
-    node.reject(port::data,
-                fmt::format("its channels must be a positive multiple of groups, {}", groups));
-  }
-  const Attributes& given = node.attributes;
-  windows = {
-      {weight[2], weight[3]}, given.pair("stride"), given.pair("padding"), given.pair("dilation")};
-  count = data.count;
-  filters = is_transposed ? data.channels : (weight[0] + groups - 1) / groups * groups;
-  channels = is_transposed ? weight[1] * groups : data.channels;
-  node.require_shape(port::weight, {filters, group_channels(), weight[2], weight[3]},
-                     node.op->inputs[port::weight].layout + ", where groups divides out");
-  node.require_shape(port::bias, {output_channels()}, "one value for each channel of the output");
-  map = is_transposed ? data.size : windows.positions_on(node, port::data);
-  image = is_transposed ? transposed_size(node, windows, map) : data.size;
+Geometry::Geometry(const Node& node) {
+  const Layers layers(node);
+  is_transposed = layers.is_transposed;
+  windows = layers.windows.in_two_axes();
+  count = layers.count;
+  groups = layers.groups;
+  channels = layers.channels;
+  filters = layers.filters;
+  image = layers.windows.pair(&Sliding::Axis::pixels);
+  map = layers.windows.pair(&Sliding::Axis::positions);
 }
 
 void add_to(Operators& operators) {

@@ -1,6 +1,6 @@
 #include "ops/deform_conv2d/op.hpp"
 
-#include "ops/common/windows.hpp"
+#include "ops/common/sliding.hpp"
 
 namespace consistency::ops::deform_conv2d {
 namespace {
@@ -35,7 +35,7 @@ Geometry::Geometry(const Node& node)
                        "[filters, C / groups, kh, kw], where groups divides both C and filters");
   }
 
-  output = Windows{kernel, stride, padding, dilation}.positions_on(node, port::data);
+  output = Sliding(node, {kernel.h, kernel.w}, {1, 1}).pair(&Sliding::Axis::positions);
 
   const Shape& offset = node.shape(port::offset);
   offset_groups = offset.size() == 4 ? offset[1] / (2 * taps()) : 1;

@@ -1,6 +1,7 @@
 #include <numbers>
 
 #include "libconsistency/eval/definitions.hpp"
+#include "ops/common/formulas.hpp"
 #include "ops/functions/op.hpp"
 
 namespace consistency::ops::functions {
@@ -43,7 +44,7 @@ struct Reference {
       case Function::asin: return asin(x);
       case Function::acos: return acos(x);
       case Function::atan: return atan(x);
-      case Function::erf: return with_polynomial_error(erf(x));
+      case Function::erf: return erf_of(args, x);
       case Function::erfc: return erfc(x);
       case Function::expm1: return expm1(x);
       case Function::log1p: return log1p(x);
@@ -105,11 +106,6 @@ struct Reference {
   N slope_of_erf(const N& x) const {
     return args.stored(args.constant(2 * std::numbers::inv_sqrtpi_v<long double>) *
                        args.stored(exp(-args.stored(x * x))));
-  }
-  N with_polynomial_error(const N& exact) const {
-    const bool is_f32 = args.arithmetic.accumulate == DType::f32;
-    return is_f32 && args.allows(Freedom::polynomial_erf) ? exact.off_by(Erf::polynomial_error)
-                                                          : exact;
   }
 };
 

@@ -4,8 +4,9 @@ namespace consistency::ops::pool {
 namespace {
 
 PortShapes result_shapes(const Node& node) {
-  const Geometry g(node);
-  return {Shape{g.images.count, g.images.channels, g.output.h, g.output.w}};
+  Shape shape = windows_of(node).sizes(&Sliding::Axis::positions);
+  shape.insert(shape.begin(), {node.shape(0)[0], node.shape(0)[1]});
+  return {shape};
 }
 
 /// Workspace for the CPU kernels' lists of each window's pixels. The factor is 4 because an index
@@ -34,11 +35,6 @@ Operator pooling(std::string name, std::string summary, Attribute own) {
 
 Operator along_other_axes(const Operator& for_images, std::size_t axes) {
   Operator op = with_axes(for_images, axes);
-  op.result_shapes = [](const Node& node) {
-    Shape shape = windows_of(node).sizes(&Sliding::Axis::positions);
-    shape.insert(shape.begin(), {node.shape(0)[0], node.shape(0)[1]});
-    return PortShapes{shape};
-  };
   op.example_inputs = axes == 1 ? R"({"data": [2, 3, 29]})" : R"({"data": [2, 3, 5, 6, 7]})";
   return op;
 }
@@ -58,18 +54,11 @@ Sliding windows_of(const Node& node) {
 }
 
 Geometry::Geometry(const Node& node) : images(node, 0) {
-  const Attributes& given = node.attributes;
+  const Sliding sliding = windows_of(node);
+  windows = sliding.in_two_axes();
+  output = sliding.pair(&Sliding::Axis::positions);
   const bool takes_maximum = node.op->has_ties;
-  const Pair kernel = given.pair("kernel_size");
-  windows = {kernel, given.is_set("stride") ? given.pair("stride") : kernel, given.pair("padding"),
-             takes_maximum ? given.pair("dilation") : Pair{1, 1}};
-  if (2 * windows.padding.h > kernel.h || 2 * windows.padding.w > kernel.w)
-    throw OperandError("padding", "it must be at most half of kernel_size.");
-  if ((windows.padding.h > 0 && windows.dilation.h > images.size.h) ||
-      (windows.padding.w > 0 && windows.dilation.w > images.size.w))
-    throw OperandError("dilation", "a window could miss the image altogether. Use less.");
-  output = windows.positions_on(node, 0, given.flag("ceil_mode"));
-  counts_padding = !takes_maximum && given.flag("count_include_pad");
+  counts_padding = !takes_maximum && node.attributes.flag("count_include_pad");
 }
 
 void add_to(Operators& operators) {

@@ -7,7 +7,7 @@
 
 namespace consistency::ops::pool {
 
-/// For the references, along any number of axes. Throws OperandError.
+/// Along any number of axes. Throws OperandError.
 Sliding windows_of(const Node& node);
 
 /// For the kernels, along two.

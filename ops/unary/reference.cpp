@@ -2,6 +2,7 @@
 
 #include "libconsistency/eval/definitions.hpp"
 #include "libconsistency/numbers/codes.hpp"
+#include "ops/common/formulas.hpp"
 #include "ops/unary/op.hpp"
 
 namespace consistency::ops::unary {
@@ -75,11 +76,7 @@ struct Gelu : At<N> {
     const N& at = this->x;
     if (this->settings.approximate)
       return this->hyperbolic_tangent(root_of_2_over_pi * (at + cubic * (at * at * at)));
-    const N exact = erf(at * this->args.constant(std::numbers::sqrt2_v<long double> / 2));
-    const bool is_f32 = this->args.arithmetic.accumulate == DType::f32;
-    return is_f32 && this->args.allows(Freedom::polynomial_erf)
-               ? exact.off_by(Erf::polynomial_error)
-               : exact;
+    return erf_of(this->args, at * this->args.constant(std::numbers::sqrt2_v<long double> / 2));
   }
 
   N value() const { return half * this->x * (1 + rise()); }

@@ -53,6 +53,21 @@ TEST_CASE("text that is not a spec is refused") {
   CHECK_THAT(error_for(std::string(100000, '[')), Catch::Contains("nest more than 64 deep"));
 }
 
+TEST_CASE("shapes that an operator has no meaning for are refused") {
+  const auto [body, said] = GENERATE(table<std::string, std::string>({
+      {R"("op": "topk", "attrs": {"k": 0}, "inputs": {"data": []})", "at least one axis"},
+      {R"("op": "dequantize", "attrs": {"format": "int8", "block": -4}, "inputs": {"data": [8]})",
+       "attrs.block"},
+      {R"("op": "conv2d", "attrs": {"padding": 1}, "inputs": {"data": [1, 1, 0, 3], "weight": [1, 1, 1, 1]})",
+       "axis 2 must be at least 1"},
+      {R"("op": "conv1d", "attrs": {"padding": 1}, "inputs": {"data": [1, 1, 0], "weight": [1, 1, 1]})",
+       "axis 2 must be at least 1"},
+      {R"("op": "max_pool2d", "attrs": {"kernel_size": 3}, "inputs": {"data": [1, 1, 3, 2]})",
+       "axis 3 must be at least 3"},
+  }));
+  CHECK_THAT(error_for("{" + body + "}"), Catch::Contains(said));
+}
+
 TEST_CASE("bad top-level keys are refused") {
   require_errors(
       linear + ", " + pair,

@@ -1,6 +1,7 @@
 #include "apps/arguments.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <sched.h>
 
 #include <CLI/CLI.hpp>
@@ -42,6 +43,12 @@ CLI::Option* add_text(CLI::App& command, const std::string& name, std::optional<
                       const std::string& help) {
   return command.add_option_function<std::string>(
       name, [&value](const std::string& text) { value = text; }, help);
+}
+
+/// The help shows the choices as a|b, which is where the shells' completions read them.
+CLI::Option* one_of(const Names& choices, CLI::Option* option) {
+  return option->type_name(fmt::format("{}", fmt::join(choices, "|")))
+      ->check(CLI::IsMember(choices).description(""));
 }
 
 void add_spec_options(CLI::App& command, Names& specs, Overrides& overrides) {
@@ -108,15 +115,11 @@ void add_output_options(CLI::App& command, Outputs& outputs) {
                                                      {"json", Format::json},
                                                      {"junit", Format::junit},
                                                      {"github", Format::github}};
-  CLI::Option* const format =
-      command
-          .add_option_function<std::string>(
-              "--format",
-              [&outputs](const std::string& name) { outputs.format = formats.at(name); },
-              "What goes to standard output: text, json, junit, or github for text with "
-              "annotations")
-          ->type_name("F")
-          ->check(CLI::IsMember(formats).description(""));
+  CLI::Option* const format = one_of(
+      {"text", "json", "junit", "github"},
+      command.add_option_function<std::string>(
+          "--format", [&outputs](const std::string& name) { outputs.format = formats.at(name); },
+          "What goes to standard output. github is text with annotations"));
   command
       .add_option("--report", outputs.files,
                   "Also write the report to this .json, .xml or .html file. Repeatable")
@@ -189,13 +192,10 @@ void add_hunt_options(CLI::App& command, HuntArguments& hunt) {
                   "Stop after N trials of each case. With no --for, this repeats exactly")
       ->type_name("N")
       ->check(between(1, 1'000'000'000));
-  command
-      .add_option("--skip", hunt.skipped,
-                  "Leave out shapes, layouts, values, state or invariance. Repeatable")
-      ->type_name("KIND")
+  one_of(hunt::kind_names,
+         command.add_option("--skip", hunt.skipped, "Leave out these trials. Repeatable"))
       ->allow_extra_args(false)
-      ->delimiter(',')
-      ->check(CLI::IsMember(hunt::kind_names).description(""));
+      ->delimiter(',');
   command.add_flag("--large", hunt.is_large, "Also try tensors past 2^31 elements");
   add_text(command, "--save", hunt.save, "Write the findings to this folder, as specs that replay")
       ->type_name("DIR");
@@ -294,9 +294,8 @@ Arguments parse_arguments(int argc, const char* const* argv) {
   CLI::App* const ops_command =
       add_command("ops", "List the operators, with their inputs and attributes");
   ops_command->add_option("OP", ops.ops, "Only these")->type_name("");
-  ops_command->add_option("--format", ops.format, "text, or in brief as json or markdown")
-      ->type_name("F")
-      ->check(CLI::IsMember({"text", "json", "markdown"}).description(""));
+  one_of({"text", "json", "markdown"},
+         ops_command->add_option("--format", ops.format, "The last two are brief"));
   add_command("contexts", "List the backends, and whether each can run here");
   add_command("schema", "Print the JSON Schema of a spec, for editors");
   CLI::App* const init_command = add_command("init", "Print a spec for an operator");
@@ -311,12 +310,10 @@ Arguments parse_arguments(int argc, const char* const* argv) {
   CLI::App& power_command = *add_command("power", "Plant faults, and say which a spec would catch");
   RunOptions power_options(power_command, power,
                            "One seed. Else the environment's or the spec's, or seeds 0..8");
-  power_command
-      .add_option_function<std::string>(
-          "--format", [&](const std::string& name) { power.json = name == "json"; },
-          "What goes to standard output")
-      ->type_name("text|json")
-      ->check(CLI::IsMember({"text", "json"}).description(""));
+  one_of({"text", "json"},
+         power_command.add_option_function<std::string>(
+             "--format", [&](const std::string& name) { power.json = name == "json"; },
+             "What goes to standard output"));
   HuntArguments hunt;
   hunt.program = argv[0];
   CLI::App& hunt_command =

@@ -5,12 +5,10 @@ _consistency_check() {
   local commands=" ops contexts init validate schema power hunt shrink module simulate merge "
   [[ $commands == *" $command "* && $COMP_CWORD -gt 1 ]] || command=
 
-  if [[ $before == --format ]]; then
-    words="text json junit github"
+  if [[ $before == --format || $before == --skip ]]; then
+    words=$("$tool" ${command:+"$command"} --help | sed -nE "s/^ +$before ([a-z|]+).*/\\1/p" | tr '|' ' ')
   elif [[ $before == --tolerance ]]; then
     words="derived mxnet pytorch"
-  elif [[ $before == --skip ]]; then
-    words="shapes layouts values state invariance"
   elif [[ $word == -* ]]; then
     words=$("$tool" ${command:+"$command"} --help | grep '^  -' | grep -oE -- '--[a-z-]+' | sort -u)
   elif [[ $command == ops || $command == init ]]; then

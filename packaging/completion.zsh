@@ -4,12 +4,10 @@ local -a subcommands=(ops contexts init validate schema power hunt shrink module
 local -a command=(${subcommands[(r)${(b)words[2]}]})
 (( CURRENT > 2 )) || command=()
 
-if [[ $words[CURRENT-1] == --format ]]; then
-  compadd text json junit github
+if [[ $words[CURRENT-1] == --(format|skip) ]]; then
+  compadd $($words[1] $command --help | sed -nE "s/^ +$words[CURRENT-1] ([a-z|]+).*/\\1/p" | tr '|' ' ')
 elif [[ $words[CURRENT-1] == --tolerance ]]; then
   compadd derived mxnet pytorch
-elif [[ $words[CURRENT-1] == --skip ]]; then
-  compadd shapes layouts values state invariance
 elif [[ $PREFIX == -* ]]; then
   compadd -- $($words[1] $command --help | grep '^  -' | grep -oE -- '--[a-z-]+' | sort -u)
 elif [[ $command == (ops|init) ]]; then

@@ -139,6 +139,8 @@ def test_completions(run, shell, script):
         "init --pl": "--plugin",
         "init roi": "roi_align",
         "x.json --format ju": "junit",
+        "ops --format m": "markdown",
+        "power --format j": "json",
     }.items():
         line = f"consistency-check {typed}"
         assert run(shell, "-c", script, ROOT / "packaging", line, PATH=path).split() == [offered]

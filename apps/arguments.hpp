@@ -56,6 +56,7 @@ struct HuntArguments : SearchArguments {
 /// What a report shows of a KernelBench solution, in place of the spec that was written for it.
 struct ModuleRun {
   std::string file, command;
+  std::string definition;  ///< The problem's text and the options, which its spec does not show.
 };
 
 struct CheckArguments : SearchArguments {

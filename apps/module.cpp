@@ -32,7 +32,8 @@ Status run(const ModuleArguments& arguments, const Catalogue& catalogue) {
   check.specs = {folder.path() + "/spec.json"};
   own.insert(own.begin(), {check.program, "module"});
   for (std::string& word : own) word = shell_word(word);
-  check.module = {arguments.solution, fmt::format("{}", fmt::join(own, " "))};
+  check.module = {arguments.solution, fmt::format("{}", fmt::join(own, " ")),
+                  fmt::format("{} {}", io::read_file(arguments.problem), arguments.options)};
   return run(check, catalogue);
 }
 

@@ -45,7 +45,8 @@ std::string digest_of(const CheckArguments& arguments, const Spec& spec, SeedRan
     if (const auto* const like = std::get_if<Like>(&draw.distribution))
       parts += digest_of(*like->tensor);
   }
-  if (arguments.module) parts += io::digest_of(io::read_file(arguments.module->file));
+  if (arguments.module)
+    parts += io::digest_of(io::read_file(arguments.module->file)) + arguments.module->definition;
   if (spec.program.reference) parts += digest_of(*spec.program.reference);
   for (const Context& context : spec.contexts) {
     if (context.binding) parts += digest_of(*context.binding);

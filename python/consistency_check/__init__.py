@@ -86,6 +86,8 @@ def assert_consistent(
         ):
             from ._example import describe
 
+            if framework not in (None, "torch"):
+                raise ValueError(f"with reference=, fn gets PyTorch's tensors, not {framework}'s")
             if not isinstance(inputs, Mapping | list | tuple):
                 raise ValueError("inputs must be a list or a dict, such as [x]")
             whole, *calls = describe(

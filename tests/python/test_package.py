@@ -1,5 +1,7 @@
 """assert_consistent, as a pytest user calls it."""
 
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -41,6 +43,25 @@ def test_what_was_not_tested_does_not_pass():
         assert_consistent(relu, op="relu", shapes=[[0]])
     with pytest.raises(ValueError, match="consecutive"):
         assert_consistent(relu, op="relu", shapes=[[3]], seeds=[1, 5])
+
+
+def test_a_forked_child_leaves_the_parents_program_alone():
+    script = """import os, sys
+from consistency_check import assert_consistent
+def check(): assert_consistent(lambda x: x * (x > 0), op="relu", shapes=[[3]], framework="numpy")
+check()
+if os.fork() == 0:
+    check()
+    sys.exit()
+assert os.wait()[1] == 0
+check()
+"""
+    subprocess.run([sys.executable, "-c", script], cwd=ROOT / "python", check=True)
+
+
+def test_a_reference_takes_no_other_framework():
+    with pytest.raises(ValueError, match="not numpy's"):
+        assert_consistent(relu, reference=torch.relu, inputs=[torch.ones(3)], framework="numpy")
 
 
 def test_a_lost_autograd_graph_does_not_pass():

@@ -134,3 +134,28 @@ def test_module_takes_kernelbenchs_files(tool, tmp_path):
     mistake = tool("module", "problem.py", "right.py", "--set", "bacth=4")
     assert mistake.returncode == 2
     assert 'has no "bacth". It has batch, shape, width.' in mistake.stderr
+
+
+def test_shards_of_different_modules_are_not_merged(tool, tmp_path):
+    solution = SOLUTION.replace("SUMMED", ":")
+    files = {"problem.py": PROBLEM, "solution.py": solution}
+
+    def run_shard(index, edited=None):
+        for name, text in files.items():
+            (tmp_path / name).write_text(text + ("# Edited.\n" if name == edited else ""))
+        options = ["--set=batch=2", "--set=width=8", "--seeds=0..2", f"--shard={index}/2"]
+        done = tool("module", *files, *options, f"--report={index}.json")
+        assert done.returncode == 0, done.stderr
+
+    run_shard(0)
+    for edited, code in (None, 0), ("problem.py", 2), ("solution.py", 2):
+        run_shard(1, edited)
+        assert tool("merge", "0.json", "1.json").returncode == code, edited
+
+
+def test_later_contexts_are_fitted_to_a_reference_that_cannot_be_traced(check):
+    code = CODE + "def untraced(x, w): return torch.fft.fft(x @ w.T).real, x * 2\n"
+    spec = spec_of("untraced", ("f64", "f32"), reference={"call": "k.py:untraced"})
+    (case,) = check(spec, code)["cases"]
+    assert (case["verdict"], case["tolerance"]) == ("pass", "estimated")
+    assert [context.get("missing", []) for context in case["contexts"]] == [[], []]

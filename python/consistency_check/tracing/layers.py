@@ -41,8 +41,7 @@ def scaled_product(
     scale_b: Value,
     bias: Value | None,
     scale_result: Value | None,
-    use_fast_accum: bool,
-    **_: Any,
+    **_: Any,  # The context, and not use_fast_accum, says how a kernel may add.
 ) -> Value:
     formats = {torch.float8_e4m3fn: "fp8", torch.float8_e5m2: "fp8_e5m2"}
     if not {x.dtype, mat2.dtype} <= formats.keys() or scale_a.dtype != torch.float32:
@@ -62,7 +61,6 @@ def scaled_product(
         a_format=formats[x.dtype],
         b_format=formats[mat2.dtype],
     )
-    del use_fast_accum  # The context says whether it allows that.
     return result / scale_result if scale_result and call.dtype in formats else result
 
 

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "libconsistency/compare/comparison.hpp"
 #include "libconsistency/random/counter_stream.hpp"
 #include "libconsistency/random/numpy_stream.hpp"
 
@@ -18,6 +19,20 @@ NumpyStream numpy_stream(const Generator& generator, Seed seed) {
     }
   }
   return stream;
+}
+
+/// Where a recording holds what the stream would draw next, its script drew that too, and the later
+/// inputs came after it.
+void skip_if_drawn(const Tensor& recorded, const Distribution& distribution, NumpyStream& stream) {
+  NumpyStream ahead = stream;
+  const SharedTensor drawn = draw(distribution, recorded.shape(), ahead);
+  Allowance rounding;
+  if (is_float(recorded.dtype())) {
+    // The script may have rounded through f32.
+    const FloatFormat format = format_of(narrower(recorded.dtype(), DType::f32));
+    rounding = {2 * format.unit_roundoff(), format.ulp(0.0)};
+  }
+  if (compare(recorded, *drawn, rounding).failed == 0) stream = ahead;
 }
 
 SharedTensor rounded(const SharedTensor& drawn, const SourceFormat& target) {
@@ -76,6 +91,7 @@ Tensors draw_sources(const Spec& spec, Seed seed) {
     CounterStream own(seed, tensor.name);
     drawn[source.tensor] = draw(distribution_of(source, seed), tensor.shape,
                                 numpy ? static_cast<RandomStream&>(*numpy) : own);
+    if (numpy && source.replaced) skip_if_drawn(*drawn[source.tensor], *source.replaced, *numpy);
     if (!source.special) continue;
     const SharedTensor& plain = drawn[source.tensor];
     drawn[source.tensor] =

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "libconsistency/backend/recorded_backend.hpp"
 #include "libconsistency/compare/comparison.hpp"
@@ -89,10 +90,6 @@ class RecordingReader {
   /// Frameworks disagree on whether a statistic or a scale keeps the axes that it was taken over.
   SharedTensor read_as(const TensorInfo& tensor, DType dtype) const {
     const Shape found = files_.shape(path_, tensor.name);
-    const auto squeezed = [](Shape shape) {
-      std::erase(shape, 1);
-      return shape;
-    };
     const bool is_packed = is_nibble(dtype) && found != tensor.shape;
     const bool is_loose = tensor.full_precision || is_packed;
     SharedTensor saved =
@@ -150,7 +147,7 @@ class RecordingReader {
     if (!is_random(draw.distribution)) {
       if (recorded) require_same(*recorded, draw);
     } else if (recorded) {
-      draw.distribution = Given{recorded};
+      draw.replaced = std::exchange(draw.distribution, Given{recorded});
     } else if (spec_.generator.numpy && spec_.seed) {
       spec_.seed_fixed_by = path_.place;
     } else {

@@ -32,6 +32,7 @@ std::vector<Draw> carry_draws(const Spec& old, const Spec& resized) {
     if (given == nullptr) continue;
     require_fit(*given->tensor, resized.program.tensors[carried.tensor], draw.place);
     carried.distribution = *given;
+    carried.replaced = draw.replaced;
   }
   return draws;
 }

@@ -22,6 +22,8 @@ struct Draw {
   Place place;
   Lattice lattice = {};
   std::optional<Special> special = {};
+  /// What the spec would have drawn, where a recording gives the values instead.
+  std::optional<Distribution> replaced = {};
 };
 
 /// The spec's "rng": which random generator draws the inputs.

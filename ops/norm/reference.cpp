@@ -119,6 +119,17 @@ struct Reference {
     });
   }
 
+  /// A kernel that takes `mean` before it scales by `rstd` may lose digits among the subnormals.
+  N with_underflow(const N& mean, const N& rstd) const {
+    if constexpr (N::tracks_error && !is_screen<N>) {
+      const N scale = without_error(rstd), unscaled = without_error(mean) / scale;
+      if (mean.value() != 0 && std::isfinite(scale.value()) &&
+          std::abs(unscaled.value()) < format_of(args.arithmetic.accumulate).smallest_normal())
+        return mean + error_of(inexact(unscaled)) * scale;
+    }
+    return mean;
+  }
+
   void data_gradient(Index set) const {
     const Statistics own = saved_statistics(set);
     const Terms<N> normal = [&](Index k) { return own.normalised(data[g.in_set(set, k)]); };
@@ -129,9 +140,9 @@ struct Reference {
     const N along_mean =
         g.kind == Kind::rms ? args.zero : sum_of(args, g.length, incoming) / g.length;
     const N products = sum_of(args, g.length, [&](Index k) { return incoming(k) * normal(k); });
-    const N along_spread = products / g.length;
     // Some kernels sum the products with the data as it is, and scale afterwards.
     const N unscaled = products / own.rstd;
+    const N along_spread = with_underflow(products / g.length, own.rstd);
     // Some take the cube of rstd, which underflows long before the gradient does.
     const N rstd = assuming_finite(own.rstd, square(1 / own.rstd) / own.rstd);
     for (Index k = 0; k < g.length; ++k) {

@@ -55,6 +55,18 @@ TEST_CASE_METHOD(Recorded, "a step that other formulas take at the range's edge 
                        {{"a.grad", &slopes}}, "", "bf16"))
             .summary.failures.empty());
 
+  // PyTorch's, which sums subnormal products and then multiplies by the cube of rstd.
+  const std::string tiny_weights =
+      R"("op": "rms_norm", "gradients": {"output.grad": {"values": [[-1.3204358, 1.6213918, 0.7918494]]}},
+      "inputs": {"data": {"values": [[7.3750338e-42, -0.12136432, -3.0963091e-41]]},
+                 "weight": {"values": [-1.0747e-41, 1.1177e-41, 2.3079e-42]}})";
+  const auto passes_with = [&](double middle) {
+    const Tensor subnormal(DType::f32, {1, 3}, std::vector{2.0230e-40, middle, 2.6052e-41});
+    return check(spec_for(tiny_weights, {{"data.grad", &subnormal}})).summary.failures.empty();
+  };
+  CHECK(passes_with(7.6791e-43));
+  CHECK(!passes_with(4e-42));
+
   // Two finite terms overflow one way before an infinite one comes the other way.
   const Tensor not_a_number = vector_of({NAN});
   CHECK(
@@ -115,6 +127,25 @@ TEST_CASE_METHOD(Recorded, "a recording is judged on its own inputs only") {
   CHECK(check(seeded, 1234).summary.failures.empty());
   const CaseReport elsewhere = sweep(seeded, builtins(), {1235});
   CHECK(status_of({&elsewhere, 1}) == Status::bad_input);
+}
+
+TEST_CASE_METHOD(Recorded,
+                 "a recorded input takes its turn in NumPy's stream if it was drawn there") {
+  // numpy.random.seed(1234); first = normal(size=3); second = normal(size=3)
+  const Tensor first = vector_of({0.47143516, -1.1909757, 1.432707}), ones = vector_of({1, 1, 1}),
+               plus_second = vector_of({0.15878326, -1.9115644, 2.31987}),
+               plus_ones = vector_of({1.4714352, -0.19097567, 2.4327068});
+  const auto passes = [&](const Tensor& a, const Tensor& sum, const std::string& skip = "[]") {
+    const Spec spec = spec_for(
+        R"("op": "add", "inputs": {"a": [3], "b": [3]}, "seed": 1234, "rng": {"kind": "numpy", "skip": )" +
+            skip + "}",
+        {{"a", &a}, {"output", &sum}});
+    return check(spec, 1234).summary.failures.empty();
+  };
+  CHECK(passes(first, plus_second));
+  CHECK(passes(first, plus_second, R"([{"normal": 3}])"));
+  CHECK(passes(ones, plus_ones));
+  CHECK(!passes(first, plus_ones));
 }
 
 TEST_CASE_METHOD(Recorded, "recorded gradients need a stated head gradient") {

@@ -13,14 +13,16 @@ namespace {
 
 using enum Outcome::Verdict;
 
-/// "ctx 0 returned 3", where a C function gave a status.
-std::string status_returned(const CaseReport& report) {
+/// "ctx 0 returned 3", for each context whose C function gave a status.
+std::map<int, std::string> statuses_returned(const CaseReport& report) {
+  std::map<int, std::string> statuses;
   for (const auto& [context, notes] : report.summary.observed) {
     for (const std::string& note : notes) {
-      if (note.starts_with("returned ")) return context_text(context) + " " + note;
+      if (note.starts_with("returned "))
+        statuses.emplace(context, context_text(context) + " " + note);
     }
   }
-  return "";
+  return statuses;
 }
 
 /// The line of a crash that has the exception's own words.
@@ -102,17 +104,28 @@ void TrialRunner::limit_calls(Spec& spec) const {
 }
 
 Outcome TrialRunner::judge(const Trial& trial, bool is_heavy) {
-  const std::string status = returns_counts_ ? "" : status_returned(report_);
+  const std::map<int, std::string> statuses =
+      returns_counts_ ? std::map<int, std::string>() : statuses_returned(report_);
+  const auto refusal_in = [&](const Failure& failure) -> std::string {
+    if (failure.is_refusal) return words_of(failure);
+    for (const int context : {failure.a_context, failure.b_context}) {
+      if (statuses.contains(context)) return statuses.at(context);
+    }
+    return "";
+  };
   std::optional<Outcome> excused;
   bool differs = false;
   for (const Failure& failure : report_.summary.failures) {
     const Cause cause = failure.explanation.cause;
     if (!failure.expected.empty() || is_of_folding(trial, base_.spec().program, failure)) continue;
-    if (failure.is_refusal || !status.empty()) {
-      excused = {refused, failure.is_refusal ? words_of(failure) : status};
+    if (const std::string refusal = refusal_in(failure); !refusal.empty()) {
+      excused = {refused, refusal};
     } else if (is_heavy && failure.guard == "hung") {
       excused = {too_large, "it did not return in time."};
     } else if (cause == Cause::defect || cause == Cause::unknown) {
+      // Another context's refusal would stand first in the finding.
+      std::erase_if(report_.summary.failures,
+                    [&](const Failure& one) { return !refusal_in(one).empty(); });
       return {failed};
     } else {
       differs = true;
@@ -125,7 +138,7 @@ Outcome TrialRunner::judge(const Trial& trial, bool is_heavy) {
       return {refused, lines_of(problem.message).front()};
   }
   if (report_.summary.decided == 0) return {undecided};
-  returns_counts_ |= !status.empty();
+  returns_counts_ |= !statuses.empty();
   return {passed, "", differs};
 }
 

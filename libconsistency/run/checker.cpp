@@ -191,8 +191,9 @@ bool Checker::execute_all(std::vector<ContextRun>& runs, int repeat, SeedResult&
     take_observations(spec_.contexts[run.context], run, result);
     if (!crashed) continue;
     result.add(*crashed);
-    // An expected crash does not fail the seed, so the other contexts must still be checked.
-    if (reason_to_expect(spec_, *crashed).empty()) return false;
+    // An expected crash does not fail the seed, nor does a refusal fail a hunt. So the other
+    // contexts must still be checked.
+    if (!crashed->is_refusal && reason_to_expect(spec_, *crashed).empty()) return false;
   }
   return true;
 }

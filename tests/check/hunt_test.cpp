@@ -165,6 +165,39 @@ TEST_CASE_METHOD(Hunt, "a hunt finds the sizes that must change together") {
       said);
 }
 
+TEST_CASE_METHOD(Hunt, "an interrupted hunt is no pass, even before its first trial") {
+  const std::string delay = GENERATE("0", "2");
+  write("relu.json", R"({"op": "relu", "inputs": {"data": [9]}, "contexts": ["cpu:f32"]})");
+  require_report(shell("(sleep " + delay +
+                       "; cat relu.json) | timeout --preserve-status -s INT 1 consistency-check "
+                       "hunt - --for 1h"),
+                 3, "interrupted");
+}
+
+TEST_CASE_METHOD(Hunt, "one context's refusal does not hide another's bug") {
+  const std::string refusal = GENERATE(R"(throw std::invalid_argument("too long"))", "return 1");
+  write("two.cpp", R"(#include <stdexcept>
+int careful(float* y, const float* x, int n) {
+  if (n > 100) )" + refusal +
+                       R"(;
+  for (int i = 0; i < n; ++i) y[i] = x[i] < 0 ? 0 : x[i];
+  return 0;
+}
+void careless(float* y, const float* x, int n) {
+  for (int i = 0; i < n; ++i) y[i] = x[i] < 0 || i >= 100 ? 0 : x[i];
+})");
+  json two = json::parse(R"({"op": "relu", "inputs": {"data": [40]}, "contexts": []})");
+  for (const char* const call : {"careful", "careless"})
+    two["contexts"].push_back({{"backend", "source"},
+                               {"dtype", "f32"},
+                               {"file", "two.cpp"},
+                               {"call", call},
+                               {"args", {"output", "data", "data.size"}}});
+  write("two.json", two.dump());
+  require_report(shell("consistency-check hunt two.json --trials 100 --skip values"), 1,
+                 "defect in ctx 1");
+}
+
 TEST_CASE_METHOD(Hunt, "bad requirements and layouts are named") {
   write_kernel("");
   const auto [patch, said] = GENERATE(table<std::string, std::string>({

@@ -19,5 +19,5 @@ if(CONSISTENCY_FUZZ)
   get_target_property(computing consistency_ops SOURCES)
   list(FILTER computing INCLUDE REGEX "/(reference|cpu|cuda)\\.[a-z.]+$")
   set_source_files_properties(${computing} TARGET_DIRECTORY consistency_ops
-    PROPERTIES COMPILE_OPTIONS "-O0;-g0;-fno-sanitize=all")
+    PROPERTIES COMPILE_OPTIONS "-O0;-g0;-fno-sanitize=all" SKIP_PRECOMPILE_HEADERS ON)
 endif()

@@ -4,7 +4,6 @@
 #include <fmt/format.h>
 
 #include <cstring>
-#include <filesystem>
 
 #include "cuda/translated/watched_device.hpp"
 
@@ -97,7 +96,7 @@ void __wrap___ubsan_handle_type_mismatch_v1(const TypeMismatch* where, const voi
   device.watcher.misaligned(
       region, region == nullptr ? 0 : region->offset_of(address),
       consistency::cuda::sim::current_thread(), std::size_t{1} << where->log_alignment,
-      fmt::format("{}:{}", std::filesystem::path(where->file).filename().string(), where->line));
+      consistency::cuda::sim::site_text({where->file, static_cast<int>(where->line)}));
 }
 }
 // NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)

@@ -65,6 +65,13 @@ void add_once(Names& names, const std::string& name) {
   if (!contains(names, name)) names.push_back(name);
 }
 
+bool has_word(std::string_view code, std::string_view word) {
+  std::string words = fmt::format(" {} ", code);
+  std::ranges::replace_if(
+      words, [](unsigned char c) { return std::ispunct(c) != 0 && c != '_' && c != '.'; }, ' ');
+  return words.find(fmt::format(" {} ", word)) != std::string::npos;
+}
+
 Names lines_of(std::string_view text) {
   Names lines;
   while (!text.empty()) {

@@ -29,6 +29,9 @@ std::string folded(std::string_view name);
 /// As `trim`, but also removes the Unicode spaces that pasted text often has.
 std::string_view unpadded(std::string_view text);
 
+/// Whether `word` stands in code by itself, and not as part of a longer name or number.
+bool has_word(std::string_view code, std::string_view word);
+
 Names lines_of(std::string_view text);
 
 /// "a", "a and b", "a, b and c".

@@ -59,17 +59,7 @@ BaseCase::BaseCase(Spec spec, const Catalogue& catalogue)
 }
 
 std::optional<Spec> BaseCase::read(const Json& root) const {
-  try {
-    // A reference that raises an error for these shapes has no trace.
-    if (Spec spec = read_case(root, "", catalogue_);
-        spec.program.has_traces == spec_.program.has_traces)
-      return spec;
-  } catch (const BadInput&) {
-    // Most proposals do not fit.
-  } catch (const CannotTest&) {
-    // Nor does the reference take them.
-  }
-  return {};
+  return read_variant(root, spec_, catalogue_);
 }
 
 Trial BaseCase::as_written(Seed seed) const {
@@ -110,10 +100,7 @@ Json BaseCase::source_of(const Trial& trial) const {
     if (const auto& binding = spec_.contexts[c].binding)
       soil_buffers(root.find("contexts")->items[c], *binding);
   }
-  for (Json& input : root.find("inputs")->items) {
-    if (input.items.size() == 1 && input.find("shape") != nullptr)
-      input.become(Json(*input.find("shape")));
-  }
+  replay::shorten_bare_shapes(root);
   root.set("seed", parse_json(std::to_string(trial.seed), "--seed"));
   return root;
 }
@@ -126,9 +113,7 @@ std::optional<Spec> BaseCase::realise(const Trial& trial) const {
       if (!spec_.requirements.allows(input.key, axis, shape->items[axis].as_integer())) return {};
     }
   }
-  std::optional<Spec> spec = read(source_of(trial));
-  if (spec) spec->memory_limit = spec_.memory_limit;
-  return spec;
+  return read(source_of(trial));
 }
 
 bool BaseCase::takes(std::size_t dimension, Index size) const {

@@ -29,12 +29,6 @@ std::vector<double> numbers_passed(const Program& program, const Binding& bindin
   return numbers;
 }
 
-bool has_number(std::string text, Index number) {
-  std::ranges::replace_if(
-      text, [](char c) { return std::ispunct(c) != 0 && c != '_'; }, ' ');
-  return (" " + text + " ").find(fmt::format(" {} ", number)) != std::string::npos;
-}
-
 bool has_size_written(const Binding& binding, Index size) {
   const std::string number = std::to_string(size);
   Names texts = binding.defines;
@@ -47,8 +41,10 @@ bool has_size_written(const Binding& binding, Index size) {
   for (const Binding::Workspace& buffer : binding.buffers) {
     if (std::ranges::count(buffer.sizes, number, &Binding::Argument::text) > 0) return true;
   }
-  return std::ranges::any_of(texts,
-                             [&](const std::string& text) { return has_number(text, size); });
+  return std::ranges::any_of(texts, [&](std::string text) {
+    std::ranges::replace(text, '.', ' ');  // 128.0f counts too.
+    return has_word(text, number);
+  });
 }
 
 /// Whether the function is given each stride that the layout changes.

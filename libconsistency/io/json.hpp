@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -53,12 +54,20 @@ struct Json {
   std::string as_choice(const Names& choices, std::string_view what) const;
   Shape as_shape() const;
   const std::vector<Json>& as_list() const;
+  /// A list's elements, or else this value alone.
+  std::span<const Json> one_or_each() const {
+    return is(Kind::list) ? std::span(items) : std::span(this, 1);
+  }
   const std::vector<Json>& members() const;
 
   Names keys() const;
   /// Null where the key is missing or null, which both mean the default.
   const Json* find(std::string_view name) const;
   Json* find(std::string_view name);
+  /// As `find`, for a value that has a short form too. Null where it is no object.
+  const Json* option(std::string_view name) const {
+    return is(Kind::object) ? find(name) : nullptr;
+  }
   const Json& require(std::string_view name, std::string_view remedy) const;
   /// Fails on any other key, suggesting the nearest.
   void allow_only(const Names& known, std::string_view what = "key") const;

@@ -4,7 +4,6 @@
 #include <fmt/ranges.h>
 
 #include "libconsistency/spec/paths.hpp"
-#include "libconsistency/spec/read.hpp"
 
 namespace consistency::replay {
 namespace {
@@ -39,8 +38,7 @@ Json bare_entry(const Json& entry, const TensorInfo& tensor) {
   bare.set("shape", json_list(tensor.shape));
   if (tensor.dtype == DType::boolean) bare.set("dist", Json::of_text("boolean"));
   for (const char* const key : {"layout", "dtype"}) {
-    if (const Json* const kept = entry.is(Json::Kind::object) ? entry.find(key) : nullptr)
-      bare.set(key, *kept);
+    if (const Json* const kept = entry.option(key)) bare.set(key, *kept);
   }
   // The context that states it may be left out later.
   if (tensor.dtype && is_fixed_type(*tensor.dtype) && tensor.dtype != DType::i64 &&
@@ -84,6 +82,13 @@ void make_paths_absolute(Json& root, const std::filesystem::path& folder) {
     spec::rewrite_paths(*reference, make_absolute);
 }
 
+void shorten_bare_shapes(Json& root) {
+  for (Json& input : root.find("inputs")->items) {
+    if (input.items.size() == 1 && input.option("shape") != nullptr)
+      input.become(Json(*input.find("shape")));
+  }
+}
+
 Json settled_source(const Spec& spec) {
   Json root = without(*spec.source, {"$schema", "sizes", "rng", "gradients"});
   settle_sizes(root, spec.program);
@@ -110,8 +115,7 @@ Draft Draft::of(const Spec& spec, const Failure& failure) {
     if (tensor.literal) continue;
     const Json& entry = *root.find("inputs")->find(tensor.name);
     inputs.set(tensor.name, bare_entry(entry, tensor));
-    const bool is_stated =
-        spec.program.custom || (entry.is(Json::Kind::object) && entry.find("indices") != nullptr);
+    const bool is_stated = spec.program.custom || entry.option("indices") != nullptr;
     if (is_stated && tensor.dtype == DType::i64)
       inputs.items.back().set("indices", Json::of_flag(true));
   }
@@ -124,8 +128,7 @@ void Draft::set_shape(const std::string& input, const Shape& shape) {
   root.find("inputs")->find(input)->set("shape", json_list(shape));
 }
 
-Spec Draft::realise(const Catalogue& catalogue) const {
-  Spec spec = read_case(root, "", catalogue);
+Spec Draft::with_values(Spec spec) const {
   for (Draw& draw : spec.draws) {
     const TensorInfo& tensor = spec.program.tensors[draw.tensor];
     const auto given = values.find(tensor.name);
@@ -157,10 +160,7 @@ std::string Draft::text(
     }
     input->become(std::move(entry));
   }
-  for (Json& input : written.find("inputs")->items) {
-    if (input.items.size() == 1 && input.find("shape") != nullptr)
-      input.become(Json(*input.find("shape")));
-  }
+  shorten_bare_shapes(written);
   return laid_out(written);
 }
 

@@ -23,8 +23,8 @@ struct Draft {
   }
   void set_shape(const std::string& input, const Shape& shape);
 
-  /// Reads the draft as a Spec. Values whose shape no longer fits are ignored. Throws BadInput.
-  Spec realise(const Catalogue& catalogue) const;
+  /// Puts the values into a Spec that was read from `root`, except where a shape no longer fits.
+  Spec with_values(Spec spec) const;
 
   /// Takes the values of the sources in `tensors`, which belong to `spec`.
   void take_values(const Spec& spec, const Tensors& tensors);
@@ -39,6 +39,9 @@ Json& node_of(Json& root, std::size_t position);
 /// The JSON of a case whose sizes are not drawn. Its attributes and results have their numbers, and
 /// of its gradients only the layouts remain. Its contexts' paths are valid from the current folder.
 Json settled_source(const Spec& spec);
+
+/// Writes each input that is only {"shape": [2, 3]} as [2, 3].
+void shorten_bare_shapes(Json& root);
 
 /// Makes the paths of the contexts and the reference absolute. Relative ones start from `folder`.
 void make_paths_absolute(Json& root, const std::filesystem::path& folder);

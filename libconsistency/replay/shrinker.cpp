@@ -1,6 +1,7 @@
 #include "libconsistency/replay/shrinker.hpp"
 
 #include <fmt/format.h>
+#include "libconsistency/spec/read.hpp"
 
 namespace consistency::replay {
 namespace {
@@ -55,7 +56,7 @@ Shrinker::Shrinker(const Spec& spec, const Failure& failure, const Catalogue& ca
     : catalogue_(catalogue),
       options_(std::move(limits)),
       best_(Draft::of(spec, failure)),
-      spec_(best_.realise(catalogue)),
+      spec_(best_.with_values(read_case(best_.root, "", catalogue))),
       failure_(failure) {
   spec_.memory_limit = spec.memory_limit;
   options_.first_seed = failure.seed;
@@ -69,18 +70,10 @@ bool Shrinker::is_out_of_time() const {
 }
 
 std::optional<Spec> Shrinker::realise(const Draft& candidate) const {
-  try {
-    if (is_out_of_time()) return {};
-    // A reference that raises an error for these shapes has no trace.
-    if (Spec spec = candidate.realise(catalogue_);
-        spec.program.has_traces == spec_.program.has_traces)
-      return spec;
-  } catch (const BadInput&) {
-    // Most changes of one size alone do not fit the others.
-  } catch (const CannotTest&) {
-    // Nor does the reference take them.
-  }
-  return {};
+  if (is_out_of_time()) return {};
+  std::optional<Spec> spec = read_variant(candidate.root, spec_, catalogue_);
+  if (!spec) return {};
+  return candidate.with_values(std::move(*spec));
 }
 
 bool Shrinker::is_same_kind(const Spec& spec, const Failure& failure) const {
@@ -101,7 +94,6 @@ bool Shrinker::is_same_kind(const Spec& spec, const Failure& failure) const {
 bool Shrinker::accept(Draft candidate) {
   std::optional<Spec> spec = realise(candidate);
   if (!spec) return false;
-  spec->memory_limit = spec_.memory_limit;
   ++attempts_;
   const CaseReport report = sweep(*spec, catalogue_, options_);
   for (const Finding& finding : findings_of({&report, 1})) {

@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include "libconsistency/report/failure_text.hpp"
+#include "libconsistency/report/summary_text.hpp"
 
 namespace consistency {
 namespace {
@@ -21,11 +22,8 @@ void print_hunt_header(Page& page, const CaseReport& report) {
   const std::string cell = report.matrix_cell.empty() ? "" : " [" + report.matrix_cell + "]";
   page.line(fmt::format("{}{} ({})", report.name, cell, report.file), Page::Style::heading);
   page.line(fmt::format("  a hunt, {} tolerance", report.tolerance));
-  for (std::size_t i = 0; i < report.contexts.size(); ++i) {
-    const ContextReport& context = report.contexts[i];
-    page.line(fmt::format("  ctx {}  {:<9} {}{}: {}", i, context.name,
-                          context.ran ? "" : "SKIPPED, ", context.backend, context.detail));
-  }
+  for (std::size_t i = 0; i < report.contexts.size(); ++i)
+    page.line(context_line(i, report.contexts[i]));
 }
 
 /// `cases` are one case's findings and then its record, or a part of those.

@@ -42,6 +42,11 @@ void print_nearness(Page& page, const SweepSummary& total, std::string_view unit
 
 }  // namespace
 
+std::string context_line(std::size_t index, const ContextReport& context) {
+  return fmt::format("  ctx {}  {:<9} {}{}: {}", index, context.name,
+                     context.ran ? "" : "SKIPPED, ", context.backend, context.detail);
+}
+
 SweepSummary total_of(std::span<const CaseReport> cases) {
   SweepSummary total;
   for (const CaseReport& report : cases) {

@@ -6,6 +6,9 @@
 // What many runs of some cases add up to. A run is one seed of one case.
 namespace consistency {
 
+/// A context's line in a report's header.
+std::string context_line(std::size_t index, const ContextReport& context);
+
 /// The cases' summaries merged into one, without their failures.
 SweepSummary total_of(std::span<const CaseReport> cases);
 

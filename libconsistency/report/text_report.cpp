@@ -65,9 +65,7 @@ class Section {
       add_once(tolerances, report.tolerance);
       for (std::size_t i = 0; i < report.contexts.size(); ++i) {
         const ContextReport& context = report.contexts[i];
-        add_once(contexts,
-                 fmt::format("  ctx {}  {:<9} {}{}: {}", i, context.name,
-                             context.ran ? "" : "SKIPPED, ", context.backend, context.detail));
+        add_once(contexts, context_line(i, context));
         for (const std::string& note : context.notes)
           add_once(contexts, fmt::format("  ctx {}  {}", i, note));
         if (context.missing.empty()) continue;

@@ -176,7 +176,7 @@ class BindingReader {
   void add_sizes(const Json& given, std::size_t count,
                  std::vector<Binding::Argument>& launch) const {
     const std::size_t end = launch.size() + count;
-    for (const Json& size : given.is(Json::Kind::list) ? given.items : std::vector{given}) {
+    for (const Json& size : given.one_or_each()) {
       if (launch.size() == end)
         size.fail(count == 1 ? "this is one number of bytes." : "a launch has three axes at most.");
       stated_size(launch.emplace_back(argument_of(size)), signature_, binding_);

@@ -32,8 +32,8 @@ CustomPlan read_custom_operator(const Json& root, const std::vector<InputPlan>& 
   for (const InputPlan& input : inputs) {
     const std::string& name = input.name.text;
     const Json& entry = *root.find("inputs")->find(name);
-    const Json* const dist = entry.is(Json::Kind::object) ? entry.find("dist") : nullptr;
-    const Json* const indices = entry.is(Json::Kind::object) ? entry.find("indices") : nullptr;
+    const Json* const dist = entry.option("dist");
+    const Json* const indices = entry.option("indices");
     const bool is_index =
         input.dtype ? input.dtype == DType::i64
                     : indices == nullptr && dist != nullptr && dist->as_text() == "integer";

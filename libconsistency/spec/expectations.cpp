@@ -42,8 +42,7 @@ Expectation read_expectation(const Json& entry, const Spec& spec) {
 void read_expectations(const Json& root, Spec& spec) {
   const Json* const given = root.find("expected_failure");
   if (given == nullptr) return;
-  for (const Json& entry :
-       given->is(Json::Kind::list) ? std::span(given->items) : std::span(given, 1))
+  for (const Json& entry : given->one_or_each())
     spec.expectations.emplace_back(read_expectation(entry, spec)).place = entry.place;
 }
 

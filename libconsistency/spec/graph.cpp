@@ -49,7 +49,7 @@ class GraphReader {
           given->tensor = decoded(given->tensor, of_a_context, entry.place);
       }
       if (input.is_boolean()) dtype = DType::boolean;
-      const Json* const indices = entry.is(Json::Kind::object) ? entry.find("indices") : nullptr;
+      const Json* const indices = entry.option("indices");
       if (indices != nullptr && indices->as_flag()) dtype = DType::i64;
       plan_.inputs.push_back({{entry.key, entry.place},
                               std::move(input.shape),

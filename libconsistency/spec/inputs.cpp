@@ -141,10 +141,6 @@ Input tiled(const Input& input, const Json& target, Files& files) {
   return {ShapeFormula::of(shape), Given{share(std::move(whole))}};
 }
 
-const Json* option_of(const Json& entry, std::string_view key) {
-  return entry.is(Json::Kind::object) ? entry.find(key) : nullptr;
-}
-
 }  // namespace
 
 bool Input::is_boolean() const {
@@ -155,12 +151,12 @@ bool Input::is_boolean() const {
 }
 
 Layout read_layout(const Json& entry) {
-  const Json* const name = option_of(entry, "layout");
+  const Json* const name = entry.option("layout");
   return name != nullptr ? named_by<Layout>(*name, layout_names, "layout") : Layout::contiguous;
 }
 
 std::optional<Special> read_special(const Json& entry) {
-  const Json* const name = option_of(entry, "special");
+  const Json* const name = entry.option("special");
   if (name == nullptr) return {};
   return named_by<Special>(*name, special_names, "special");
 }

@@ -229,4 +229,19 @@ Spec read_case(const Json& source, const std::filesystem::path& folder,
   return read_normalised(translated(std::move(root), catalogue), catalogue, files, usable_memory());
 }
 
+std::optional<Spec> read_variant(const Json& source, const Spec& original,
+                                 const Catalogue& catalogue) {
+  try {
+    Spec spec = read_case(source, "", catalogue);
+    spec.memory_limit = original.memory_limit;
+    // A reference that raises an error for these shapes has no trace.
+    if (spec.program.has_traces == original.program.has_traces) return spec;
+  } catch (const BadInput&) {
+    // Most changes of one size alone do not fit the others.
+  } catch (const CannotTest&) {
+    // Nor does the reference take them.
+  }
+  return {};
+}
+
 }  // namespace consistency

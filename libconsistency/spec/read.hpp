@@ -27,4 +27,9 @@ std::vector<Spec> read_specs(std::string_view text, const std::filesystem::path&
 /// One case again, from a Spec's `source` or an edited copy of it. Paths start from `folder`.
 Spec read_case(const Json& source, const std::filesystem::path& folder, const Catalogue& catalogue);
 
+/// An edited copy of `original`'s source, with the same memory limit. None where the edit does not
+/// fit the operator or the reference. Paths start from the current folder.
+std::optional<Spec> read_variant(const Json& source, const Spec& original,
+                                 const Catalogue& catalogue);
+
 }  // namespace consistency

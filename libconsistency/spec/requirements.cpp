@@ -64,10 +64,6 @@ Requirements::Size read_required_size(const Json& entry, const Program& program)
   return size;
 }
 
-std::vector<Json> one_or_each(const Json& value) {
-  return value.is(Json::Kind::list) ? value.items : std::vector{value};
-}
-
 }  // namespace
 
 Requirements read_requirements(const Json& root, const Program& program) {
@@ -83,7 +79,7 @@ Requirements read_requirements(const Json& root, const Program& program) {
   if (const Json* const flag = stated->find("nonempty")) required.is_nonempty = flag->as_flag();
   if (const Json* const layouts = stated->find("layouts")) {
     required.layouts = {Layout::contiguous};
-    for (const Json& name : one_or_each(*layouts))
+    for (const Json& name : layouts->one_or_each())
       required.layouts->insert(named_by<Layout>(name, layout_names, "layout"));
   }
   return required;
@@ -92,7 +88,7 @@ Requirements read_requirements(const Json& root, const Program& program) {
 Promises read_promises(const Json& root) {
   Names made;
   if (const Json* const stated = root.find("promises")) {
-    for (const Json& name : one_or_each(*stated))
+    for (const Json& name : stated->one_or_each())
       made.push_back(name.as_choice(promise_names, "promise"));
   }
   return {contains(made, "repeatable"), contains(made, "batch_invariant")};

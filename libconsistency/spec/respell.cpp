@@ -232,8 +232,7 @@ class Respeller {
   void name_tensors_in_files(Json& inputs) const {
     for (Json& input : inputs.items) {
       const bool is_renamed = folded(usual_port(input.key)) != folded(input.key);
-      if (is_renamed && input.is(Json::Kind::object) && input.find("file") != nullptr &&
-          input.find("tensor") == nullptr)
+      if (is_renamed && input.option("file") != nullptr && input.find("tensor") == nullptr)
         input.set("tensor", Json::of_text(folded(input.key), input.place));
     }
   }

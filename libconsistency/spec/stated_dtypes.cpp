@@ -7,7 +7,7 @@ namespace {
 
 /// Null unless `object` is an object that has this key.
 const Json* member_of(const Json* object, const std::string& key) {
-  return object != nullptr && object->is(Json::Kind::object) ? object->find(key) : nullptr;
+  return object != nullptr ? object->option(key) : nullptr;
 }
 
 }  // namespace
@@ -20,7 +20,7 @@ std::optional<DType> stated_dtype(const Json& root, const std::string& tensor, b
   }
   const Json* const contexts = root.find("contexts");
   for (std::size_t c = 0; contexts != nullptr && c < contexts->items.size(); ++c) {
-    const Json* const name = member_of(member_of(&contexts->items[c], "dtypes"), tensor);
+    const Json* const name = member_of(contexts->items[c].option("dtypes"), tensor);
     const std::optional<DType> dtype = name != nullptr ? parse_dtype(name->literal) : std::nullopt;
     // Indices and masks have keys of their own.
     if (!dtype || dtype == DType::i64 || dtype == DType::boolean) continue;

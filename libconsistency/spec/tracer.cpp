@@ -25,7 +25,7 @@ Precision first_precision(const Json& root) {
   if (dtype != nullptr)
     precision.dtype =
         parse_dtype(dtype->literal.substr(dtype->literal.find(':') + 1)).value_or(DType::f32);
-  const Json* const dtypes = first.is(Json::Kind::object) ? first.find("dtypes") : nullptr;
+  const Json* const dtypes = first.option("dtypes");
   for (std::size_t i = 0; dtypes != nullptr && i < dtypes->items.size(); ++i)
     precision.input_dtypes[dtypes->items[i].key] =
         parse_dtype(dtypes->items[i].literal).value_or(precision.dtype);

@@ -84,11 +84,11 @@ bool run(std::uint64_t seeds, std::span<char*> files) {
 }  // namespace consistency::bench
 
 int main(int argc, char** argv) try {
+  if (argc < 3) throw std::invalid_argument("usage: quiet SEEDS SPEC...\n");
   fmt::print(
       "| spec | cases | seeds tried | not all zero | false alarms | nearest to its bound "
       "|\n|---|--:|--:|--:|--:|--:|\n");
-  const std::span files = std::span(argv, argc).subspan(std::min(argc, 2));
-  return consistency::bench::run(argc > 1 ? std::stoull(argv[1]) : 0, files) ? 0 : 1;
+  return consistency::bench::run(std::stoull(argv[1]), std::span(argv, argc).subspan(2)) ? 0 : 1;
 } catch (const std::exception& error) {
   std::fputs(error.what(), stderr);
   return 2;

@@ -95,6 +95,19 @@ TEST_CASE("a case that needs more than --max-memory is refused before it runs") 
   CHECK(scratch.shell("consistency-check validate fixed.json --max-memory 0.5G").exit_code == 0);
 }
 
+TEST_CASE("tiled values and shrunk cases keep to --max-memory") {
+  const Overrides limit{.max_memory = 1 << 20};
+  const auto tiled_to = [&](const std::string& shape) {
+    return read_specs(R"({"op": "relu", "inputs": {"data": {"values": [1], "tile_to": )" + shape +
+                          "}}, \"contexts\": [\"cpu:f32\"]}",
+                      "spec.json", builtins(), limit)
+        .front();
+  };
+  CHECK_THROWS_WITH(tiled_to("[1000000]"), Catch::Contains("raise --max-memory"));
+  const Spec small = tiled_to("[1000]");
+  CHECK(read_variant(*small.source, small, builtins()).value().memory_limit == limit.max_memory);
+}
+
 TEST_CASE("the estimate counts each context's dtype, and a convolution's columns") {
   const auto bytes_in = [](const std::string& context) {
     return estimated_bytes(cases_of(relu("[1048576]"), {{context}}).front());

@@ -103,6 +103,22 @@ TEST_CASE_METHOD(Source, "a 24-bit product drops the top bits of its factors") {
                  0, "PASS");
 }
 
+TEST_CASE_METHOD(Source, "a flag that flushes subnormals may be written as two words") {
+  write("k.cu",
+        "__global__ void k(float* y, const float* x) {\n"
+        "  y[threadIdx.x] = x[threadIdx.x] < 1e-38f ? 0 : x[threadIdx.x];\n}\n"
+        "void f(float* y, const float* x) { k<<<1, 2>>>(y, x); }");
+  const auto run_with = [&](const std::string& flags) {
+    write("spec.json", R"({"op": "relu", "inputs": {"data": {"values": [1e-40, 1]}}, "contexts": [
+        {"backend": "source", "dtype": "f32", "device": "cuda-sim", "file": "k.cu", "call": "f",
+         "args": ["output", "data"], "flags": )" +
+                           flags + "}]}");
+    return shell("consistency-check spec.json --seed 0");
+  };
+  require_report(run_with(R"(["--ftz", "false"])"), 1, "flushed to zero");
+  CHECK(run_with(R"(["--ftz", "true"])").exit_code == 0);
+}
+
 TEST_CASE_METHOD(Source, "a launch may follow a keyword, by its global name") {
   require_report(run("if (n == 0) return; else ::k<<<1, n>>>(y, x);", R"(, "device": "cuda-sim")",
                      copy_kernel),
@@ -163,6 +179,13 @@ TEST_CASE_METHOD(Source, "a C++ kernel that crashes, exits, throws or hangs is a
             .exit_code == 0);
   CHECK_THAT(on_cpu(copying + R"(; std::puts("chatter");)").out,
              Catch::Contains("PASS") && !Catch::Contains("chatter"));
+}
+
+TEST_CASE_METHOD(Source, "a modified f64 input is shown with the digits that changed") {
+  write("k.cpp", "void f(double* y, double* x) { *y = *x; *x += 0x1p-40; }");
+  write("spec.json", R"({"op": "relu", "inputs": {"data": {"values": [1]}}, "contexts": [
+      {"backend": "source", "dtype": "f64", "file": "k.cpp", "call": "f", "args": ["output", "data"]}]})");
+  require_report(shell("consistency-check spec.json --seed 0"), 1, "is now 1.0000000000009");
 }
 
 TEST_CASE_METHOD(Source, "a function that takes another type than the context's is refused") {

@@ -13,18 +13,6 @@ namespace {
 
 using enum Outcome::Verdict;
 
-/// "ctx 0 returned 3", for each context whose C function gave a status.
-std::map<int, std::string> statuses_returned(const CaseReport& report) {
-  std::map<int, std::string> statuses;
-  for (const auto& [context, notes] : report.summary.observed) {
-    for (const std::string& note : notes) {
-      if (note.starts_with("returned "))
-        statuses.emplace(context, context_text(context) + " " + note);
-    }
-  }
-  return statuses;
-}
-
 /// The line of a crash that has the exception's own words.
 std::string words_of(const Failure& failure) {
   const Names& lines = failure.explanation.sentences;
@@ -35,6 +23,43 @@ std::string words_of(const Failure& failure) {
   }
   return words;
 }
+
+/// The contexts that declined a trial, each with its words: "ctx 0 returned 3".
+class Refusals {
+ public:
+  Refusals(const SweepSummary& summary, bool counts_statuses) {
+    for (const auto& [context, notes] : summary.observed) {
+      for (const std::string& note : notes) {
+        if (counts_statuses && note.starts_with("returned "))
+          words_.emplace(context, context_text(context) + " " + note);
+      }
+    }
+    for (const Failure& failure : summary.failures) {
+      if (failure.is_refusal) words_[failure.a_context] = words_of(failure);
+    }
+  }
+
+  bool empty() const { return words_.empty(); }
+
+  /// Null unless the failure is of a context that declined.
+  const std::string* behind(const Failure& failure) const {
+    for (const int context : {failure.a_context, failure.b_context}) {
+      if (words_.contains(context)) return &words_.at(context);
+    }
+    return nullptr;
+  }
+
+  /// So that a finding blames only the contexts that took the trial.
+  void remove_from(std::vector<Failure>& failures) const {
+    std::erase_if(failures, [&](const Failure& failure) { return behind(failure) != nullptr; });
+    for (Failure& failure : failures)
+      std::erase_if(failure.explanation.wrong_contexts,
+                    [&](int context) { return words_.contains(context); });
+  }
+
+ private:
+  std::map<int, std::string> words_;
+};
 
 /// Kernels fold a weight or a scale into other terms. If it is infinite, that turns an infinite
 /// result into NaN, and nobody relies on which.
@@ -104,28 +129,18 @@ void TrialRunner::limit_calls(Spec& spec) const {
 }
 
 Outcome TrialRunner::judge(const Trial& trial, bool is_heavy) {
-  const std::map<int, std::string> statuses =
-      returns_counts_ ? std::map<int, std::string>() : statuses_returned(report_);
-  const auto refusal_in = [&](const Failure& failure) -> std::string {
-    if (failure.is_refusal) return words_of(failure);
-    for (const int context : {failure.a_context, failure.b_context}) {
-      if (statuses.contains(context)) return statuses.at(context);
-    }
-    return "";
-  };
+  const Refusals refusals(report_.summary, !returns_counts_);
   std::optional<Outcome> excused;
   bool differs = false;
   for (const Failure& failure : report_.summary.failures) {
     const Cause cause = failure.explanation.cause;
     if (!failure.expected.empty() || is_of_folding(trial, base_.spec().program, failure)) continue;
-    if (const std::string refusal = refusal_in(failure); !refusal.empty()) {
-      excused = {refused, refusal};
+    if (const std::string* const words = refusals.behind(failure)) {
+      excused = {refused, *words};
     } else if (is_heavy && failure.guard == "hung") {
       excused = {too_large, "it did not return in time."};
     } else if (cause == Cause::defect || cause == Cause::unknown) {
-      // Another context's refusal would stand first in the finding.
-      std::erase_if(report_.summary.failures,
-                    [&](const Failure& one) { return !refusal_in(one).empty(); });
+      refusals.remove_from(report_.summary.failures);
       return {failed};
     } else {
       differs = true;
@@ -138,7 +153,7 @@ Outcome TrialRunner::judge(const Trial& trial, bool is_heavy) {
       return {refused, lines_of(problem.message).front()};
   }
   if (report_.summary.decided == 0) return {undecided};
-  returns_counts_ |= !statuses.empty();
+  returns_counts_ |= !refusals.empty();
   return {passed, "", differs};
 }
 

@@ -140,17 +140,24 @@ struct Reference {
     const N along_mean =
         g.kind == Kind::rms ? args.zero : sum_of(args, g.length, incoming) / g.length;
     const N products = sum_of(args, g.length, [&](Index k) { return incoming(k) * normal(k); });
-    // Some kernels sum the products with the data as it is, and scale afterwards.
-    const N unscaled = products / own.rstd;
     const N along_spread = with_underflow(products / g.length, own.rstd);
+    // Some kernels sum the products with the data as it is, and scale afterwards.
+    N unscaled = products / own.rstd;
     // Some take the cube of rstd, which underflows long before the gradient does.
     const N rstd = assuming_finite(own.rstd, square(1 / own.rstd) / own.rstd);
+    // Or it overflows with that sum. In f16 ordinary rows would, so there it is a bug.
+    const bool has_range = args.arithmetic.accumulate != DType::f16;
+    const N cubed = products * own.rstd * own.rstd;
+    for (const N& step : {cubed, cubed * own.mean, along_mean * g.length * own.mean}) {
+      if (has_range) unscaled = assuming_finite(unscaled, step);
+    }
     for (Index k = 0; k < g.length; ++k) {
-      // Kernels scale the three parts first, so they round even where they cancel exactly.
+      // Kernels scale the three parts first, so they round or overflow even where they cancel.
+      const N own_part = inexact(incoming(k));
+      const N gradient = rstd * (own_part - inexact(along_mean) - normal(k) * along_spread);
       args.input_grads[port::data].set(
-          g.in_set(set, k), assuming_finite(rstd * (inexact(incoming(k)) - inexact(along_mean) -
-                                                    normal(k) * along_spread),
-                                            unscaled));
+          g.in_set(set, k),
+          assuming_finite(assuming_finite(gradient, unscaled), own_part * own.rstd));
     }
   }
 };

@@ -21,7 +21,7 @@ struct GgmlType {
   Index length, bytes;
   Index d_at, m_at, codes_at;
   int zero;
-  Index sub_length = length;  ///< The elements that share a scale.
+  Index sub_length;  ///< The elements that share a scale.
 
   using Bytes = std::span<const std::uint8_t>;
 
@@ -86,17 +86,17 @@ struct GgmlType {
 };
 
 inline constexpr std::array<GgmlType, 7> ggml_types = [] {
-  using Kind = GgmlType::Kind;
+  using enum GgmlType::Kind;
   constexpr Index absent = GgmlType::absent;
   // clang-format off
   return std::array<GgmlType, 7>{{
-    {"q4_0", Kind::q4,   32,  18,  0,   absent, 2,  8},
-    {"q4_1", Kind::q4,   32,  20,  0,   2,      4,  0},
-    {"q5_0", Kind::q5,   32,  22,  0,   absent, 6,  16},
-    {"q5_1", Kind::q5,   32,  24,  0,   2,      8,  0},
-    {"q8_0", Kind::q8,   32,  34,  0,   absent, 2,  0},
-    {"q4_K", Kind::q4_k, 256, 144, 0,   2,      16, 0,  32},
-    {"q6_K", Kind::q6_k, 256, 210, 208, absent, 0,  32, 16},
+    {"q4_0", q4,   32,  18,  0,   absent, 2,  8,  32},
+    {"q4_1", q4,   32,  20,  0,   2,      4,  0,  32},
+    {"q5_0", q5,   32,  22,  0,   absent, 6,  16, 32},
+    {"q5_1", q5,   32,  24,  0,   2,      8,  0,  32},
+    {"q8_0", q8,   32,  34,  0,   absent, 2,  0,  32},
+    {"q4_K", q4_k, 256, 144, 0,   2,      16, 0,  32},
+    {"q6_K", q6_k, 256, 210, 208, absent, 0,  32, 16},
   }};
   // clang-format on
 }();

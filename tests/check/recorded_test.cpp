@@ -67,6 +67,19 @@ TEST_CASE_METHOD(Recorded, "a step that other formulas take at the range's edge 
   CHECK(passes_with(7.6791e-43));
   CHECK(!passes_with(4e-42));
 
+  // The same cube takes a large sum past the range.
+  const Tensor row_of_nan(DType::f32, {1, 2}, std::vector<double>{NAN, NAN});
+  const auto passes_as_nan = [&](const std::string& weight) {
+    const std::string body =
+        R"("op": "layer_norm", "gradients": {"output.grad": {"values": [[-1, -0.7]]}},
+        "inputs": {"data": {"values": [[0.83, 0.76]]}, "weight": {"values": )" +
+        weight + "}}";
+    return check_allowing_undecided(spec_for(body, {{"data.grad", &row_of_nan}}))
+        .summary.failures.empty();
+  };
+  CHECK(passes_as_nan("[3.6e36, -1.8]"));
+  CHECK(!passes_as_nan("[3.6e30, -1.8]"));
+
   // Two finite terms overflow one way before an infinite one comes the other way.
   const Tensor not_a_number = vector_of({NAN});
   CHECK(

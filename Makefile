@@ -116,24 +116,8 @@ fixtures: $(PEERS)/ready
 bench: everything $(PEERS)/ready $(CUDA_PYTHON)/ready
 	@.ci/install time
 	cmake --build --preset release -j $(JOBS) --target measured_tensor_cores quiet tensor_cores tightness
-	build/tests/quiet 100000 $(filter-out %/rmsprop.json,$(wildcard $(REPORTS)/*.json))
-	build/tests/quiet 1000 $(REPORTS)/rmsprop.json
-	$(PYTHON) tests/peers/false_alarms.py $(TOOL) --first-seed 9000
-	$(PYTHON) tests/peers/planted_faults.py $(TOOL) --first-seed 5000
-	$(PYTHON) tests/peers/whole_tensors.py $(TOOL) --first-seed 5000
-	$(PYTHON) tests/peers/quantized.py $(TOOL) --seed 7000
-	$(PYTHON) tests/peers/opinfo.py $(TOOL) --seed 41
-	$(PYTHON) tests/bench/hunt.py $(TOOL)
-	$(if $(KERNELBENCH),$(PYTHON) tests/bench/kernelbench.py $(TOOL) $(KERNELBENCH) --seed 41)
 	$(PYTHON) -m pip install -q --root-user-action ignore transformers
-	$(PYTHON) tests/bench/real_models.py $(TOOL) --seed 42
-	build/tests/tensor_cores 1000
-	build/tests/tightness 1 configs/operators/*.json
-	$(PYTHON) tests/bench/footprint.py $(TOOL)
-	$(PYTHON) tests/bench/own_kernel.py $(TOOL)
-	$(CUDA_PYTHON)/bin/python tests/bench/simulator.py $(TOOL) $(if $(RELEASE),--release $(RELEASE))
-	$(PYTHON) tests/bench/model_sizes.py $(TOOL)
-	$(PYTHON) tests/bench/speed.py $(TOOL)
+	tests/bench/run $(BENCHMARKS)
 
 gpu-bundle: all
 	cuda/bundle/assemble $(TOOL) build/gpu-bundle

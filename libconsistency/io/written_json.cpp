@@ -1,9 +1,10 @@
 #include <fmt/format.h>
 #include <rapidjson/encodedstream.h>
 #include <rapidjson/memorystream.h>
-#include <rapidjson/stringbuffer.h>
+#include <rapidjson/ostreamwrapper.h>
 
 #include <algorithm>
+#include <sstream>
 
 #include "libconsistency/io/json.hpp"
 
@@ -20,14 +21,15 @@ std::string as_utf8(std::string_view bytes, Place place) {
               : zero == 1 ? rapidjson::kUTF16LE
                           : rapidjson::kUTF8);
 
-  rapidjson::StringBuffer text;
+  std::ostringstream utf8;
+  rapidjson::OStreamWrapper text(utf8);
   while (encoded.Peek() != 0 || memory.Tell() < bytes.size()) {
     if (place.line > 0 && encoded.Peek() == '\n') ++place.line;
     if (!rapidjson::Transcoder<rapidjson::AutoUTF<unsigned>, rapidjson::UTF8<>>::Transcode(encoded,
                                                                                            text))
       place.fail("this is not Unicode text. Save the file as UTF-8.");
   }
-  return {text.GetString(), text.GetSize()};
+  return std::move(utf8).str();
 }
 
 /// Just past the string or the comment that starts at `start`, or `start` where neither does.

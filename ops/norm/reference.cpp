@@ -14,6 +14,8 @@ struct Reference {
   const Reader<N>& weight = args.inputs[port::weight];
   const Reader<N>& bias = args.inputs[port::bias];
   const bool has_running = g.kind == Kind::batch && args.inputs[port::running_mean];
+  /// In f16, ordinary rows would overflow in some formulas, so there those are bugs.
+  const bool has_range = args.arithmetic.accumulate != DType::f16;
 
   struct Statistics {
     N mean, squares, rstd;
@@ -73,7 +75,10 @@ struct Reference {
         const Index i = g.in_set(set, k);
         const N normal = own.normalised(data[i]);
         // RMS norm is often rounded before its weight.
-        const N scaled = weighted(g.kind == Kind::rms && weight ? args.stored(normal) : normal, i);
+        N scaled = weighted(g.kind == Kind::rms && weight ? args.stored(normal) : normal, i);
+        // Kernels fold a channel's mean and weight into one shift, which may overflow.
+        if (has_range && (g.kind == Kind::batch || g.kind == Kind::group))
+          scaled = assuming_finite(scaled, weighted(own.mean * own.rstd, i));
         args.results[result::output].set(i, bias ? scaled + bias[g.channel_of(i)] : scaled);
       }
       if (has_running) update_running(set, own, infers || g.length == 0);
@@ -145,8 +150,7 @@ struct Reference {
     N unscaled = products / own.rstd;
     // Some take the cube of rstd, which underflows long before the gradient does.
     const N rstd = assuming_finite(own.rstd, square(1 / own.rstd) / own.rstd);
-    // Or it overflows with that sum. In f16 ordinary rows would, so there it is a bug.
-    const bool has_range = args.arithmetic.accumulate != DType::f16;
+    // Or it overflows with that sum.
     const N cubed = products * own.rstd * own.rstd;
     for (const N& step : {cubed, cubed * own.mean, along_mean * g.length * own.mean}) {
       if (has_range) unscaled = assuming_finite(unscaled, step);

@@ -80,6 +80,15 @@ TEST_CASE_METHOD(Recorded, "a step that other formulas take at the range's edge 
   CHECK(passes_as_nan("[3.6e36, -1.8]"));
   CHECK(!passes_as_nan("[3.6e30, -1.8]"));
 
+  // The mean times the weight overflows, though no element's distance from the mean does.
+  const Tensor column_of_nan(DType::f32, {2, 1}, std::vector<double>{NAN, NAN});
+  CHECK(
+      check_allowing_undecided(
+          spec_for(
+              R"("op": "batch_norm", "inputs": {"data": {"values": [[1000], [1002]]}, "weight": {"values": [1e36]}})",
+              {{"output", &column_of_nan}}))
+          .summary.failures.empty());
+
   // Two finite terms overflow one way before an infinite one comes the other way.
   const Tensor not_a_number = vector_of({NAN});
   CHECK(

@@ -131,6 +131,16 @@ struct Sampler {
                  });
   }
 
+  /// Kernels may finish each of a cubic's 16 terms before they add, and round it among the
+  /// subnormals.
+  N with_underflow(const N& total, long double term_sizes) const {
+    const double least = format_of(args.arithmetic.accumulate).smallest_normal();
+    if (s.mode != Mode::bicubic || term_sizes == 0 || !(std::abs(total.value()) < least))
+      return total;
+    return total + error_of(inexact(args.exactly(least))) *
+                       args.constant(std::sqrt(static_cast<double>(16 * s.images.channels)));
+  }
+
   GridPoint<N> point_gradient(Index point) const {
     if (s.mode == Mode::nearest) return {args.zero, args.zero};
     std::array sums{args.sum(), args.sum()};
@@ -146,7 +156,7 @@ struct Sampler {
             (1 + std::abs(incoming.value())) * at.largest_pixel(data, plane(point, channel));
     }
     const auto scaled = [&](int axis) {
-      const N gradient = sums[axis].total() * at.rates[axis];
+      const N gradient = with_underflow(sums[axis].total(), term_sizes) * at.rates[axis];
       // Kernels may scale each pixel's term first, which can overflow where their sum does not.
       const bool may_overflow = 4 * term_sizes * std::abs(at.rates[axis].value()) >
                                 format_of(args.arithmetic.accumulate).largest();

@@ -47,15 +47,9 @@ TEST_CASE_METHOD(Recorded, "a recording gets a verdict, and what it lacks is lis
   CHECK(failure_on(check(paired), "output").explanation.wrong_contexts == std::vector{0});
 }
 
-TEST_CASE_METHOD(Recorded, "a step that other formulas take at the range's edge raises no alarm") {
-  // The power less one rounds to -3 in bf16, and an odd power keeps the sign of -0.
-  const Tensor slopes = vector_of({INFINITY, 6}, DType::bf16);
-  CHECK(check(spec_for(R"("op": "pow", "head_grad": "ones",
-      "inputs": {"a": {"values": [-0.0, 3]}, "b": {"values": [-1.9921875, 2]}})",
-                       {{"a.grad", &slopes}}, "", "bf16"))
-            .summary.failures.empty());
-
-  // PyTorch's, which sums subnormal products and then multiplies by the cube of rstd.
+TEST_CASE_METHOD(Recorded,
+                 "a step that underflows or overflows in PyTorch's order raises no alarm") {
+  // It sums subnormal products, and then multiplies by the cube of rstd.
   const std::string tiny_weights =
       R"("op": "rms_norm", "gradients": {"output.grad": {"values": [[-1.3204358, 1.6213918, 0.7918494]]}},
       "inputs": {"data": {"values": [[7.3750338e-42, -0.12136432, -3.0963091e-41]]},
@@ -88,6 +82,30 @@ TEST_CASE_METHOD(Recorded, "a step that other formulas take at the range's edge 
               R"("op": "batch_norm", "inputs": {"data": {"values": [[1000], [1002]]}, "weight": {"values": [1e36]}})",
               {{"output", &column_of_nan}}))
           .summary.failures.empty());
+
+  // It rounds each of a cubic's terms to a subnormal, where they should cancel.
+  const auto passes_with_slope = [&](double slope) {
+    const Tensor slopes_of_point(DType::f64, {1, 1, 1, 2}, std::vector{0.0, slope});
+    return check_allowing_undecided(
+               spec_for(
+                   R"("op": "grid_sample", "attrs": {"mode": "bicubic", "padding_mode": "border"},
+        "gradients": {"output.grad": {"values": [[[[0.22100328]]]]}},
+        "inputs": {"data": {"shape": [1, 1, 7, 7], "dist": "constant", "value": -3.67344867e-313},
+                   "grid": {"values": [[[[-1.85714286, -2.74614446]]]]}})",
+                   {{"grid.grad", &slopes_of_point}}, "", "f64"))
+        .summary.failures.empty();
+  };
+  CHECK(passes_with_slope(7e-323));
+  CHECK(!passes_with_slope(1e-321));
+}
+
+TEST_CASE_METHOD(Recorded, "a step that other formulas take at the range's edge raises no alarm") {
+  // The power less one rounds to -3 in bf16, and an odd power keeps the sign of -0.
+  const Tensor slopes = vector_of({INFINITY, 6}, DType::bf16);
+  CHECK(check(spec_for(R"("op": "pow", "head_grad": "ones",
+      "inputs": {"a": {"values": [-0.0, 3]}, "b": {"values": [-1.9921875, 2]}})",
+                       {{"a.grad", &slopes}}, "", "bf16"))
+            .summary.failures.empty());
 
   // Two finite terms overflow one way before an infinite one comes the other way.
   const Tensor not_a_number = vector_of({NAN});

@@ -38,12 +38,29 @@ struct Moments {
       squares =
           sum_of(args, count, [&](Index i) { return square(term(i)); }) - count * square(mean);
     }
+    if constexpr (N::tracks_error && !is_screen<N>) allow_for_trend(args, count, term);
     // Welford's method gets NaN from an infinite term. It can also overflow sooner, since it
     // multiplies the squared gap between two partial means by a count. In f16 ordinary rows would
     // overflow that way, so there it is a bug.
     mean = assuming_finite(mean, mean);
     const bool has_range = args.arithmetic.accumulate != DType::f16;
     squares = assuming_finite(squares, has_range ? 2 * count * squares : squares);
+  }
+
+ private:
+  /// Welford's method rounds each running mean by up to half a step, and along a ramp always the
+  /// same way. That reaches the squares times twice the sum of the distances so far.
+  void allow_for_trend(const NodeArgs<N>& args, Index count, const Terms<N>& term) {
+    const FloatFormat format = format_of(args.arithmetic.accumulate);
+    long double distances = 0, trend = 0, drift = 0;
+    for (Index i = 0; i < count; ++i) {
+      distances += term(i).value() - mean.value();
+      trend += distances * distances;
+      drift +=
+          std::abs(distances) * format.ulp(static_cast<double>(mean.value() + distances / (i + 1)));
+    }
+    // A row in random order has a sixth of this trend, and the mean's own error covers it.
+    if (trend > count * squares.value()) squares = squares.off_by(static_cast<double>(drift));
   }
 };
 

@@ -1,3 +1,5 @@
+#include <random>
+
 #include "tests/support/catch.hpp"
 #include "tests/support/harness.hpp"
 #include "tests/support/scratch.hpp"
@@ -45,6 +47,43 @@ TEST_CASE_METHOD(Recorded, "a recording gets a verdict, and what it lacks is lis
   const Spec paired =
       spec_for(given_data + R"(, "tolerance": "mxnet")", {{"output", &wrong}}, R"(, "cpu:f64")");
   CHECK(failure_on(check(paired), "output").explanation.wrong_contexts == std::vector{0});
+}
+
+TEST_CASE_METHOD(
+    Recorded, "Welford's variance of rising rows passes, and one from the mean square does not") {
+  constexpr Index rows = 200, length = 1000;
+  const bool is_ramp = GENERATE(false, true);
+  std::mt19937 random(1);  // NOLINT(cert-msc51-cpp): seeded on purpose
+  std::uniform_real_distribution<float> fraction;
+  std::vector<double> values, welford, from_mean_square;
+  for (Index row = 0; row < rows; ++row) {
+    std::vector<float> rising(length);
+    const float step = (1 + fraction(random)) / length;
+    for (float place = 0; float& x : rising)
+      x = 1000 + (is_ramp ? step * place++ : fraction(random));
+    std::ranges::sort(rising);
+    float count = 0, mean = 0, squares = 0, raw_squares = 0;
+    for (const float x : rising) {
+      const float distance = x - mean;
+      mean += distance / ++count;
+      squares += distance * (x - mean);
+      raw_squares += x * x;
+    }
+    values.insert(values.end(), rising.begin(), rising.end());
+    welford.push_back(squares / count);
+    from_mean_square.push_back(raw_squares / count - mean * mean);
+  }
+  const Tensor input(DType::f32, {rows, length}, values);
+  const auto passes = [&](const std::vector<double>& variances) {
+    const Tensor given = vector_of(variances);
+    return check(
+               spec_for(
+                   R"("op": "var", "attrs": {"dim": -1, "correction": 0}, "inputs": {"data": [200, 1000]})",
+                   {{"data", &input}, {"output", &given}}))
+        .summary.failures.empty();
+  };
+  CHECK(passes(welford));
+  CHECK(!passes(from_mean_square));
 }
 
 TEST_CASE_METHOD(Recorded,

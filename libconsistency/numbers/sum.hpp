@@ -32,8 +32,8 @@ class PartialSums {
 
   /// The summed squares of the partial sums, for the worst number of lanes.
   long double squares() const;
-  /// What rounding each term to the largest partial sum's spacing, or half of it, adds up to.
-  /// Equal terms all round one way.
+  /// The most that rounding each term adds up to: to its own partial sum's spacing, to the largest
+  /// one's, or to half of that. Equal terms all round one way, and those of a ramp may.
   long double drift() const;
 
  private:
@@ -41,6 +41,7 @@ class PartialSums {
     std::size_t count;
     std::array<long double, 16> sums{};
     long double squares = 0;
+    long double drift = 0;
   };
 
   std::array<Lanes, 3> orders_{{{1}, {4}, {16}}};

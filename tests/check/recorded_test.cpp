@@ -86,6 +86,22 @@ TEST_CASE_METHOD(
   CHECK(!passes(from_mean_square));
 }
 
+TEST_CASE_METHOD(Recorded, "a plain loop's running sums of ramps pass") {
+  constexpr Index rows = 100, length = 1500;
+  std::vector<double> values, sums;
+  for (Index row = 0; row < rows; ++row) {
+    double sum = 0;
+    for (Index k = 0; k < length; ++k) {
+      values.push_back(29 + static_cast<double>(k) / static_cast<double>(1100 + row));
+      sums.push_back(sum += values.back());
+    }
+  }
+  const Tensor input(DType::f64, {rows, length}, values), given(DType::f64, {rows, length}, sums);
+  CHECK(check(spec_for(R"("op": "cumsum", "attrs": {"dim": -1}, "inputs": {"data": [100, 1500]})",
+                       {{"data", &input}, {"output", &given}}, "", "f64"))
+            .summary.failures.empty());
+}
+
 TEST_CASE_METHOD(Recorded,
                  "a step that underflows or overflows in PyTorch's order raises no alarm") {
   // It sums subnormal products, and then multiplies by the cube of rstd.

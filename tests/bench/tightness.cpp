@@ -35,18 +35,29 @@ void collect(const Spec& spec, const Context& context, const Catalogue& catalogu
       });
 }
 
+double median_of(std::vector<double>& values) {
+  const auto middle = values.begin() + std::ssize(values) / 2;
+  std::ranges::nth_element(values, middle);
+  return *middle;
+}
+
 void print_row(const std::string& label, Ratios& ratios) {
   fmt::print("| {} |", label);
   for (const DType dtype : context_dtypes) {
     std::vector<double>& values = ratios[dtype];
-    const auto middle = values.begin() + std::ssize(values) / 2;
-    std::ranges::nth_element(values, middle);
-    fmt::print(" {} |", values.empty() ? "exact" : fmt::format("{:.1f}", *middle));
+    fmt::print(" {} |", values.empty() ? "exact" : fmt::format("{:.1f}", median_of(values)));
   }
   fmt::print("\n");
 }
 
-void run(Seed seeds, std::span<char*> files) {
+bool meets_targets(Ratios& all) {
+  const auto is_under = [&](DType dtype, double target) {
+    return !all[dtype].empty() && median_of(all[dtype]) <= target;
+  };
+  return is_under(DType::f32, 40) && is_under(DType::f16, 10) && is_under(DType::bf16, 10);
+}
+
+bool run(Seed seeds, std::span<char*> files) {
   const Catalogue catalogue = ops::builtin_catalogue();
   fmt::print("| spec | f64 | f32 | f16 | bf16 |\n|---|--:|--:|--:|--:|\n");
   Ratios all;
@@ -62,14 +73,15 @@ void run(Seed seeds, std::span<char*> files) {
       all[dtype].insert(all[dtype].end(), values.begin(), values.end());
   }
   print_row("**all elements**", all);
+  return meets_targets(all);
 }
 
 }  // namespace
 }  // namespace consistency::bench
 
 int main(int argc, char** argv) try {
-  consistency::bench::run(argc > 1 ? std::stoull(argv[1]) : 0,
-                          std::span(argv, argc).subspan(std::min(argc, 2)));
+  if (argc < 3) throw std::invalid_argument("usage: tightness SEEDS SPEC...\n");
+  return consistency::bench::run(std::stoull(argv[1]), std::span(argv, argc).subspan(2)) ? 0 : 1;
 } catch (const std::exception& error) {
   std::fputs(error.what(), stderr);
   return 2;

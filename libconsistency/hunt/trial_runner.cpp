@@ -35,7 +35,8 @@ class Refusals {
       }
     }
     for (const Failure& failure : summary.failures) {
-      if (failure.is_refusal) words_[failure.a_context] = words_of(failure);
+      if (failure.is_refusal && failure.expected.empty())
+        words_[failure.a_context] = words_of(failure);
     }
   }
 

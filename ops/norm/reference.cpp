@@ -62,6 +62,16 @@ struct Reference {
     return false;
   }
 
+  N output_at(Index i, const Statistics& own) const {
+    const N normal = own.normalised(data[i]);
+    // RMS norm is often rounded before its weight.
+    N scaled = weighted(g.kind == Kind::rms && weight ? args.stored(normal) : normal, i);
+    // Kernels fold a channel's mean and weight into one shift, which may overflow.
+    if (has_range && (g.kind == Kind::batch || g.kind == Kind::group))
+      scaled = assuming_finite(scaled, weighted(own.mean * own.rstd, i));
+    return bias ? scaled + bias[g.channel_of(i)] : scaled;
+  }
+
   void forward() {
     const bool infers = has_running && args.phase == Phase::predict;
     const auto is_wanted = [&](Index set) {
@@ -73,13 +83,7 @@ struct Reference {
       const Statistics own = infers ? running_statistics(set) : statistics(set);
       for (Index k = 0; k < g.length; ++k) {
         const Index i = g.in_set(set, k);
-        const N normal = own.normalised(data[i]);
-        // RMS norm is often rounded before its weight.
-        N scaled = weighted(g.kind == Kind::rms && weight ? args.stored(normal) : normal, i);
-        // Kernels fold a channel's mean and weight into one shift, which may overflow.
-        if (has_range && (g.kind == Kind::batch || g.kind == Kind::group))
-          scaled = assuming_finite(scaled, weighted(own.mean * own.rstd, i));
-        args.results[result::output].set(i, bias ? scaled + bias[g.channel_of(i)] : scaled);
+        args.results[result::output].set(i, output_at(i, own));
       }
       if (has_running) update_running(set, own, infers || g.length == 0);
       if (g.kind == Kind::layer) args.results[result::mean].set(set, args.stored(own.mean));

@@ -99,7 +99,7 @@ TEST_CASE("tiled values and shrunk cases keep to --max-memory") {
   const Overrides limit{.max_memory = 1 << 20};
   const auto tiled_to = [&](const std::string& shape) {
     return read_specs(R"({"op": "relu", "inputs": {"data": {"values": [1], "tile_to": )" + shape +
-                          "}}, \"contexts\": [\"cpu:f32\"]}",
+                          R"(}}, "contexts": ["cpu:f32"]})",
                       "spec.json", builtins(), limit)
         .front();
   };

@@ -1,8 +1,6 @@
 // Kernels are compiled with -fsanitize=thread,alignment and linked to these, in place of the
 // sanitizers' own libraries. The compiler then reports each access before it is made.
 
-#include <fmt/format.h>
-
 #include <cstring>
 
 #include "cuda/translated/watched_device.hpp"

@@ -98,9 +98,9 @@ TEST_CASE("a case that needs more than --max-memory is refused before it runs") 
 TEST_CASE("tiled values and shrunk cases keep to --max-memory") {
   const Overrides limit{.max_memory = 1 << 20};
   const auto tiled_to = [&](const std::string& shape) {
-    return read_specs(R"({"op": "relu", "inputs": {"data": {"values": [1], "tile_to": )" + shape +
-                          R"(}}, "contexts": ["cpu:f32"]})",
-                      "spec.json", builtins(), limit)
+    return cases_of(R"({"op": "relu", "inputs": {"data": {"values": [1], "tile_to": )" + shape +
+                        R"(}}, "contexts": ["cpu:f32"]})",
+                    limit)
         .front();
   };
   CHECK_THROWS_WITH(tiled_to("[1000000]"), Catch::Contains("raise --max-memory"));
